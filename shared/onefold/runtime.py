@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 
-from onefold.db import Connection, Database, Queries, Row
+from onefold.db import Database, Queries, Row
+from onefold.db.senders import Sender, in_pipeline
 from onefold.edges import Announcer, Files, Nudges, Topic, Workflows
 from onefold.errors import found
 from onefold.logs import log_fault
@@ -30,15 +31,24 @@ class Runtime:
 
     @contextmanager
     def transaction(
-        self, workspace_id: str = "", actor: str = SYSTEM, correlation_id: str = "", *, autocommit: bool = False
+        self,
+        workspace_id: str = "",
+        actor: str = SYSTEM,
+        correlation_id: str = "",
+        *,
+        autocommit: bool = False,
+        pipelined: bool = False,
     ) -> Iterator["Tx"]:
         """Commits when the block ends, or rolls back if it raises. Workers that serve every workspace name none.
 
         The transaction begins with its first statement, so a network call made before that is outside it. For a
-        block of one statement, `autocommit` saves two round trips.
+        block of one statement, `autocommit` saves two round trips. For one of many, `pipelined` waits only to read.
         """
-        with self.database.transaction(autocommit=autocommit) as connection:
-            tx = Tx(self, connection, workspace_id, actor, correlation_id)
+        with (
+            self.database.transaction(autocommit=autocommit or pipelined) as connection,
+            in_pipeline(connection) if pipelined else nullcontext(Sender(connection)) as sender,
+        ):
+            tx = Tx(self, sender, workspace_id, actor, correlation_id)
             yield tx
         for topic in tx.topics:
             self.nudge(topic)
@@ -52,9 +62,7 @@ class Runtime:
 class Tx(Queries):
     """Every statement may use %(workspace)s, %(actor)s and %(now)s without passing them."""
 
-    def __init__(
-        self, runtime: Runtime, connection: Connection, workspace_id: str, actor: str, correlation_id: str
-    ) -> None:
+    def __init__(self, runtime: Runtime, sender: Sender, workspace_id: str, actor: str, correlation_id: str) -> None:
         self.runtime = runtime
         self.workspace_id = workspace_id
         self.actor = actor
@@ -62,12 +70,12 @@ class Tx(Queries):
         self.now = runtime.clock()
         self.topics: set[Topic] = set()
         self.follow_ups: list[Callable[[], object]] = []
-        super().__init__(connection, workspace=workspace_id, actor=actor, now=self.now)
+        super().__init__(sender.connection, sender, workspace=workspace_id, actor=actor, now=self.now)
 
     def in_workspace(self, workspace_id: str, actor: str = "", correlation_id: str = "") -> "Tx":
         """The same transaction, for a worker that has found work in one workspace, perhaps on someone's behalf."""
         actor, correlation_id = actor or self.actor, correlation_id or self.correlation_id
-        scoped = Tx(self.runtime, self.connection, workspace_id, actor, correlation_id)
+        scoped = Tx(self.runtime, self.sender, workspace_id, actor, correlation_id)
         scoped.topics, scoped.follow_ups = self.topics, self.follow_ups
         return scoped
 

@@ -29,15 +29,15 @@ def awkward_rows():
 
 
 @pytest.mark.parametrize("way", ["at once", "behind", "in a pipeline", "one by one"])
-def test_inserted_rows_read_back_the_same_however_they_are_sent(transaction, way):
+def test_inserted_rows_read_back_the_same_however_they_are_sent(runtime, way):
     rows = list(awkward_rows())
-    with transaction() as tx:
+    with runtime.transaction(pipelined=way == "in a pipeline") as tx:
         tx.run(
             """CREATE TABLE onefold.awkward (
                    number int, word text, words text[], numbers bigint[], anything json, flag bool, moment timestamptz
                )"""
         )
-        with {"behind": tx.writing_behind, "in a pipeline": tx.connection.pipeline}.get(way, nullcontext)():
+        with tx.writing_behind() if way == "behind" else nullcontext():
             for group in [[row] for row in rows] if way == "one by one" else [rows]:
                 tx.insert("awkward", group)
         assert tx.rows("SELECT * FROM onefold.awkward ORDER BY number") == rows

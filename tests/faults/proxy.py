@@ -1,5 +1,6 @@
 """Stands between Onefold and Postgres, to cut connections at a commit and to meddle with nudges."""
 
+import re
 import socket
 import struct
 import threading
@@ -9,7 +10,9 @@ from socketserver import BaseRequestHandler, ThreadingUnixStreamServer
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 SOCKET = ".s.PGSQL.5432"
-COMMIT = b"Q\0\0\0\x0bCOMMIT\0"
+# A commit is a simple query, an unnamed statement, or a use of one that was prepared under a name.
+COMMIT = re.compile(rb"(?:Q\0\0\0.|P\0\0\0.\0)COMMIT", re.DOTALL)
+PREPARED_COMMIT = re.compile(rb"P\0\0\0.(\w+\0)COMMIT", re.DOTALL)
 NOTIFICATION = b"A"
 HEADER = struct.Struct("!cI")
 
@@ -60,8 +63,11 @@ class _Link(BaseRequestHandler):
                 end.shutdown(socket.SHUT_RDWR)
 
     def _pass_requests(self):
+        names = set()
         while chunk := self.request.recv(2**16):
-            cut = self.server.at_commit() if chunk == COMMIT else None
+            commits = COMMIT.search(chunk) or any(name in chunk for name in names)
+            names.update(PREPARED_COMMIT.findall(chunk))
+            cut = self.server.at_commit() if commits else None
             if cut == "before":
                 return
             self.losing_reply = cut == "after"

@@ -1,9 +1,10 @@
+import sys
 from functools import partial
 
 import pytest
 
 from onefold.edges import Topic
-from onefold.merges import batch_runs, executor, reconciler, runner, workflow
+from onefold.merges import batch_runs, reconciler, recording, runner, workflow
 from onefold.runtime import Deadline
 from tests.support.merges import group, merge, path_of, read, run_task
 from tests.support.races import at_once
@@ -135,13 +136,13 @@ def test_a_run_that_is_out_of_time_hands_over_to_the_next(api, runtime, batch):
 
 
 def test_cancelling_takes_effect_between_merges(api, runtime, batch, monkeypatch):
-    try_merge = executor.try_merge
+    record_success = recording.record_success
 
     def cancel_and_go_on(*arguments):
         api.post(f"/merge-batches/{batch['id']}/cancel")
-        try_merge(*arguments)
+        record_success(*arguments)
 
-    monkeypatch.setattr(executor, "try_merge", cancel_and_go_on)
+    monkeypatch.setattr(recording, "record_success", cancel_and_go_on)
     start(api, batch)
     assert run_task(runtime, latest_run(runtime)) == "succeeded"
     assert state(api, batch) == ("cancelled", 0, 1, 0, 3)
@@ -161,8 +162,8 @@ def crashed(api, runtime, batch, monkeypatch):
     """The run died with its first attempt queued."""
     start(api, batch)
     with monkeypatch.context() as dying:
-        dying.setattr(executor, "try_merge", lambda *_: 1 / 0)
-        with pytest.raises(ZeroDivisionError):
+        dying.setattr(recording, "record_success", lambda *_: sys.exit())
+        with pytest.raises(SystemExit):
             run_task(runtime, latest_run(runtime))
     return latest_run(runtime)
 

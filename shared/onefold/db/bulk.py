@@ -28,11 +28,6 @@ def copy_text(cursor: Cursor[Row], rows: Sequence[Row], types: Mapping[str, str]
     return text.getvalue()
 
 
-def send(cursor: Cursor[Row], statement: str, text: bytes) -> None:
-    with cursor.copy(statement) as copy:
-        copy.write(text)
-
-
 def _speller(type: str) -> Callable[[Any], Any] | None:
     """Only its column says whether a list is an array or JSON."""
     return _array if type.endswith("[]") else _json if type in ("json", "jsonb") else None

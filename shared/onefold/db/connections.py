@@ -29,6 +29,7 @@ SESSION = """
     SET statement_timeout = '{timeout}s';
     SET idle_in_transaction_session_timeout = '5min';
     SET client_connection_check_interval = '5s';
+    SET tcp_keepalives_idle = 60;
     SET jit = off;
     SET enable_seqscan = off
 """

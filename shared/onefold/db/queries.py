@@ -1,18 +1,14 @@
 """Runs plain SQL with named parameters, and gives the result in the shape that the caller asks for."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
-from psycopg import Cursor, sql
 from psycopg.types.json import Json
-from pydantic_core import to_json
 
 from onefold.db import bulk
 from onefold.db.connections import Connection, Row
-
-Statement = str | sql.Composed
+from onefold.db.senders import Reply, Sender, Statement, in_background
 
 ROWS_WORTH_A_COPY = 100  # It takes one more round trip than an INSERT.
 
@@ -22,26 +18,27 @@ _column_types: dict[str, dict[str, str]] = {}
 class Queries:
     """A dict parameter is sent as json, and a list as an array."""
 
-    def __init__(self, connection: Connection, **bound: Any) -> None:
+    def __init__(self, connection: Connection, sender: Sender | None = None, **bound: Any) -> None:
         self.connection = connection
+        self.sender = sender or Sender(connection)
         self._bound = bound
-        self._cursor = connection.cursor()
-        self._sender: ThreadPoolExecutor | None = None
-        self._sent: list[Future[Any]] = []
 
     def run(self, statement: Statement, /, **parameters: Any) -> int:
-        """Returns the number of rows affected, which is how a conditional update says whether its guard held."""
-        if self._sender:
-            ready = {name: _serialized(value) for name, value in (self._bound | parameters).items()}
-            self._sent.append(self._sender.submit(self._cursor.execute, statement, ready))
-            return -1
-        return self._execute(statement, parameters).rowcount
+        """Returns the number of rows affected, which is how a conditional update says whether its guard held.
+
+        A sender that does not wait has no count to give, and gives -1. An error is then raised by a later call.
+        """
+        return self.sender.run(statement, self._bound | parameters)
+
+    def ask(self, statement: Statement, /, **parameters: Any) -> Reply:
+        """Like `rows`, for a caller that has more to send or to work out before it needs them."""
+        return self.sender.ask(statement, self._bound | parameters)
 
     def rows(self, statement: Statement, /, **parameters: Any) -> list[Row]:
-        return self._execute(statement, parameters).fetchall()
+        return self.sender.ask(statement, self._bound | parameters)()
 
     def row(self, statement: Statement, /, **parameters: Any) -> Row | None:
-        return self._execute(statement, parameters).fetchone()
+        return next(iter(self.rows(statement, **parameters)), None)
 
     def column(self, statement: Statement, /, **parameters: Any) -> list[Any]:
         return [value for row in self.rows(statement, **parameters) for value in row.values()]
@@ -56,11 +53,11 @@ class Queries:
         if not rows:
             return
         columns = ", ".join(rows[0])
-        if len(rows) < ROWS_WORTH_A_COPY or self.connection.pgconn.pipeline_status:  # A pipeline allows no COPY.
+        if len(rows) < ROWS_WORTH_A_COPY:
             self.run(f"INSERT INTO onefold.{table} ({columns}) SELECT {columns} FROM {rows_of(table)}", rows=Json(rows))
         else:
             text = bulk.copy_text(self.connection.cursor(), rows, self._types_of(table))
-            self._copy(f"COPY onefold.{table} ({columns}) FROM STDIN", text)
+            self.sender.copy(f"COPY onefold.{table} ({columns}) FROM STDIN", text)
 
     def ping(self) -> None:
         self.run("SELECT")
@@ -68,55 +65,38 @@ class Queries:
     @contextmanager
     def savepoint(self) -> Iterator[None]:
         """If the block raises, undoes its work and releases its locks, and the transaction can go on."""
-        self.run("SAVEPOINT step")
-        try:
-            yield
-        except Exception:
-            if not self.connection.closed:
-                self.run("ROLLBACK TO step")
-                self.run("RELEASE step")
-            raise
-        self.run("RELEASE step")
+        with self._sending_by(Sender(self.connection)):  # No error may arrive from outside the block, or after it.
+            self.run("SAVEPOINT step")
+            try:
+                yield
+            except Exception:
+                if not self.connection.closed:
+                    self.run("ROLLBACK TO step")
+                    self.run("RELEASE step")
+                raise
+            self.run("RELEASE step")
 
     @contextmanager
     def writing_behind(self) -> Iterator[None]:
-        """Lets Python and Postgres work at once: in the block, `run` and `insert` queue their statement and return.
+        """Lets Python and Postgres work at once: in the block, `run` and `insert` queue their statement and return."""
+        with in_background(self.connection) as sender, self._sending_by(sender):
+            yield
 
-        Statements keep their order, and a read waits for those before it. `run` has no count to give, so gives -1, and
-        its error is raised by the next read or the end of the block.
-        """
-        self._sender = ThreadPoolExecutor(1)
+    @contextmanager
+    def _sending_by(self, sender: Sender) -> Iterator[None]:
+        self.sender.finish()
+        before, self.sender = self.sender, sender
         try:
             yield
-            self._wait_for_sent()
+            sender.finish()
         finally:
-            self._sender.shutdown(cancel_futures=True)
-            self._sender, self._sent = None, []
+            self.sender = before
 
     def _types_of(self, table: str) -> dict[str, str]:
         if table not in _column_types:
             columns = self.rows(bulk.COLUMN_TYPES, table=f"onefold.{table}")
             _column_types[table] = {column["name"]: column["type"] for column in columns}
         return _column_types[table]
-
-    def _copy(self, statement: str, text: bytes) -> None:
-        if self._sender:
-            self._sent.append(self._sender.submit(bulk.send, self._cursor, statement, text))
-        else:
-            bulk.send(self._cursor, statement, text)
-
-    def _wait_for_sent(self) -> None:
-        while self._sent:
-            self._sent.pop(0).result()
-
-    def _execute(self, statement: Statement, parameters: Row) -> Cursor[Row]:
-        self._wait_for_sent()
-        return self._cursor.execute(statement, self._bound | parameters)
-
-
-def _serialized(parameter: Any) -> Any:
-    """JSON is written now: later its object may have changed, and Postgres would be left waiting for it."""
-    return Json(to_json(parameter.obj), dumps=bytes) if isinstance(parameter, Json) else parameter
 
 
 def rows_of(table: str, parameter: str = "rows") -> str:

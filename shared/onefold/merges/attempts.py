@@ -48,9 +48,9 @@ def submit(tx: Tx, plan_id: str, fingerprint: str) -> Merge:
     return get_merge(tx, id)
 
 
-def queue(tx: Tx, id: str, plan: str, *, workflow: str, started: bool = False, **parameters: object) -> str | None:
-    """`plan` is SQL for at most one locked, executable plan, and for who executes it. Returns that plan's id."""
-    plan_id: str | None = tx.value(
+def queue(tx: Tx, id: str, plan: str, *, workflow: str, started: bool = False, **parameters: object) -> None:
+    """`plan` is SQL for at most one locked, executable plan, and for who executes it."""
+    tx.run(
         f"""WITH plan AS MATERIALIZED ({plan}), attempt AS (
                 INSERT INTO onefold.merges
                     (id, workspace_id, plan_id, status, workflow, reopen_as, executed_by, correlation_id, created_at)
@@ -62,13 +62,12 @@ def queue(tx: Tx, id: str, plan: str, *, workflow: str, started: bool = False, *
             UPDATE onefold.merge_plans p
             SET status = 'executing', merge_id = %(id)s, approved_by = coalesce(approved_by, plan.executed_by),
                 awaits_batch = false
-            FROM plan WHERE p.id = plan.id RETURNING p.id""",
+            FROM plan WHERE p.id = plan.id""",
         id=id,
         workflow=workflow,
         started_at=tx.now if started else None,
         **parameters,
     )
-    return plan_id
 
 
 def open_in(tx: Tx, workflow: str) -> list[str]:
@@ -117,7 +116,7 @@ def fail_if_unfinished(tx: Tx, id: str, failure: Failure, *, wait: bool = True) 
         return False
     tx.run(
         """UPDATE onefold.merge_plans
-           SET status = %(reopen_as)s, approved_by = CASE WHEN %(reopen_as)s = 'approved' THEN approved_by END
+           SET status = %(reopen_as)s::text, approved_by = CASE WHEN %(reopen_as)s = 'approved' THEN approved_by END
            WHERE id = %(plan_id)s AND status = 'executing' AND merge_id = %(id)s""",
         **attempt,
     )

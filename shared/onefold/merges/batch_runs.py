@@ -1,6 +1,5 @@
 """Works through an approved batch, one merge after another. A run is one workflow; a long batch takes several."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 from onefold.edges import Topic
@@ -47,11 +46,9 @@ def work_on(runtime: Runtime, workflow: str, turn: Deadline, deadline: Deadline)
     for id in interrupted:
         executor.run_attempt(runtime, id, deadline)
 
-    report = Deadline(SECONDS_BETWEEN_REPORTS)
-    for merge_id in _queued_in_turn(runtime, workflow):
-        executor.try_merge(replace(runtime, nudges=_NoNudges()), merge_id, deadline)
-        if turn.remaining() <= 0:
-            break
+    report, quiet = Deadline(SECONDS_BETWEEN_REPORTS), replace(runtime, nudges=_NoNudges())
+    plan_id: str | None = ""
+    while (plan_id := _merge_next(quiet, workflow, plan_id, deadline)) and turn.remaining() > 0:
         if report.remaining() <= 0:
             _report(runtime)
             report = Deadline(SECONDS_BETWEEN_REPORTS)
@@ -60,18 +57,14 @@ def work_on(runtime: Runtime, workflow: str, turn: Deadline, deadline: Deadline)
         return not _finish_if_done(tx, workflow)
 
 
-def _queued_in_turn(runtime: Runtime, workflow: str) -> Iterator[str]:
-    """Queues an attempt only when asked for the next, so a cancellation takes effect between any two merges."""
-    plan_id: str | None = ""
-    while True:
-        id = new_id("merge")
-        with runtime.transaction(autocommit=True) as tx:
-            plan_id = attempts.queue(
-                tx, id, _NEXT_PLAN, workflow=workflow, started=True, batch_id=batch_id_of(workflow), after=plan_id
-            )
-        if plan_id is None:
-            return
-        yield id
+def _merge_next(runtime: Runtime, workflow: str, after: str | None, deadline: Deadline) -> str | None:
+    """Returns the plan's id. Only now is its attempt queued, so a cancellation takes effect between any two merges."""
+    id = new_id("merge")
+
+    def queue(tx: Tx) -> None:
+        attempts.queue(tx, id, _NEXT_PLAN, workflow=workflow, started=True, batch_id=batch_id_of(workflow), after=after)
+
+    return executor.try_merge(runtime, id, deadline, queue)
 
 
 def _report(runtime: Runtime) -> None:

@@ -1,12 +1,15 @@
 """Runs one attempt to its end: starts its job, tries the transaction, and settles what came of it."""
 
+from collections.abc import Callable
+
 import psycopg
 
+from onefold.errors import Invalid
 from onefold.logs import log, log_fault
 from onefold.merges import attempts
 from onefold.merges.models import Failure, FailureCode, Status, StepName
-from onefold.merges.transaction import MergeTransaction, Refused, objection_in
-from onefold.runtime import Deadline, Runtime
+from onefold.merges.transaction import MergeTransaction, Refused, Stage
+from onefold.runtime import Deadline, Runtime, Tx
 
 STEP_OF: dict[FailureCode, StepName] = {
     "lock_timeout": "verify",
@@ -31,30 +34,48 @@ def run_attempt(runtime: Runtime, merge_id: str, deadline: Deadline) -> Status |
     return status
 
 
-def try_merge(runtime: Runtime, merge_id: str, deadline: Deadline) -> None:
-    """Raises only if a failure could not be settled."""
+def try_merge(
+    runtime: Runtime, merge_id: str, deadline: Deadline, queue: Callable[[Tx], None] | None = None
+) -> str | None:
+    """Returns the plan's id if the attempt was claimed. Raises only if a failure could not be settled.
+
+    `queue` makes the attempt first. That commits by itself, but shares the claim's round trip.
+    """
     merge = MergeTransaction(merge_id, deadline)
     try:
-        with runtime.transaction() as tx:
+        with runtime.transaction(pipelined=True) as tx:
+            if queue:
+                queue(tx)
+                tx.run("COMMIT AND CHAIN")
             merge.run(tx)
     except Exception as error:
+        if not (stage := merge.stage):
+            raise  # The merge had not begun.
         # If only the commit's reply was lost, the attempt is no longer unfinished, and stays succeeded.
-        code, reason = _explain(error, merge_id)
+        code, reason = _explain(error, stage, merge_id)
         with runtime.transaction() as tx:
             attempts.fail_if_unfinished(
-                tx, merge_id, Failure(code=code, reason=reason, step=STEP_OF.get(code, merge.step))
+                tx, merge_id, Failure(code=code, reason=reason, step=STEP_OF.get(code, stage.step))
             )
+    return merge.plan_id
 
 
-def _explain(error: Exception, merge_id: str) -> tuple[FailureCode, str]:
+def _explain(error: Exception, stage: Stage, merge_id: str) -> tuple[FailureCode, str]:
     match error:
         case Refused():
             return error.code, error.reason
+        case Invalid():
+            return stage.code, f"{stage.summary}: {error.detail}"
         case psycopg.errors.LockNotAvailable() | psycopg.errors.DeadlockDetected():
             return "lock_timeout", "Another transaction kept a record locked for too long. Execute the plan again."
         case psycopg.errors.QueryCanceled():
             return "statement_timeout", "A statement of the merge ran for too long."
+        case psycopg.Error() if _is_an_objection(error):
+            return stage.code, f"{stage.summary}: {error.diag.message_primary}"
     log_fault("A merge failed unexpectedly", error, merge_id=merge_id)
-    if isinstance(error, psycopg.Error) and (objection := objection_in(error)):  # A deferred one waits for the commit.
-        return "internal", f"The database refused the merge: {objection}"
     return "internal", f"The merge failed unexpectedly ({type(error).__name__}), and nothing was changed."
+
+
+def _is_an_objection(error: psycopg.Error) -> bool:
+    """Whether a constraint said no, or a trigger raised, under whatever error code."""
+    return isinstance(error, psycopg.IntegrityError) or error.diag.source_function == "exec_stmt_raise"

@@ -56,8 +56,9 @@ class Planner:
         )
 
     def plan(self, group: Group, choices: dict[str, str]) -> Planned:
+        related = self.tx.ask(self._query, **group.parameters)
         survivor = survivorship.work_out(group, choices, self.rules)
-        found = {row["number"]: row["rows"] for row in self.tx.rows(self._query, **group.parameters)}
+        found = {row["number"]: row["rows"] for row in related()}
         surveys = [(each, each.survey(self.tx, group, found[n])) for n, each in enumerate(self.applications)]
         preview = Preview(
             participants=group.records,

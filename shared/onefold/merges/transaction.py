@@ -1,19 +1,17 @@
 """The merge itself: one transaction that does what was approved, or raises and leaves no trace."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import timedelta
-
-import psycopg
+from typing import NamedTuple
 
 from onefold.db import Row
-from onefold.errors import Invalid
+from onefold.db.senders import Reply, Sender
 from onefold.merges import recording
 from onefold.merges.group import Group
 from onefold.merges.models import FailureCode, StepName
 from onefold.merges.planner import RESULT, Planned, Planner
 from onefold.records import links, locks, reads, references, store, values
-from onefold.records.kinds import KINDS, ORGANIZATION
+from onefold.records.kinds import KINDS, ORGANIZATION, Kind
+from onefold.records.models import Record
 from onefold.records.store import Change
 from onefold.runtime import Deadline, Tx
 
@@ -28,8 +26,22 @@ class Refused(Exception):
         self.reason = reason
 
 
+class Stage(NamedTuple):
+    """A part of a step, with the failure that it makes of a no from validation, a constraint or a trigger."""
+
+    step: StepName
+    code: FailureCode = "internal"
+    summary: str = "The database refused the merge"
+
+
+VERIFYING, ACCEPTING, RECORDING = Stage("verify"), Stage("accept"), Stage("record")
+MOVING = Stage("apply", "internal", "A row could not be moved")
+SAVING = Stage("apply", "survivor_invalid", "The survivor cannot be saved")
+
+
 class MergeTransaction:
-    step: StepName = "verify"
+    plan_id: str | None = None
+    _sender: Sender | None = None
 
     def __init__(self, merge_id: str, deadline: Deadline) -> None:
         self.id = merge_id
@@ -37,33 +49,40 @@ class MergeTransaction:
 
     def run(self, tx: Tx) -> None:
         """Does nothing if the attempt is no longer queued, or another executor has it."""
+        self._sender, tx.sender.stage = tx.sender, VERIFYING
         if not (plan := self._claim(tx)):
             return
+        self.plan_id, kind = plan["id"], KINDS[plan["kind"]]
         tx = tx.in_workspace(plan["workspace_id"], plan["executed_by"], plan["correlation_id"])
 
-        group = _lock_participants(tx, plan)
-        planner = Planner(tx, group.kind)
+        participants = _lock_participants(tx, kind, plan)
+        planner = Planner(tx, kind)
+        group = _require_all_present(tx, kind, plan, participants())
         planned = planner.plan(group, plan["choices"])
         _require_as_approved(planned, plan)
 
-        self._begin("accept")
+        self._begin(tx, ACCEPTING)
         if reason := next(planner.refusals(group), None):
             raise Refused("application_refused", reason)
 
-        self._begin("apply")
-        with _refused_as("internal", "A row could not be moved"):
-            _move_rows(tx, planned, self.id)
+        self._begin(tx, MOVING)
+        _move_rows(tx, planned, self.id)
         _require_all_moved(tx, planner, group)
-        with _refused_as("survivor_invalid", "The survivor cannot be saved"), tx.connection.pipeline():
-            changes = _write_records(tx, planned, self.id)
 
-        self._begin("record")
-        with tx.connection.pipeline():
-            recording.record_success(tx, self.id, plan, planned, changes)
+        self._begin(tx, SAVING)
+        changes = _write_records(tx, planned, self.id)
 
-    def _begin(self, step: StepName) -> None:
+        self._begin(tx, RECORDING)
+        recording.record_success(tx, self.id, plan, planned, changes)
+
+    @property
+    def stage(self) -> Stage | None:
+        """After an error, the stage that caused it, though statements of later ones may have been sent."""
+        return self._sender.stage if self._sender else None
+
+    def _begin(self, tx: Tx, stage: Stage) -> None:
         """A statement's limit does not bound the transaction, and a Lambda that is killed settles nothing."""
-        self.step = step
+        tx.sender.stage = stage
         if self.deadline.remaining() <= 0:
             raise Refused("statement_timeout", "The merge ran out of time.")
 
@@ -85,15 +104,18 @@ class MergeTransaction:
         )
 
 
-def _lock_participants(tx: Tx, plan: Row) -> Group:
-    kind, ids = KINDS[plan["kind"]], [plan["survivor_id"], *plan["absorbed_ids"]]
+def _lock_participants(tx: Tx, kind: Kind, plan: Row) -> Reply:
     if kind is ORGANIZATION:
         locks.change_structure(tx)
     elif links.linked_ids(plan["preview"]["result"]):
         locks.keep_structure(tx)
     tx.run(references.freeze(kind))
     # Read as they are locked. One that changes during the wait may show old memberships, but is stale by its version.
-    records = reads.load(tx, kind, ids, lock="FOR UPDATE")
+    return reads.ask_for(tx, kind, [plan["survivor_id"], *plan["absorbed_ids"]], lock="FOR UPDATE")
+
+
+def _require_all_present(tx: Tx, kind: Kind, plan: Row, locked: list[Record]) -> Group:
+    ids, records = [plan["survivor_id"], *plan["absorbed_ids"]], {record["id"]: record for record in locked}
     if missing := next((id for id in ids if id not in records), None):
         survivor = reads.survivors(tx, [missing]).get(missing)
         raise Refused("participant_missing", f"{missing} was {f'merged into {survivor}' if survivor else 'deleted'}.")
@@ -136,22 +158,3 @@ def _write_records(tx: Tx, planned: Planned, merge_id: str) -> list[Change]:
     changes.append(Change(group.survivor_id, group.survivor, after, {"changed_fields": changed, "merge_id": merge_id}))
     store.write_rows(tx, group.kind, changes)
     return changes
-
-
-@contextmanager
-def _refused_as(code: FailureCode, summary: str) -> Iterator[None]:
-    """If validation, a constraint or a trigger says no, that is why."""
-    try:
-        yield
-    except Invalid as error:
-        raise Refused(code, f"{summary}: {error.detail}") from error
-    except psycopg.DatabaseError as error:
-        if objection := objection_in(error):
-            raise Refused(code, f"{summary}: {objection}") from error
-        raise
-
-
-def objection_in(error: psycopg.Error) -> str | None:
-    """What a constraint said, or a trigger that raised, under whatever error code."""
-    deliberate = isinstance(error, psycopg.IntegrityError) or error.diag.source_function == "exec_stmt_raise"
-    return error.diag.message_primary if deliberate else None

@@ -6,6 +6,7 @@ from psycopg.types.json import Json
 from pydantic import Field
 
 from onefold import audit
+from onefold.db.senders import Reply
 from onefold.errors import Invalid, found
 from onefold.models import Id
 from onefold.paging import Page, PageQuery, page
@@ -52,10 +53,13 @@ def get(tx: Tx, kind: Kind, id: str) -> Record:
     return found(row, kind.name, id)
 
 
-def load(tx: Tx, kind: Kind, ids: Iterable[str], lock: str = "") -> dict[str, Record]:
+def load(tx: Tx, kind: Kind, ids: Iterable[str]) -> dict[str, Record]:
     """The records with exactly these ids. An absorbed or unknown id is left out."""
-    rows = tx.rows(f"{SELECT[kind.name]} WHERE r.id = ANY(%(ids)s) AND {ours('r')} ORDER BY r.id {lock}", ids=list(ids))
-    return {row["id"]: row for row in rows}
+    return {row["id"]: row for row in ask_for(tx, kind, ids)()}
+
+
+def ask_for(tx: Tx, kind: Kind, ids: Iterable[str], lock: str = "") -> Reply:
+    return tx.ask(f"{SELECT[kind.name]} WHERE r.id = ANY(%(ids)s) AND {ours('r')} ORDER BY r.id {lock}", ids=list(ids))
 
 
 def ours(table: str) -> str:

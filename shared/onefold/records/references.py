@@ -67,12 +67,14 @@ def from_rows(found: list[Row]) -> list[Reference]:
 
 def first_in_the_way(tx: Tx, references: list[Reference], ids: list[str]) -> str | None:
     """Why these records cannot be removed without losing or orphaning one of the user's rows, if they cannot."""
-    for each in references:
-        if each.problem:
-            return each.problem
-        if tx.value(f"SELECT true FROM {each.table} t WHERE {each.points_at('ids')} LIMIT 1", ids=ids):
-            return f"Rows of {each.name} point at the record."
-    return None
+    if problem := next((each.problem for each in references if each.problem), None):
+        return problem
+    cases = " ".join(
+        f"WHEN EXISTS (SELECT FROM {each.table} t WHERE {each.points_at('ids')}) THEN {number}"
+        for number, each in enumerate(references)
+    )
+    first = tx.value(f"SELECT CASE {cases} END", ids=ids) if references else None
+    return None if first is None else f"Rows of {references[first].name} point at the record."
 
 
 def _reference(oid: int, name: str, readable: bool, columns: list[str | None]) -> Reference:

@@ -118,17 +118,17 @@ class Collisions:
         return ""
 
 
-def collisions_of(tx: Tx, reference: Reference) -> Collisions | None:
-    """None for a table with no unique key that a merge could break."""
-    keys = [UniqueKey(**row) for row in tx.rows(UNIQUE_KEYS, oid=reference.oid, columns=list(reference.columns))]
-    return Collisions(reference, keys, **tx.rows(POLICY, oid=reference.oid)[0]) if keys else None
+def collisions_from(reference: Reference, found: Row) -> Collisions | None:
+    """Takes what `COLLISIONS` found. None for a table with no unique key that a merge could break."""
+    keys = [UniqueKey(**key) for key in found.pop("keys")]
+    return Collisions(reference, keys, **found) if keys else None
 
 
 def _places(places: list[str]) -> dict[str, list[str]]:
     return {"places": places, "ctids": [place.split()[1] for place in places]}
 
 
-UNIQUE_KEYS = """
+_UNIQUE_KEYS = """
     SELECT relname::text AS name, expressions,
            concat_ws(' AND ', 'true', pg_get_expr(indpred, indrelid),
                      CASE WHEN NOT indnullsnotdistinct THEN 'num_nulls(' || expressions || ') = 0' END) AS applies
@@ -136,19 +136,24 @@ UNIQUE_KEYS = """
         SELECT string_agg(pg_get_indexdef(indexrelid, n, false), ', ' ORDER BY n) AS expressions
         FROM generate_series(1, indnkeyatts) n
     ) parts
-    WHERE indrelid = %(oid)s::oid AND indisunique AND (indexprs IS NOT NULL OR EXISTS (
+    WHERE indrelid = own.id AND indisunique AND (indexprs IS NOT NULL OR EXISTS (
         SELECT FROM pg_attribute
-        WHERE attrelid = indrelid AND attnum = ANY(indkey) AND quote_ident(attname) = ANY(%(columns)s::text[])
+        WHERE attrelid = indrelid AND attnum = ANY(indkey) AND quote_ident(attname) = ANY(own.columns)
     ))
     ORDER BY 1
 """
 
-POLICY = """
-    SELECT keep, quote_ident(by_column) AS by_column, has_table_privilege(own.id, 'DELETE') AS may_delete, ARRAY(
-        SELECT quote_ident(attname) FROM pg_attribute WHERE attrelid = own.id AND attnum > 0 AND NOT attisdropped
-    ) AS all_columns
-    FROM (SELECT %(oid)s::oid) AS own (id) LEFT JOIN onefold.collision_policies ON table_id = own.id
+COLLISIONS = f"""
+    SELECT json_build_object(
+        'keys', ARRAY(SELECT key FROM ({_UNIQUE_KEYS}) key),
+        'keep', keep, 'by_column', quote_ident(by_column), 'may_delete', has_table_privilege(own.id, 'DELETE'),
+        'all_columns', ARRAY(
+            SELECT quote_ident(attname) FROM pg_attribute WHERE attrelid = own.id AND attnum > 0 AND NOT attisdropped
+        )
+    )
+    FROM (SELECT) one LEFT JOIN onefold.collision_policies ON table_id = own.id
 """
+"""A subquery about the table `own.id`, whose columns `own.columns` point at records."""
 
 CHILD_TABLES = f"""
     SELECT c.relnamespace::regnamespace || '.' || quote_ident(c.relname) AS name, {is_readable("c")} AS readable, (

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
+from psycopg.types.json import Json
+
 from onefold.db import Row
 from onefold.merges.applications.base import Application, Survey
-from onefold.merges.applications.collisions import Collisions, collisions_of, survivors_value
+from onefold.merges.applications.collisions import COLLISIONS, Collisions, collisions_from, survivors_value
 from onefold.merges.group import Group
 from onefold.merges.models import Blocker
 from onefold.records.kinds import Kind
@@ -59,17 +61,24 @@ class Table(Application):
         return Blocker(code="table_inaccessible", message=message, table=self.name)
 
 
-def user_table(tx: Tx, reference: Reference) -> Table:
-    (row,) = tx.rows(
-        """SELECT ARRAY(
-                      SELECT quote_ident(attname) FROM pg_constraint JOIN pg_attribute ON attrelid = conrelid
-                      WHERE conrelid = %(oid)s::oid AND contype = 'p' AND attnum = ANY(conkey) ORDER BY attnum
-                  ) AS primary_key,
-                  coalesce((
-                      SELECT bool_and(has_column_privilege(attrelid, attnum, 'UPDATE')) FROM pg_attribute
-                      WHERE attrelid = %(oid)s::oid AND quote_ident(attname) = ANY(%(columns)s::text[])
-                  ), false) AS writable""",
-        oid=reference.oid,
-        columns=list(reference.columns),
+def user_tables(tx: Tx, references: list[Reference]) -> list[Table]:
+    """Reads their keys, grants and policies in one statement."""
+    if not references:
+        return []
+    rows = tx.rows(
+        f"""SELECT ARRAY(
+                       SELECT quote_ident(attname) FROM pg_constraint JOIN pg_attribute ON attrelid = conrelid
+                       WHERE conrelid = own.id AND contype = 'p' AND attnum = ANY(conkey) ORDER BY attnum
+                   ) AS primary_key,
+                   coalesce((
+                       SELECT bool_and(has_column_privilege(attrelid, attnum, 'UPDATE')) FROM pg_attribute
+                       WHERE attrelid = own.id AND quote_ident(attname) = ANY(own.columns)
+                   ), false) AS writable,
+                   ({COLLISIONS}) AS collisions
+            FROM json_to_recordset(%(tables)s) AS own (number int, id oid, columns text[]) ORDER BY number""",
+        tables=Json([{"number": n, "id": each.oid, "columns": each.columns} for n, each in enumerate(references)]),
     )
-    return Table(reference.name, reference, tuple(row["primary_key"]), row["writable"], collisions_of(tx, reference))
+    return [
+        Table(each.name, each, tuple(row["primary_key"]), row["writable"], collisions_from(each, row["collisions"]))
+        for each, row in zip(references, rows, strict=True)
+    ]

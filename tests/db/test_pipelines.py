@@ -1,0 +1,82 @@
+import random
+
+import psycopg
+import pytest
+
+from onefold.db.queries import ROWS_WORTH_A_COPY
+
+SAVE = "INSERT INTO onefold.numbers VALUES (60 / %(n)s)"
+
+
+@pytest.fixture
+def saved(sql):
+    sql("CREATE TABLE onefold.numbers (n int UNIQUE DEFERRABLE INITIALLY DEFERRED)")
+    return lambda: [row["n"] for row in sql("SELECT n FROM onefold.numbers ORDER BY n")]
+
+
+def test_replies_can_be_read_late_and_in_any_order_and_nothing_shows_before_the_commit(runtime, saved):
+    with runtime.transaction(pipelined=True) as tx:
+        before = tx.ask("SELECT n FROM onefold.numbers")
+        tx.run(SAVE, n=1)
+        after = tx.ask("SELECT n FROM onefold.numbers")
+        assert (after(), before(), saved()) == ([{"n": 60}], [], [])
+    assert saved() == [60]
+
+
+def test_an_error_anywhere_undoes_everything_and_names_its_own_stage(runtime, saved):
+    choose, senders = random.Random(1), []
+
+    def work(failing):
+        with runtime.transaction(pipelined=True) as tx:
+            senders.append(tx.sender)
+            for stage in range(12):
+                tx.sender.stage = stage
+                tx.run(SAVE, n=stage - failing)
+                match choose.randrange(8):
+                    case 0:
+                        assert tx.value("SELECT %(stage)s::int", stage=stage) == stage
+                    case 1:
+                        tx.insert("numbers", [{"n": None}] * ROWS_WORTH_A_COPY)
+                    case 2:
+                        with tx.savepoint():
+                            tx.ping()
+                    case 3 if stage >= failing:
+                        raise ValueError("This came second")
+
+    for _ in range(100):  # On one connection, which prepares the statements that it sees often.
+        failing = choose.randrange(12)
+        with pytest.raises(psycopg.errors.DivisionByZero):
+            work(failing)
+        assert senders[-1].stage == failing
+    assert saved() == []
+
+
+def test_a_block_that_raises_commits_nothing(runtime, saved):
+    def work():
+        with runtime.transaction(pipelined=True) as tx:
+            tx.run(SAVE, n=1)
+            raise ValueError("Changed our mind")
+
+    with pytest.raises(ValueError, match="mind"):
+        work()
+    assert saved() == []
+
+
+def test_a_refused_commit_raises_and_nudges_nobody(runtime, saved):
+    def work():
+        with runtime.transaction(pipelined=True) as tx:
+            tx.insert("numbers", [{"n": 1}, {"n": 1}])
+            tx.nudge("route")
+
+    with pytest.raises(psycopg.errors.UniqueViolation):
+        work()
+    assert (saved(), runtime.nudges.sent) == ([], [])
+
+
+def test_a_savepoint_undoes_only_its_own_block(runtime, saved):
+    with runtime.transaction(pipelined=True) as tx:
+        tx.run(SAVE, n=1)
+        with pytest.raises(psycopg.errors.DivisionByZero), tx.savepoint():
+            tx.run(SAVE, n=0)
+        tx.run(SAVE, n=2)
+    assert saved() == [30, 60]
