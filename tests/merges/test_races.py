@@ -137,6 +137,18 @@ def test_an_insert_in_a_users_table_during_a_merge_is_refused_or_follows(
     assert sql("SELECT who FROM deals") == [{"who": pair[0]["id"]}] * registered
 
 
+def test_a_column_registered_during_a_merge_is_brought_to_the_survivor(sql, pair, during_merge, database_url):
+    sql("CREATE TABLE deals (who text)")
+    sql("INSERT INTO deals VALUES (%s)", pair[1]["id"])
+
+    def register():
+        with psycopg.connect(database_url) as connection:
+            connection.execute("SELECT onefold.register_column('deals', 'who', 'contact')")
+
+    during_merge(pair, register).result()
+    assert sql("SELECT who FROM deals") == [{"who": pair[0]["id"]}]
+
+
 @pytest.mark.parametrize("table", ["onefold.notes", "deals"])
 def test_an_insert_that_is_under_way_makes_the_merge_wait_and_then_stale(api, sql, runtime, pair, transaction, table):
     sql("CREATE TABLE deals (contact_id text REFERENCES onefold.contacts ON DELETE CASCADE)")

@@ -20,11 +20,16 @@ CREATE TABLE onefold.merge_batches (
 CREATE INDEX ON onefold.merge_batches (workspace_id, id);
 CREATE INDEX ON onefold.merge_batches (id) WHERE status = 'running';
 
+-- Domains, because Postgres compiles a table's own checks afresh for each statement, and a domain's once.
+CREATE DOMAIN onefold.plan_status AS text CHECK (VALUE IN ('draft', 'approved', 'executing', 'executed', 'discarded'));
+CREATE DOMAIN onefold.open_plan_status AS text CHECK (VALUE IN ('draft', 'approved'));
+CREATE DOMAIN onefold.merge_status AS text CHECK (VALUE IN ('queued', 'running', 'succeeded', 'failed'));
+
 CREATE TABLE onefold.merge_plans (
     id             text COLLATE "C" PRIMARY KEY,
     workspace_id   text COLLATE "C" NOT NULL,
     kind           text NOT NULL,
-    status         text NOT NULL CHECK (status IN ('draft', 'approved', 'executing', 'executed', 'discarded')),
+    status         onefold.plan_status NOT NULL,
     survivor_id    text COLLATE "C" NOT NULL,
     absorbed_ids   text[] NOT NULL,
     choices        json NOT NULL,
@@ -64,9 +69,9 @@ CREATE TABLE onefold.merges (
     id             text COLLATE "C" PRIMARY KEY,
     workspace_id   text COLLATE "C" NOT NULL,
     plan_id        text COLLATE "C" NOT NULL REFERENCES onefold.merge_plans,
-    status         text NOT NULL CHECK (status IN ('queued', 'running', 'succeeded', 'failed')),
+    status         onefold.merge_status NOT NULL,
     workflow       text COLLATE "C" NOT NULL,
-    reopen_as      text NOT NULL CHECK (reopen_as IN ('draft', 'approved')),
+    reopen_as      onefold.open_plan_status NOT NULL,
     executed_by    text NOT NULL,
     correlation_id text NOT NULL,
     failure        json,
@@ -83,14 +88,15 @@ CREATE INDEX ON onefold.merges (plan_id, id);
 
 CREATE FUNCTION onefold.refuse_merge_transition() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
-    RAISE check_violation USING MESSAGE = format('a merge cannot go from %s to %s', OLD.status, NEW.status);
+    IF OLD.status <> NEW.status AND (OLD.status, NEW.status) NOT IN (
+        ('queued', 'running'), ('queued', 'failed'), ('running', 'succeeded'), ('running', 'failed')
+    ) THEN
+        RAISE check_violation USING MESSAGE = format('a merge cannot go from %s to %s', OLD.status, NEW.status);
+    END IF;
+    RETURN NEW;
 END $$;
 
-CREATE TRIGGER only_forward BEFORE UPDATE ON onefold.merges FOR EACH ROW
-WHEN (OLD.status <> NEW.status AND (OLD.status, NEW.status) NOT IN (
-    ('queued', 'running'), ('queued', 'failed'), ('running', 'succeeded'), ('running', 'failed')
-))
-EXECUTE FUNCTION onefold.refuse_merge_transition();
+CREATE TRIGGER only_forward BEFORE UPDATE ON onefold.merges FOR EACH ROW EXECUTE FUNCTION onefold.refuse_merge_transition();
 
 -- A row of its own, because the merge's row is locked for as long as its transaction runs.
 CREATE TABLE onefold.merge_jobs (
@@ -147,6 +153,8 @@ LANGUAGE plpgsql AS $$
 BEGIN
     INSERT INTO onefold.registered_columns VALUES (table_id, column_name, kind)
     ON CONFLICT ON CONSTRAINT registered_columns_pkey DO UPDATE SET kind = excluded.kind;
+    -- As adding a foreign key does, this waits for the merges under way, which have not seen the column.
+    EXECUTE format('LOCK onefold.%I IN SHARE ROW EXCLUSIVE MODE', kind || 's');
     EXECUTE format(
         'CREATE OR REPLACE TRIGGER %1$I BEFORE INSERT OR UPDATE OF %2$I ON %3$s
          FOR EACH ROW EXECUTE FUNCTION onefold.follow_alias(%2$L)', 'onefold_' || column_name, column_name, table_id);
@@ -195,12 +203,16 @@ SELECT target.kind, fk.conrelid::regclass AS table_id, (
     WHERE (id.attrelid, id.attname) = (fk.confrelid, 'id')
       AND (own.attrelid, own.attnum) = (fk.conrelid, fk.conkey[array_position(fk.confkey, id.attnum)])
 ) AS column_name
-FROM pg_constraint fk
-JOIN (VALUES
+FROM (VALUES
     ('contact', 'onefold.contacts'::regclass), ('contact', 'onefold.memberships'::regclass),
     ('organization', 'onefold.organizations'::regclass), ('organization', 'onefold.memberships'::regclass)
-) AS target (kind, table_id) ON target.table_id = fk.confrelid
-WHERE fk.conparentid = 0
+) AS target (kind, table_id), LATERAL (
+    -- By way of pg_depend, since pg_constraint has no index on what is referenced, and may be large.
+    SELECT * FROM pg_constraint WHERE confrelid = target.table_id AND conparentid = 0 AND oid = ANY(ARRAY(
+        SELECT objid FROM pg_depend
+        WHERE (classid, refclassid, refobjid) = ('pg_constraint'::regclass, 'pg_class'::regclass, target.table_id)
+    )) OFFSET 0
+) fk
 UNION ALL
 SELECT kind, table_id, (
     SELECT attname::text FROM pg_attribute WHERE (attrelid, attname) = (table_id, column_name::name)
