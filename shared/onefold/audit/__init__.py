@@ -33,7 +33,7 @@ def record(tx: Tx, action: str, subject_id: str, /, **details: Any) -> str:
 
 def record_all(tx: Tx, entries: Iterable[tuple[str, str, dict[str, Any]]]) -> list[str]:
     """Takes (action, subject id, details) for each entry."""
-    shared = {"workspace_id": tx.workspace_id, "actor": tx.actor, "created_at": tx.now.isoformat()}
+    shared = {"workspace_id": tx.workspace_id, "actor": tx.actor, "created_at": tx.now}
     rows: list[dict[str, Any]] = [
         {"id": new_id("audit"), "action": action, "subject_id": subject_id, "details": details, **shared}
         for action, subject_id, details in entries

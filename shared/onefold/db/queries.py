@@ -56,7 +56,7 @@ class Queries:
         if len(rows) < ROWS_WORTH_A_COPY:
             self.run(f"INSERT INTO onefold.{table} ({columns}) SELECT {columns} FROM {rows_of(table)}", rows=Json(rows))
         else:
-            text = bulk.copy_text(self.connection.cursor(), rows, self._types_of(table))
+            text = bulk.copy_text(rows, self._types_of(table))
             self.sender.copy(f"COPY onefold.{table} ({columns}) FROM STDIN", text)
 
     def ping(self) -> None:
