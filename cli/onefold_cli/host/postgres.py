@@ -33,6 +33,10 @@ SETTINGS = {
     "maintenance_work_mem": "256MB",
     "random_page_cost": "1.1",
     "max_wal_size": "2GB",
+    # Nothing can replicate from here, so the log need not stay in memory. A large write is flushed as it is made.
+    "wal_level": "minimal",
+    "max_wal_senders": "0",
+    "wal_writer_delay": "10ms",
     "autovacuum_naptime": "15s",
     "autovacuum_vacuum_cost_limit": "2000",
     # A killed client's statement would otherwise keep its locks until it ended.
