@@ -14,7 +14,7 @@ def batch_size(request, monkeypatch):
     if request.param == "a batch a row":
         monkeypatch.setattr(worker, "BATCH_ROWS", 1)
     else:
-        monkeypatch.setattr(batches, "ROWS_PER_WRITE", 2)
+        monkeypatch.setattr(batches, "FIRST_WRITE_ROWS", 2)
 
 
 @pytest.fixture

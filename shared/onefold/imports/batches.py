@@ -11,12 +11,13 @@ from onefold.imports.drafts import Draft
 from onefold.imports.ledger import Ledger, Memory, Pass, Scratch, Wanted
 from onefold.imports.linking import Linked, Linker
 from onefold.imports.matching import Clues, Match
+from onefold.imports.models import Layout
 from onefold.records import locks, store, values
 from onefold.records.kinds import KINDS, ORGANIZATION
 from onefold.records.models import Record
 from onefold.runtime import Tx
 
-ROWS_PER_WRITE = 500  # Postgres writes these while Python works on the next.
+FIRST_WRITE_ROWS = 250
 
 
 @dataclass
@@ -33,25 +34,35 @@ class Rejection(Exception):
     pass
 
 
-def import_batch(tx: Tx, this_pass: Pass, drafts: Sequence[Draft]) -> Outcome:
-    readable = [draft for draft in drafts if not draft.rejection]
-    clues = matching.gather_clues(readable, this_pass, Scratch(tx, this_pass))
-    batch = Batch(tx, this_pass)
-    batch.load(readable, clues)
+class Prepared:
+    """All that can be worked out without the database, and so while Postgres is still writing the batch before."""
 
-    outcome = Outcome()
-    for number, (draft, each) in enumerate(zip(readable, clues, strict=True), start=1):
-        if number % ROWS_PER_WRITE == 0:
+    def __init__(self, drafts: list[Draft], layout: Layout, source: str | None) -> None:
+        self.drafts = drafts
+        self.readable = [draft for draft in drafts if not draft.rejection]
+        self.clues = matching.gather_clues(self.readable, layout, source)
+        self.giving = list(map(checksums.of_row, self.readable, (each.system for each in self.clues)))
+
+
+def import_batch(tx: Tx, this_pass: Pass, rows: Prepared) -> Outcome:
+    matching.number_repeats(rows.clues, Scratch(tx, this_pass))
+    batch = Batch(tx, this_pass)
+    batch.load(rows.readable, rows.clues)
+
+    outcome, next_write = Outcome(), FIRST_WRITE_ROWS
+    for done, (draft, clues, giving) in enumerate(zip(rows.readable, rows.clues, rows.giving, strict=True)):
+        if done == next_write:  # A small one soon gives Postgres work. Large ones, as it falls behind, cost it less.
             batch.save()
+            next_write += max(FIRST_WRITE_ROWS, done // 2)
         try:
-            outcome.accepted[batch.apply(draft, each)] += 1
+            outcome.accepted[batch.apply(draft, clues, giving)] += 1
         except Rejection as rejection:
             draft.rejection = str(rejection)
         except Invalid as error:
             draft.rejection = f"{error.detail}."
         else:
             outcome.warnings += ((draft.row.line, warning) for warning in draft.warnings)
-    outcome.rejects = [(draft, draft.rejection) for draft in drafts if draft.rejection]
+    outcome.rejects = [(draft, draft.rejection) for draft in rows.drafts if draft.rejection]
     batch.save()
     return outcome
 
@@ -88,9 +99,8 @@ class Batch:
         if self.records is not self.organizations:
             self.records.save()
 
-    def apply(self, draft: Draft, clues: Clues) -> str:
+    def apply(self, draft: Draft, clues: Clues, giving: set[int]) -> str:
         """Returns what became of the row."""
-        giving = checksums.of_row(draft, clues.system)
         if match := matching.match(self.records, draft, clues):
             return self._update(match, draft, clues, giving)
         record = store.creation(self.tx, self.kind, draft.validated(self.kind)).after

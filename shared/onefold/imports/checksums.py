@@ -9,6 +9,8 @@ from functools import lru_cache
 from typing import Any
 from zlib import crc32
 
+from pydantic_core import to_json
+
 from onefold.imports.drafts import Draft, Link
 
 _LOW = 0xFFFF_FFFF
@@ -16,9 +18,10 @@ _LOW = 0xFFFF_FFFF
 
 def of_value(name: str, value: Any) -> int:
     """`name` is a field, or a dot and a key of `custom`. An address counts as one value."""
-    return crc32(str(sorted(value.items()) if name == "address" else value).encode(), _slot("", name)[1])
+    return crc32(_spelled(sorted(value.items()) if name == "address" else value), _slot("", name)[1])
 
 
+@lru_cache(maxsize=10_000)
 def of_link(link: Link) -> int:
     return of_value("link", (*link,))
 
@@ -32,10 +35,15 @@ def of_row(draft: Draft, system: str) -> set[int]:
                 sums.add(slot | crc32(value.encode(), seed))
             elif isinstance(value, list) and not prefix:
                 for item in value:
-                    sums.add(crc32(str(item).encode(), seed))
+                    sums.add(crc32(_spelled(item), seed))
             else:
                 sums.add(slot | of_value(prefix + name, value))
     return sums
+
+
+def _spelled(value: Any) -> bytes:
+    """A number is the same value as its text, since one file may have it either way."""
+    return value.encode() if isinstance(value, str) else to_json(value)
 
 
 def values_in(sums: Collection[int]) -> set[int]:

@@ -13,7 +13,8 @@ from pydantic_core import to_json
 from onefold.imports.aliases import squash
 from onefold.imports.checksums import of_value
 from onefold.imports.drafts import Draft
-from onefold.imports.ledger import MAX_HOLDERS, Ledger, Pass, Scratch
+from onefold.imports.ledger import MAX_HOLDERS, Ledger, Scratch
+from onefold.imports.models import Layout
 from onefold.imports.options import DEFAULT_SOURCE
 from onefold.records import indexing
 from onefold.records.models import Record
@@ -39,20 +40,19 @@ class Match(NamedTuple):
     absorbed: bool  # The row belonged to a record that this one has absorbed.
 
 
-def gather_clues(drafts: Sequence[Draft], this_pass: Pass, scratch: Scratch) -> list[Clues]:
-    source = this_pass.upload.options.source or DEFAULT_SOURCE
-    system = _digest(sorted({squash(column.name) for column in this_pass.layout.columns if column.field != "custom"}))
-    clues = [_clues(draft, source, system) for draft in drafts]
+def gather_clues(drafts: Sequence[Draft], layout: Layout, source: str | None) -> list[Clues]:
+    system = _digest(sorted({squash(column.name) for column in layout.columns if column.field != "custom"}))
+    return [_clues(draft, source or DEFAULT_SOURCE, system) for draft in drafts]
 
-    # Rows with nothing to go by are new records even when they are alike, so each is known by which repeat it is.
-    anonymous = [each for each in clues if each.identity.startswith("row:")]
-    if anonymous:
+
+def number_repeats(clues: Sequence[Clues], scratch: Scratch) -> None:
+    """Rows with nothing to go by are new records even when they are alike, so each is known by which repeat it is."""
+    if anonymous := [each for each in clues if each.identity.startswith("row:")]:
         repeats = Counter(scratch.read("repeats ", (each.identity for each in anonymous)))
         for each in anonymous:
             repeats[each.identity] += 1
             each.identity += f" {repeats[each.identity]}"
         scratch.write("repeats ", repeats)
-    return clues
 
 
 def _clues(draft: Draft, source: str, system: str) -> Clues:

@@ -12,7 +12,7 @@ from psycopg.types.json import Json
 from onefold.db import Row
 from onefold.db.queries import assignments
 from onefold.imports import service, storage
-from onefold.imports.batches import Outcome, import_batch
+from onefold.imports.batches import Outcome, Prepared, import_batch
 from onefold.imports.drafter import Drafter
 from onefold.imports.ledger import Pass
 from onefold.imports.models import Layout, Status
@@ -120,19 +120,22 @@ class Turn:
         turn = Deadline(TURN_SECONDS)
         drafter = Drafter(layout, self.runtime.clock().date())
         batches = storage.batches(self.runtime.files, self.pieces, layout.piece_ends, counts.rows, BATCH_ROWS)
-        drafts = drafter.draft_all(next(batches))
-        while drafts:
-            last = counts.rows + len(drafts) == layout.rows
+
+        def prepare(stored_rows: list[bytes]) -> Prepared:
+            return Prepared(drafter.draft_all(stored_rows), layout, self.upload.options.source)
+
+        rows = prepare(next(batches))
+        while rows.drafts:
+            last = counts.rows + len(rows.drafts) == layout.rows
             following = next(batches) if not last and self._may_go_on(turn, deadline) else []
             with self._transaction() as tx, tx.writing_behind():
                 if self.upload.dry_run and not counts.rows:
-                    samples = [draft.sample() for draft in drafts[:100] if not draft.rejection][:SAMPLE_ROWS]
-                    self._set(tx, samples=Json(samples))
-                self._count(tx, import_batch(tx, Pass(self.upload, self.row["pass_id"], layout, last), drafts))
-                drafts = drafter.draft_all(following)
+                    self._set(tx, samples=Json([draft.sample() for draft in rows.readable[:SAMPLE_ROWS]]))
+                self._count(tx, import_batch(tx, Pass(self.upload, self.row["pass_id"], layout, last), rows))
+                rows = prepare(following)
                 if last:
                     self._succeed(tx)
-                elif not drafts:
+                elif not rows.drafts:
                     self._set(tx, due_at=self.runtime.clock())
 
     def _may_go_on(self, turn: Deadline, deadline: Deadline) -> bool:
