@@ -1,5 +1,7 @@
 """What single cells become."""
 
+import random
+
 import phonenumbers
 import pytest
 from hypothesis import given, settings
@@ -110,11 +112,19 @@ def test_an_invalid_phone_is_kept_as_typed(text):
     assert record == {"custom": {"phones_as_typed": text}}
 
 
-@settings(max_examples=500)
-@given(st.from_regex(r"\+?[0-9]{6,13}", fullmatch=True), st.sampled_from(sorted(phonenumbers.SUPPORTED_REGIONS)))
-def test_the_shortcut_for_plain_numbers_agrees_with_the_parser(text, country):
-    if number := _plain_number(text, country):
-        assert number == _parsed_number(text, country)
+def test_the_shortcut_for_plain_numbers_agrees_with_the_parser():
+    choose, taken = random.Random(1), 0
+    for country in sorted(phonenumbers.SUPPORTED_REGIONS):
+        example = phonenumbers.example_number(country)
+        code, trunk = example.country_code, phonenumbers.ndd_prefix_for_region(country, True) or "0"
+        for start in ["", "0", "00", "1", "+0", trunk, trunk * 2, f"{code}", f"+{code}", f"+{code} ({trunk})"] * 8:
+            digits = list(phonenumbers.national_significant_number(example))
+            digits[choose.randrange(len(digits))] = choose.choice(["", *"0123456789", "00", "55"])
+            text = start + "".join(digits)
+            if number := _plain_number(text, country):
+                assert number == _parsed_number(text, country), (text, country)
+                taken += 1
+    assert taken > 5000
 
 
 @pytest.mark.parametrize(

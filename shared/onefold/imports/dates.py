@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, datetime
+from functools import lru_cache
 
 from dateutil import parser
 
@@ -14,6 +15,7 @@ _YEAR_FIRST = re.compile(rf"(\d{{4}})(?:[-/. ](\d\d?)[-/. ](\d\d?)|(\d\d)(\d\d))
 _YEAR_LAST = re.compile(rf"(\d\d?)[-/. ] ?(\d\d?)(?:[-/. ] ?(\d{{4}}|\d\d)|\.?){_TIME}")
 _NO_YEAR = re.compile(r"--(\d\d)-?(\d\d)")
 _UNSET = re.compile(r"0+[-/.]0+[-/.]0+(?: [0:]+)?|1/1/4501|4501-01-01")  # As Outlook and MySQL write "none".
+_MONTH = parser.parserinfo().month
 _NO_YEAR_MARKS = (0, 1604)  # Apple's contacts write 1604.
 _LEAP_YEARS = (datetime(2000, 1, 1), datetime(2004, 3, 2))  # noqa: DTZ001 - only their calendar parts are used
 
@@ -22,6 +24,7 @@ def is_unset(text: str) -> bool:
     return _UNSET.fullmatch(text) is not None
 
 
+@lru_cache(maxsize=30_000)  # About as many as there are birth dates.
 def read_date(text: str, order: DateOrder | None, today: date) -> str | None:
     """`1984-03-09`, or `--03-09` where the year is not known. None if the text is no date."""
     try:
@@ -46,10 +49,13 @@ def _parts(text: str, order: DateOrder | None, today: date) -> tuple[int | None,
 
 
 def _parts_with_month_name(text: str, today: date) -> tuple[int | None, int, int]:
-    if len(text) > 60 or not any(map(parser.parserinfo().month, re.findall(r"[A-Za-z]{3,}", text))):
+    if len(text) > 60 or not any(map(_MONTH, re.findall(r"[A-Za-z]{3,}", text))):
         raise ValueError("no month")
     # The parser fills in what is missing, so a part that follows the default was not in the text.
-    one, other = (parser.parse(text, default=default, ignoretz=True) for default in _LEAP_YEARS)
+    first, second = _LEAP_YEARS
+    one = other = parser.parse(text, default=first, ignoretz=True)
+    if one.day == first.day or one.year == first.year:
+        other = parser.parse(text, default=second, ignoretz=True)
     if one.day != other.day:
         raise ValueError("no day")
     if one.year != other.year:

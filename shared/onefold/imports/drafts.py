@@ -11,6 +11,7 @@ from onefold.imports.formats import Row
 from onefold.imports.models import Column
 from onefold.records.kinds import KINDS, Kind, KindName
 from onefold.records.models import MAX_RECORD_BYTES, Record
+from onefold.records.values import WITHOUT_REPEATS
 
 OWN_ID = re.compile(f"(?:contact|org)_{ID_SUFFIX}")
 
@@ -30,7 +31,7 @@ class Draft:
     custom: Record = field(default_factory=dict)
     id: str | None = None
     own: bool = False  # The id is Onefold's, so the row is from our own export, and its values are taken as they are.
-    plain: bool = False  # Only tidy text, cleaned by the records' own rules, so that validating would change nothing.
+    plain: bool = False  # Only tidy text, cleaned by the records' own rules, so validating would only drop repeats.
     links: list[Link] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     rejection: str | None = None
@@ -47,6 +48,9 @@ class Draft:
         record = _blank(kind.name) | self.fields | {"custom": self.custom}
         if record["address"]:
             record["address"] = dict.fromkeys(ADDRESS_FIELDS) | record["address"]
+        for name, without_repeats in WITHOUT_REPEATS.items():
+            if len(record.get(name, ())) > 1:
+                record[name] = without_repeats(record[name])
         return record
 
     def keep_as_typed(self, column: Column, text: str, what: str) -> None:

@@ -15,8 +15,8 @@ MAX_PHONE_LENGTH = 64
 
 # Digits and their punctuation, then perhaps an extension. Other letters would be dialled as keypad digits.
 _PHONE = re.compile(r"(?:tel:)?(?P<number>[\d+()\[\] ./\u2010-\u2015-]+)(?:[,;]? ?(?:ext\w*|x|#)[.:= ]*\d+)?", re.I)
-_PUNCTUATION = str.maketrans("", "", " ()-.")
-_PLAIN = re.compile(r"(\+?)([1-9][0-9]{5,14})")
+_PUNCTUATION = re.compile(r"[ ().-]+")
+_PLAIN = re.compile(r"(\+(?!0))?([0-9]{6,16})")
 _EVERYDAY_NAMES = {
     "GB": "UK, Great Britain, Britain, England, Scotland, Wales, Northern Ireland",
     "US": "America",
@@ -59,22 +59,23 @@ def _parsed_number(text: str, country: str | None) -> str | None:
 
 
 def _plain_number(text: str, country: str | None) -> str | None:
-    """A number with no prefix to remove needs none of the parser, which costs as much as all the rest of a row."""
-    if not (plain := _PLAIN.fullmatch(text.translate(_PUNCTUATION))):
+    """Most numbers have at most a trunk prefix to remove. The parser would cost as much as all the rest of the row."""
+    if not (plain := _PLAIN.fullmatch(_PUNCTUATION.sub("", text))):
         return None
     plus, digits = plain.groups()
-    code = calling_code(digits[:3]) if plus else str(phonenumbers.country_code_for_region(country or "") or "")
+    code = calling_code(digits[:3]) if plus else _code_of(country)
     if not code:
         return None
     national = digits[len(code) :] if plus else digits
-    if _prefixes(code, None if plus else country).match(national) or not _is_possible_length(code, len(national)):
-        return None
-    return f"+{code}{national}"
+    trunk, prefixes, lengths = _dialling(code, None if plus else country)
+    if (found := trunk.match(national)) and not found.lastindex:  # With a group, the parser rewrites the number.
+        national = national[found.end() :]
+    return f"+{code}{national}" if len(national) in lengths and not prefixes.match(national) else None
 
 
 @cache
-def _is_possible_length(code: str, length: int) -> bool:
-    return _is_possible(PhoneNumber(int(code), int("1".ljust(length, "0"))))
+def _code_of(country: str | None) -> str:
+    return str(phonenumbers.country_code_for_region(country or "") or "")
 
 
 def _is_possible(number: PhoneNumber) -> bool:
@@ -83,13 +84,20 @@ def _is_possible(number: PhoneNumber) -> bool:
 
 
 @cache
-def _prefixes(code: str, country: str | None) -> re.Pattern[str]:
-    """Whatever the parser might take off the front, by the library's own data."""
+def _dialling(code: str, country: str | None) -> tuple[re.Pattern[str], re.Pattern[str], set[int]]:
+    """By the library's own data: a sure trunk prefix, whatever else the parser might take off, and the lengths."""
     region = country or phonenumbers.region_code_for_country_code(int(code))
     metadata = PhoneMetadata.metadata_for_region_or_calling_code(int(code), region)
     assert metadata
-    abroad = (metadata.international_prefix, code) if country else ()
-    return re.compile("|".join(filter(None, (metadata.national_prefix_for_parsing, "0", *abroad))))
+    assert metadata.general_desc
+    trunk, whole = metadata.national_prefix_for_parsing, f"(?:{metadata.general_desc.national_number_pattern})$"
+    abroad = [metadata.international_prefix, code] if country else []
+    doubts = "|".join(filter(None, (whole, *(each for each in abroad if each != metadata.national_prefix))))
+    return (
+        re.compile(f"(?!{doubts})(?:{trunk or '(?!)'})"),
+        re.compile("|".join(filter(None, (trunk, "0", *abroad)))),
+        {n for n in metadata.general_desc.possible_length if _is_possible(PhoneNumber(int(code), 10 ** (n - 1)))},
+    )
 
 
 @lru_cache(maxsize=1_024)

@@ -9,6 +9,7 @@ from onefold.imports.aliases import squash
 from onefold.imports.cells import as_json, as_text
 from onefold.imports.drafts import OWN_ID, Draft, Link
 from onefold.imports.models import Column
+from onefold.records.models import MAX_PHONES
 
 _STAMPS = ("version", "created_at", "updated_at")
 
@@ -49,8 +50,8 @@ def read_list(read: Callable[[Any, bool], Iterator[lists.Item]], draft: Draft, c
             continue
         listed = draft.fields.setdefault(column.field, [])
         listed.append(item.text)
-        if len(listed) > 1 or as_text(value)[0] in "[{":
-            draft.plain = False  # A second value may repeat the first, and what JSON spells has not been tidied.
+        if len(listed) > MAX_PHONES or as_text(value)[0] in "[{":
+            draft.plain = False  # The list may be over its limit, and what JSON spells has not been tidied.
         if item.warning:
             draft.warnings.append(f"{column.name}: {item.text!r} {item.warning}")
 

@@ -1,8 +1,7 @@
 """Works out the survivor's fields from the participants'. Nothing here touches the database."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any, Literal
 
 from pydantic_core import to_json
@@ -18,14 +17,7 @@ Rule = Literal["survivor", "newest", "oldest", "longest"]
 OPT_OUT = "email_opt_out"
 CUSTOM = "custom."
 
-UNITED: dict[str, Callable[[list[Any]], list[Any]]] = {
-    "emails": partial(values.unique, identity=str.lower),
-    "phones": values.unique_phones,
-    "domains": partial(values.unique, identity=values.domain_identity),
-    "tags": partial(values.unique, identity=str.casefold),
-    "external_ids": partial(values.unique, identity=values.external_id_identity),
-    "organizations": links.united,
-}
+UNITED = values.WITHOUT_REPEATS | {"organizations": links.united}
 """The fields that keep every participant's values, each with the function that removes repeats."""
 
 

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Hashable, Iterable
 from datetime import date
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, TypeVar
 
 from pydantic_core import to_json
@@ -14,6 +14,7 @@ T = TypeVar("T")
 MAX_EMAIL_LENGTH = 254
 
 _PLAIN_MAILBOX = re.compile(r"[a-z0-9_+'-]+(?:\.[a-z0-9_+'-]+)*")
+_PLAIN_DOMAIN = re.compile(r"(?:(?=[^.]{1,63}\.)[a-z0-9]+(?:-[a-z0-9]+)*\.)+(?P<ending>[a-z]+)")
 _WEB_ADDRESS = re.compile(r"(?:https?://)?(?P<host>[\w-]+(?:\.[\w-]+)+)\.?(?::\d+)?(?:[/?#]\S*)?")
 _PLAIN_PUNCTUATION = str.maketrans("‘’“”–—", "''\"\"--")
 _BIRTH_DATE = re.compile(r"(?P<year>[0-9]{4}|-)-(?P<month>[0-9]{2})-(?P<day>[0-9]{2})")
@@ -25,9 +26,13 @@ def clean_email(email: str) -> str:
     if len(email) > MAX_EMAIL_LENGTH:
         raise ValueError(f"is longer than {MAX_EMAIL_LENGTH} characters")
     mailbox, at, domain = email.rpartition("@")
-    if at and _PLAIN_MAILBOX.fullmatch(mailbox):
-        return f"{mailbox}@{_email_domain(domain)}"  # Nearly all the cost is in the domain, and domains repeat.
-    return _validated_email(email)
+    if not (at and _PLAIN_MAILBOX.fullmatch(mailbox)):
+        return _validated_email(email)
+    # The validator is slow, so it sees only what it might refuse or rewrite, and that repeats from address to address.
+    if plain := _PLAIN_DOMAIN.fullmatch(domain):
+        _email_domain(f"a.{plain['ending']}")
+        return email
+    return f"{mailbox}@{_email_domain(domain)}"
 
 
 @lru_cache(maxsize=50_000)
@@ -117,6 +122,15 @@ def unique_phones(phones: list[str]) -> list[str]:
 _E164 = re.compile(r"\+[0-9]+")
 _WORDS = re.compile(r"(?i)\b(?!(?:x|ext|extn|extension)(?![a-z]))[^\W\d_]")
 _PHONE_PUNCTUATION = re.compile(r"[\s()./-]")
+
+
+WITHOUT_REPEATS: dict[str, Callable[[list[Any]], list[Any]]] = {
+    "emails": partial(unique, identity=str.lower),
+    "phones": unique_phones,
+    "domains": partial(unique, identity=domain_identity),
+    "tags": partial(unique, identity=str.casefold),
+    "external_ids": partial(unique, identity=external_id_identity),
+}
 
 
 def is_blank(value: Any) -> bool:
