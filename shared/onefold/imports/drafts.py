@@ -45,11 +45,11 @@ class Draft:
         """Every field of a new record, as `Kind.validate` gives them."""
         if not self.plain or len(self.id or "") > 100:
             return kind.validate(self.fields | {"custom": self.custom})
-        record = _blank(kind.name) | self.fields | {"custom": self.custom}
+        record: Record = _blank(kind.name) | self.fields | {"custom": self.custom}
         if record["address"]:
             record["address"] = dict.fromkeys(ADDRESS_FIELDS) | record["address"]
         for name, without_repeats in WITHOUT_REPEATS.items():
-            if len(record.get(name, ())) > 1:
+            if name in record and len(record[name]) > 1:
                 record[name] = without_repeats(record[name])
         return record
 
