@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 from pydantic_core import from_json
@@ -52,13 +53,24 @@ def unguard(cell: str) -> str:
 
 
 def tidy(cell: str) -> str:
-    if not (cell.isprintable() and (cell.isascii() or unicodedata.is_normalized("NFC", cell))):
+    if not _is_clean(cell):
         cell = cell.replace("\r\n", "\n").replace("\r", "\n")
         cell = unicodedata.normalize("NFC", _ODD_SPACE.sub(" ", _INVISIBLE.sub("", cell)))
     cell = cell.strip()
     if cell[:1] not in "='":
         return cell
     return (formula[1] if (formula := _TEXT_FORMULA.fullmatch(cell)) else unguard(cell)).strip()
+
+
+def tidy_texts(row: list[str]) -> list[str | None]:
+    """Blanks become None. Nearly every row needs only trimming, which one look at all its cells can tell."""
+    whole = "".join(row)
+    clean = str.strip if _is_clean(whole) and "=" not in whole and "'" not in whole else tidy
+    return [clean(cell) or None for cell in row]
+
+
+def _is_clean(text: str) -> bool:
+    return text.isprintable() and (text.isascii() or unicodedata.is_normalized("NFC", text))
 
 
 def as_text(value: Any) -> str:
@@ -138,6 +150,7 @@ def is_honorific(text: str) -> bool:
     return _HONORIFIC.fullmatch(text) is not None
 
 
+@lru_cache(maxsize=1000)
 def yes_or_no(text: str) -> bool | None:
     word = _keyword(text)
     if _ZERO_OR_ONE.fullmatch(word):
@@ -145,6 +158,7 @@ def yes_or_no(text: str) -> bool | None:
     return True if word in _YES else False if word in _NO else None
 
 
+@lru_cache(maxsize=1000)
 def says_opted_out(text: str) -> bool | None:
     """What a status in words says of consent to email. None if it says nothing."""
     word = _keyword(text)

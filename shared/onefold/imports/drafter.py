@@ -72,8 +72,11 @@ class Drafter:
         if self._id and values[self._id.position] is not None:
             self._read_id(draft, cells.tidy(as_text(values[self._id.position])))
         draft.plain = self._all_text and not draft.own
-        clean: Callable[[str], str] = self._unguard if draft.own else cells.tidy
-        values = [(clean(value) or None) if isinstance(value, str) else value for value in values]
+        if draft.plain:
+            values[: len(row.cells)] = cells.tidy_texts(row.cells)
+        else:
+            clean: Callable[[str], str] = self._unguard if draft.own else cells.tidy
+            values = [(clean(value) or None) if isinstance(value, str) else value for value in values]
         if self._addresses:
             self._read_address(draft, values)
         for position, column, reader in self._steps:
@@ -92,7 +95,9 @@ class Drafter:
         return draft.own or (has_id and bool(draft.fields or draft.custom or draft.links))
 
     def _read_id(self, draft: Draft, text: str) -> None:
-        if OWN_ID.fullmatch(text):
+        if text.isdigit():
+            draft.id = text
+        elif OWN_ID.fullmatch(text):
             draft.id, draft.own = text, True
             if not text.startswith(KINDS[self._layout.kind].id_prefix):
                 draft.rejection = f"{text} is not the id of a record of this kind. Check --kind."

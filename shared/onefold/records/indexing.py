@@ -53,8 +53,8 @@ def words_in(text: str) -> list[str]:
 
 def search_text(record: Record) -> str:
     """The record's `search` column."""
-    words = words_in(record.get("name") or f"{record.get('first_name') or ''} {record.get('last_name') or ''}")
-    words += words_in(" ".join(record.get("emails") or record.get("domains") or ()))
+    name = record.get("name") or f"{record.get('first_name') or ''} {record.get('last_name') or ''}"
+    words = words_in(" ".join((name, *(record.get("emails") or record.get("domains") or ()))))
     for phone in record["phones"]:
         words += _dialled_forms(phone)
     return " ".join(words)
