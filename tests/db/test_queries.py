@@ -14,6 +14,17 @@ def test_statements_written_behind_keep_their_order_and_their_values_and_a_read_
         assert tx.column("SELECT words FROM said ORDER BY n") == [["one"], ["one", "two"]]
 
 
+def test_a_read_behind_spends_its_wait_on_other_work(transaction, sql):
+    def letting_go():
+        yield
+        sql("SELECT pg_advisory_unlock(1)")
+
+    sql("SELECT pg_advisory_lock(1)")
+    with transaction() as tx, tx.writing_behind(meanwhile=letting_go()):
+        tx.run("SET LOCAL lock_timeout = '5s'")
+        assert tx.value("SELECT 7, pg_advisory_xact_lock(1)") == 7
+
+
 def test_a_statement_that_fails_behind_fails_the_transaction(transaction, api):
     def write():
         with transaction() as tx, tx.writing_behind():

@@ -77,9 +77,9 @@ class Queries:
             self.run("RELEASE step")
 
     @contextmanager
-    def writing_behind(self) -> Iterator[None]:
+    def writing_behind(self, meanwhile: Iterable[object] = ()) -> Iterator[None]:
         """Lets Python and Postgres work at once: in the block, `run` and `insert` queue their statement and return."""
-        with in_background(self.connection) as sender, self._sending_by(sender):
+        with in_background(self.connection, meanwhile) as sender, self._sending_by(sender):
             yield
 
     @contextmanager

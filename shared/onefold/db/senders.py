@@ -1,6 +1,6 @@
 """Three ways for a transaction's statements to reach Postgres. In each they run in the order given."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
@@ -45,11 +45,15 @@ class Sender:
 
 
 class Background(Sender):
-    """For large writes: a thread sends them, so that Python and Postgres work at once. A read waits for them."""
+    """For large statements: a thread sends them, so that Python and Postgres work at once.
 
-    def __init__(self, connection: Connection, thread: ThreadPoolExecutor) -> None:
+    A read waits for all before it, and spends that time taking items from `meanwhile`.
+    """
+
+    def __init__(self, connection: Connection, thread: ThreadPoolExecutor, meanwhile: Iterator[object]) -> None:
         super().__init__(connection)
         self._thread = thread
+        self._meanwhile = meanwhile
         self._sent: list[Future[Any]] = []
 
     def run(self, statement: Statement, parameters: Row) -> int:
@@ -58,13 +62,17 @@ class Background(Sender):
         return NO_COUNT
 
     def ask(self, statement: Statement, parameters: Row) -> Reply:
+        self._sent.append(asked := self._thread.submit(super().ask, statement, parameters))
         self.finish()
-        return super().ask(statement, parameters)
+        return asked.result()
 
     def copy(self, statement: str, text: bytes) -> None:
         self._sent.append(self._thread.submit(super().copy, statement, text))
 
     def finish(self) -> None:
+        for _ in self._meanwhile if self._sent else ():
+            if self._sent[-1].done():
+                break
         while self._sent:
             self._sent.pop(0).result()
 
@@ -131,10 +139,10 @@ class Pipeline(Sender):
 
 
 @contextmanager
-def in_background(connection: Connection) -> Iterator[Sender]:
+def in_background(connection: Connection, meanwhile: Iterable[object]) -> Iterator[Sender]:
     thread = ThreadPoolExecutor(1)
     try:
-        yield Background(connection, thread)
+        yield Background(connection, thread, iter(meanwhile))
     finally:
         thread.shutdown(cancel_futures=True)
 

@@ -11,7 +11,7 @@ from onefold.imports.drafts import Draft
 from onefold.imports.ledger import Ledger, Memory, Pass, Scratch, Wanted
 from onefold.imports.linking import Linked, Linker
 from onefold.imports.matching import Clues, Match
-from onefold.imports.models import Layout
+from onefold.imports.preparing import Prepared, Readable
 from onefold.records import locks, store, values
 from onefold.records.kinds import KINDS, ORGANIZATION
 from onefold.records.models import Record
@@ -34,23 +34,13 @@ class Rejection(Exception):
     pass
 
 
-class Prepared:
-    """All that can be worked out without the database, and so while Postgres is still writing the batch before."""
-
-    def __init__(self, drafts: list[Draft], layout: Layout, source: str | None) -> None:
-        self.drafts = drafts
-        self.readable = [draft for draft in drafts if not draft.rejection]
-        self.clues = matching.gather_clues(self.readable, layout, source)
-        self.giving = list(map(checksums.of_row, self.readable, (each.system for each in self.clues)))
-
-
 def import_batch(tx: Tx, this_pass: Pass, rows: Prepared) -> Outcome:
-    matching.number_repeats(rows.clues, Scratch(tx, this_pass))
+    matching.number_repeats((row.clues for row in rows.readable), Scratch(tx, this_pass))
     batch = Batch(tx, this_pass)
-    batch.load(rows.readable, rows.clues)
+    batch.load(rows.readable)
 
     outcome, next_write = Outcome(), FIRST_WRITE_ROWS
-    for done, (draft, clues, giving) in enumerate(zip(rows.readable, rows.clues, rows.giving, strict=True)):
+    for done, (draft, clues, giving) in enumerate(rows.readable):
         if done == next_write:  # A small one soon gives Postgres work. Large ones, as it falls behind, cost it less.
             batch.save()
             next_write += max(FIRST_WRITE_ROWS, done // 2)
@@ -76,8 +66,8 @@ class Batch:
         self.records = self.organizations if self.kind is ORGANIZATION else Ledger(tx, this_pass, self.kind)
         self.linker = Linker(self.organizations, self.upload.options.source)
 
-    def load(self, drafts: Sequence[Draft], clues: Sequence[Clues]) -> None:
-        mentioned = [link for draft in drafts for link in draft.links]
+    def load(self, rows: Sequence[Readable]) -> None:
+        mentioned = [link for row in rows for link in row.draft.links]
         if not self.upload.dry_run:
             self.tx.lock("import")  # Or two imports could each find a row missing, and both create it.
             (locks.change_structure if mentioned and self.kind is ORGANIZATION else locks.keep_structure)(self.tx)
@@ -85,9 +75,9 @@ class Batch:
         if self.records is not self.organizations:
             self.organizations.load(wanted, to_edit=False)
             wanted = Wanted(set(), set(), set())
-        for draft, each in zip(drafts, clues, strict=True):
-            wanted.identities.add(each.identity)
-            wanted.terms.update(each.terms)
+        for draft, clues, _ in rows:
+            wanted.identities.add(clues.identity)
+            wanted.terms.update(clues.terms)
             if draft.own and draft.id:
                 wanted.ids.add(draft.id)
             if "name" in draft.fields:

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -15,7 +15,6 @@ from onefold.imports.checksums import of_value
 from onefold.imports.drafts import Draft
 from onefold.imports.ledger import MAX_HOLDERS, Ledger, Scratch
 from onefold.imports.models import Layout
-from onefold.imports.options import DEFAULT_SOURCE
 from onefold.records import indexing
 from onefold.records.models import Record
 
@@ -40,12 +39,11 @@ class Match(NamedTuple):
     absorbed: bool  # The row belonged to a record that this one has absorbed.
 
 
-def gather_clues(drafts: Sequence[Draft], layout: Layout, source: str | None) -> list[Clues]:
-    system = _digest(sorted({squash(column.name) for column in layout.columns if column.field != "custom"}))
-    return [_clues(draft, source or DEFAULT_SOURCE, system) for draft in drafts]
+def system_of(layout: Layout) -> str:
+    return _digest(sorted({squash(column.name) for column in layout.columns if column.field != "custom"}))
 
 
-def number_repeats(clues: Sequence[Clues], scratch: Scratch) -> None:
+def number_repeats(clues: Iterable[Clues], scratch: Scratch) -> None:
     """Rows with nothing to go by are new records even when they are alike, so each is known by which repeat it is."""
     if anonymous := [each for each in clues if each.identity.startswith("row:")]:
         repeats = Counter(scratch.read("repeats ", (each.identity for each in anonymous)))
@@ -55,7 +53,7 @@ def number_repeats(clues: Sequence[Clues], scratch: Scratch) -> None:
         scratch.write("repeats ", repeats)
 
 
-def _clues(draft: Draft, source: str, system: str) -> Clues:
+def clues_of(draft: Draft, source: str, system: str) -> Clues:
     fields = draft.fields
     if draft.own:
         return Clues(own_identity(draft.id), [], by_id=True)

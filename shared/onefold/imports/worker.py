@@ -12,11 +12,11 @@ from psycopg.types.json import Json
 from onefold.db import Row
 from onefold.db.queries import assignments
 from onefold.imports import service, storage
-from onefold.imports.batches import Outcome, Prepared, import_batch
-from onefold.imports.drafter import Drafter
+from onefold.imports.batches import Outcome, import_batch
 from onefold.imports.ledger import Pass
 from onefold.imports.models import Layout, Status
 from onefold.imports.options import Unreadable
+from onefold.imports.preparing import Preparer
 from onefold.imports.reading import NeedsOptions, read_file
 from onefold.logs import log_fault
 from onefold.runtime import Deadline, Runtime, Tx
@@ -118,21 +118,18 @@ class Turn:
     def _import(self, layout: Layout, deadline: Deadline) -> None:
         counts = self.upload.counts
         turn = Deadline(TURN_SECONDS)
-        drafter = Drafter(layout, self.runtime.clock().date())
+        preparer = Preparer(layout, self.upload.options.source, self.runtime.clock().date())
         batches = storage.batches(self.runtime.files, self.pieces, layout.piece_ends, counts.rows, BATCH_ROWS)
-
-        def prepare(stored_rows: list[bytes]) -> Prepared:
-            return Prepared(drafter.draft_all(stored_rows), layout, self.upload.options.source)
-
-        rows = prepare(next(batches))
+        preparer.begin(next(batches))
+        rows = preparer.finish()
         while rows.drafts:
             last = counts.rows + len(rows.drafts) == layout.rows
             following = next(batches) if not last and self._may_go_on(turn, deadline) else []
-            with self._transaction() as tx, tx.writing_behind():
+            with self._transaction() as tx, tx.writing_behind(meanwhile=preparer.begin(following)):
                 if self.upload.dry_run and not counts.rows:
-                    self._set(tx, samples=Json([draft.sample() for draft in rows.readable[:SAMPLE_ROWS]]))
+                    self._set(tx, samples=Json([row.draft.sample() for row in rows.readable[:SAMPLE_ROWS]]))
                 self._count(tx, import_batch(tx, Pass(self.upload, self.row["pass_id"], layout, last), rows))
-                rows = prepare(following)
+                rows = preparer.finish()
                 if last:
                     self._succeed(tx)
                 elif not rows.drafts:
