@@ -198,7 +198,7 @@ class Ledger:
         rows = by_key and self.tx.rows(
             f"""SELECT wanted.key, found.* FROM json_array_elements_text(%(keys)s) AS wanted (key),
                 LATERAL ({select} WHERE key = wanted.key::uuid LIMIT {MAX_HOLDERS}) found""",
-            keys=Json(list(by_key)),
+            keys=Json(sorted(by_key)),
         )
         return [(by_key[row.pop("key")], row) for row in rows or ()]
 

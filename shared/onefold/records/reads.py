@@ -95,14 +95,16 @@ def holders(tx: Tx, kind: Kind, terms: Iterable[str], at_most: int = 2) -> dict[
     """For each of the `indexing` terms that some record has, the ids of the oldest records that have it."""
     by_key = {indexing.lookup_key(tx.workspace_id, kind, term): term for term in terms}
     rows = tx.rows(
-        """SELECT wanted.key, array_agg(holder.record_id) AS ids
-           FROM json_array_elements_text(%(keys)s) AS wanted (key), LATERAL (
+        """SELECT wanted.key, holder.record_id FROM json_array_elements_text(%(keys)s) AS wanted (key), LATERAL (
                SELECT record_id FROM onefold.lookups WHERE key = wanted.key::uuid ORDER BY record_id LIMIT %(at_most)s
-           ) holder GROUP BY wanted.key""",
-        keys=Json(list(by_key)),
+           ) holder""",
+        keys=Json(sorted(by_key)),  # The index's own order.
         at_most=at_most,
     )
-    return {by_key[row["key"]]: row["ids"] for row in rows}
+    ids: dict[str, list[str]] = {}
+    for row in rows:
+        ids.setdefault(by_key[row["key"]], []).append(row["record_id"])
+    return ids
 
 
 def list_records(tx: Tx, kind: Kind, query: RecordQuery) -> Page[Record]:

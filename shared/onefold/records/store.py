@@ -5,6 +5,7 @@ A change's row, version, index entries, audit entry and event are written togeth
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import Any
 
 from psycopg.types.json import Json
@@ -91,7 +92,7 @@ def write_rows(tx: Tx, kind: Kind, changes: Sequence[Change], *, measured: bool 
     _delete(tx, kind.plural, [{"id": change.id} for change in changes if change.after is None], "id")
     _update(tx, kind, [_row(tx, change.after) for change in changes if change.before and change.after])
     tx.insert(kind.plural, [_row(tx, change.after) for change in changes if change.after and not change.before])
-    tx.insert("lookups", new_keys)
+    tx.insert("lookups", sorted(new_keys, key=itemgetter("key")))
     absorbed = {change.id for change in changes if change.after is None and "merged_into" in change.facts}
     tx.insert("absorbed_lookups", [row for row in old_keys if row["record_id"] in absorbed])
     tx.insert("memberships", new_links)
