@@ -10,7 +10,6 @@ from onefold import audit
 from onefold.db import Row
 from onefold.deliveries import reads
 from onefold.edges import Topic
-from onefold.errors import Invalid
 from onefold.models import Model
 from onefold.paging import Page, PageQuery, page
 from onefold.runtime import Tx
@@ -40,9 +39,7 @@ class Rerouting(Model):
 
 def list_attention(tx: Tx, query: AttentionQuery) -> Page[Item]:
     """Kind by kind, those that hold up the most first. A cursor is a kind and a cursor within it."""
-    start, _, cursor = (query.cursor or "").partition(":")
-    if start and start not in _SOURCES:
-        raise Invalid("cursor", "is not the `next_cursor` of a page of this list")
+    start, _, cursor = (query.checked_cursor(f"(?:{'|'.join(_SOURCES)}):.*") or "").partition(":")
     kinds = [kind for kind in _SOURCES if query.kind in (None, kind)]
     items: list[Item] = []
     for kind in kinds[kinds.index(start) :] if start in kinds else kinds:

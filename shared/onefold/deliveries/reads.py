@@ -1,6 +1,5 @@
 """Finds deliveries and their attempts. A delivery's workspace is its subscription's, so every read starts there."""
 
-import re
 from typing import Annotated
 
 from pydantic import Field
@@ -8,13 +7,12 @@ from pydantic_core import from_json
 
 from onefold.db import Row
 from onefold.deliveries.models import Attempt, Delivery, DeliveryWithEvent, Status, delivery_id, read_delivery_id
-from onefold.errors import Invalid, found
+from onefold.errors import found
 from onefold.models import Id
 from onefold.paging import Page, PageQuery, page
 from onefold.runtime import Tx
 
 _LAST = 2**63 - 1
-_CURSOR = re.compile(r"([0-9]{1,18})-([0-7][0-9a-f]{15})")
 
 
 class DeliveryQuery(PageQuery):
@@ -49,7 +47,7 @@ def find(tx: Tx, id: str) -> Row:
 def list_deliveries(tx: Tx, query: DeliveryQuery, *, connected_only: bool = False) -> Page[Delivery]:
     """Newest event first. Pending ones come from the back of their line."""
     order = "place" if query.status == "pending" and not query.record_id else "event_seq"
-    before, before_key = _read_cursor(query.cursor)
+    before, before_key = _read_cursor(query)
     rows = tx.rows(
         f"""SELECT d.*, {_ABOUT} FROM ({_of_record(query) if query.record_id else _newest(query, order)}) d,
                 LATERAL (SELECT * FROM onefold.subscriptions WHERE key = d.subscription_key LIMIT 1) s,
@@ -121,9 +119,8 @@ def _of_record(query: DeliveryQuery) -> str:
                ORDER BY e.seq DESC, s.key DESC LIMIT %(limit)s"""
 
 
-def _read_cursor(cursor: str | None) -> tuple[int, int]:
-    if not cursor:
+def _read_cursor(query: PageQuery) -> tuple[int, int]:
+    if not (cursor := query.checked_cursor("[0-9]{1,18}-[0-7][0-9a-f]{15}")):
         return _LAST, 0
-    if parts := _CURSOR.fullmatch(cursor):
-        return int(parts[1]), int(parts[2], 16)
-    raise Invalid("cursor", "is not the `next_cursor` of a page of this list")
+    number, key = cursor.split("-")
+    return int(number), int(key, 16)
