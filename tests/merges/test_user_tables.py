@@ -119,10 +119,14 @@ def test_replacing_a_row_makes_the_plan_stale_but_editing_one_that_only_moves_do
         ("(who) INCLUDE (label)", "a", "b", True),
         ("(who) WHERE label LIKE 'main%'", "main", "mainly", True),
         ("(who) WHERE label LIKE 'main%'", "main", "other", False),
+        ("(code)", "a", "a", True),
+        ("(code)", "a", "b", False),
+        ("(lower(code))", "a", "A", True),
     ],
 )
 def test_a_collision_on_any_unique_key_blocks_naming_table_and_key(api, sql, ids, index, ours, theirs, collides):
-    sql(f"CREATE TABLE cards (who {CONTACT}, label text); CREATE UNIQUE INDEX one_each ON cards {index}")
+    sql(f"""CREATE TABLE cards (who {CONTACT}, label text, code text GENERATED ALWAYS AS (who || '%' || label) STORED);
+            CREATE UNIQUE INDEX one_each ON cards {index}""")
     sql("INSERT INTO cards VALUES (%s, %s), (%s, %s)", ids[0], ours, ids[1], theirs)
     assert blockers(api, ids) == [("unique_collision", "public.cards", "one_each")] * collides
     if not collides:

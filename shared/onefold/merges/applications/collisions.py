@@ -33,7 +33,9 @@ class UniqueKey:
 class Collisions:
     reference: Reference
     keys: list[UniqueKey]
-    all_columns: list[str]
+    plain_columns: list[str]
+    generated_columns: list[str]
+    """Each as SQL that works it out from the plain ones."""
     keep: str | None
     by_column: str | None
     may_delete: bool
@@ -66,12 +68,14 @@ class Collisions:
         """The places of each set of rows that would share a value of the key."""
         columns = ", ".join(
             f"{survivors_value(each)} AS {escaped(each)}" if each in self.reference.columns else escaped(each)
-            for each in self.all_columns
+            for each in self.plain_columns
         )
         return tx.column(
             f"""SELECT array_agg(onefold_place) FROM (
-                    SELECT {PLACE} AS onefold_place, {columns}
-                    FROM {self.reference.table} t WHERE {self.reference.points_at("ids")}
+                    SELECT {escaped(", ".join(("*", *self.generated_columns)))} FROM (
+                        SELECT {PLACE} AS onefold_place, t.tableoid, {columns}
+                        FROM {self.reference.table} t WHERE {self.reference.points_at("ids")}
+                    ) moved
                 ) merged
                 WHERE {escaped(key.applies)} GROUP BY {escaped(key.expressions)} HAVING count(*) > 1""",
             **group.parameters,
@@ -138,7 +142,8 @@ _UNIQUE_KEYS = """
     ) parts
     WHERE indrelid = own.id AND indisunique AND (indexprs IS NOT NULL OR EXISTS (
         SELECT FROM pg_attribute
-        WHERE attrelid = indrelid AND attnum = ANY(indkey) AND quote_ident(attname) = ANY(own.columns)
+        WHERE attrelid = indrelid AND attnum = ANY(indkey)
+          AND (quote_ident(attname) = ANY(own.columns) OR attgenerated <> '')
     ))
     ORDER BY 1
 """
@@ -147,8 +152,15 @@ COLLISIONS = f"""
     SELECT json_build_object(
         'keys', ARRAY(SELECT key FROM ({_UNIQUE_KEYS}) key),
         'keep', keep, 'by_column', quote_ident(by_column), 'may_delete', has_table_privilege(own.id, 'DELETE'),
-        'all_columns', ARRAY(
-            SELECT quote_ident(attname) FROM pg_attribute WHERE attrelid = own.id AND attnum > 0 AND NOT attisdropped
+        'plain_columns', ARRAY(
+            SELECT quote_ident(attname) FROM pg_attribute
+            WHERE attrelid = own.id AND attnum > 0 AND NOT attisdropped AND attgenerated = ''
+        ),
+        'generated_columns', ARRAY(
+            SELECT '(' || pg_get_expr(adbin, adrelid) || ')::' || format_type(atttypid, atttypmod)
+                   || ' AS ' || quote_ident(attname)
+            FROM pg_attribute JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
+            WHERE attrelid = own.id AND attgenerated <> ''
         )
     )
     FROM (SELECT) one LEFT JOIN onefold.collision_policies ON table_id = own.id
