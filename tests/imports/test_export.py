@@ -91,6 +91,14 @@ def test_a_page_is_cut_to_fit_a_reply(importer, api, monkeypatch):
     assert [row["id"] for row in csv.DictReader(io.StringIO(importer.pages("/export")))] == ids
 
 
+def test_the_pages_tell_how_far_an_export_has_come(api, stranger):
+    for each in api, api, api, stranger:
+        each.contact()
+    first = api.get("/export", limit=2, total=True)
+    last = api.get("/export", limit=2, total=True, cursor=first["next_cursor"])
+    assert [(page["rows"], page["total"]) for page in (first, last)] == [(2, 3), (1, None)]
+
+
 TEXT = st.text(st.sampled_from("aÃ©語'\"=+-@[]{},;|\\ \t\r\n\x1b\xa0\u0301\ufeff\u2028"), max_size=6)
 LABEL = TEXT.map(lambda text: text + "x")
 

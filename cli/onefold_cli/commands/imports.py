@@ -84,12 +84,16 @@ def export_records(
     excel: Annotated[bool, typer.Option("--excel", help="Mark CSV as UTF-8, as Excel needs for accents.")] = False,
 ) -> None:
     """Write every contact, or every organization, to standard output."""
-    # On a terminal, the records themselves show the progress.
-    with connect() as api, nullcontext() if sys.stdout.isatty() else output.progress("Exporting"):
+    has_bar = sys.stderr.isatty() and not sys.stdout.isatty()  # On a terminal, the records show the progress.
+    with connect() as api, output.progress("Exporting") if has_bar else nullcontext() as update:
         if excel and format is Format.csv:
             sys.stdout.buffer.write("\ufeff".encode())
-        for page in api.pages("/v1/export", kind=kind, format=format):
+        done, total = 0, None
+        for page in api.pages("/v1/export", kind=kind, format=format, total=has_bar):
             sys.stdout.buffer.write(page["content"].encode())
+            done, total = done + page["rows"], total or page["total"]
+            if update:
+                update(done, total)
         sys.stdout.buffer.flush()
 
 

@@ -33,10 +33,19 @@ class ExportQuery(PageQuery):
     kind: KindName = "contact"
     format: Literal["csv", "jsonl"] = "csv"
     limit: int = Field(MAX_PAGE_ROWS, ge=1, le=MAX_PAGE_ROWS)
+    total: bool = Field(False, description="Count all the records for the first page, which takes longer")
 
 
 def export(tx: Tx, query: ExportQuery) -> TextPage:
     """Oldest first."""
+    page = _page(tx, query)
+    if query.total and not query.cursor:
+        table = KINDS[query.kind].plural
+        page.total = tx.value(f"SELECT count(*) FROM onefold.{table} WHERE workspace_id = %(workspace)s")
+    return page
+
+
+def _page(tx: Tx, query: ExportQuery) -> TextPage:
     records = tx.rows(
         f"""{reads.SELECT[KINDS[query.kind].name]} WHERE r.workspace_id = %(workspace)s AND r.id > %(after)s
             ORDER BY r.id LIMIT %(limit)s""",
@@ -59,7 +68,7 @@ def text_page(header: str, rows: list[Row], limit: int, line: Callable[[Row], st
         if size > MAX_PAGE_CHARACTERS:
             break
     next_cursor = str(rows[len(lines) - 1][key]) if len(lines) < len(rows) else None
-    return TextPage(content=header + "".join(lines), next_cursor=next_cursor)
+    return TextPage(content=header + "".join(lines), next_cursor=next_cursor, rows=len(lines))
 
 
 def _name_links(tx: Tx, records: list[Record]) -> None:

@@ -120,3 +120,7 @@ class TextPage(Model):
 
     content: str
     next_cursor: str | None
+    rows: int = Field(description="In this page")
+    total: int | None = Field(
+        default=None, description="The rows in all pages. Only in an export's first, if asked for"
+    )
