@@ -214,6 +214,12 @@ def test_the_apostrophe_that_keeps_a_number_as_text_is_no_part_of_it():
     )
 
 
+@pytest.mark.parametrize("text", ["'", "' 0150"])
+def test_an_apostrophe_leaves_nothing_that_validation_would_trim(text):
+    [draft] = read(as_csv([["ID", "Name", "Zip", "City"], ["' 12", "Ann", text, "Oslo"]]))[1]
+    assert (draft.id, draft.validated(CONTACT)) == ("12", CONTACT.validate(draft.fields))
+
+
 def test_a_title_that_is_an_honorific_is_no_job():
     assert one({"Title": "Mrs"})[0] == {"custom": {"Title": "Mrs"}}
 

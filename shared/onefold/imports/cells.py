@@ -131,7 +131,7 @@ def whole_number(text: str) -> str:
 
     Also `01234` for the `'01234` that Shopify writes to keep it out of one.
     """
-    text = text.removeprefix("'")
+    text = text.removeprefix("'").lstrip()
     match = _WHOLE_NUMBER.fullmatch(text)
     return (match[1] or match[2].replace(",", "")) if match else text
 

@@ -119,7 +119,7 @@ class Drafter:
                     readers.keep(draft, column, value)
                 elif column.field not in address:
                     is_code = column.field == "postal_code" and not draft.own
-                    address[column.field] = cells.whole_number(text) if is_code else text
+                    address[column.field] = (cells.whole_number(text) or text) if is_code else text
                 elif column.field == "street" and (column.name[-1].isdigit() or not column.rank):
                     address["street"] += f", {text}"
                 else:
