@@ -1,12 +1,15 @@
 """What single cells become."""
 
+import gc
 import random
+import tracemalloc
 
 import phonenumbers
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from onefold.imports import checksums
 from onefold.imports.options import Unreadable
 from onefold.imports.phones import _parsed_number, _plain_number
 from onefold.records.kinds import CONTACT
@@ -274,3 +277,19 @@ PIECES = [
 def test_a_row_that_skips_validation_is_what_validation_would_give(cells):
     for draft in read("\ufeff" + as_csv([HEADER, cells, ["1", "Ann"]]))[1]:
         assert draft.validated(CONTACT) == CONTACT.validate(draft.fields | {"custom": draft.custom})
+
+
+@pytest.mark.parametrize("column", ["Birthday", "Status", "Opt out", "Country", "Company"])
+def test_long_cells_are_not_kept_in_memory(column):
+    def prepare(count):
+        rows = [["Ann", "22123456", f"{number} {'x' * 20_000}"] for number in range(count)]
+        for draft in read(as_csv([["Name", "Phone", column], *rows]))[1]:
+            checksums.of_row(draft, "")
+
+    prepare(1)
+    tracemalloc.start()
+    prepare(50)
+    gc.collect()
+    kept, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert kept < 500_000

@@ -119,10 +119,12 @@ def squash(name: str) -> str:
     return re.sub(r"[^a-z0-9]", "", anyascii(name).lower()) or name.strip().casefold()
 
 
-@lru_cache(maxsize=8_192)
 def look_up(kind: KindName, header: str) -> Alias | None:
-    if len(header) > 100 or "@" in header:
-        return None
+    return None if len(header) > 100 or "@" in header else _look_up_header(kind, header)
+
+
+@lru_cache(maxsize=8_192)
+def _look_up_header(kind: KindName, header: str) -> Alias | None:
     name = squash(header)
     if alias := _look_up(kind, name):
         return alias

@@ -15,6 +15,7 @@ from pydantic_core import from_json
 from onefold.errors import Invalid
 from onefold.models import refuse_unstorable
 
+MAX_KEYWORD_LENGTH = 200  # Cached readers see only this much of a cell, or a column of long texts would stay in memory.
 OWN_SEPARATOR = re.compile(";")  # Between the values of a list, in the files that we write.
 
 # What a spreadsheet would run as a formula, perhaps behind the apostrophes that stop it.

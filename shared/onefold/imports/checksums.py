@@ -14,6 +14,7 @@ from pydantic_core import to_json
 from onefold.imports.drafts import Draft, Link
 
 _LOW = 0xFFFF_FFFF
+_LINK_SEED = crc32(b"link")
 
 
 def of_value(name: str, value: Any) -> int:
@@ -21,9 +22,8 @@ def of_value(name: str, value: Any) -> int:
     return crc32(_spelled(sorted(value.items()) if name == "address" else value), _slot("", name)[1])
 
 
-@lru_cache(maxsize=10_000)
 def of_link(link: Link) -> int:
-    return of_value("link", (*link,))
+    return crc32(to_json((*link,)), _LINK_SEED)
 
 
 def of_row(draft: Draft, system: str) -> set[int]:

@@ -10,6 +10,8 @@ from dateutil import parser
 
 from onefold.imports.options import DateOrder, Unreadable
 
+MAX_DATE_LENGTH = 100
+
 _TIME = r"(?:[T ,]+\d{1,2}:?\d\d.*)?"
 _YEAR_FIRST = re.compile(rf"(\d{{4}})(?:[-/. ](\d\d?)[-/. ](\d\d?)|(\d\d)(\d\d)){_TIME}")
 _YEAR_LAST = re.compile(rf"(\d\d?)[-/. ] ?(\d\d?)(?:[-/. ] ?(\d{{4}}|\d\d)|\.?){_TIME}")
@@ -24,9 +26,13 @@ def is_unset(text: str) -> bool:
     return _UNSET.fullmatch(text) is not None
 
 
-@lru_cache(maxsize=30_000)  # About as many as there are birth dates.
 def read_date(text: str, order: DateOrder | None, today: date) -> str | None:
     """`1984-03-09`, or `--03-09` where the year is not known. None if the text is no date."""
+    return _read_date(text, order, today) if len(text) <= MAX_DATE_LENGTH else None
+
+
+@lru_cache(maxsize=30_000)  # About as many as there are birth dates.
+def _read_date(text: str, order: DateOrder | None, today: date) -> str | None:
     try:
         year, month, day = _parts(text, order, today)
         if year is None or year in _NO_YEAR_MARKS:
@@ -49,7 +55,7 @@ def _parts(text: str, order: DateOrder | None, today: date) -> tuple[int | None,
 
 
 def _parts_with_month_name(text: str, today: date) -> tuple[int | None, int, int]:
-    if len(text) > 60 or not any(map(_MONTH, re.findall(r"[A-Za-z]{3,}", text))):
+    if not any(map(_MONTH, re.findall(r"[A-Za-z]{3,}", text))):
         raise ValueError("no month")
     # The parser fills in what is missing, so a part that follows the default was not in the text.
     first, second = _LEAP_YEARS

@@ -140,7 +140,7 @@ class Drafter:
 
     def _read_phones(self, draft: Draft, column: Column, value: Any) -> None:
         named = draft.fields.get("address", {}).get("country")
-        country = country_code(named) if named else self._layout.country
+        country = country_code(named[: cells.MAX_KEYWORD_LENGTH]) if named else self._layout.country
         readers.read_list(partial(lists.phones, country=country), draft, column, value)
 
 

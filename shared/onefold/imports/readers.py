@@ -86,7 +86,7 @@ def read_link_id(draft: Draft, column: Column, value: Any) -> None:
 
 
 def read_consent(draft: Draft, column: Column, value: Any) -> None:
-    text = as_text(cells.value_of(value))
+    text = as_text(cells.value_of(value))[: cells.MAX_KEYWORD_LENGTH]
     answer = None if column.field == "email_status" else cells.yes_or_no(text)
     is_opt_out = column.field == "email_opt_out"
     # A date, a status, a consent given, or an opt-out under an unusual name says more than the flag can.
