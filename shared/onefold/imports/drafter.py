@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from datetime import date
 from functools import partial
+from string import digits
 from typing import Any
 
 from pydantic_core import from_json
@@ -37,6 +38,11 @@ class Drafter:
         for column in in_order(layout.columns):
             if column.field in ADDRESS_FIELDS:
                 self._addresses[column.address].append(column)
+        self._countries = {
+            column.address: column.name
+            for column in layout.columns
+            if column.field == "country" and column.address.isalpha()
+        }
         # In the order in which they are read: a later one may look at what an earlier one found.
         by_field: dict[str, Reader] = {
             **dict.fromkeys(("first_name", "last_name", "name"), readers.read_text),
@@ -139,7 +145,9 @@ class Drafter:
             draft.keep_as_typed(column, text, "a date")
 
     def _read_phones(self, draft: Draft, column: Column, value: Any) -> None:
-        named = draft.fields.get("address", {}).get("country")
+        # A home phone is in the home's country, which is in `custom` if the record takes another address.
+        beside = self._countries and draft.custom.get(self._countries.get(column.address.rstrip(digits), ""))
+        named = as_text(beside) if beside else draft.fields.get("address", {}).get("country")
         country = country_code(named[: cells.MAX_KEYWORD_LENGTH]) if named else self._layout.country
         readers.read_list(partial(lists.phones, country=country), draft, column, value)
 
