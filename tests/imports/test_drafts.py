@@ -233,6 +233,11 @@ def test_an_apostrophe_leaves_nothing_that_validation_would_trim(text):
     assert (draft.id, draft.validated(CONTACT)) == ("12", CONTACT.validate(draft.fields))
 
 
+@pytest.mark.parametrize("text", ["-", "N/A", "(No value)"])
+def test_a_mark_for_no_company_is_no_organization(text):
+    assert one({"Company": text})[0] == {"custom": {"Company": text}}
+
+
 def test_a_title_that_is_an_honorific_is_no_job():
     assert one({"Title": "Mrs"})[0] == {"custom": {"Title": "Mrs"}}
 

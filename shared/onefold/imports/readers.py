@@ -12,6 +12,7 @@ from onefold.imports.models import Column
 from onefold.records.models import MAX_PHONES
 
 _STAMPS = ("version", "created_at", "updated_at")
+_NO_COMPANY = {"-", "--", "n/a", "#n/a", "(no value)"}  # As an organization, it would make colleagues of strangers.
 
 
 def keep(draft: Draft, column: Column, value: Any) -> None:
@@ -71,7 +72,7 @@ def read_link_name(draft: Draft, column: Column, value: Any) -> None:
     name = _one_line(draft, value)
     if not name or any(link.name == name for link in draft.links):
         return
-    if draft.links and not draft.own:
+    if (draft.links or name.lower() in _NO_COMPANY) and not draft.own:
         keep(draft, column, value)
     else:
         draft.links.append(Link(name))
