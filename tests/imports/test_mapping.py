@@ -33,6 +33,10 @@ LAYOUTS = {
     "German": "Vorname=first_name|Name=last_name|Straße=street|PLZ=postal_code|"
     "Firma=organization|E-Mail-Adresse=emails",
     "French": "Prénom=first_name|Nom=last_name|Société=organization|Téléphone=phones",
+    "Polish": "Imię=first_name|Nazwisko=last_name|Data urodzenia=birth_date|Ulica=street|Kod pocztowy=postal_code",
+    "Czech": "Jméno=first_name|Příjmení=last_name|Město=city|PSČ=postal_code|Země=country",
+    "Constant Contact": "Street address line 1 - Home=street|City - Home=city|Phone - mobile=phones",
+    "Odoo": "Display Name=full_name|Blacklist=email_opt_out",
     "two ids": "External ID=custom|Customer ID=custom|ID=id|Nom=full_name",
 }
 

@@ -19,15 +19,15 @@ _SHARED = {
     "telefonnummer, telefono, telefone, telefoon, telefoonnummer, numero de telephone, mobil, mobiltelefon, handy, "
     "portable, tel mobile, movil, celular, cellulare, mobiel",
     "street": "street, street address, address, address line, street line, address 1 line, addr, strasse, "
-    "adresse, rue, direccion, calle, indirizzo, adres, straat, endereco, adress",
+    "adresse, rue, direccion, calle, indirizzo, adres, straat, endereco, adress, ulica, ulice, street address line",
     "city": "city, town, town city, city town, locality, city town village locality, suburb, ort, stadt, ville, "
-    "ciudad, citta, plaats, cidade, poststed",
+    "ciudad, citta, plaats, cidade, poststed, miasto, mesto",
     "region": "state, region, province, state province, state region, state county, province state, county, "
     "state code, province code, state province code, state region code, bundesland, provincia",
     "postal_code": "postal code, postcode, zip, zip code, zip postal code, zip postal, postal zip code, postal, plz, "
-    "postleitzahl, code postal, codigo postal, postnummer",
+    "postleitzahl, code postal, codigo postal, postnummer, kod pocztowy, psc",
     "country": "country, country region, country territory, country name, country code, country region code, land, "
-    "pays, pays region, land region, pais, paese",
+    "pays, pays region, land region, pais, paese, kraj region, zeme",
     "tags": "tags, tag, labels, label, categories, groups, group membership, kategorien",
     "custom_fields": "custom",
     # The two columns that a file of rejects adds, so that it can be corrected and imported as it is.
@@ -45,23 +45,25 @@ ALIASES: dict[KindName, dict[str, str]] = {
         **_SHARED,
         "id": f"{_ID}, record id contact, do not modify contact",
         "first_name": "first name, given name, first, given, forename, fname, vorname, prenom, nombre, nome, "
-        "voornaam, fornavn, fornamn, name first, name given",
+        "voornaam, fornavn, fornamn, imie, jmeno, krestni jmeno, name first, name given",
         "last_name": "last name, family name, surname, last, family, lname, nachname, familienname, nom, "
         "nom de famille, apellido, apellidos, cognome, sobrenome, achternaam, etternavn, efternavn, efternamn, "
-        "name last, name family",
+        "nazwisko, prijmeni, name last, name family",
         "full_name": "full name, name, display name, contact, person, nom complet, nombre completo, naam, navn, namn",
         "emails": "email, emails, email address, email addresses, email id, mail, mail address, emailadresse, "
         "emailadres, adresse email, adresse de messagerie, courriel, correo, correo electronico, epost, epostadresse",
         "job_title": "job title, position, organization title, job, job role, job position, designation, occupation, "
         "profession, fonction, poste, cargo, puesto, functie, stilling, title",
         "birth_date": "birth date, birthday, date of birth, dob, bday, born, geburtstag, geburtsdatum, "
-        "date de naissance, anniversaire, fecha de nacimiento, geboortedatum, fodselsdato",
+        "date de naissance, anniversaire, fecha de nacimiento, geboortedatum, fodselsdato, "
+        "data urodzenia, datum narozeni",
         "organization": f"{_COMPANY}, parent customer id name, default address company",
         "organization_id": "account id, organization id, company id, associated company id, associated company ids, "
         "primary associated company id, org id, account name id",
         "organizations": "organizations",
         "email_opt_out": "email opt out, has opted out of email, unsubscribed from all email, opt out, opted out, "
-        "unsubscribed, do not email, do not disturb, dnd, clean time, email blacklisted, email blocklisted, abgemeldet",
+        "unsubscribed, do not email, do not disturb, dnd, clean time, email blacklisted, email blocklisted, "
+        "blacklist, blacklisted, is blacklisted, abgemeldet",
         "email_opt_in": "email opt in, opt in, opted in, subscribed, is subscribed, accepts marketing, "
         "accepts email marketing, send marketing materials, newsletter",
         "email_status": "email status, marketing status, subscription status, subscriber status, member status, status",
