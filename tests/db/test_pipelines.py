@@ -51,6 +51,28 @@ def test_an_error_anywhere_undoes_everything_and_names_its_own_stage(runtime, sa
     assert saved() == []
 
 
+def test_a_value_that_cannot_be_sent_is_not_blamed_on_an_earlier_stage(runtime, saved):
+    senders = []
+
+    def work():
+        with runtime.transaction(pipelined=True) as tx:
+            senders.append(tx.sender)
+            tx.run(SAVE, n=1)
+            tx.sender.stage = "later"
+            tx.run("SELECT %(text)s::text", text="\0")
+
+    with pytest.raises(psycopg.DataError):
+        work()
+    assert (senders[0].stage, saved()) == ("later", [])
+
+
+def test_large_statements_and_large_replies_do_not_wait_for_each_other(runtime):
+    text = "x" * 2_000_000
+    with runtime.transaction(pipelined=True) as tx:
+        replies = [tx.ask("SELECT %(text)s::text AS text", text=text) for _ in range(3)]
+        assert [reply() == [{"text": text}] for reply in replies] == [True] * 3
+
+
 def test_a_block_that_raises_commits_nothing(runtime, saved):
     def work():
         with runtime.transaction(pipelined=True) as tx:

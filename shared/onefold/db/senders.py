@@ -131,11 +131,12 @@ class Pipeline(Sender):
             raise
 
     def _go_back_to_failure(self) -> None:
-        self.stage = next((stage for cursor, stage in self._unanswered if cursor.pgresult is None), self.stage)
-        self._unanswered.clear()
+        """Once every reply is in, the first statement without a result is the one that failed."""
         self._pipeline = None
         with suppress(psycopg.Error):  # The statements after it were skipped, and each says so.
             self._exits.close()
+        self.stage = next((stage for cursor, stage in self._unanswered if cursor.pgresult is None), self.stage)
+        self._unanswered.clear()
 
 
 @contextmanager
