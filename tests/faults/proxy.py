@@ -70,7 +70,7 @@ class _Link(BaseRequestHandler):
             cut = self.server.at_commit() if commits else None
             if cut == "before":
                 return
-            self.losing_reply = cut == "after"
+            self.losing_reply |= cut == "after"  # A pipeline asks for the reply in a later message.
             self.listening |= chunk[5:12] == b"LISTEN "
             self.postgres.sendall(chunk)
 

@@ -61,6 +61,16 @@ def test_one_approval_and_one_workflow_execute_every_plan_as_its_own_attempt(api
     assert runtime.nudges.sent == [Topic.ROUTE]
 
 
+def test_each_merge_of_a_batch_commits_durably_and_runs_under_the_limits(api, sql, runtime, batch):
+    sql("""ALTER TABLE onefold.aliases ADD settings text DEFAULT concat_ws(' ', current_setting('synchronous_commit'),
+               current_setting('lock_timeout'), current_setting('statement_timeout'))""")
+    with runtime.transaction() as tx:
+        tx.run("SET synchronous_commit = on")  # Whatever the tests' Postgres has. The batch reuses this connection.
+    start(api, batch)
+    run_task(runtime, latest_run(runtime))
+    assert sql("SELECT settings FROM onefold.aliases") == [{"settings": "on 5s 5min"}] * 4
+
+
 def test_a_batch_holds_one_kind_and_disjoint_groups(api, batch, pairs):
     a, b, c = (api.contact() for _ in range(3))
     assert b["id"] in create(api, [(a, b), (c, b)], expect=422)["detail"]
