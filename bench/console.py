@@ -1,9 +1,10 @@
-"""How long the console's pages take, through a real server, in a large workspace."""
+"""Every page of the console, through a real server, in a small workspace and in a large one."""
 
 import argparse
 import statistics
 import sys
 import time
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from http.client import HTTPConnection
 from urllib.parse import urlencode, urlsplit
@@ -11,19 +12,21 @@ from urllib.parse import urlencode, urlsplit
 import large_workspace
 from harness import Server, serving
 
-from onefold.console.routing import url
+from onefold.console.routing import all_routes, find, url
 from onefold_cli.client import Client
 
 TARGET_MS = 200
+NOT_PAGES = {"follow_link", "download_rejects", "export_records"}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--contacts", type=int, default=570_000, help="before the merges, which absorb a ninth")
+    parser.add_argument("--contacts", type=int, default=1_000_000, help="before the merges, which absorb a ninth")
     parser.add_argument("--requests", type=int, default=20, help="for each page, after its first")
     options = parser.parse_args()
-    with serving() as server:
-        report(server, large_workspace.make(server, options.contacts), options.requests)
+    for contacts in 1000, options.contacts:
+        with serving() as server:
+            report(server, large_workspace.make(server, contacts), options.requests)
 
 
 def pages(api: Client) -> dict[str, str]:
@@ -31,9 +34,13 @@ def pages(api: Client) -> dict[str, str]:
         return api.get(f"/v1/{path}", limit=1, **query)["data"][0]
 
     contact, dead = first("contacts"), first("deliveries", status="dead")
-    subscription = first("subscriptions")
+    subscription, group, merge, upload = map(first, ("subscriptions", "duplicates", "merges", "imports"))
+    survivor, *absorbed = group["record_ids"]
+    plan = api.post("/v1/merge-plans", {"survivor_id": survivor, "absorbed_ids": absorbed})
+    unused = api.post("/v1/integrations", {"name": "Unused", "events": ["contact.created"]})
     yesterday = f"{datetime.now(UTC) - timedelta(days=1):%Y-%m-%dT%H:%M}"
     return {
+        "Signing in": url("show_sign_in"),
         "Overview": url("show_overview"),
         "Records": url("list_records"),
         "Records, one letter": url("list_records", q="m"),
@@ -42,28 +49,48 @@ def pages(api: Client) -> dict[str, str]:
         "A contact": url("show_record", contact["id"]),
         "Its possible duplicates": url("show_matches", contact["id"]),
         "Its form": url("show_record_form", contact["id"]),
+        "Its history": url("list_history", contact["id"]),
+        "Its notes": url("list_attached", contact["id"], "notes"),
+        "A new record": url("show_new_record"),
+        "Organizations' names": url("suggest_organizations", q="m"),
         "An organization": url("show_record", first("organizations")["id"]),
         "Imports": url("list_imports"),
-        "An import": url("show_import", first("imports")["id"]),
+        "An import": url("show_import", upload["id"]),
+        "Its warnings": url("list_warnings", upload["id"]),
         "Duplicates": url("list_groups"),
-        "A review": url("review_group", first("duplicates")["id"]),
+        "A review": url("review_group", group["id"]),
+        "Chosen records": url("review_records", id=group["record_ids"]),
+        "A plan": url("review_plan", plan["id"]),
+        "Not duplicates": url("list_pairs"),
         "Merges": url("list_merges"),
-        "A merge": url("show_merge", first("merges")["id"]),
+        "A merge": url("show_merge", merge["id"]),
+        "Its status": url("show_merge_status", merge["id"]),
+        "Bulk merges": url("list_batches"),
         "A bulk merge": url("show_batch", first("merge-batches")["id"]),
         "Integrations": url("list_integrations"),
+        "Installing one": url("show_install", unused["id"]),
         "An installation": url("show_installation", subscription["installation_id"]),
+        "Its consent's history": url("list_installation_history", subscription["installation_id"]),
         "A connection": url("show_connection", subscription["connection_id"]),
         "A subscription": url("show_subscription", subscription["id"]),
         "A day's replay, counted": url("count_replay", subscription["id"], since=yesterday, statuses="dead"),
+        "A day's backfill, counted": url("count_backfill", subscription["id"], since=yesterday),
         "Deliveries": url("list_deliveries"),
         "Deliveries, dead": url("list_deliveries", status="dead"),
         "Deliveries, none found": url("list_deliveries", status="failed"),
         "A delivery": url("show_delivery", dead["id"]),
         "Audit log": url("list_entries"),
         "Audit log, one action": url("list_entries", action="key.created"),
+        "An audit entry": url("show_entry", first("audit")["id"]),
         "API keys": url("list_keys"),
         "API reference": url("show_reference"),
     }
+
+
+def require_every_page(addresses: Iterable[str]) -> None:
+    timed = (find("GET", urlsplit(address).path)[0].handler.__name__ for address in addresses)
+    if missing := {name for name, route in all_routes().items() if route.method == "GET"}.difference(timed, NOT_PAGES):
+        sys.exit(f"The benchmark has no address for: {', '.join(sorted(missing))}.")
 
 
 def report(server: Server, api: Client, requests: int) -> None:
@@ -83,7 +110,9 @@ def report(server: Server, api: Client, requests: int) -> None:
         sizes = "SELECT (SELECT count(*) FROM onefold.contacts), (SELECT count(*) FROM onefold.deliveries)"
         print("{:,} contacts and {:,} deliveries; milliseconds".format(*connection.execute(sizes).fetchone()))
     print(f"  {'':26}{'first':>7}{'median':>8}{'worst':>7}")
-    for label, address in pages(api).items():
+    addresses = pages(api)
+    require_every_page(addresses.values())
+    for label, address in addresses.items():
         cold, *warm = (milliseconds(address) for _ in range(requests + 1))
         verdict = "" if statistics.median(warm) < TARGET_MS else f"  over {TARGET_MS}"
         print(f"  {label:26}{cold:7.0f}{statistics.median(warm):8.0f}{max(warm):7.0f}{verdict}", flush=True)

@@ -1,7 +1,7 @@
 """A workspace of any size, made quickly.
 
-Up to 10,000 made-up contacts are imported, delivered to two webhooks, scanned, and some of them merged. Their rows are
-then copied in SQL, under new ids, until the workspace has its full size.
+Up to 10,000 made-up contacts are imported, delivered to two webhooks, left waiting for a puller, scanned, and some of
+them merged. Their rows are then copied in SQL, under new ids, until the workspace has its full size.
 """
 
 import csv
@@ -24,7 +24,7 @@ GONE_EVERY = 50
 
 
 def make(server: Server, contacts: int) -> Client:
-    """There are about two deliveries for each contact, and a merge for every ten."""
+    """There are three deliveries for each contact, of which one waits to be pulled, and a merge for every ten."""
     api, seeded = server.workspace(), min(contacts, SEED_CONTACTS)
     groups = seed(server, api, seeded)
     run_batch(api, plan_batch(api, groups[: seeded // 10]))
@@ -38,10 +38,11 @@ def seed(server: Server, api: Client, contacts: int) -> list[dict]:
     threading.Thread(target=receiver.serve_forever, daemon=True).start()
     integration = api.post("/v1/integrations", {"name": "Billing", "events": ["contact.created"]})
     consent = {"integration_id": integration["id"], "accepted_events": ["contact.created"]}
-    webhook = {"installation_id": api.post("/v1/installations", consent)["id"], "max_in_flight": 2}
-    for _ in range(2):
-        connection = api.post("/v1/connections", webhook | {"url": f"http://127.0.0.1:{receiver.server_port}"})
-        api.post("/v1/subscriptions", {"connection_id": connection["id"], "event_type": "contact.created"})
+    installation = {"installation_id": api.post("/v1/installations", consent)["id"]}
+    webhook, subscriptions = {"url": f"http://127.0.0.1:{receiver.server_port}", "max_in_flight": 2}, []
+    for destination in {"kind": "pull"}, webhook, webhook:
+        connection = {"connection_id": api.post("/v1/connections", installation | destination)["id"]}
+        subscriptions.append(api.post("/v1/subscriptions", connection | {"event_type": "contact.created"})["id"])
 
     rows = people(contacts)
     with tempfile.NamedTemporaryFile("w", suffix=".csv", newline="", encoding="utf-8") as file:
@@ -51,7 +52,8 @@ def seed(server: Server, api: Client, contacts: int) -> list[dict]:
         file.flush()
         import_file(api, Path(file.name))
     groups = scan(api, "contact")
-    api.wait("/v1/deliveries?status=pending&limit=1", until=lambda page: not page["data"])
+    for id in subscriptions[1:]:
+        api.wait(f"/v1/deliveries?subscription_id={id}&status=pending&limit=1", until=lambda page: not page["data"])
     return groups
 
 
@@ -71,9 +73,13 @@ def multiply(server: Server, copies: int) -> None:
         """Changes the start of the id's time."""
         return f"overlay({column} PLACING lpad(n::text, 4, '0') FROM strpos({column}, '_') + 1)"
 
-    later = "event_seq + n * 1000000"
+    def all_renamed(column: str) -> str:
+        return f"ARRAY(SELECT {renamed('each')} FROM unnest({column}) each)"
+
+    later = {"event_seq": "event_seq + n * 1000000", "place": "place + n * 1000000"}
     changes = {
         "contacts": {"id": renamed("id")},
+        "organizations": {"id": renamed("id")},
         "memberships": {"contact_id": renamed("contact_id")},
         "lookups": {"record_id": renamed("record_id")},
         "audit": {"id": renamed("id"), "subject_id": renamed("subject_id")},
@@ -82,18 +88,22 @@ def multiply(server: Server, copies: int) -> None:
             "id": renamed("id"),
             "record_id": renamed("record_id"),
             "occurred_at": "occurred_at - n * interval '12 hours'",
+            "body": r"""regexp_replace(body, '("merge_id":"merge_)....', '\1' || lpad(n::text, 4, '0'))""",
         },
-        "aliases": {"id": renamed("id"), "record_id": renamed("record_id")},
-        "merge_plans": {"id": renamed("id"), "merge_id": renamed("merge_id"), "batch_id": "NULL"},
+        "aliases": {"id": renamed("id"), "record_id": renamed("record_id"), "merge_id": renamed("merge_id")},
+        "merge_plans": {
+            "id": renamed("id"),
+            "survivor_id": renamed("survivor_id"),
+            "absorbed_ids": all_renamed("absorbed_ids"),
+            "merge_id": renamed("merge_id"),
+            "batch_id": "NULL",
+        },
         "merge_participants": {"record_id": renamed("record_id"), "plan_id": renamed("plan_id"), "batch_id": "NULL"},
         "merges": {"id": renamed("id"), "plan_id": renamed("plan_id")},
         "merge_jobs": {"merge_id": renamed("merge_id")},
-        "deliveries": {"event_seq": later},
-        "delivery_attempts": {"event_seq": later},
-        "duplicate_groups": {
-            "id": renamed("id"),
-            "record_ids": f"ARRAY(SELECT {renamed('r')} FROM unnest(record_ids) r)",
-        },
+        "deliveries": later,
+        "delivery_attempts": later,
+        "duplicate_groups": {"id": renamed("id"), "record_ids": all_renamed("record_ids")},
         "delivery_tallies": {"slot": "(slot + 24 - n % 24) % 24", "hour": "hour - n % 24 * interval '1 hour'"},
     }
     with server.connect() as connection:
@@ -106,3 +116,4 @@ def multiply(server: Server, copies: int) -> None:
                     {"ON CONFLICT DO NOTHING" if table == "delivery_tallies" else ""}"""
             )
         connection.execute("SELECT setval('onefold.event_seq', max(seq)) FROM onefold.events")
+        connection.execute(f"UPDATE onefold.lines SET last_place = last_place + {copies} * 1000000")
