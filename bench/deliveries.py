@@ -6,7 +6,8 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from functools import partial
 
 import receivers
@@ -17,6 +18,7 @@ from webhooks import Onefold, graphile, pgqueuer
 from onefold_cli.host.functions import allow_many_sockets
 
 CHANGES, SUBSCRIPTIONS, PEER_CONCURRENCY = 3000, 10, 64
+BACKLOG_CHANGES = 100_000
 SLOW_RECEIVERS, SLOW_SECONDS = 200, 0.1
 PER_SECOND, STEADY_CHANGES, WARM_UP_CHANGES = 200, 2000, 400
 
@@ -31,7 +33,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", metavar="SCENARIO", help="by default, the first three")
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--cap", type=int, default=2, help="open requests for each slow receiver")
-    parser.add_argument("--long-transaction", action="store_true", help="keep one open while the backlog drains")
+    parser.add_argument("--long-transaction", action="store_true", help="keep a merge open while the backlog drains")
     parser.add_argument("--alone", action="store_true", help="leave out the peers")
     options = parser.parse_args()
     if unknown := set(options.names) - set(scenarios):
@@ -90,6 +92,8 @@ def latency(server: Server, options: argparse.Namespace) -> None:
             onefold.wait_until_delivered(changes)
             time.sleep(0.5)  # The count above may include a few of the slow receiver's.
             show_lateness(label)
+        if not stuck.received():
+            sys.exit("The run is void: nothing was sent to the slow receiver.")
 
 
 def backlog(server: Server, options: argparse.Namespace) -> None:
@@ -97,11 +101,27 @@ def backlog(server: Server, options: argparse.Namespace) -> None:
     with receivers.nginx(SUBSCRIPTIONS) as nginx:
         onefold = subscribed(server, nginx)
         small = median_rate("30,000", onefold, nginx, options.runs)
-        with server.connect() as merge, merge.transaction():
-            if options.long_transaction:
-                merge.execute("SELECT pg_current_xact_id()")  # As a long merge does, this stops vacuum.
-            rate = rate_of(partial(onefold.burst, 100_000, SUBSCRIPTIONS), nginx, 100_000)
-        show("1,000,000", f"{rate:,.0f}/s  {rate / small:.0%}; largest process {server.peak_megabytes()} MB")
+        with long_merge(server) if options.long_transaction else nullcontext():
+            rate = rate_of(partial(onefold.burst, BACKLOG_CHANGES, SUBSCRIPTIONS), nginx, BACKLOG_CHANGES)
+        show("1,000,000", f"{rate:,.0f}/s  {rate / small:.0%}")
+        show("Memory", f"largest process {server.peak_megabytes()} MB, all together {server.total_megabytes()} MB")
+
+
+@contextmanager
+def long_merge(server: Server) -> Iterator[None]:
+    """A real merge, whose transaction a registered check keeps open until the block ends."""
+    api = server.workspace()
+    survivor, absorbed = (api.post("/v1/contacts", {"first_name": "Ada"})["id"] for _ in range(2))
+    plan = api.post("/v1/merge-plans", {"survivor_id": survivor, "absorbed_ids": [absorbed]})
+    with server.connect() as gate:
+        gate.execute("""CREATE FUNCTION gate(text, text, text[]) RETURNS text SET lock_timeout = 0
+                        RETURN nullif(pg_advisory_xact_lock(1)::text, '');
+                        SELECT onefold.register_check('gate'), pg_advisory_lock(1)""")
+        merge = api.post(f"/v1/merge-plans/{plan['id']}/execute", {"fingerprint": plan["fingerprint"]})
+        yield
+        waited = gate.execute("SELECT FROM pg_locks WHERE (locktype, objid, granted) = ('advisory', 1, false)").rowcount
+    if not waited or api.wait(f"/v1/merges/{merge['id']}", until=lambda state: state["finished_at"])["failure"]:
+        sys.exit("The run is void: the merge did not stay open to the end, and then succeed.")
 
 
 def crowd(server: Server, options: argparse.Namespace) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -55,6 +56,11 @@ class Server:
         """A connection that stays open, for looking on during a run."""
         return self.connect()
 
+    def require_durable_commits(self) -> None:
+        for setting in "fsync", "synchronous_commit", "full_page_writes":
+            if self.watcher.execute(f"SHOW {setting}").fetchone() != ("on",):
+                sys.exit(f"The run is void: Postgres has {setting} off.")
+
     def database_for_peer(self) -> dict[str, str]:
         """The environment for a new database on the same Postgres."""
         name, address = f"peer_{next(_numbers)}", conninfo_to_dict(self.database_url)
@@ -72,15 +78,17 @@ class Server:
 
     def peak_megabytes(self) -> int:
         """Of the largest Python process that serves or works (Linux)."""
-        peaks = [0]
-        for pid in _descendants(self.process.pid):
-            try:
-                status = dict(line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
-            except OSError:
-                continue
-            if "postgres" not in status["Name"] and "VmHWM" in status:
-                peaks.append(int(status["VmHWM"].split()[0]) // 1024)
-        return max(peaks)
+        return max(self._kilobytes("status", "VmHWM"), default=0) // 1024
+
+    def total_megabytes(self) -> int:
+        """Of all those processes now, counting once what they share (Linux)."""
+        return sum(self._kilobytes("smaps_rollup", "Pss")) // 1024
+
+    def _kilobytes(self, file: str, figure: str) -> Iterator[int]:
+        for pid in self.process.pid, *_descendants(self.process.pid):
+            with suppress(OSError):
+                if "postgres" not in Path(f"/proc/{pid}/comm").read_text():
+                    yield from map(int, re.findall(rf"(?m)^{figure}:\s+(\d+)", Path(f"/proc/{pid}/{file}").read_text()))
 
     def cpu_seconds(self) -> float:
         """Used so far by the server and every process under it, living or ended (Linux)."""
@@ -102,7 +110,9 @@ def serving() -> Iterator[Server]:
             try:
                 process.stdout.readline()
                 address = DataFolder(data).address()
-                yield Server(process, data, address.url, address.database_url)
+                server = Server(process, data, address.url, address.database_url)
+                server.require_durable_commits()
+                yield server
             finally:
                 process.terminate()
 

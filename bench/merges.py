@@ -37,7 +37,7 @@ def beside_tryton(server: Server, pairs: int, runs: int) -> None:
     print(f"{pairs:,} pair merges, 10 related rows a record; the median of {runs} runs")
     print(f"  Tryton party.replace          {spread(theirs)}")
     for label, rates in ("Onefold, executing", executing), ("Onefold, merge --duplicates", whole):
-        print(f"  {label:29} {spread(rates)}  {statistics.median(rates) / statistics.median(theirs):.1f}x")
+        print(f"  {label:29} {spread(rates)}  {statistics.median(rates) / statistics.median(theirs):.2f}x")
 
 
 def execute_pairs(server: Server, pairs: int) -> float:
@@ -45,6 +45,7 @@ def execute_pairs(server: Server, pairs: int) -> float:
     batch = plan_batch(api, [{"record_ids": pair} for pair in make_pairs(server, api, pairs)])
     server.settle()
     require(run_batch(api, batch)["totals"]["succeeded"] == pairs)
+    require_merged(server, api, pairs)
     with server.connect() as connection:  # From the first attempt's queueing to the last one's report.
         (elapsed,) = connection.execute(
             """SELECT max(reported_at) - min(created_at) FROM onefold.merges JOIN onefold.merge_jobs ON merge_id = id
@@ -61,6 +62,7 @@ def merge_duplicates(server: Server, pairs: int) -> float:
     command = "merge", "--duplicates", "--min-score", 0.9, "--yes", "--json"
     elapsed = seconds(lambda: printed.append(server.command(api, *command)))
     require(json.loads(printed[0]) == {"succeeded": pairs, "failed": 0})
+    require_merged(server, api, pairs)
     return elapsed
 
 
@@ -142,6 +144,14 @@ def attach(server: Server, api: Client, ids: list[str], each: int) -> None:
             with connection.cursor().copy(statement) as copy:
                 for id in ids * each:
                     copy.write_row([new_id(table[:-1]), workspace, id, "bench", "now", *values])
+
+
+def require_merged(server: Server, api: Client, pairs: int) -> None:
+    """One contact is left of each pair, with the notes and tasks of both."""
+    counting = "SELECT count(*) FROM onefold.{} WHERE workspace_id = %s"
+    workspace = [api.get("/v1/workspace")["id"]]
+    for table, rows in ("contacts", pairs), ("notes", 10 * pairs), ("tasks", 10 * pairs):
+        require(server.watcher.execute(counting.format(table), workspace).fetchone() == (rows,))
 
 
 def require(condition: bool) -> None:

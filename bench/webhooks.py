@@ -58,14 +58,18 @@ class Onefold:
 
     def burst(self, changes: int, receivers: int) -> float:
         """Makes the changes while routing is held up. Returns the seconds from its release to the last settlement."""
-        before = self._delivered()
+        before, recorded = self._delivered(), self._recorded()
         with self._routing_held():
             self.change(changes)
             if self._delivered() > before:
                 sys.exit("The run is void: sending began before the clock.")
-        began = time.perf_counter()
+            self.server.watcher.execute("CHECKPOINT")
+            began = time.perf_counter()
         self.wait_until_delivered(before + changes * receivers)
-        return time.perf_counter() - began
+        elapsed = time.perf_counter() - began
+        if self._recorded() - recorded != changes * receivers:
+            sys.exit("The run is void: there is not one recorded attempt for each delivery.")
+        return elapsed
 
     def wait_until_delivered(self, wanted: int) -> None:
         progress, stalled_at = -1, 0.0
@@ -81,12 +85,14 @@ class Onefold:
         counting = "SELECT sum(count) FROM onefold.delivery_tallies WHERE workspace_id = %s AND outcome = 'delivered'"
         return int(self.server.watcher.execute(counting, [self._workspace]).fetchone()[0] or 0)
 
+    def _recorded(self) -> int:
+        return self.server.watcher.execute("SELECT count(*) FROM onefold.delivery_attempts").fetchone()[0]
+
     @contextmanager
     def _routing_held(self) -> Iterator[None]:
         with self.server.connect() as connection, connection.transaction():
             connection.execute("SELECT pg_advisory_xact_lock(hashtextextended('/routing', 0))")
             yield
-            self.server.watcher.execute("CHECKPOINT")
 
 
 def _contact(scheduled: float) -> dict:
