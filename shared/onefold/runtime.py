@@ -17,6 +17,8 @@ from onefold.vault import Vault
 
 SYSTEM = "system"
 
+_LOCK_KEY = "hashtextextended(%(workspace)s || '/' || %(name)s, 0)"
+
 
 @dataclass
 class Runtime:
@@ -89,7 +91,11 @@ class Tx(Queries):
     def lock(self, name: str, *, shared: bool = False) -> None:
         """Takes the workspace's advisory lock of this name, until the transaction ends."""
         function = "pg_advisory_xact_lock_shared" if shared else "pg_advisory_xact_lock"
-        self.run(f"SELECT {function}(hashtextextended(%(name)s, 0))", name=f"{self.workspace_id}/{name}")
+        self.run(f"SELECT {function}({_LOCK_KEY})", name=name)
+
+    def try_lock(self, name: str) -> bool:
+        """Like `lock`, but gives up at once if another transaction has it."""
+        return bool(self.value(f"SELECT pg_try_advisory_xact_lock({_LOCK_KEY})", name=name))
 
     def nudge(self, topic: Topic) -> None:
         """Wakes a worker once this transaction has committed."""

@@ -45,8 +45,7 @@ def _attempt(runtime: Runtime, scan: Row) -> bool:
     """Returns whether the scan is over."""
     try:
         with runtime.transaction(scan["workspace_id"], correlation_id=scan["correlation_id"]) as tx:
-            name = f"{scan['workspace_id']}/scan/{scan['kind']}"
-            if not tx.value("SELECT pg_try_advisory_xact_lock(hashtextextended(%(name)s, 0))", name=name):
+            if not tx.try_lock(f"scan/{scan['kind']}"):
                 return False
             # Committed apart, so that a scan which kills its worker is still counted.
             attempt = _note(runtime, scan, "status = 'running', progress = 0, attempts = attempts + 1")

@@ -49,8 +49,5 @@ def _run_unless_taken(runtime: Runtime, name: str) -> bool:
 def _sole_execution(runtime: Runtime, name: str) -> Iterator[bool]:
     """Like Step Functions, runs one workflow of a name at a time. A crash lets go of the lock."""
     with runtime.transaction() as tx:
-        yield tx.value(
-            """SELECT pg_try_advisory_xact_lock(hashtextextended(%(name)s, 0)),
-                      set_config('idle_in_transaction_session_timeout', '0', true)""",
-            name=name,
-        )
+        tx.run("SET LOCAL idle_in_transaction_session_timeout = 0")
+        yield tx.try_lock(name)
