@@ -166,9 +166,9 @@ def _from_imports(tx: Tx, ids: list[str], import_ids: list[str], copies: list[Re
 
 def _from_duplicates(tx: Tx, ids: list[str]) -> None:
     tx.run(
-        """WITH pairs AS (
+        f"""WITH pairs AS (
                DELETE FROM onefold.not_duplicates WHERE record_id = ANY(%(ids)s) OR other_record_id = ANY(%(ids)s)
            )
-           DELETE FROM onefold.duplicate_groups WHERE workspace_id = %(workspace)s AND record_ids && %(ids)s::text[]""",
+           DELETE FROM onefold.duplicate_groups g WHERE {reads.ours("g")} AND record_ids && %(ids)s::text[]""",
         ids=ids,
     )

@@ -54,7 +54,7 @@ def forget_answers_about(tx: Tx, contact_ids: list[str]) -> None:
     """The rows stay, so that repeating the request that made a contact does not make it again."""
     tx.run(
         """UPDATE onefold.saved_responses SET sealed_body = NULL
-           WHERE workspace_id = %(workspace)s AND contact_ids && %(ids)s::text[]""",
+           WHERE workspace_id || '' = %(workspace)s AND contact_ids && %(ids)s::text[]""",
         ids=[*contact_ids, ANYONE],
     )
 

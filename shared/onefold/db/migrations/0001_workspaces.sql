@@ -30,6 +30,7 @@ CREATE TABLE onefold.saved_responses (
     PRIMARY KEY (workspace_id, request_key)
 );
 CREATE INDEX ON onefold.saved_responses (created_at);
+CREATE INDEX ON onefold.saved_responses USING gin (contact_ids);  -- for erasure
 
 CREATE TABLE onefold.notices (
     id           text COLLATE "C" PRIMARY KEY,

@@ -33,6 +33,7 @@ CREATE TABLE onefold.duplicate_groups (
     reasons      text[] NOT NULL
 );
 CREATE INDEX ON onefold.duplicate_groups (workspace_id, kind, id);
+CREATE INDEX ON onefold.duplicate_groups USING gin (record_ids);  -- for erasure
 
 -- What the latest scan of each kind learned, for checking one record.
 CREATE TABLE onefold.duplicate_models (
