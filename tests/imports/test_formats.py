@@ -74,7 +74,21 @@ def test_a_file_that_is_in_none_of_the_usual_encodings_asks_for_its_own(encoding
         read("First Name\nFrançois\n".encode(encoding))
 
 
-@pytest.mark.parametrize(("name", "encoding"), [("Ольга,Смирнова", "cp1251"), ("Νίκος,Παππάς", "cp1253")])
+@pytest.mark.parametrize("name", ["José,Núñez", "Hélène,Lefèvre", "Bjørn,Sæther", "João,Conceição", "Niccolò,Müller"])
+def test_western_names_need_no_encoding(name):
+    [row] = records(f"First Name,Last Name\n{name}\n".encode("cp1252"))
+    assert ",".join(row.values()) == name
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [
+        ("Ольга,Смирнова", "cp1251"),
+        ("Νίκος,Παππάς", "cp1253"),
+        ("Paweł,Wałęsa", "cp1250"),
+        ("Jiří,Dvořák", "cp1250"),
+    ],
+)
 def test_another_alphabet_is_not_taken_for_windows_1252(name, encoding):
     with pytest.raises(Unreadable, match="--encoding"):
         read(f"First Name,Last Name\n{name}\n{name}\n".encode(encoding))
@@ -86,6 +100,10 @@ def test_the_first_accent_may_be_far_down(encoding, monkeypatch):
     for size in range(100, 110, 4):
         monkeypatch.setattr(text, "_SAMPLE_BYTES", size)
         assert records(content)[-1] == {"first_name": "Zoë"}
+
+
+def test_padding_with_nul_is_no_other_encoding():
+    assert records(b"First Name,Email\nAnn\0\0\0\0,ann@example.com\n") == [ANN]
 
 
 def test_a_file_whose_encoding_changes_part_way_is_refused():

@@ -1,21 +1,24 @@
 """A file's bytes as lines of text."""
 
 import io
-import math
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
 from typing import BinaryIO
 
-from charset_normalizer import from_bytes
+from chardet import EncodingEra, detect_all
 
 from onefold.imports.options import Unreadable
 
 MAX_LINE_LENGTH = 8_000_000
 
-# In order of trust: left to choose, the library reads Windows-1252 as Baltic, and odd UTF-8 as Windows-1252.
-_ENCODINGS = {"utf_32": "UTF-32", "utf_16": "UTF-16", "utf_8": "UTF-8", "cp1252": "Windows-1252"}
-_MOST_CHAOS = 0.2  # The library's own bound. Cyrillic or Greek is valid as Windows-1252 too, but reads as noise.
+_ENCODINGS = {
+    **dict.fromkeys(("ascii", "utf-8", "utf-8-sig"), "UTF-8"),
+    "utf-16": "UTF-16",
+    "utf-32": "UTF-32",
+    "cp1252": "Windows-1252",
+}
+_MOST_ODDS = 1.5  # A few Western names may fit Windows-1250 a little better: Núñez would be Núńez.
 _SAMPLE_BYTES = 256 * 1024
 _NAME_IT = "Name its encoding with --encoding (such as cp1252, cp1250, mac_roman, shift_jis), or save it as UTF-8."
 
@@ -52,19 +55,19 @@ def is_aside(line: str) -> bool:
 
 def _detect(file: BinaryIO) -> str:
     sample = _first_bytes_beyond_ascii(file)
-    matches = from_bytes(sample, cp_isolation=list(_ENCODINGS), threshold=math.inf, preemptive_behaviour=False)
-    sound = (match for match in matches if match.encoding != "cp1252" or match.chaos <= _MOST_CHAOS)
-    possible = {encoding for match in sound for encoding in match.could_be_from_charset}
-    for encoding, name in _ENCODINGS.items():
-        if encoding in possible:
-            return name
+    guesses = detect_all(
+        sample, ignore_threshold=True, encoding_era=EncodingEra.MODERN_WEB, max_bytes=len(sample), compat_names=False
+    )
+    for guess in guesses:  # The likeliest first.
+        if guess["encoding"] in _ENCODINGS and guess["confidence"] * _MOST_ODDS >= guesses[0]["confidence"]:
+            return _ENCODINGS[guess["encoding"]]
     raise Unreadable(f"The file is not text in UTF-8, UTF-16 or Windows-1252. {_NAME_IT}")
 
 
 def _first_bytes_beyond_ascii(file: BinaryIO) -> bytes:
     """Plain ASCII says nothing of the encoding, and the first accent may be far down."""
     while block := file.read(_SAMPLE_BYTES):
-        if not block.isascii() or b"\0" in block:
+        if not block.isascii():
             # Cut between characters: after a plain letter, or at any even place in UTF-16.
             while block[-1] >= 0x80 and (more := file.read(4)) and len(block) < 2 * _SAMPLE_BYTES:
                 block += more
