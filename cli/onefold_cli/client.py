@@ -85,6 +85,7 @@ class Client:
         """Yields the resource again and again, last when `until` holds. It sits out a short outage."""
         began = answered = time.monotonic()
         while True:
+            asked = time.monotonic()
             try:
                 resource = self.get(path)
             except (ApiError, UnreachableError) as error:
@@ -96,7 +97,9 @@ class Client:
                 yield resource
                 if until(resource):
                     return
-            time.sleep(min(0.02 + (time.monotonic() - began) / 50, 1))
+            # A costly answer, such as a batch's totals, is asked for less often: it competes with the work itself.
+            waited, took = time.monotonic() - began, time.monotonic() - asked
+            time.sleep(min(0.02 + max(waited / 50, min(30 * took, waited / 8)), 1))
 
     def wait(self, path: str, *, until: Callable[[Any], bool]) -> Any:
         """The resource, once `until` holds for it."""
