@@ -138,10 +138,11 @@ def list_merges(tx: Tx, query: MergeQuery) -> Page[Merge]:
         scope = f"j.reported_at IS NULL AND {reads.ours('m')}"
     else:
         scope = "m.workspace_id = %(workspace)s"
-    status = f"m.status = '{query.status}'" if query.status else "true"  # A literal, which a partial index can match.
+    status = {None: "true", "failed": "m.failure IS NOT NULL"}.get(query.status, "m.status = %(status)s")
     rows = tx.rows(
         f"{_SELECT} WHERE {scope} AND {status} AND m.id < %(before)s ORDER BY m.id DESC LIMIT %(limit)s",
         plan_id=query.plan_id,
+        status=query.status,
         **query.newest_first,
     )
     return page(rows, query, _merge)

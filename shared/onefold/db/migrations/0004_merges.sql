@@ -83,7 +83,8 @@ CREATE TABLE onefold.merges (
     CONSTRAINT the_end_has_a_time CHECK ((status IN ('succeeded', 'failed')) = (finished_at IS NOT NULL))
 );
 CREATE INDEX ON onefold.merges (workspace_id, id);
-CREATE INDEX ON onefold.merges (workspace_id, id) WHERE status = 'failed';
+-- No index names the status, so a successful attempt's two changes of it touch none.
+CREATE INDEX ON onefold.merges (workspace_id, id) WHERE failure IS NOT NULL;
 CREATE INDEX ON onefold.merges (plan_id, id);
 
 CREATE FUNCTION onefold.refuse_merge_transition() RETURNS trigger LANGUAGE plpgsql AS $$
