@@ -45,14 +45,14 @@ def test_a_cut_loses_the_commit_or_only_its_reply(runtime, sql, proxy, monkeypat
 
 
 @pytest.mark.parametrize("cut", ["before", "after"])
-@pytest.mark.parametrize("commit", range(1, 5))
+@pytest.mark.parametrize("commit", range(5))
 def test_a_batch_that_is_cut_at_any_commit_ends_with_no_attempt_open(api, sql, runtime, proxy, cut, commit):
     batch = api.post("/merge-batches", {"groups": [group(api.contact(), api.contact()) for _ in range(3)]})
     api.post(f"/merge-batches/{batch['id']}/execute", {"fingerprint": batch["fingerprint"]})
     (run,) = runtime.workflows.statuses
     proxied = replace(runtime, database=Database(proxy.url))
     with proxied.transaction():
-        cuts = iter([None] * commit + [cut])  # The first commit is before any merge. Each merge then has two.
+        cuts = iter([None] * commit + [cut])  # One queues the first attempt, and one ends each merge.
     proxy.at_commit = lambda: next(cuts, None)
 
     with suppress(TransientError):

@@ -71,6 +71,28 @@ def test_each_merge_of_a_batch_commits_durably_and_runs_under_the_limits(api, sq
     assert sql("SELECT settings FROM onefold.aliases") == [{"settings": "on 5s 5min"}] * 4
 
 
+@pytest.mark.parametrize("position", [0, 1, 3])
+@pytest.mark.parametrize(
+    ("timing", "code", "step"),
+    [("NOT DEFERRABLE", "survivor_invalid", "apply"), ("INITIALLY DEFERRED", "internal", "record")],
+)
+def test_an_error_that_arrives_late_fails_only_its_own_merge(
+    api, sql, runtime, batch, pairs, position, timing, code, step
+):
+    survivor, absorbed = (record["id"] for record in pairs[position])
+    sql(f"""CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'Not this one'; END $$;
+            CREATE CONSTRAINT TRIGGER refuse AFTER UPDATE ON onefold.contacts {timing}
+            FOR EACH ROW WHEN (NEW.id = '{survivor}') EXECUTE FUNCTION refuse()""")
+    start(api, batch)
+    assert run_task(runtime, latest_run(runtime)) == "succeeded"
+
+    assert state(api, batch) == ("finished", 0, 3, 1, 1)
+    (failed,) = api.items("/merges", status="failed")
+    assert failed["failure"].items() >= {"code": code, "step": step}.items()
+    assert api.get(f"/merge-plans/{failed['plan_id']}")["survivor_id"] == survivor
+    assert (api.get(f"/contacts/{absorbed}")["id"], len(api.items("/merges"))) == (absorbed, 4)
+
+
 def test_a_batch_holds_one_kind_and_disjoint_groups(api, batch, pairs):
     a, b, c = (api.contact() for _ in range(3))
     assert b["id"] in create(api, [(a, b), (c, b)], expect=422)["detail"]

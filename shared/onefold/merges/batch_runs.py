@@ -1,18 +1,18 @@
 """Works through an approved batch, one merge after another. A run is one workflow; a long batch takes several."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from onefold.edges import Topic
 from onefold.ids import new_id
 from onefold.merges import attempts, executor
+from onefold.merges.transaction import MergeTransaction
 from onefold.runtime import Deadline, Runtime, Tx
 
 SECONDS_BETWEEN_REPORTS = 0.25  # Closing each job and waking the router each time would cost as much as the merges.
 RUN_NAME = "id || '-' || run"
 
-# The commit of an attempt need not wait for the disk: the merge's own commit follows it in the log, and does.
 _NEXT_PLAN = f"""
-    SELECT p.*, b.approved_by AS executed_by, b.correlation_id, set_config('synchronous_commit', 'off', true)
+    SELECT p.*, b.approved_by AS executed_by, b.correlation_id
     FROM onefold.merge_batches b, LATERAL (
         SELECT id, workspace_id, status FROM onefold.merge_plans
         WHERE batch_id = b.id AND id > %(after)s AND awaits_batch
@@ -41,36 +41,56 @@ def start_next_run(tx: Tx, batch_id: str, *, after: str | None = None) -> None:
 
 def work_on(runtime: Runtime, workflow: str, turn: Deadline, deadline: Deadline) -> bool:
     """Starts merges until the `turn` is over, and ends each before the `deadline`. Returns whether any are left."""
-    with runtime.transaction() as tx:
+    _resume_interrupted(runtime, workflow, deadline)
+    line = _Line(replace(runtime, nudges=_NoNudges()), workflow, deadline)
+    while True:
+        line.merge_until(Deadline(min(SECONDS_BETWEEN_REPORTS, turn.remaining())))
+        with runtime.transaction() as tx:
+            attempts.report_finished(tx)
+            tx.nudge(Topic.ROUTE)
+        _resume_interrupted(runtime, workflow, deadline)
+        if line.is_empty or turn.remaining() <= 0:
+            with runtime.transaction() as tx:
+                return not _finish_if_done(tx, workflow)
+
+
+def _resume_interrupted(runtime: Runtime, workflow: str, deadline: Deadline) -> None:
+    """A crash or a lost connection may have come between an attempt's queueing and its merge."""
+    with runtime.transaction(autocommit=True) as tx:
         interrupted = attempts.open_in(tx, workflow)
     for id in interrupted:
         executor.run_attempt(runtime, id, deadline)
 
-    report, quiet = Deadline(SECONDS_BETWEEN_REPORTS), replace(runtime, nudges=_NoNudges())
-    plan_id: str | None = ""
-    while (plan_id := _merge_next(quiet, workflow, plan_id, deadline)) and turn.remaining() > 0:
-        if report.remaining() <= 0:
-            _report(runtime)
-            report = Deadline(SECONDS_BETWEEN_REPORTS)
-    _report(runtime)
-    with runtime.transaction() as tx:
-        return not _finish_if_done(tx, workflow)
 
+@dataclass
+class _Line:
+    """The batch's waiting plans. Each is queued only as the one before ends, so a cancellation can come between."""
 
-def _merge_next(runtime: Runtime, workflow: str, after: str | None, deadline: Deadline) -> str | None:
-    """Returns the plan's id. Only now is its attempt queued, so a cancellation takes effect between any two merges."""
-    id = new_id("merge")
+    runtime: Runtime
+    workflow: str
+    deadline: Deadline
+    last_plan_id: str | None = ""
 
-    def queue(tx: Tx) -> None:
-        attempts.queue(tx, id, _NEXT_PLAN, workflow=workflow, started=True, batch_id=batch_id_of(workflow), after=after)
+    @property
+    def is_empty(self) -> bool:
+        return self.last_plan_id is None
 
-    return executor.try_merge(runtime, id, deadline, queue)
+    def merge_until(self, pause: Deadline) -> None:
+        """Tries at least one."""
+        more = True
+        while more:
+            with executor.merging(self.runtime) as tx:
+                while more:
+                    self._merge_next(tx.in_workspace(""))
+                    more = not self.is_empty and pause.remaining() > 0
+            more = more and pause.remaining() > 0  # A failure ended the block.
 
-
-def _report(runtime: Runtime) -> None:
-    with runtime.transaction() as tx:
-        attempts.report_finished(tx)
-        tx.nudge(Topic.ROUTE)
+    def _merge_next(self, tx: Tx) -> None:
+        """One commit ends the merge before and queues this attempt, in the round trip that claims it."""
+        id, place = new_id("merge"), {"batch_id": batch_id_of(self.workflow), "after": self.last_plan_id}
+        attempts.queue(tx, id, _NEXT_PLAN, workflow=self.workflow, started=True, **place)
+        tx.run("COMMIT AND CHAIN")
+        self.last_plan_id = MergeTransaction(id, self.deadline).run(tx)
 
 
 def _finish_if_done(tx: Tx, workflow: str) -> bool:
@@ -87,4 +107,4 @@ def _finish_if_done(tx: Tx, workflow: str) -> bool:
 
 class _NoNudges:
     def send(self, topic: Topic) -> None:
-        """`_report` sends one for many merges."""
+        """`work_on` sends one for many merges."""

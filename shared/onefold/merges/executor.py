@@ -1,6 +1,7 @@
 """Runs one attempt to its end: starts its job, tries the transaction, and settles what came of it."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import psycopg
 
@@ -34,30 +35,27 @@ def run_attempt(runtime: Runtime, merge_id: str, deadline: Deadline) -> Status |
     return status
 
 
-def try_merge(
-    runtime: Runtime, merge_id: str, deadline: Deadline, queue: Callable[[Tx], None] | None = None
-) -> str | None:
-    """Returns the plan's id if the attempt was claimed. Raises only if a failure could not be settled.
+def try_merge(runtime: Runtime, merge_id: str, deadline: Deadline) -> None:
+    with merging(runtime) as tx:
+        MergeTransaction(merge_id, deadline).run(tx)
 
-    `queue` makes the attempt first. That commits by itself, but shares the claim's round trip.
-    """
-    merge = MergeTransaction(merge_id, deadline)
+
+@contextmanager
+def merging(runtime: Runtime) -> Iterator[Tx]:
+    """An error ends the block and fails the attempt that caused it. It is raised only if that cannot be done."""
+    tx = None
     try:
         with runtime.transaction(pipelined=True) as tx:
-            if queue:
-                queue(tx)
-                tx.run("COMMIT AND CHAIN")
-            merge.run(tx)
+            yield tx
     except Exception as error:
-        if not (stage := merge.stage):
-            raise  # The merge had not begun.
-        # If only the commit's reply was lost, the attempt is no longer unfinished, and stays succeeded.
+        if not (tx and tx.sender.stage):
+            raise  # No merge had begun.
+        merge_id, stage = tx.sender.stage
         code, reason = _explain(error, stage, merge_id)
-        with runtime.transaction() as tx:
-            attempts.fail_if_unfinished(
-                tx, merge_id, Failure(code=code, reason=reason, step=STEP_OF.get(code, stage.step))
-            )
-    return merge.plan_id
+        # If only the commit's reply was lost, the attempt is no longer unfinished, and stays succeeded.
+        with runtime.transaction() as settling:
+            failure = Failure(code=code, reason=reason, step=STEP_OF.get(code, stage.step))
+            attempts.fail_if_unfinished(settling, merge_id, failure)
 
 
 def _explain(error: Exception, stage: Stage, merge_id: str) -> tuple[FailureCode, str]:

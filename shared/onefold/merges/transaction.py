@@ -4,7 +4,7 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from onefold.db import Row
-from onefold.db.senders import Reply, Sender
+from onefold.db.senders import Reply
 from onefold.merges import recording
 from onefold.merges.group import Group
 from onefold.merges.models import FailureCode, StepName
@@ -40,19 +40,16 @@ SAVING = Stage("apply", "survivor_invalid", "The survivor cannot be saved")
 
 
 class MergeTransaction:
-    plan_id: str | None = None
-    _sender: Sender | None = None
-
     def __init__(self, merge_id: str, deadline: Deadline) -> None:
         self.id = merge_id
         self.deadline = deadline
 
-    def run(self, tx: Tx) -> None:
-        """Does nothing if the attempt is no longer queued, or another executor has it."""
-        self._sender, tx.sender.stage = tx.sender, VERIFYING
+    def run(self, tx: Tx) -> str | None:
+        """Returns the plan's id. Does nothing if the attempt is not queued, or another executor has it."""
+        tx.sender.stage = self.id, VERIFYING
         if not (plan := self._claim(tx)):
-            return
-        self.plan_id, kind = plan["id"], KINDS[plan["kind"]]
+            return None
+        kind = KINDS[plan["kind"]]
         tx = tx.in_workspace(plan["workspace_id"], plan["executed_by"], plan["correlation_id"])
 
         participants = _lock_participants(tx, kind, plan)
@@ -74,15 +71,11 @@ class MergeTransaction:
 
         self._begin(tx, RECORDING)
         recording.record_success(tx, self.id, plan, planned, changes)
-
-    @property
-    def stage(self) -> Stage | None:
-        """After an error, the stage that caused it, though statements of later ones may have been sent."""
-        return self._sender.stage if self._sender else None
+        return str(plan["id"])
 
     def _begin(self, tx: Tx, stage: Stage) -> None:
         """A statement's limit does not bound the transaction, and a Lambda that is killed settles nothing."""
-        tx.sender.stage = stage
+        tx.sender.stage = self.id, stage
         if self.deadline.remaining() <= 0:
             raise Refused("statement_timeout", "The merge ran out of time.")
 
