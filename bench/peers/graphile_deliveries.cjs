@@ -62,7 +62,7 @@ async function enqueueSteadily() {
   const began = now();
   for (let number = 0; number < changes; number++) {
     const scheduled = began + number / perSecond;
-    while (now() < scheduled) await sleep((scheduled - now()) * 1000);
+    while (now() < scheduled) await sleep(Math.max(0, scheduled - now()) * 1000);
     unsent++;
     pool.query({ name: "change", text, values: [urls[0], bodyOf(scheduled)] }).catch(fail);
   }
