@@ -14,7 +14,6 @@ CREATE TABLE onefold.events (
 );
 CREATE INDEX ON onefold.events (workspace_id, type, occurred_at, seq);
 CREATE INDEX ON onefold.events (record_id);
-ALTER TABLE onefold.events ALTER body SET STATISTICS 0;
 
 -- The events that are not routed yet.
 CREATE TABLE onefold.outbox (

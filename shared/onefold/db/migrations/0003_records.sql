@@ -42,8 +42,6 @@ CREATE TABLE onefold.contacts (
 );
 CREATE INDEX ON onefold.contacts (workspace_id, id);
 CREATE INDEX ON onefold.contacts USING gin (search);
--- No plan depends on the statistics of these, and gathering them takes a processor from every large import.
-ALTER TABLE onefold.contacts ALTER search SET STATISTICS 0, ALTER emails SET STATISTICS 0, ALTER phones SET STATISTICS 0;
 
 CREATE TABLE onefold.memberships (
     contact_id      text COLLATE "C" NOT NULL REFERENCES onefold.contacts,
