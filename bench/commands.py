@@ -56,12 +56,13 @@ QUICK = """
     workspace list --data {data}
     console --data {data}
 """
+# A million contacts are over the limit for a scan, which has a benchmark of its own.
 READING_EVERYTHING = """
     export
     check --data {data}
     backup {scratch}/backup.zip --data {data}
     restore {scratch}/backup.zip --data {scratch}/restored
-    duplicates
+    duplicates --kind organization
 """
 WITHOUT_A_WORKSPACE = "serve", "listen", "demo"
 
