@@ -150,7 +150,7 @@ def in_background(connection: Connection, meanwhile: Iterable[object]) -> Iterat
 
 @contextmanager
 def in_pipeline(connection: Connection) -> Iterator[Pipeline]:
-    """One transaction, on a connection in autocommit mode. Its BEGIN and its COMMIT cost no round trips."""
+    """A transaction on a connection in autocommit mode. Its BEGIN and its COMMIT cost no round trips of their own."""
     pipeline = Pipeline(connection)
     try:
         pipeline.run("BEGIN", {})
