@@ -1,8 +1,6 @@
 """The fields of a contact and of an organization. Inside Onefold a record is a dict with exactly these keys."""
 
-from collections.abc import Callable, Hashable
 from datetime import datetime
-from functools import partial
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, StrictBool, StringConstraints
@@ -51,8 +49,12 @@ def _within_depth(custom: dict[str, Any]) -> dict[str, Any]:
     raise ValueError(f"has a value nested more than {MAX_CUSTOM_DEPTH} deep")
 
 
-def _unique_by(identity: Callable[[Any], Hashable]) -> AfterValidator:
-    return AfterValidator(partial(values.unique, identity=identity))
+def _without_repeats(field: str) -> AfterValidator:
+    return AfterValidator(values.WITHOUT_REPEATS[field])
+
+
+def _unique_ids(ids: list[ExternalId]) -> list[ExternalId]:
+    return values.unique(ids, lambda each: values.external_id_identity(vars(each)))
 
 
 Email = Annotated[str, AfterValidator(values.clean_email)]
@@ -60,11 +62,11 @@ Domain = Annotated[str, StringConstraints(max_length=2000), AfterValidator(value
 Phone = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=64)]
 BirthDate = Annotated[str, AfterValidator(values.clean_birth_date), Field(examples=["1984-03-09", "--03-09"])]
 
-Emails = Annotated[list[Email], _unique_by(str)]
-Domains = Annotated[list[Domain], _unique_by(values.domain_identity)]
-Phones = Annotated[list[Phone], Field(max_length=MAX_PHONES), AfterValidator(values.unique_phones)]
-Tags = Annotated[list[Label], _unique_by(str.casefold)]
-ExternalIds = Annotated[list[ExternalId], _unique_by(lambda each: values.external_id_identity(vars(each)))]
+Emails = Annotated[list[Email], _without_repeats("emails")]
+Domains = Annotated[list[Domain], _without_repeats("domains")]
+Phones = Annotated[list[Phone], Field(max_length=MAX_PHONES), _without_repeats("phones")]
+Tags = Annotated[list[Label], _without_repeats("tags")]
+ExternalIds = Annotated[list[ExternalId], AfterValidator(_unique_ids)]
 WholeAddress = Annotated[
     Address | None, AfterValidator(lambda each: each if each and any(vars(each).values()) else None)
 ]
