@@ -72,7 +72,7 @@ class Tx(Queries):
         self.now = runtime.clock()
         self.topics: set[Topic] = set()
         self.follow_ups: list[Callable[[], object]] = []
-        super().__init__(sender.connection, sender, workspace=workspace_id, actor=actor, now=self.now)
+        super().__init__(sender, workspace=workspace_id, actor=actor, now=self.now)
 
     def in_workspace(self, workspace_id: str, actor: str = "", correlation_id: str = "") -> "Tx":
         """The same transaction, for a worker that has found work in one workspace, perhaps on someone's behalf."""

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from onefold.db.connections import Database
 from onefold.db.queries import Queries
+from onefold.db.senders import Sender
 from onefold.errors import Conflict
 
 MIGRATIONS = Path(__file__).with_name("migrations")
@@ -21,7 +22,7 @@ def migrate(database: Database, folder: Path = MIGRATIONS) -> list[str]:
     """Applies what is pending and returns its names. Any number of processes may call this at once."""
     scripts = {path.name: path.read_text(encoding="utf-8") for path in sorted(folder.glob("*.sql"))}
     with database.transaction() as connection:
-        db = Queries(connection)
+        db = Queries(Sender(connection))
         _check_server(db)
         db.run("SELECT pg_advisory_xact_lock(hashtextextended('onefold/migrate', 0))")
         db.run("SET LOCAL lock_timeout = '10s'")  # DDL that waits for a lock holds up all the traffic behind it.

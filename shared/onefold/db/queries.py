@@ -7,7 +7,7 @@ from typing import Any
 from psycopg.types.json import Json
 
 from onefold.db import bulk
-from onefold.db.connections import Connection, Row
+from onefold.db.connections import Row
 from onefold.db.senders import Reply, Sender, Statement, in_background
 
 ROWS_WORTH_A_COPY = 100  # It takes one more round trip than an INSERT.
@@ -18,9 +18,9 @@ _column_types: dict[str, dict[str, str]] = {}
 class Queries:
     """A dict parameter is sent as json, and a list as an array."""
 
-    def __init__(self, connection: Connection, sender: Sender | None = None, **bound: Any) -> None:
-        self.connection = connection
-        self.sender = sender or Sender(connection)
+    def __init__(self, sender: Sender, **bound: Any) -> None:
+        self.connection = sender.connection
+        self.sender = sender
         self._bound = bound
 
     def run(self, statement: Statement, /, **parameters: Any) -> int:
