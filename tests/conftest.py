@@ -50,6 +50,11 @@ def pytest_runtest_makereport():
     return report
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Each worker must give a test the same name, and the bytes of an archive hold the time at which it was made."""
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _own_home(tmp_path_factory):
     """No command that a test runs may find the data, or the running server, of whoever runs the tests."""
