@@ -8,7 +8,7 @@ from datetime import date
 
 import pytest
 
-from onefold.imports.formats import text
+from onefold.imports.formats import encodings
 from onefold.imports.options import Unreadable
 from tests.imports.support import as_workbook, read, records
 
@@ -74,7 +74,10 @@ def test_a_file_that_is_in_none_of_the_usual_encodings_asks_for_its_own(encoding
         read("First Name\nFrançois\n".encode(encoding))
 
 
-@pytest.mark.parametrize("name", ["José,Núñez", "Hélène,Lefèvre", "Bjørn,Sæther", "João,Conceição", "Niccolò,Müller"])
+@pytest.mark.parametrize(
+    "name",
+    ["José,Núñez", "Hélène,Lefèvre", "Bjørn,Sæther", "João,Conceição", "Niccolò,Müller", "Benoît,Lee", "Ann,£5 Shop"],
+)
 def test_western_names_need_no_encoding(name):
     [row] = records(f"First Name,Last Name\n{name}\n".encode("cp1252"))
     assert ",".join(row.values()) == name
@@ -87,18 +90,31 @@ def test_western_names_need_no_encoding(name):
         ("Νίκος,Παππάς", "cp1253"),
         ("Paweł,Wałęsa", "cp1250"),
         ("Jiří,Dvořák", "cp1250"),
+        ("Ivana,Kovačić", "cp1250"),
+        ("Ayşe,Yıldız", "cp1254"),
+        ("Jürgen,Schröder", "mac_roman"),
+        ("Jürgen,Schröder", "cp850"),
     ],
 )
-def test_another_alphabet_is_not_taken_for_windows_1252(name, encoding):
+@pytest.mark.parametrize("english_rows", [0, 500])
+def test_another_encoding_is_not_taken_for_windows_1252(name, encoding, english_rows):
+    others = "Ann,Lee,ann.lee@example.com\n" * english_rows
     with pytest.raises(Unreadable, match="--encoding"):
-        read(f"First Name,Last Name\n{name}\n{name}\n".encode(encoding))
+        read(f"First Name,Last Name,Email\n{others}{name},\n".encode(encoding))
+
+
+def test_a_doubt_about_the_encoding_shows_both_readings_and_naming_it_settles_it():
+    content = "First Name\nMichał\n".encode("cp1250")
+    with pytest.raises(Unreadable, match="'Micha³' would be 'Michał' in cp1250"):
+        read(content)
+    assert records(content, encoding="cp1252") == [{"first_name": "Micha³"}]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
 def test_the_first_accent_may_be_far_down(encoding, monkeypatch):
     content = ("First Name\n" + "Ann\n" * 50 + "Zoë\n" * 50).encode(encoding)
     for size in range(100, 110, 4):
-        monkeypatch.setattr(text, "_SAMPLE_BYTES", size)
+        monkeypatch.setattr(encodings, "_SAMPLE_BYTES", size)
         assert records(content)[-1] == {"first_name": "Zoë"}
 
 
