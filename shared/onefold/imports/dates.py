@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from functools import lru_cache
 
+from anyascii import anyascii
 from dateutil import parser
 
 from onefold.imports.options import DateOrder, Unreadable
@@ -17,9 +18,34 @@ _YEAR_FIRST = re.compile(rf"(\d{{4}})(?:[-/. ](\d\d?)[-/. ](\d\d?)|(\d\d)(\d\d))
 _YEAR_LAST = re.compile(rf"(\d\d?)[-/. ] ?(\d\d?)(?:[-/. ] ?(\d{{4}}|\d\d)|\.?){_TIME}")
 _NO_YEAR = re.compile(r"--(\d\d)-?(\d\d)")
 _UNSET = re.compile(r"0+[-/.]0+[-/.]0+(?: [0:]+)?|1/1/4501|4501-01-01")  # As Outlook and MySQL write "none".
-_MONTH = parser.parserinfo().month
 _NO_YEAR_MARKS = (0, 1604)  # Apple's contacts write 1604.
 _LEAP_YEARS = (datetime(2000, 1, 1), datetime(2004, 3, 2))  # noqa: DTZ001 - only their calendar parts are used
+
+# Beside English: German, French, Spanish, Italian, Portuguese, Dutch and Scandinavian, without their accents.
+_OTHER_MONTHS = (
+    "januar janner janvier janv enero ene gennaio gen janeiro januari",
+    "februar fevrier fevr febrero febbraio fevereiro fev februari",
+    "marz maerz mrz mars marzo marco maart mrt marts",
+    "avril avr abril abr aprile",
+    "mai mayo maggio mag maio mei maj",
+    "juni juin junio giugno giu junho",
+    "juli juillet juil julio luglio lug julho",
+    "aout agosto ago augustus augusti",
+    "septembre septiembre settembre set setembro",
+    "oktober okt octobre octubre ottobre ott outubro out",
+    "novembre noviembre novembro",
+    "dezember dez decembre diciembre dic dicembre dezembro desember des",
+)
+
+
+class _Words(parser.parserinfo):
+    MONTHS = [  # noqa: RUF012 - as the library declares it
+        (*english, *others.split()) for english, others in zip(parser.parserinfo.MONTHS, _OTHER_MONTHS, strict=True)
+    ]
+    JUMP = [*parser.parserinfo.JUMP, "de", "del", "er"]  # noqa: RUF012
+
+
+_WORDS = _Words()
 
 
 def is_unset(text: str) -> bool:
@@ -51,17 +77,17 @@ def _parts(text: str, order: DateOrder | None, today: date) -> tuple[int | None,
         first, second = int(match[1]), int(match[2])
         day, month = (first, second) if (order or _order_shown_by(first, second)) == "day-first" else (second, first)
         return (_full_year(match[3], today) if match[3] else None), month, day
-    return _parts_with_month_name(text, today)
+    return _parts_with_month_name(anyascii(text), today)
 
 
 def _parts_with_month_name(text: str, today: date) -> tuple[int | None, int, int]:
-    if not any(map(_MONTH, re.findall(r"[A-Za-z]{3,}", text))):
+    if not any(map(_WORDS.month, re.findall(r"[A-Za-z]{3,}", text))):
         raise ValueError("no month")
     # The parser fills in what is missing, so a part that follows the default was not in the text.
     first, second = _LEAP_YEARS
-    one = other = parser.parse(text, default=first, ignoretz=True)
+    one = other = parser.parse(text, _WORDS, default=first, ignoretz=True)
     if one.day == first.day or one.year == first.year:
-        other = parser.parse(text, default=second, ignoretz=True)
+        other = parser.parse(text, _WORDS, default=second, ignoretz=True)
     if one.day != other.day:
         raise ValueError("no day")
     if one.year != other.year:
