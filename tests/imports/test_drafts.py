@@ -45,6 +45,10 @@ def test_cells_are_text():
         "March 9th, 1984",
         "09-MAR-84",
         "1984-03-09 00:00",
+        "9. März 1984",
+        "09. Mrz 84",
+        "9 mars 1984",
+        "9 de marzo de 1984",
     ],
 )
 def test_a_date_is_read_in_any_clear_spelling(text):
@@ -203,6 +207,21 @@ def test_an_opt_out_is_known_however_it_is_said(column, out, not_out):
 def test_a_whole_name_is_split(name, first, last):
     [record] = records(as_csv([["Name"], [name]]))
     assert (record["first_name"], record["last_name"]) == (first, last)
+
+
+def test_a_company_before_a_name_is_no_surname():
+    rows = [
+        ["Complete Name", "Related Company", "Company"],
+        ["Acme, Inc., Ann Lee", "Acme, Inc.", "Ours"],
+        ["Ford, Henry", "Ford", "Ours"],
+        ["Bo Li", "", "Ours"],
+    ]
+    drafts = read(as_csv(rows))[1]
+    assert [(draft.fields, [link.name for link in draft.links]) for draft in drafts] == [
+        ({"first_name": "Ann", "last_name": "Lee"}, ["Acme, Inc."]),
+        ({"first_name": "Henry", "last_name": "Ford"}, ["Ford"]),
+        ({"first_name": "Bo", "last_name": "Li"}, []),
+    ]
 
 
 @pytest.mark.parametrize("rows", ["Name,Surname\nAnn,Lee", "Name,Surname\nAnn Lee,Lee", "Name,First Name\nAnn Lee,Ann"])

@@ -49,7 +49,8 @@ ALIASES: dict[KindName, dict[str, str]] = {
         "last_name": "last name, family name, surname, last, family, lname, nachname, familienname, nom, "
         "nom de famille, apellido, apellidos, cognome, sobrenome, achternaam, etternavn, efternavn, efternamn, "
         "nazwisko, prijmeni, name last, name family",
-        "full_name": "full name, name, display name, contact, person, nom complet, nombre completo, naam, navn, namn",
+        "full_name": "full name, name, display name, complete name, contact, person, nom complet, nombre completo, "
+        "naam, navn, namn",
         "emails": "email, emails, email address, email addresses, email id, mail, mail address, emailadresse, "
         "emailadres, adresse email, adresse de messagerie, courriel, correo, correo electronico, epost, epostadresse",
         "job_title": "job title, position, organization title, job, job role, job position, designation, occupation, "
@@ -57,7 +58,7 @@ ALIASES: dict[KindName, dict[str, str]] = {
         "birth_date": "birth date, birthday, date of birth, dob, bday, born, geburtstag, geburtsdatum, "
         "date de naissance, anniversaire, fecha de nacimiento, geboortedatum, fodselsdato, "
         "data urodzenia, datum narozeni",
-        "organization": f"{_COMPANY}, parent customer id name, default address company",
+        "organization": f"{_COMPANY}, related company, parent customer id name, default address company",
         "organization_id": "account id, organization id, company id, associated company id, associated company ids, "
         "primary associated company id, org id, account name id",
         "organizations": "organizations",

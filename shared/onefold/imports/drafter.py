@@ -46,7 +46,6 @@ class Drafter:
         # In the order in which they are read: a later one may look at what an earlier one found.
         by_field: dict[str, Reader] = {
             **dict.fromkeys(("first_name", "last_name", "name"), readers.read_text),
-            "full_name": readers.read_full_name,
             "job_title": readers.read_job_title,
             "birth_date": self._read_birth_date,
             "emails": partial(readers.read_list, lists.emails),
@@ -56,6 +55,7 @@ class Drafter:
             "organizations": readers.read_links,
             **dict.fromkeys(("organization", "parent"), readers.read_link_name),
             **dict.fromkeys(("organization_id", "parent_id"), readers.read_link_id),
+            "full_name": readers.read_full_name,
             **dict.fromkeys(("email_opt_out", "email_opt_in", "email_status"), readers.read_consent),
             "external_ids": readers.read_external_ids,
             "custom_fields": readers.read_custom_fields,

@@ -90,6 +90,8 @@ def _read_in_context(guessed: list[Column], fields: set[str]) -> None:
         name = squash(column.name)
         if name in ("title", "account") and counts[column.field] > 1:
             column.field = "custom"  # In Outlook, "Ms." and an account number.
+        elif name == "company" and "relatedcompany" in names:
+            column.field = "custom"  # In Odoo, the user's own company.
         elif name == "name" and "vorname" in names and "last_name" not in fields:
             column.field = "last_name"
         elif name in ("nom", "nombre", "nome") and len({"first_name", "last_name"} & fields) == 1:
