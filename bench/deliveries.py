@@ -12,6 +12,7 @@ from functools import partial
 
 import receivers
 from harness import ONEFOLD, Server, seconds, serving, spread
+from processes import cpu_seconds, peak_megabytes, total_megabytes
 from receivers import Nginx, Timed
 from webhooks import Onefold, graphile, pgqueuer
 
@@ -104,7 +105,8 @@ def backlog(server: Server, options: argparse.Namespace) -> None:
         with long_merge(server) if options.long_transaction else nullcontext():
             rate = rate_of(partial(onefold.burst, BACKLOG_CHANGES, SUBSCRIPTIONS), nginx, BACKLOG_CHANGES)
         show("1,000,000", f"{rate:,.0f}/s  {rate / small:.0%}")
-        show("Memory", f"largest process {server.peak_megabytes()} MB, all together {server.total_megabytes()} MB")
+        pids = server.python_processes()
+        show("Memory", f"largest process {peak_megabytes(pids)} MB, all together {total_megabytes(pids)} MB")
 
 
 @contextmanager
@@ -137,9 +139,9 @@ def idle(server: Server, _: argparse.Namespace) -> None:
     """What doing nothing costs"""
     times = [seconds(lambda: subprocess.check_output([*ONEFOLD, "--help"])) for _ in range(11)]
     show("onefold --help", f"{statistics.median(times) * 1000:.0f} ms")
-    before = server.cpu_seconds()
+    before = cpu_seconds(server.processes())
     time.sleep(60)  # One whole round of the reconciler.
-    show("An idle server, with its Postgres", f"{(server.cpu_seconds() - before) / 60:.2%} of a core")
+    show("An idle server, with its Postgres", f"{(cpu_seconds(server.processes()) - before) / 60:.2%} of a core")
 
 
 def subscribed(server: Server, receiver: Nginx | Timed, **limits: int) -> Onefold:

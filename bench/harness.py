@@ -2,20 +2,20 @@
 
 import json
 import os
-import re
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
 from pathlib import Path
 
 import psycopg
+from processes import family, without_postgres
 from psycopg.conninfo import conninfo_to_dict
 
 from onefold_cli.client import Client
@@ -76,27 +76,12 @@ class Server:
             connection.execute("VACUUM ANALYZE")
             connection.execute("CHECKPOINT")
 
-    def peak_megabytes(self) -> int:
-        """Of the largest Python process that serves or works (Linux)."""
-        return max(self._kilobytes("status", "VmHWM"), default=0) // 1024
+    def processes(self) -> list[int]:
+        """The server, its workers and its Postgres."""
+        return list(family(self.process.pid))
 
-    def total_megabytes(self) -> int:
-        """Of all those processes now, counting once what they share (Linux)."""
-        return sum(self._kilobytes("smaps_rollup", "Pss")) // 1024
-
-    def _kilobytes(self, file: str, figure: str) -> Iterator[int]:
-        for pid in self.process.pid, *_descendants(self.process.pid):
-            with suppress(OSError):
-                if "postgres" not in Path(f"/proc/{pid}/comm").read_text():
-                    yield from map(int, re.findall(rf"(?m)^{figure}:\s+(\d+)", Path(f"/proc/{pid}/{file}").read_text()))
-
-    def cpu_seconds(self) -> float:
-        """Used so far by the server and every process under it, living or ended (Linux)."""
-        ticks = 0
-        for pid in self.process.pid, *_descendants(self.process.pid):
-            with suppress(OSError):
-                ticks += sum(map(int, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:15]))
-        return ticks / os.sysconf("SC_CLK_TCK")
+    def python_processes(self) -> list[int]:
+        return without_postgres(self.processes())
 
 
 @contextmanager
@@ -134,12 +119,3 @@ def seconds(action: Callable[[], object]) -> float:
 
 def spread(rates: list[float]) -> str:
     return f"{statistics.median(rates):,.0f}/s ({min(rates):,.0f} to {max(rates):,.0f})"
-
-
-def _descendants(pid: int | str) -> Iterator[str]:
-    with suppress(OSError):  # The process has ended.
-        for thread in Path(f"/proc/{pid}/task").iterdir():
-            with suppress(OSError):
-                for child in (thread / "children").read_text().split():
-                    yield child
-                    yield from _descendants(child)

@@ -1,8 +1,8 @@
 """Speed and memory of `onefold import` and `onefold export` against `onefold serve`, beside a bare COPY of the file.
 
-    python bench/imports.py 100000 1000000        rows in each file; every size gets a new database
-    python bench/imports.py 100000 --format xlsx  or jsonl, or vcard
-    python bench/imports.py --layout outlook      a less convenient file, with no ids
+    ./run bench imports 100000 1000000        rows in each file; every size gets a new database
+    ./run bench imports 100000 --format xlsx  or jsonl, or vcard
+    ./run bench imports --layout outlook      a less convenient file, with no ids
 
 Times are of the whole command. Memory is the highest peak of any one of Onefold's processes, from /proc (so on Linux).
 """
@@ -13,21 +13,20 @@ import json
 import os
 import random
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from datetime import date, timedelta
+from operator import sub
 from pathlib import Path
 from typing import NamedTuple
 
 import openpyxl
 import psycopg
+from harness import ONEFOLD, Server, serving
+from processes import cpu_seconds, peak_megabytes
 
-from onefold_cli.host.folder import Address, DataFolder
-
-ONEFOLD = Path(sys.executable).with_name("onefold")
 FIRST_NAMES = "Zoë Ann Bob José Maria Chen Olu Priya Lars Fatima Seán Yuki Ivan Noor Tom Emma".split()  # noqa: SIM905
 PEOPLE_PER_COMPANY = 20
 
@@ -59,25 +58,24 @@ def main() -> None:
 def measure(folder: Path, size: int, format: str, layout: Layout, only_first: bool) -> None:
     file = folder / f"people.{format}"
     WRITERS[format](file, layout, size)
-    with serving(folder / "data") as (server, address):
+    with serving() as server:
+        api = server.workspace()
+        environment = os.environ | {"ONEFOLD_URL": api.url, "ONEFOLD_KEY": api.key}
+        time.sleep(2)  # Its workers are still starting.
 
         def step(name: str, *arguments: object) -> Path:
             printed, notes = folder / "printed", folder / "notes"
-            environment = os.environ | {"ONEFOLD_URL": address.url, "ONEFOLD_KEY": address.key}
             with printed.open("wb") as output, notes.open("wb") as errors:
-                usage, began = Usage(server), time.perf_counter()
-                command = subprocess.Popen(
-                    [ONEFOLD, *map(str, arguments)], env=environment, stdout=output, stderr=errors
-                )
-                while command.poll() is None:
-                    usage.look(server)
-                    usage.look(command.pid)
+                peak, before, began = 0, cpu_used(server), time.perf_counter()
+                command = subprocess.Popen([*ONEFOLD, *arguments], env=environment, stdout=output, stderr=errors)
+                while command.returncode is None:
                     with suppress(subprocess.TimeoutExpired):
                         command.wait(0.5)
+                    peak = max(peak, peak_megabytes([command.pid, *server.python_processes()]))
                 seconds = time.perf_counter() - began
             assert command.returncode == 0, notes.read_text()
-            usage.look(server)
-            report(size, name, seconds, usage)
+            python, postgres = map(sub, cpu_used(server), before)
+            report(size, name, seconds, f"{peak:>8} {python:>13.1f} {postgres:>15.1f}")
             return printed
 
         def importing(name: str, outcome: str, *options: str) -> None:
@@ -93,7 +91,7 @@ def measure(folder: Path, size: int, format: str, layout: Layout, only_first: bo
             with step(f"export {export_format}", "export", "--format", export_format).open("rb") as lines:
                 assert sum(1 for _ in lines) == size + header_lines
         if format == "csv":
-            report(size, "bare COPY", bare_copy(address.database_url, file, layout))
+            report(size, "bare COPY", bare_copy(server.database_url, file, layout))
 
 
 def hubspot_rows(count: int) -> Rows:
@@ -163,20 +161,6 @@ def write_vcards(file: Path, layout: Layout, size: int) -> None:
 WRITERS = {"csv": write_csv, "jsonl": write_json_lines, "xlsx": write_workbook, "vcard": write_vcards}
 
 
-@contextmanager
-def serving(data: Path) -> Iterator[tuple[int, Address]]:
-    with subprocess.Popen([ONEFOLD, "serve", "--port", "0", "--data", data], stdout=subprocess.PIPE) as server:
-        try:
-            assert server.stdout
-            server.stdout.readline()
-            address = DataFolder(data).address()
-            assert address
-            time.sleep(2)  # Its workers are still starting.
-            yield server.pid, address
-        finally:
-            server.terminate()
-
-
 def bare_copy(database_url: str, file: Path, layout: Layout) -> float:
     """Into a table of text with no index: no parsing of cells, matching, audit or events."""
     with psycopg.connect(database_url) as connection, file.open("rb") as content:
@@ -191,38 +175,15 @@ def bare_copy(database_url: str, file: Path, layout: Layout) -> float:
         return time.perf_counter() - began
 
 
-class Usage:
-    """Watches a process and those below it. Where the machine is busy, CPU time says more than the clock does."""
-
-    def __init__(self, pid: int) -> None:
-        self.peak_megabytes = 0
-        self._seconds: dict[tuple[int, bool], float] = {}
-        self.look(pid)
-        self._before = dict(self._seconds)
-
-    def look(self, pid: int) -> None:
-        with suppress(OSError, KeyError):  # It has just ended.
-            folder = Path(f"/proc/{pid}")
-            status = dict(line.split(":", 1) for line in (folder / "status").read_text().splitlines())
-            is_postgres = "postgres" in status["Name"]
-            ticks = (folder / "stat").read_text().rpartition(")")[2].split()[11:13]
-            self._seconds[pid, is_postgres] = sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
-            if not is_postgres:
-                self.peak_megabytes = max(self.peak_megabytes, int(status["VmHWM"].split()[0]) // 1024)
-            for children in folder.glob("task/*/children"):
-                for child in children.read_text().split():
-                    self.look(int(child))
-
-    def cpu_seconds(self, *, postgres: bool) -> float:
-        return sum(now - self._before.get(key, 0) for key, now in self._seconds.items() if key[1] == postgres)
+def cpu_used(server: Server) -> tuple[float, float]:
+    """By Python and by Postgres. Where the machine is busy, these seconds say more than the clock does."""
+    python = cpu_seconds(server.python_processes())
+    commands = os.times().children_user + os.times().children_system
+    return python + commands, cpu_seconds(server.processes()) - python
 
 
-def report(size: int, step: str, seconds: float, usage: Usage | None = None) -> None:
-    line = f"{size:>9,} {step:<14} {seconds:>8.2f} {size / seconds:>10,.0f}"
-    if usage:
-        python, postgres = (usage.cpu_seconds(postgres=each) for each in (False, True))
-        line += f" {usage.peak_megabytes:>8} {python:>13.1f} {postgres:>15.1f}"
-    print(line, flush=True)
+def report(size: int, step: str, seconds: float, usage: str = "") -> None:
+    print(f"{size:>9,} {step:<14} {seconds:>8.2f} {size / seconds:>10,.0f} {usage}", flush=True)
 
 
 if __name__ == "__main__":

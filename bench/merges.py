@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 from harness import Server, python_peer, seconds, serving, spread
+from processes import peak_megabytes
 
 from onefold.ids import new_id
 from onefold_cli.client import Client
@@ -88,7 +89,8 @@ def at_scale(server: Server) -> None:
     for pairs in 1000, 10_000:
         with serving() as fresh:
             elapsed = execute_pairs(fresh, pairs)
-            print(f"A batch of {pairs:,} pairs: {elapsed:.1f} s; largest process {fresh.peak_megabytes()} MB")
+            largest = peak_megabytes(fresh.python_processes())
+            print(f"A batch of {pairs:,} pairs: {elapsed:.1f} s; largest process {largest} MB")
 
 
 def time_one_merge(server: Server, api: Client, label: str, ids: list[str]) -> None:
