@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, datetime
 from functools import lru_cache
+from typing import Any
 
 from anyascii import anyascii
 from dateutil import parser
@@ -21,6 +22,7 @@ _UNSET = re.compile(r"0+[-/.]0+[-/.]0+(?: [0:]+)?|1/1/4501|4501-01-01")  # As Ou
 _NO_YEAR_MARKS = (0, 1604)  # Apple's contacts write 1604.
 _LEAP_YEARS = (datetime(2000, 1, 1), datetime(2004, 3, 2))  # noqa: DTZ001 - only their calendar parts are used
 
+_ENGLISH = parser.parserinfo()
 # Beside English: German, French, Spanish, Italian, Portuguese, Dutch and Scandinavian, without their accents.
 _OTHER_MONTHS = (
     "januar janner janvier janv enero ene gennaio gen janeiro januari",
@@ -39,10 +41,10 @@ _OTHER_MONTHS = (
 
 
 class _Words(parser.parserinfo):
-    MONTHS = [  # noqa: RUF012 - as the library declares it
-        (*english, *others.split()) for english, others in zip(parser.parserinfo.MONTHS, _OTHER_MONTHS, strict=True)
-    ]
-    JUMP = [*parser.parserinfo.JUMP, "de", "del", "er"]  # noqa: RUF012
+    MONTHS: Any = tuple(
+        (*english, *other.split()) for english, other in zip(_ENGLISH.MONTHS, _OTHER_MONTHS, strict=True)
+    )
+    JUMP: Any = (*_ENGLISH.JUMP, "de", "del", "er")
 
 
 _WORDS = _Words()
