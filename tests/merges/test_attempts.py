@@ -1,14 +1,17 @@
 """The attempt's state machine: each transition with its guard met and denied, and each way to fail."""
 
 from datetime import timedelta
+from functools import partial
 
 import psycopg
 import pytest
 
 from onefold.edges import Topic
-from onefold.merges import attempts, transaction, workflow
+from onefold.merges import attempts, recording, transaction, workflow
 from onefold.merges.models import Failure
+from onefold.merges.recording import record_success
 from tests.support.merges import approve, execute, merge, path_of, plan, run_task, steps, submit
+from tests.support.races import wait_until
 
 STATUSES = "queued", "running", "succeeded", "failed"
 
@@ -137,10 +140,41 @@ def test_a_survivor_that_does_not_validate_fails_the_merge(api, sql, pair):
     assert execute(api, plan(api, *pair))["failure"]["code"] == "survivor_invalid"
 
 
+def run_out_of_time(runtime, id, seconds):
+    """Retries as the workflow does, since Postgres may hang up before it has answered anything."""
+    return wait_until(partial(run_task, runtime, id, seconds), despite=workflow.TransientError)
+
+
 def test_a_merge_that_reaches_its_deadline_settles_in_time(api, runtime, pair):
     id = submit(api, plan(api, *pair))["id"]
-    assert run_task(runtime, id, seconds=0) == "refused"
+    assert run_out_of_time(runtime, id, seconds=0) == "refused"
     assert api.get(f"/merges/{id}")["failure"]["code"] == "statement_timeout"
+
+
+@pytest.mark.parametrize("slow", ["writes", "check", "process"])
+def test_from_postgres_17_the_database_itself_ends_a_merge_at_its_deadline(api, sql, runtime, pair, monkeypatch, slow):
+    """An older one can end only a statement, so there the frozen process leaves one running."""
+    keeps_deadlines = sql("SELECT 1 FROM pg_settings WHERE name = 'transaction_timeout'")
+    id = submit(api, plan(api, *pair))["id"]
+    unlocked = partial(sql, "SELECT 1 FROM onefold.contacts FOR UPDATE NOWAIT")
+
+    def freeze_before_the_commit(tx, *arguments):
+        record_success(tx, *arguments)
+        if not keeps_deadlines:
+            tx.run("SELECT pg_sleep(60)")
+        wait_until(unlocked, despite=psycopg.errors.LockNotAvailable)
+
+    match slow:
+        case "writes":
+            on_update("aliases", "PERFORM pg_sleep(60)")(sql)
+        case "check":
+            sql("""CREATE FUNCTION slow(text, text, text[]) RETURNS text RETURN pg_sleep(60)::text;
+                   SELECT onefold.register_check('slow')""")
+        case "process":
+            monkeypatch.setattr(recording, "record_success", freeze_before_the_commit)
+
+    assert run_out_of_time(runtime, id, seconds=0.5) == "refused"
+    assert (api.get(f"/merges/{id}")["failure"]["code"], len(unlocked())) == ("statement_timeout", 2)
 
 
 def test_a_draft_that_fails_is_a_draft_again_and_trying_again_makes_a_new_merge(api, pair):

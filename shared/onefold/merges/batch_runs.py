@@ -79,7 +79,7 @@ class _Line:
         """Tries at least one."""
         more = True
         while more:
-            with executor.merging(self.runtime) as tx:
+            with executor.merging(self.runtime, self.deadline) as tx:
                 while more:
                     self._merge_next(tx.in_workspace(""))
                     more = not self.is_empty and pause.remaining() > 0

@@ -9,7 +9,7 @@ from onefold.errors import Invalid
 from onefold.logs import log, log_fault
 from onefold.merges import attempts
 from onefold.merges.models import Failure, FailureCode, Status, StepName
-from onefold.merges.transaction import MergeTransaction, Refused, Stage
+from onefold.merges.transaction import OUT_OF_TIME, MergeTransaction, Refused, Stage
 from onefold.runtime import Deadline, Runtime, Tx
 
 STEP_OF: dict[FailureCode, StepName] = {
@@ -36,12 +36,12 @@ def run_attempt(runtime: Runtime, merge_id: str, deadline: Deadline) -> Status |
 
 
 def try_merge(runtime: Runtime, merge_id: str, deadline: Deadline) -> None:
-    with merging(runtime) as tx:
+    with merging(runtime, deadline) as tx:
         MergeTransaction(merge_id, deadline).run(tx)
 
 
 @contextmanager
-def merging(runtime: Runtime) -> Iterator[Tx]:
+def merging(runtime: Runtime, deadline: Deadline) -> Iterator[Tx]:
     """An error ends the block and fails the attempt that caused it. It is raised only if that cannot be done."""
     tx = None
     try:
@@ -51,14 +51,14 @@ def merging(runtime: Runtime) -> Iterator[Tx]:
         if not (tx and tx.sender.stage):
             raise  # No merge had begun.
         merge_id, stage = tx.sender.stage
-        code, reason = _explain(error, stage, merge_id)
+        code, reason = _explain(error, stage, merge_id, deadline)
         # If only the commit's reply was lost, the attempt is no longer unfinished, and stays succeeded.
         with runtime.transaction() as settling:
             failure = Failure(code=code, reason=reason, step=STEP_OF.get(code, stage.step))
             attempts.fail_if_unfinished(settling, merge_id, failure)
 
 
-def _explain(error: Exception, stage: Stage, merge_id: str) -> tuple[FailureCode, str]:
+def _explain(error: Exception, stage: Stage, merge_id: str, deadline: Deadline) -> tuple[FailureCode, str]:
     match error:
         case Refused():
             return error.code, error.reason
@@ -70,6 +70,8 @@ def _explain(error: Exception, stage: Stage, merge_id: str) -> tuple[FailureCode
             return "statement_timeout", "A statement of the merge ran for too long."
         case psycopg.Error() if _is_an_objection(error):
             return stage.code, f"{stage.summary}: {error.diag.message_primary}"
+        case psycopg.Error() if deadline.remaining() <= 0:  # Postgres hung up, and its last word may not arrive.
+            return "statement_timeout", OUT_OF_TIME
     log_fault("A merge failed unexpectedly", error, merge_id=merge_id)
     return "internal", f"The merge failed unexpectedly ({type(error).__name__}), and nothing was changed."
 

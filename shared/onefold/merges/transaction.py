@@ -17,6 +17,7 @@ from onefold.runtime import Deadline, Tx
 
 LOCK_WAIT = timedelta(seconds=5)
 STATEMENT_LIMIT = timedelta(minutes=5)
+OUT_OF_TIME = "The merge ran out of time."
 
 
 class Refused(Exception):
@@ -77,11 +78,14 @@ class MergeTransaction:
         """A statement's limit does not bound the transaction, and a Lambda that is killed settles nothing."""
         tx.sender.stage = self.id, stage
         if self.deadline.remaining() <= 0:
-            raise Refused("statement_timeout", "The merge ran out of time.")
+            raise Refused("statement_timeout", OUT_OF_TIME)
 
     def _claim(self, tx: Tx) -> Row | None:
-        """`running` is never committed: others see `queued` until the end, and a rollback restores it."""
-        seconds = min(STATEMENT_LIMIT.total_seconds(), self.deadline.remaining())
+        """`running` is never committed: others see `queued` until the end, and a rollback restores it.
+
+        From version 17 Postgres keeps the deadline too, also once all is sent, and when this process is frozen.
+        """
+        seconds_left = max(self.deadline.remaining(), 0.001)  # Zero would mean no limit.
         return tx.row(
             """WITH queued AS MATERIALIZED (
                    SELECT id FROM onefold.merges WHERE id = %(id)s AND status = 'queued' FOR NO KEY UPDATE SKIP LOCKED
@@ -90,10 +94,13 @@ class MergeTransaction:
                WHERE m.id = queued.id AND p.id = m.plan_id
                RETURNING p.*, m.executed_by, m.correlation_id,
                    set_config('lock_timeout', %(lock_wait)s, true), set_config('statement_timeout', %(limit)s, true),
-                   set_config('plan_cache_mode', 'force_generic_plan', true)""",
+                   set_config('plan_cache_mode', 'force_generic_plan', true),
+                   CASE WHEN current_setting('transaction_timeout', true) IS NOT NULL
+                        THEN set_config('transaction_timeout', %(time_left)s, true) END""",
             id=self.id,
             lock_wait=f"{LOCK_WAIT.total_seconds()}s",
-            limit=f"{max(seconds, 0.001):.3f}s",  # Zero would mean no limit.
+            limit=f"{min(STATEMENT_LIMIT.total_seconds(), seconds_left):.3f}s",
+            time_left=f"{seconds_left + 0.001:.3f}s",  # Rounded up, so that it is over here too when it is there.
         )
 
 

@@ -22,8 +22,8 @@ class Check(Application):
         try:
             with tx.savepoint():
                 reason: str | None = tx.value(call, kind=group.kind.name, **group.parameters)
-        except psycopg.OperationalError:
-            raise
         except psycopg.DatabaseError as error:
+            if isinstance(error, psycopg.OperationalError) or tx.connection.closed:
+                raise
             reason = error.diag.message_primary or "it failed"
         return None if reason is None else f"{self.name} refuses: {reason}"
