@@ -135,6 +135,40 @@ def test_a_collision_on_any_unique_key_blocks_naming_table_and_key(api, sql, ids
 
 
 @pytest.mark.parametrize(
+    ("constraint", "theirs", "collides"),
+    [
+        ("USING gist (who WITH =, during WITH &&)", "[2,9)", True),
+        ("USING gist (who WITH =, during WITH &&)", "[5,9)", False),
+        ("USING gist (who WITH =, during WITH &&)", None, False),
+        ("USING gist (during WITH -|-, who WITH =) DEFERRABLE INITIALLY DEFERRED", "[5,9)", True),
+        ("USING gist (who WITH =, (lower(during) % 2) WITH <>)", "[6,9)", True),
+        ("USING gist (who WITH =, (lower(during) % 2) WITH <>)", "[7,9)", False),
+        ("USING gist (who WITH =, during WITH &&) WHERE (upper(during) < 9)", "[2,9)", False),
+        ("USING gist (who WITH <>, during WITH &&)", "[5,9)", False),
+        ("USING hash (who WITH =)", "[5,9)", True),
+    ],
+)
+def test_a_collision_on_an_exclusion_constraint_blocks_too(api, sql, ids, constraint, theirs, collides):
+    sql(f"""CREATE EXTENSION btree_gist;
+            CREATE TABLE stays (who {CONTACT}, during int4range, CONSTRAINT apart EXCLUDE {constraint})""")
+    sql("INSERT INTO stays VALUES (%s, '[1,5)'), (%s, %s)", *ids, theirs)
+    assert blockers(api, ids) == [("unique_collision", "public.stays", "apart")] * collides
+    if not collides:
+        merge(api, *ids)
+
+
+def test_a_policy_drops_only_the_rows_that_an_exclusion_constraint_shuts_out(api, sql, ids):
+    sql(f"""CREATE EXTENSION btree_gist;
+            CREATE TABLE stays (who {CONTACT}, during int4range, EXCLUDE USING gist (who WITH =, during WITH &&))""")
+    sql("INSERT INTO stays VALUES (%s, '[1,3)'), (%s, '[2,6)'), (%s, '[5,7)'), (%s, '[8,9)')", *ids, *ids)
+    assert "on the exclusion constraint stays_who_during_excl" in plan(api, *ids)["blockers"][0]["message"]
+
+    sql("SELECT onefold.register_policy('stays', 'survivor')")
+    assert snapshot_rows(api, execute(api, plan(api, *ids))) == [{"who": ids[1], "during": "[2,6)"}]
+    assert [row["lower"] for row in sql("SELECT lower(during) FROM stays ORDER BY 1")] == [1, 5, 8]
+
+
+@pytest.mark.parametrize(
     ("policy", "kept"),
     [
         ("'survivor'", "2"),

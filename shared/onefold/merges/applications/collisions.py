@@ -1,4 +1,4 @@
-"""Rows of a user's table that would break one of its unique keys once they point at the survivor."""
+"""Rows of a user's table that would break a unique key or an exclusion constraint once they point at the survivor."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -22,17 +22,35 @@ def survivors_value(column: str) -> str:
 
 
 @dataclass
-class UniqueKey:
+class Key:
     name: str
-    expressions: str
+    expressions: list[str]
+    operators: list[str]
+    """An exclusion constraint has one for each expression, and a unique key has none."""
     applies: str
     """SQL for the rows that the key constrains: those in a partial index, and as a rule those with no null in it."""
+
+    def __str__(self) -> str:
+        return f"the {'exclusion constraint' if self.operators else 'unique key'} {self.name}"
+
+    def clashes_among(self, rows: str) -> str:
+        """SQL for the places of each set of these rows of which only one can stay."""
+        constrained, values = f"({rows}) merged WHERE {escaped(self.applies)}", escaped(", ".join(self.expressions))
+        if not self.operators:
+            return f"SELECT array_agg(onefold_place) FROM {constrained} GROUP BY {values} HAVING count(*) > 1"
+        names = [f"onefold_{number}" for number, _ in enumerate(self.expressions)]
+        tests = " AND ".join(map("({}) {} one.{}".format, self.expressions, self.operators, names))
+        # Each row looks up its own clashes, which lets the constraint's index spare it a comparison with every other.
+        return f"""SELECT ARRAY[one.place, other.onefold_place]
+                   FROM (SELECT onefold_place, {values} FROM {constrained}) one (place, {", ".join(names)}), LATERAL (
+                       SELECT onefold_place FROM {constrained} AND {escaped(tests)} OFFSET 0
+                   ) other WHERE one.place < other.onefold_place"""
 
 
 @dataclass
 class Collisions:
     reference: Reference
-    keys: list[UniqueKey]
+    keys: list[Key]
     plain_columns: list[str]
     generated_columns: list[str]
     """Each as SQL that works it out from the plain ones."""
@@ -45,41 +63,35 @@ class Collisions:
         if self.keep and group.locked:  # A row that will be dropped must stay the very row that was approved.
             rows = f"SELECT FROM {self.reference.table} t WHERE {self.reference.points_at('ids')} FOR UPDATE"
             tx.run(f"SELECT count(*) FROM ({rows}) locked", **group.parameters)
-        clashes = {key.name: found for key in self.keys if (found := self._clashes(tx, group, key))}
+        clashes = [(key, found) for key in self.keys if (found := self._clashes(tx, group, key))]
         if not clashes:
             return
         obstacle = "No policy is registered to say which row stays."
         if self.keep:
-            losers = self._losers(tx, group, [places for found in clashes.values() for places in found])
+            losers = self._losers(tx, group, [places for _, found in clashes for places in found])
             if not (obstacle := self._cannot_drop(tx, [row["place"] for row in losers])):
                 survey.dropped = {row["place"]: row["contents"] for row in losers}
                 survey.moved -= sum(row["moves"] for row in losers)
                 return
-        for key in clashes:
-            message = f"Rows of {self.reference.name} would collide on the unique key {key}. {obstacle}"
+        for key, _ in clashes:
+            message = f"Rows of {self.reference.name} would collide on {key}. {obstacle}"
             survey.blockers.append(
-                Blocker(code="unique_collision", message=message, table=self.reference.name, key=key)
+                Blocker(code="unique_collision", message=message, table=self.reference.name, key=key.name)
             )
 
     def drop(self, tx: Tx, survey: Survey) -> None:
         tx.run(f"DELETE FROM {self.reference.table} t WHERE {AT_PLACES}", **_places(list(survey.dropped)))
 
-    def _clashes(self, tx: Tx, group: Group, key: UniqueKey) -> list[list[str]]:
-        """The places of each set of rows that would share a value of the key."""
+    def _clashes(self, tx: Tx, group: Group, key: Key) -> list[list[str]]:
         columns = ", ".join(
             f"{survivors_value(each)} AS {escaped(each)}" if each in self.reference.columns else escaped(each)
             for each in self.plain_columns
         )
-        return tx.column(
-            f"""SELECT array_agg(onefold_place) FROM (
-                    SELECT {escaped(", ".join(("*", *self.generated_columns)))} FROM (
-                        SELECT {PLACE} AS onefold_place, t.tableoid, {columns}
-                        FROM {self.reference.table} t WHERE {self.reference.points_at("ids")}
-                    ) moved
-                ) merged
-                WHERE {escaped(key.applies)} GROUP BY {escaped(key.expressions)} HAVING count(*) > 1""",
-            **group.parameters,
-        )
+        merged = f"""SELECT {escaped(", ".join(("*", *self.generated_columns)))} FROM (
+                         SELECT {PLACE} AS onefold_place, t.tableoid, {columns}
+                         FROM {self.reference.table} t WHERE {self.reference.points_at("ids")}
+                     ) moved"""
+        return tx.column(key.clashes_among(merged), **group.parameters)
 
     def _losers(self, tx: Tx, group: Group, clashes: list[list[str]]) -> list[Row]:
         """Goes through the rows from the most preferred, and keeps each that clashes with none already kept."""
@@ -123,8 +135,8 @@ class Collisions:
 
 
 def collisions_from(reference: Reference, found: Row) -> Collisions | None:
-    """Takes what `COLLISIONS` found. None for a table with no unique key that a merge could break."""
-    keys = [UniqueKey(**key) for key in found.pop("keys")]
+    """Takes what `COLLISIONS` found. None for a table with no key that a merge could break."""
+    keys = [Key(**key) for key in found.pop("keys")]
     return Collisions(reference, keys, **found) if keys else None
 
 
@@ -132,15 +144,20 @@ def _places(places: list[str]) -> dict[str, list[str]]:
     return {"places": places, "ctids": [place.split()[1] for place in places]}
 
 
-_UNIQUE_KEYS = """
+_KEYS = """
     SELECT relname::text AS name, expressions,
-           concat_ws(' AND ', 'true', pg_get_expr(indpred, indrelid),
-                     CASE WHEN NOT indnullsnotdistinct THEN 'num_nulls(' || expressions || ') = 0' END) AS applies
+           ARRAY(
+               SELECT 'OPERATOR(' || oprnamespace::regnamespace || '.' || oprname || ')'
+               FROM pg_constraint, unnest(conexclop) WITH ORDINALITY AS op (id, n), pg_operator
+               WHERE (conrelid, conindid) = (indrelid, indexrelid) AND pg_operator.oid = op.id ORDER BY n
+           ) AS operators,
+           concat_ws(' AND ', 'true', pg_get_expr(indpred, indrelid), CASE WHEN NOT indnullsnotdistinct
+                     THEN 'num_nulls(' || array_to_string(expressions, ', ') || ') = 0' END) AS applies
     FROM pg_index JOIN pg_class ON pg_class.oid = indexrelid, LATERAL (
-        SELECT string_agg(pg_get_indexdef(indexrelid, n, false), ', ' ORDER BY n) AS expressions
+        SELECT array_agg(pg_get_indexdef(indexrelid, n, false) ORDER BY n) AS expressions
         FROM generate_series(1, indnkeyatts) n
     ) parts
-    WHERE indrelid = own.id AND indisunique AND (indexprs IS NOT NULL OR EXISTS (
+    WHERE indrelid = own.id AND (indisunique OR indisexclusion) AND (indexprs IS NOT NULL OR EXISTS (
         SELECT FROM pg_attribute
         WHERE attrelid = indrelid AND attnum = ANY(indkey)
           AND (quote_ident(attname) = ANY(own.columns) OR attgenerated <> '')
@@ -150,7 +167,7 @@ _UNIQUE_KEYS = """
 
 COLLISIONS = f"""
     SELECT json_build_object(
-        'keys', ARRAY(SELECT key FROM ({_UNIQUE_KEYS}) key),
+        'keys', ARRAY(SELECT key FROM ({_KEYS}) key),
         'keep', keep, 'by_column', quote_ident(by_column), 'may_delete', has_table_privilege(own.id, 'DELETE'),
         'plain_columns', ARRAY(
             SELECT quote_ident(attname) FROM pg_attribute
