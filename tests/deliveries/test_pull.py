@@ -4,6 +4,8 @@ import pytest
 
 from onefold import events
 from onefold.deliveries import pull, routing
+from onefold.edges import Topic
+from onefold.integrations import returns
 from tests.support.races import at_once
 from tests.support.subscribers import Subscriber, add_contacts, deliver, run_routing
 
@@ -85,6 +87,52 @@ def test_the_cursor_passes_over_a_paused_row_which_comes_back_at_the_end(api, ru
     assert (names(puller.pull()), puller.statuses()) == (["Ada"], ["pending"])
 
 
+@pytest.fixture
+def returning(api, runtime, puller, monkeypatch):
+    """A backlog of five that the cursor has passed, of which two are back."""
+    monkeypatch.setattr(returns, "MOVED_AT_ONCE", 2)
+    puller.subscribe("organization.created")
+    add_contacts(api, 5)
+    api.organization(name="Acme")
+    run_routing(runtime)
+    puller.set_status("paused")
+    puller.acknowledge(puller.pull()["cursor"])
+    runtime.nudges.sent.clear()
+    puller.set_status("active")
+
+
+def test_a_long_backlog_comes_back_in_steps_and_nothing_overtakes_it(api, runtime, puller, returning):
+    assert runtime.nudges.sent == [Topic.DELIVER]
+    api.contact(first_name="New")
+    api.organization(name="Bolt")
+    run_routing(runtime)
+    page = puller.pull()
+    assert names(page) == ["N0", "N1"]
+    assert puller.acknowledge(page["cursor"] + 1, expect=422)["code"] == "cursor_ahead"
+    assert puller.acknowledge(page["cursor"])["acknowledged"] == 2
+
+    assert deliver(runtime) is None
+    assert names(puller.pull()) == ["N2", "N3", "N4", "New", "Bolt"]
+
+
+def test_a_backlog_that_is_resumed_again_on_its_way_back_keeps_its_order(api, runtime, puller, returning):
+    api.contact(first_name="New")
+    api.organization(name="Bolt")
+    run_routing(runtime)
+    puller.set_status("paused")
+    puller.set_status("active")
+    assert puller.pull()["data"] == []
+    deliver(runtime)
+    assert names(puller.pull()) == ["Bolt", "N0", "N1", "N2", "N3", "N4", "New"]
+
+
+def test_a_backlog_that_is_cut_off_on_its_way_back_holds_up_nothing(api, runtime, puller, returning):
+    api.organization(name="Bolt")
+    api.delete(puller.path)
+    assert deliver(runtime) is None
+    assert (names(puller.pull()), len(api.items("/deliveries", status="failed"))) == (["Bolt"], 5)
+
+
 def test_a_suspended_installation_reads_and_acknowledges_nothing(api, runtime, puller):
     api.contact(first_name="Ada")
     run_routing(runtime)
@@ -134,8 +182,11 @@ def test_a_pull_key_serves_its_own_connection_until_it_is_rotated_out_or_disconn
     assert statuses(third, api) == [401, 409]
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_whatever_happens_between_reading_and_acknowledging_nothing_unread_is_acknowledged(api, runtime, puller, seed):
+@pytest.mark.parametrize(("seed", "moved_at_once"), [(0, 100), (1, 1), (2, 2)])
+def test_whatever_happens_between_reading_and_acknowledging_nothing_unread_is_acknowledged(
+    api, runtime, puller, monkeypatch, seed, moved_at_once
+):
+    monkeypatch.setattr(returns, "MOVED_AT_ONCE", moved_at_once)
     puller.subscribe("organization.created")
     read, cursors = set(), [0]
 
@@ -159,7 +210,7 @@ def test_whatever_happens_between_reading_and_acknowledging_nothing_unread_is_ac
         assert {each["id"] for each in api.items("/deliveries", status="delivered")} <= read
 
     puller.set_status("active")
-    run_routing(runtime)
+    deliver(runtime)
     while read_some():
         puller.acknowledge(cursors[-1])
     assert {each["id"] for each in api.items("/deliveries")} == read

@@ -9,7 +9,7 @@ from onefold.db import Row
 from onefold.deliveries import claims, leases, settlement
 from onefold.deliveries.claims import Claim
 from onefold.deliveries.settlement import Result
-from onefold.integrations import lines
+from onefold.integrations import lines, returns
 from onefold.runtime import Runtime, Tx
 
 OPENING_CLAIMS = 32  # Read with a new lease, before it is known how fast the destination takes them.
@@ -52,7 +52,7 @@ def check_in(runtime: Runtime, token: str, reports: Sequence[Report], new_leases
             return []
 
         orders = _give_orders(tx, token, {report.connection_id: report for report in reports})
-        _fail_what_was_cut_off(tx, orders)
+        _tidy_lines(tx, orders)
         leases.release(tx, [_closing_lease(tx, each.report) for each in orders if not _is_busy(each)])
         return [each for each in orders if _is_busy(each)]
 
@@ -91,17 +91,14 @@ def _want(report: Report, connection: Row) -> claims.Want:
     )
 
 
-def _fail_what_was_cut_off(tx: Tx, orders: Sequence[Orders]) -> None:
+def _tidy_lines(tx: Tx, orders: Sequence[Orders]) -> None:
+    """Does some of what a cut-off or a resume has left. Whatever is locked is left to the next check-in."""
     in_hand = {key: each.report.in_hand for each in orders for key in each.connection["cutting_off"]}
-    if in_hand:
-        # Waiting for a lock here, out of the usual order, could deadlock. The next check-in tries again.
-        for key in tx.column(
-            "SELECT key FROM onefold.subscriptions WHERE key = ANY(%(keys)s::bigint[]) FOR NO KEY UPDATE SKIP LOCKED",
-            keys=list(in_hand),
-        ):
-            lines.fail_cut_off(
-                tx, key, sparing=(claim.place for claim in in_hand[key] if claim.subscription_key == key)
-            )
+    for key in lines.lock_free_subscriptions(tx, in_hand) if in_hand else ():
+        lines.fail_cut_off(tx, key, sparing=(claim.place for claim in in_hand[key] if claim.subscription_key == key))
+    for each in orders:
+        if each.connection["has_returns"]:
+            returns.move_some(tx, each.connection["id"])
 
 
 def _is_busy(orders: Orders) -> bool:

@@ -38,7 +38,8 @@ def read_connections(tx: Tx, connection_ids: Collection[str]) -> list[Row]:
     rows = tx.rows(
         f"""SELECT id, kind, url, event_bus_arn, role_arn, external_id, max_in_flight, rate_limit,
                   sealed_secret, sealed_previous_secrets, s.*,
-                  (SELECT last_place FROM onefold.lines WHERE connection_id = c.id)
+                  (SELECT last_place FROM onefold.lines WHERE connection_id = c.id),
+                  kind = 'pull' AND EXISTS (SELECT FROM onefold.returns WHERE connection_id = c.id) AS has_returns
            FROM onefold.connections c, LATERAL (
                SELECT json_object_agg(key, cut_off_place) FILTER (WHERE flowing AND c.kind <> 'pull') AS consent,
                       array_agg(key) FILTER (WHERE cutting_off) AS cutting_off

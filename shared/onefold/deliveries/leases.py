@@ -76,7 +76,7 @@ def release(tx: Tx, leases: Sequence[Row]) -> None:
         f"""UPDATE onefold.lines line SET due_at = (
                 SELECT min(CASE WHEN s.cutting_off THEN %(now)s WHEN s.flowing AND line.pushed THEN (
                     SELECT greatest(min(at), lease.next_send_at) FROM ({_NEXT_WORK}) work HAVING count(*) > 0
-                ) END)
+                ) WHEN EXISTS (SELECT FROM onefold.returns WHERE connection_id = line.connection_id) THEN %(now)s END)
                 FROM onefold.subscriptions s, onefold.leases lease
                 WHERE s.connection_id = line.connection_id AND lease.connection_id = line.connection_id
             ) WHERE connection_id = {any_of("ids")}""",

@@ -45,9 +45,15 @@ class Acknowledgement(Model):
     acknowledged: int = Field(description="How many deliveries this marked as delivered")
 
 
+# While a backlog is returning, the line ends at the last place that it has filled.
+_END = """(SELECT least(last_place, (SELECT min(filled) FROM onefold.returns WHERE connection_id = %(id)s))
+           FROM onefold.lines WHERE connection_id = %(id)s)"""
+
 # What the connection may read now: consent is part of every pull and of every acknowledgement.
-_READABLE = """FROM onefold.deliveries WHERE subscription_key = s.key AND status = 'pending'
-               AND place > greatest(%(after)s, s.cut_off_place)"""
+_READABLE = f"""FROM onefold.deliveries WHERE subscription_key = s.key AND status = 'pending' AND place <= {_END}
+                AND place > greatest(%(after)s, s.cut_off_place, (
+                    SELECT max(old_end) FROM onefold.returns WHERE connection_id = %(id)s AND s.key = ANY(keys)
+                ))"""
 
 
 def read(tx: Tx, caller: Caller, id: str, query: PullQuery) -> PulledPage:
@@ -84,7 +90,7 @@ def acknowledge(tx: Tx, caller: Caller, id: str, cursor: int) -> Acknowledgement
     if cursor < line["cursor"]:
         message = f"is behind the connection's cursor, {line['cursor']}; use a replay to read deliveries again"
         raise store.conflict("cursor", message, "cursor_behind")
-    if cursor > line["last_place"]:
+    if cursor > line["end"]:
         raise Invalid("cursor", "is past the last delivery; put a cursor that a pull gave", code="cursor_ahead")
     acknowledged = tx.run(
         f"""WITH moved AS (UPDATE onefold.lines SET cursor = %(cursor)s WHERE connection_id = %(id)s)
@@ -113,4 +119,4 @@ def _check_pullable(tx: Tx, caller: Caller, id: str) -> None:
 
 
 def _line(tx: Tx, id: str, lock: str = "") -> Row:
-    return tx.rows(f"SELECT cursor, last_place FROM onefold.lines WHERE connection_id = %(id)s {lock}", id=id)[0]
+    return tx.rows(f"SELECT cursor, {_END} AS end FROM onefold.lines WHERE connection_id = %(id)s {lock}", id=id)[0]

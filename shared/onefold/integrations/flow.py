@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from onefold.db import Row
-from onefold.integrations import lines
+from onefold.integrations import lines, returns
 from onefold.runtime import Tx
 
 Reason = Literal["type_withdrawn", "connection_disconnected", "subscription_removed"]
@@ -45,7 +45,8 @@ def start(tx: Tx, subscriptions: Sequence[Row]) -> None:
             RETURNING key, connection_id""",
         keys=_keys(subscriptions),
     )
-    lines.go_on(tx, started)
+    lines.take_places(tx, {each["connection_id"]: 0 for each in started})  # Locks each line, and wakes its sender.
+    returns.begin(tx, started)
 
 
 def stop(tx: Tx, subscriptions: Sequence[Row]) -> None:

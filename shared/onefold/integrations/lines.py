@@ -46,33 +46,17 @@ def take_places(tx: Tx, counts: Mapping[str, int]) -> dict[str, int]:
     return {row["connection_id"]: row["last_place"] - counts[row["connection_id"]] for row in rows}
 
 
-def go_on(tx: Tx, subscriptions: Sequence[Row]) -> None:
-    """Lets the deliveries that waited through a pause go on.
+def call_worker(tx: Tx, connection_id: str) -> None:
+    tx.run("UPDATE onefold.lines SET due_at = least(due_at, %(now)s) WHERE connection_id = %(id)s", id=connection_id)
+    tx.nudge(Topic.DELIVER)
 
-    A puller's cursor may have passed them while they could not be read, so those take new places at the end.
-    """
-    take_places(tx, {each["connection_id"]: 0 for each in subscriptions})
-    keys_by_connection: dict[str, list[int]] = {}
-    for each in subscriptions:
-        keys_by_connection.setdefault(each["connection_id"], []).append(each["key"])
-    for connection_id, keys in keys_by_connection.items():
-        tx.run(
-            """WITH moved AS (
-                   UPDATE onefold.deliveries SET place = waiting.place FROM (
-                       SELECT d.ctid, line.last_place + row_number() OVER (ORDER BY d.place) AS place
-                       FROM onefold.lines line, onefold.subscriptions s, LATERAL (
-                           SELECT ctid, place FROM onefold.deliveries
-                           WHERE subscription_key = s.key AND status = 'pending' AND place > s.cut_off_place
-                           ORDER BY place
-                       ) d
-                       WHERE line.connection_id = %(id)s AND NOT line.pushed AND s.key = ANY(%(keys)s)
-                   ) waiting WHERE deliveries.ctid = waiting.ctid RETURNING 1
-               )
-               UPDATE onefold.lines SET last_place = last_place + (SELECT count(*) FROM moved)
-               WHERE connection_id = %(id)s""",
-            id=connection_id,
-            keys=keys,
-        )
+
+def lock_free_subscriptions(tx: Tx, keys: Iterable[int]) -> list[int]:
+    """Skips those that another has locked, because waiting out of the usual order could deadlock."""
+    return tx.column(
+        "SELECT key FROM onefold.subscriptions WHERE key = ANY(%(keys)s::bigint[]) FOR NO KEY UPDATE SKIP LOCKED",
+        keys=list(keys),
+    )
 
 
 def drop_waiting(tx: Tx, subscriptions: Sequence[Row]) -> None:
@@ -88,11 +72,7 @@ def drop_waiting(tx: Tx, subscriptions: Sequence[Row]) -> None:
     )
     for each in subscriptions:
         if each["connection_id"] not in unleased or not fail_cut_off(tx, each["key"]):
-            tx.run(
-                "UPDATE onefold.lines SET due_at = least(due_at, %(now)s) WHERE connection_id = %(id)s",
-                id=each["connection_id"],
-            )
-            tx.nudge(Topic.DELIVER)
+            call_worker(tx, each["connection_id"])
 
 
 def fail_cut_off(tx: Tx, key: int, sparing: Iterable[int] = ()) -> bool:

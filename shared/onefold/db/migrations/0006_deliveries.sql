@@ -9,6 +9,16 @@ CREATE TABLE onefold.lines (
 ) WITH (fillfactor = 50);
 CREATE INDEX ON onefold.lines (due_at) WHERE due_at IS NOT NULL;
 
+-- The backlog of resumed pull subscriptions, on its way to the places that were reserved for it after `old_end`.
+CREATE TABLE onefold.returns (
+    connection_id text COLLATE "C" NOT NULL REFERENCES onefold.lines,
+    old_end       bigint NOT NULL,    -- the line's last place at the resume
+    keys          bigint[] NOT NULL,  -- of the subscriptions
+    emptied       bigint NOT NULL DEFAULT 0,  -- the last old place that a row has left
+    filled        bigint NOT NULL,            -- the last new place that a row has taken
+    PRIMARY KEY (connection_id, old_end)
+);
+
 -- One worker at a time sends for a connection. It has a row of its own so that routing never holds up sending.
 CREATE TABLE onefold.leases (
     connection_id text COLLATE "C" PRIMARY KEY REFERENCES onefold.connections,
