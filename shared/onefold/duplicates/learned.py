@@ -33,9 +33,10 @@ def replace(tx: Tx, kind: Kind, scan_id: str, model: Model, frequencies: Frequen
     stored = asdict(model) | {"populations": frequencies.populations}
     row = {"workspace_id": tx.workspace_id, "kind": kind.name, "scan_id": scan_id, "model": stored}
     tx.insert("duplicate_models", [row])
-    with tx.connection.cursor().copy("COPY onefold.common_values (scan_id, hash, holders) FROM STDIN") as copy:
-        for (field, key), holders in frequencies.holders.items():
-            copy.write_row((scan_id, _hash(scan_id, field, key), holders))
+    tx.insert(
+        "common_values",
+        [{"scan_id": scan_id, "hash": _hash(scan_id, *key), "holders": n} for key, n in frequencies.holders.items()],
+    )
 
 
 def recall(tx: Tx, kind: Kind, keys: Iterable[tuple[str, str]]) -> Learned:
