@@ -49,6 +49,25 @@ def test_a_twin_is_no_match(api):
     assert matches(api, **ROBERT | {"first_name": "Helen", "emails": []}) == []
 
 
+@pytest.mark.parametrize(
+    ("other", "words"),
+    [({"first_name": "Robret", "emails": []}, "twins"), ({"birth_date": None, "emails": ["rn@aol.com"]}, "parent")],
+)
+def test_a_match_that_could_be_a_relative_says_so_and_is_not_sure(api, other, words):
+    api.contact(**ROBERT)
+    [match] = api.post("/contacts/check", ROBERT | other)["data"]
+    assert match["score"] < 0.9
+    assert words in match["reasons"][-1]
+
+
+@pytest.mark.parametrize("column", ["Suffix", "Name Suffix"])
+def test_a_generation_that_an_import_kept_in_custom_tells_father_from_son(api, column):
+    father = ROBERT | {"birth_date": None, "custom": {column: "Sr."}}
+    saved = api.contact(**father)
+    assert matches(api, **father) == [saved["id"]]
+    assert matches(api, **father | {"custom": {column: "Jr."}}) == []
+
+
 def test_an_empty_record_matches_nothing(api):
     api.contact(**ROBERT)
     api.organization(name="Acme")

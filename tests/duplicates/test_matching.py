@@ -13,6 +13,7 @@ HOME = {"street": "14 Alder Lane", "city": "Bristol", "postal_code": "BS1 4DJ"}
 OFFICE = {**HOME, "organization_ids": ("org_1",), "phones": ("+44 117 496 0000",)}
 SITE = {"street": "200 Harbor Boulevard", "city": "Tacoma", "postal_code": "98402"}
 CHAIN = {"name": "Bluefin Coffee", "domains": ("bluefin.example",), "phones": ("800 555 0142",), **SITE}
+LANDLINE = {**HOME, "phones": ("0117 496 0123",)}
 BORN = {"birth_date": "1971-04-09"}
 
 
@@ -42,6 +43,7 @@ DUPLICATES = {
         person("Ingrid Halvorsen", OFFICE, email="ingrid@nordlys.example"),
     ],
     "a legal form": [{"name": "Bluefin Logistics, Inc.", **SITE}, {"name": "The Bluefin Logistics L.L.C.", **SITE}],
+    "a legal form spelled out": [{"name": "Acme LLC"}, {"name": "ACME Limited Liability Company"}],
     "a short name": [{"name": "Bluefin", **SITE}, {"name": "Bluefin Logistics", **SITE, "street": "200 Harbor Blvd."}],
     "a range of numbers": [CHAIN | {"street": street} for street in ("200-04 W 79th St", "200 West 79th Street")],
     "an acronym": [{**CHAIN, "name": "NWF"}, {**CHAIN, "name": "North West Freight"}],
@@ -61,6 +63,8 @@ LOOK_ALIKES = {
     "spouses with one email": [person(name, HOME, email="us@example.org") for name in ("Anna Okafor", "Peter Okafor")],
     "father and son": [person("Henry Okafor", HOME, BORN), person("Henry Okafor", HOME, birth_date="1999-11-23")],
     "junior and senior": [person("Henry Okafor Jr.", HOME), person("Henry Okafor, Sr", HOME)],
+    "second and third, before a degree": [person(f"Henry Okafor {n}, MD", LANDLINE) for n in ("II", "3rd")],
+    "junior and senior in a field apart": [person("Henry Okafor", LANDLINE, suffix=mark) for mark in ("Jr", "Senior")],
     "colleagues on a switchboard": [person(name, OFFICE) for name in ("Anna Okafor", "Peter Berg", "Anna Lindqvist")],
     "colleagues on extensions": [
         person("Anna Okafor", phone="+441174960000 ext. 12"),
@@ -85,6 +89,46 @@ LOOK_ALIKES = {
     "tenants of one building": [{"name": "Bluefin Coffee", **SITE}, {"name": "Harbor Dental", **SITE}],
 }
 
+HENRY = person("Henry Okafor", HOME)
+#: What may be one person or two, with words from the reason that says so.
+UNSURE = {
+    "one name and one address": ("parent and child", [HENRY, HENRY]),
+    "one birth date between them": ("parent and child", [HENRY | BORN, HENRY]),
+    "birth dates a generation apart": ("generation", [HENRY | BORN, HENRY | {"birth_date": "1991-04-09"}]),
+    "one junior": ("Jr.", [HENRY | LANDLINE, person("Henry Okafor Jr.", LANDLINE)]),
+    "two emails": (
+        "parent and child",
+        [person("Henry Okafor", LANDLINE, email=f"{n}@aol.com") for n in ("ho", "hank")],
+    ),
+    "two like emails": (
+        "parent and child",
+        [person("Henry Okafor", LANDLINE, email=f"henryokafor{mark}@gmail.com") for mark in ("", "jr")],
+    ),
+    "two employers": ("parent and child", [HENRY | LANDLINE | {"organization_ids": (id,)} for id in "ab"]),
+    "two phones in a family firm": (
+        "parent and child",
+        [person("Henry Okafor", OFFICE, phone=phone) for phone in ("07700 900123", "07911 456789")],
+    ),
+    "an initial": ("twins", [person(f"{name} Okafor", BORN, LANDLINE) for name in ("J.", "Jayden")]),
+    **{
+        f"twins {a} and {b}": ("twins", [person("_ Okafor", BORN, LANDLINE, first_name=name) for name in (a, b)])
+        for a, b in [("Jayden", "Jaylen"), ("Louis", "Louise"), ("Leon", "Leonie"), ("Mario José", "Maria José")]
+    },
+    "an organization's name alone": ("branches", [{"name": "Müller & Söhne GmbH"}, {"name": "Muller and Sohne"}]),
+}
+
+SURE = {
+    "one email": [person("Henry Okafor", HOME, email="ho@aol.com", job_title=job) for job in ("Buyer", "Manager")],
+    "one birth date": [person("Henry Okafor", HOME, BORN, email=f"{n}@aol.com") for n in ("ho", "hank")],
+    "one phone and nothing that differs": [HENRY | LANDLINE] * 2,
+    "a typo and one email": [person(f"{name} Okafor", email="jo@aol.com") for name in ("Jayden", "Jaylen")],
+    "a nickname and one birth date": [person(f"{name} Okafor", HOME, BORN) for name in ("William", "Bill")],
+    "two emails, and a record with both": [
+        HENRY | {"emails": emails} for emails in [("ho@aol.com",), ("hank@aol.com",), ("ho@aol.com", "hank@aol.com")]
+    ],
+    "an organization's name and domain": [{"name": n, "domains": ("acme.example",)} for n in ("Acme Inc.", "ACME")],
+}
+
 
 def groups_of(records, size, repeated=0.15):
     """The groups that hold any of the records, among that many others."""
@@ -107,22 +151,38 @@ def test_these_are_not_duplicates(case, size):
     assert groups_of(LOOK_ALIKES[case], size) == []
 
 
-@pytest.mark.parametrize(
-    "records",
-    [
-        [person("Henry Okafor", HOME), person("Henry Okafor Jr.", HOME)],
-        [person("Henry Okafor", HOME, BORN), person("Henry Okafor", HOME, birth_date="1991-04-09")],
-    ],
-)
-def test_what_could_be_father_and_son_is_never_sure_enough_to_merge_unseen(records):
-    [group] = groups_of(records, 10)
+@pytest.mark.parametrize("size", [0, 600])
+@pytest.mark.parametrize("case", UNSURE)
+def test_what_could_be_kin_is_proposed_but_never_sure_enough_to_merge_unseen(case, size):
+    words, records = UNSURE[case]
+    [group] = groups_of(records, size)
+    assert group.score < 0.9
+    assert any(words in reason for reason in group.reasons)
+
+
+@pytest.mark.parametrize("case", SURE)
+def test_what_kin_seldom_share_makes_a_group_sure(case):
+    [group] = groups_of(SURE[case], 10)
+    assert len(group.record_ids) == len(SURE[case])
+    assert group.score >= 0.9
+
+
+def test_a_parent_and_child_are_no_surer_for_having_copies_or_a_record_that_fits_both():
+    father, son = (person("Henry Okafor", LANDLINE, email=f"{name}@aol.com") for name in ("ho", "hank"))
+    [group] = groups_of([father, father, son, son, HENRY | LANDLINE], 600)
     assert group.score < 0.9
 
 
-def test_an_organizations_name_is_enough_unless_the_workspace_is_full_of_branches():
+def test_an_organizations_name_counts_for_less_in_a_workspace_full_of_branches():
     records = [{"name": "Müller & Söhne GmbH"}, {"name": "Muller and Sohne"}]
-    assert groups_of(records, 0)[0].score > 0.9
-    assert groups_of(records, 600)[0].score < 0.7
+    assert groups_of(records, 600)[0].score < 0.7 < groups_of(records, 0)[0].score
+
+
+def test_an_organizations_name_alone_is_found_among_many_with_no_other_duplicate():
+    maker = Maker(1)
+    names = ["Acme Inc.", "ACME Incorporated", "Acme, Inc", *(f"{maker.word()} {maker.word()}" for _ in range(20_000))]
+    [group] = find_duplicates(ORGANIZATIONS, [Subject(name, name=name) for name in names]).groups
+    assert set(group.record_ids) == set(names[:3])
 
 
 def test_branches_with_names_of_their_own_hide_no_duplicate():
@@ -167,7 +227,7 @@ def test_the_score_and_reasons_speak_for_the_weakest_member():
     full = person("Ingrid Halvorsen", BORN, HOME)
     [pair], [three] = groups_of([full, full], 10), groups_of([full, full, person("Ingrid Halvorsen")], 10)
     assert three.score < 0.9 < pair.score
-    assert three.reasons == ["Same first name", "Same last name"]
+    assert three.reasons[:-1] == ["Same first name", "Same last name"]
 
 
 def test_the_survivor_is_the_spelling_that_the_others_confirm():

@@ -13,12 +13,14 @@ from onefold.runtime import Tx
 
 PROFILES = {"contact": CONTACTS, "organization": ORGANIZATIONS}
 PAGE_ROWS = 20_000
+#: The custom fields in which an import leaves "Jr.", from a file that has a column for it.
+SUFFIX_KEYS = ("Suffix", "suffix", "Name Suffix")
 
 _COLUMNS = {
     "contact": """id, first_name, last_name, emails, phones, birth_date, job_title, address,
         (SELECT json_agg(json_build_object('id', organization_id)) FROM onefold.memberships WHERE contact_id = r.id)
             AS organizations,
-        CASE WHEN custom::text LIKE '%%as_typed%%' THEN custom END AS custom""",
+        CASE WHEN custom::text ~ 'as_typed|[Ss]uffix' THEN custom END AS custom""",
     "organization": "id, name, domains, phones, address",
 }
 
@@ -44,6 +46,7 @@ def subject_of(record: Record) -> Subject:
         tuple(record["phones"]),
         tuple(get("domains", ())),
         tuple([organization["id"] for organization in get("organizations") or ()]),
+        next((text for key in SUFFIX_KEYS for text in _texts(typed.get(key))), None) if typed else None,
     )
 
 

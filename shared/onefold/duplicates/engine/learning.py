@@ -3,7 +3,7 @@
 import numpy as np
 
 from onefold.duplicates.engine.arrays import Flags, Floats, Ints
-from onefold.duplicates.engine.pairs import SILENT, Evidence, Pairs
+from onefold.duplicates.engine.pairs import SILENT, Evidence, Pairs, at_any
 from onefold.duplicates.engine.table import Table
 from onefold.duplicates.matching.fields import Field, Kin, Level
 from onefold.duplicates.matching.model import DUPLICATE_RATE, DUPLICATES, Model
@@ -29,7 +29,7 @@ def learn(table: Table, pairs: Pairs, model: Model) -> Model:
     sample = pairs[np.linspace(0, len(pairs), min(len(pairs), SAMPLE), endpoint=False, dtype=np.int64)]
     stands_for = len(pairs) / max(len(sample), 1)
     evidence = Evidence(table, sample)
-    anchored = evidence.at(table.profile.anchors)
+    anchored = at_any(table, sample, table.profile.anchors)
     for _ in range(MAX_ROUNDS):
         ratios = evidence.ratios(model)
         weights = model.explanations(table.profile, ratios, evidence.crowd, evidence.doubt(model))

@@ -67,6 +67,14 @@ def _compare_values(column: Column, value_pairs: Ints) -> tuple[Ints, Ints]:
     return levels, keys
 
 
+def at_any(table: Table, pairs: Pairs, levels: tuple[Level, ...]) -> Flags:
+    """Which pairs compare at any of these levels."""
+    found = np.zeros(len(pairs), bool)
+    for column, seen in zip(table.columns, pairs.levels, strict=True):
+        found |= np.array([*(level in levels for level in column.field.levels), False])[seen]
+    return found
+
+
 class Evidence:
     """What the workspace's frequencies make of some pairs, ready to be weighed by any model."""
 
@@ -83,13 +91,6 @@ class Evidence:
             if column.field.communal:
                 smallest_crowd = np.minimum(smallest_crowd, np.where(keys != NO_KEY, others + 1, np.inf))
         self.crowd = np.where(np.isinf(smallest_crowd), 1, smallest_crowd)
-
-    def at(self, levels: tuple[Level, ...]) -> Flags:
-        """Which pairs compare at any of these levels."""
-        found = np.zeros(len(self.crowd), bool)
-        for column, seen in zip(self.table.columns, self.levels, strict=True):
-            found |= np.array([*(level in levels for level in column.field.levels), False])[seen]
-        return found
 
     def ratios(self, model: Model) -> dict[str, Floats]:
         return {

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from onefold.duplicates.engine.arrays import Floats, Ints, distinct, run_starts, unpack
-from onefold.duplicates.engine.grouping import Grouping
-from onefold.duplicates.engine.pairs import SILENT, Pairs
+from onefold.duplicates.engine.grouping import Grouping, neighbourhoods
+from onefold.duplicates.engine.pairs import SILENT, Pairs, at_any
 from onefold.duplicates.engine.table import BLANK, Table
 from onefold.duplicates.matching.model import MIN_SCORE, SWAPPED, reason_for, score_of
 
@@ -32,13 +32,13 @@ def propose(table: Table, pairs: Pairs, odds: Floats, grouping: Grouping) -> lis
     likelihoods = np.minimum.reduceat(grouping.likelihood[members], starts)
     contested = np.logical_or.reduceat(grouping.contested[members], starts)
     reasons = _reasons(table, pairs[_weakest_links(pairs, odds, members, group)])
-    warnings = _warnings(table, pairs, group)
+    warnings, cautions = _warnings(table, pairs, group), _cautions(table, pairs, group)
 
     ids = [table.ids[member] for member in members.tolist()]
     bounds = [*starts.tolist(), len(ids)]
     proposals = []
     for index, label in enumerate(group[members[starts]].tolist()):
-        warned = warnings.get(label, [])
+        warned = warnings.get(label, []) + cautions.get(label, [])[:1]
         said = [*dict.fromkeys(reasons[index] + warned), *([CONTESTED] if contested[index] else [])]
         score = score_of(float(likelihoods[index]), review=bool(warned))
         proposals.append(Proposal(ids[bounds[index] : bounds[index + 1]], score, said))
@@ -92,3 +92,15 @@ def _warnings(table: Table, pairs: Pairs, group: Ints) -> dict[int, list[str]]:
             for label in distinct(of_pair[levels == index]).tolist() if level.review else ():
                 warnings.setdefault(label, []).append(level.reason)
     return warnings
+
+
+def _cautions(table: Table, pairs: Pairs, group: Ints) -> dict[int, list[str]]:
+    """For each group in which two members could be kin, why. A proof may pass through other members."""
+    a, b = unpack(pairs.ids)
+    cautions: dict[int, list[str]] = {}
+    for caution in table.profile.cautions:
+        proven = neighbourhoods(table.size, pairs.ids, at_any(table, pairs, caution.proofs).astype(float), 1)
+        unproven = at_any(table, pairs, caution.signs) & (proven[a] != proven[b])
+        for label in distinct(group[a[unproven]]).tolist():
+            cautions.setdefault(label, []).append(caution.reason)
+    return cautions

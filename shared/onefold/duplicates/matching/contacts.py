@@ -4,9 +4,11 @@ import re
 
 from rapidfuzz.distance import OSA
 
+from onefold.duplicates.matching import channels, names
 from onefold.duplicates.matching.addresses import HOME, HOME_PLACE
 from onefold.duplicates.matching.channels import EMAIL, MAX_VALUES, PHONE, clean_domains
 from onefold.duplicates.matching.fields import (
+    Caution,
     Comparison,
     Field,
     Holders,
@@ -123,6 +125,26 @@ JOB = Field(
 _AT_HOME = {"street": 0.95, "place": 0.98, "phone": 0.5, "email": 0.06, "employer": 0.3}
 _AT_WORK = {"employer": 0.98, "street": 0.7, "place": 0.8, "phone": 0.5, "email": 0.01, "job_title": 0.1}
 
+_PERSONAL = (channels.SAME_EMAIL, SAME_BIRTH_DATE, SAME_BIRTHDAY, BIRTH_DATE_TYPO)
+_OWN_EMAILS = (channels.OTHER_EMAIL, channels.MAILBOX_TYPO, channels.SAME_MAILBOX)
+_CAUTIONS = (
+    Caution(
+        "Could be twins or other relatives: the first names are not the same, and no email is",
+        signs=(names.FIRST_TYPO, names.FIRST_VARIANT, names.INITIAL),
+        proofs=(channels.SAME_EMAIL,),
+    ),
+    Caution(
+        "Could be namesakes, such as a parent and child: details differ, and no email or birth date agrees",
+        signs=(*_OWN_EMAILS, channels.OTHER_PHONE, OTHER_BIRTH_DATE, OTHER_EMPLOYER, OTHER_JOB),
+        proofs=_PERSONAL,
+    ),
+    Caution(
+        "Could be namesakes, such as a parent and child: no email, birth date, phone or employer agrees",
+        signs=(*FIRST_NAME.levels, *LAST_NAME.levels, *HOME.levels),
+        proofs=(*_PERSONAL, channels.SAME_PHONE, SAME_EMPLOYER),
+    ),
+)
+
 CONTACTS = Profile(
     fields=(FIRST_NAME, LAST_NAME, GENERATION, EMAIL, PHONE, BIRTH_DATE, HOME, HOME_PLACE, EMPLOYER, JOB),
     kin=(
@@ -132,6 +154,7 @@ CONTACTS = Profile(
         Kin("parent and child", 0.003, {**_AT_HOME, "first_name": 1, "last_name": 1, "email": 0.03}, among="household"),
         Kin("namesakes", 0.02, {"first_name": 1, "last_name": 1, "place": 0.1}),
     ),
+    cautions=_CAUTIONS,
     name=FIRST_NAME,
     anchors=(SAME_BIRTH_DATE, BIRTH_DATE_TYPO),
     careless=(OTHER_LAST, OTHER_BIRTH_DATE),

@@ -1,6 +1,6 @@
 """The terms in which contacts and organizations are described to the matcher."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -21,6 +21,7 @@ class Subject(NamedTuple):
     phones: tuple[str, ...] = ()
     domains: tuple[str, ...] = ()
     organization_ids: tuple[str, ...] = ()
+    suffix: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,12 +112,28 @@ class Kin:
     habits: tuple[str, ...] = ()
 
 
+class Caution(NamedTuple):
+    """Some kin compare just as duplicates may, and lose on the odds only by being fewer: too little to merge on.
+
+    So a pair that shows any of the `signs` and none of the `proofs` is proposed, but a person must look at it.
+    """
+
+    reason: str
+    signs: tuple[Level, ...]
+    proofs: tuple[Level, ...]
+
+    def applies_to(self, levels: Set[Level]) -> bool:
+        return not levels.isdisjoint(self.signs) and levels.isdisjoint(self.proofs)
+
+
 @dataclass(frozen=True, eq=False)
 class Profile:
     """Everything that matching knows about one kind of record."""
 
     fields: tuple[Field, ...]
     kin: tuple[Kin, ...]
+    #: Only the first that applies is given as a reason.
+    cautions: tuple[Caution, ...]
     #: The field in which kin differ by nature, so that learning could mistake them for carelessly entered duplicates.
     name: Field
     #: Agreements that few kin have. Only pairs with one of them teach how often duplicates' names differ so.

@@ -12,6 +12,7 @@ from onefold.duplicates.matching.vocabulary import COMMON_NAMES, GENERATIONS, NA
 
 SAME_FIRST = Level("Same first name", 0.80, typical=1 / 300)
 NICKNAME = Level("One first name is short for the other", 0.06, typical=1 / 300, vague=True)
+FIRST_VARIANT = Level("One first name may be a form of the other", 0.03, typical=1 / 300, vague=True)
 TWO_NICKNAMES = Level("The first names are short for the same name", 0.005, floor=0.01, vague=True, review=True)
 FIRST_TYPO = Level("First names a typo apart", 0.06, typical=1 / 300, spread=0.5)
 FIRST_IN_PART = Level("Same first name, apart from a middle name", 0.03, typical=1 / 300, spread=0.5)
@@ -60,14 +61,15 @@ def compare_first_names(a: str, b: str, holders: Holders) -> Comparison:
     if _is_feminine_of(a, b) or _is_feminine_of(b, a):
         return OTHER_FIRST, ""
     if b in nicknames.get(a, ()):
-        return NICKNAME, commoner(a, b, holders)
+        # Lists of nicknames also pair names that twins are given, such as Ella and Ellen.
+        return (NICKNAME if OSA.distance(a, b) > 2 else FIRST_VARIANT), commoner(a, b, holders)
     if a in nicknames and b in nicknames and _sound(a) != _sound(b):
         # Jane and June are a letter apart, but each is a name of its own.
         return (TWO_NICKNAMES if _full_names(a) & _full_names(b) else OTHER_FIRST), ""
     if is_typo(a, b):
         return (FIRST_PAIRED, "") if _may_be_two_names(a, b, holders) else (FIRST_TYPO, commoner(a, b, holders))
     if a.startswith(b) or b.startswith(a):
-        return NICKNAME, commoner(a, b, holders)
+        return FIRST_VARIANT, commoner(a, b, holders)
     return (FIRST_ALIKE if _are_alike(a, b) else OTHER_FIRST), ""
 
 
@@ -100,19 +102,17 @@ def compare_last_names(a: str, b: str, holders: Holders) -> Comparison:
     return (LAST_ALIKE if _are_alike(a, b) else OTHER_LAST), ""
 
 
-def clean_generation(first_name: str | None, last_name: str | None) -> str:
-    return _generation(last_name) or _generation(first_name) or _UNMARKED
+def clean_generation(first_name: str | None, last_name: str | None, suffix: str | None) -> str:
+    """The mark may stand in any field, and before a degree. In a name of two words, Junior is one of the names."""
+    parts = words(f"{first_name or ''} {last_name or ''} {suffix or ''}")
+    marks = [GENERATIONS[part] for part in parts[1:] if part in GENERATIONS]
+    return marks[-1] if marks and len(parts) > 2 else _UNMARKED
 
 
 def compare_generations(a: str, b: str, _: Holders) -> Comparison:
     if a == b:
         return None, ""
     return (ONE_GENERATION if _UNMARKED in (a, b) else OTHER_GENERATION), ""
-
-
-def _generation(name: str | None) -> str | None:
-    parts = words(name) if name and not name.isalpha() else []
-    return GENERATIONS.get(parts[-1]) if len(parts) > 1 else None
 
 
 def _telling_parts(name: str) -> set[str]:
@@ -173,6 +173,7 @@ FIRST_NAME = Field(
     levels=(
         SAME_FIRST,
         NICKNAME,
+        FIRST_VARIANT,
         TWO_NICKNAMES,
         FIRST_TYPO,
         FIRST_IN_PART,
@@ -198,7 +199,7 @@ LAST_NAME = Field(
 )
 GENERATION = Field(
     "generation",
-    reads=("first_name", "last_name"),
+    reads=("first_name", "last_name", "suffix"),
     clean=clean_generation,
     keys=lambda _: (),
     compare=compare_generations,

@@ -40,7 +40,7 @@ class Cleaned:
 
 class Verdict(NamedTuple):
     odds: float
-    levels: list[Level]
+    levels: set[Level]
     reasons: list[str]
 
 
@@ -53,7 +53,7 @@ class Judge:
     def compare(self, a: Cleaned, b: Cleaned) -> Verdict:
         swap = a.is_swapped_in(b)
         theirs = b.values | b.swapped if swap else b.values
-        ratios, crowds, doubts, levels, reasons = {}, [], 1.0, [], [SWAPPED] if swap else []
+        ratios, crowds, doubts, levels, reasons = {}, [], 1.0, set(), [SWAPPED] if swap else []
         for field, mine in a.values.items():
             if not (mine and theirs[field]):
                 continue
@@ -67,7 +67,7 @@ class Judge:
             ratios[field.name] = among_duplicates / chance(level, others, population)
             crowds += [others + 1] if field.communal and key else []
             doubts *= doubt(level, among_duplicates)
-            levels.append(level)
+            levels.add(level)
             reasons.append(reason_for(level, holders(key)))
         return Verdict(self.model.odds(self.profile, ratios, min(crowds, default=1), doubts), levels, reasons)
 
@@ -80,8 +80,9 @@ class Judge:
             rivals = (its.odds for its, rival in judged[:MAX_MATCHES] if self._are_rivals(candidate, rival))
             likelihood = probability(verdict.odds / (1 + sum(rivals)))
             if likelihood >= MIN_SCORE:
-                score = score_of(likelihood, review=any(level.review for level in verdict.levels))
-                matches.append((candidate.id, score, verdict.reasons))
+                cautions = [each.reason for each in self.profile.cautions if each.applies_to(verdict.levels)]
+                score = score_of(likelihood, review=bool(cautions) or any(level.review for level in verdict.levels))
+                matches.append((candidate.id, score, verdict.reasons + cautions[:1]))
         return sorted(matches, key=lambda match: -match[1])
 
     def _are_rivals(self, a: Cleaned, b: Cleaned) -> bool:

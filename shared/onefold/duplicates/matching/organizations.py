@@ -3,9 +3,10 @@
 import re
 from typing import NamedTuple
 
-from onefold.duplicates.matching.addresses import NEAR_ADDRESS, SAME_ADDRESS, SITE, SITE_PLACE
-from onefold.duplicates.matching.channels import DOMAIN, PHONE
+from onefold.duplicates.matching.addresses import NEAR_ADDRESS, SAME_ADDRESS, SAME_STREET, SITE, SITE_PLACE
+from onefold.duplicates.matching.channels import DOMAIN, PHONE, SAME_DOMAIN, SAME_PHONE
 from onefold.duplicates.matching.fields import (
+    Caution,
     Comparison,
     Field,
     Holders,
@@ -19,7 +20,7 @@ from onefold.duplicates.matching.fields import (
 from onefold.duplicates.matching.text import is_typo, words
 from onefold.duplicates.matching.vocabulary import LEGAL_FORMS, NAME_FILLERS, NAME_SPELLINGS
 
-SAME_NAME = Level("Same name", 0.66, typical=1e-6)
+SAME_NAME = Level("Same name", 0.66, typical=1e-8)
 NAME_TYPO = Level("Names a typo apart", 0.08, typical=1e-5)
 NAME_WITHIN = Level("One name is part of the other", 0.1, typical=1e-4, spread=0.1, among_kin=0.4)
 WORD_WITHIN = Level("One name is a word of the other", 0.08, typical=1e-4, among_kin=0.4)
@@ -135,6 +136,13 @@ ORGANIZATIONS = Profile(
         Kin("named branches", 0.007, _CHAIN, crowds=True, doubted=lambda doubt: doubt - 1, habits=_CHAIN_HABITS),
         Kin("sister companies", 0.003, {"domain": 0.6, "phone": 0.7, "street": 0.3, "place": 0.6}, crowds=True),
         Kin("neighbours", 0.02, {"street": 1, "place": 1, "phone": 0.05, "name": 0.02}, crowds=True, habits=("phone",)),
+    ),
+    cautions=(
+        Caution(
+            "Could be two branches, or two firms of one name: no domain, phone or address agrees",
+            signs=NAME.levels,
+            proofs=(SAME_DOMAIN, SAME_PHONE, SAME_ADDRESS, NEAR_ADDRESS, SAME_STREET),
+        ),
     ),
     name=NAME,
     anchors=(SAME_ADDRESS, NEAR_ADDRESS),

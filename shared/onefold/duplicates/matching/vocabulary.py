@@ -9,7 +9,7 @@ def _spellings(table: str) -> dict[str, str]:
 
 
 TITLES = word_set("mr mrs ms miss mx dr prof sir rev mme mlle phd md esq mba cpa dds")
-GENERATIONS = _spellings("jr=jnr=junior=ii sr=snr iii iv")
+GENERATIONS = _spellings("jr=jnr=junior=ii=2nd sr=snr=senior iii=3rd iv=4th")
 NAME_PARTICLES = word_set("van von der den de del della di da dos du la le el al bin ibn ben mac mc st of the y")
 
 COMMON_NAMES = word_set("""
@@ -39,7 +39,7 @@ PUBLIC_HOSTS = word_set("""
 
 LEGAL_FORMS = word_set("""
     inc incorporated corp corporation co company llc llp lp ltd limited plc pllc pc gmbh mbh ag kg kgaa ug ohg se sa sas
-    sarl srl spa sl bv nv ab as asa aps oy oyj pty pte pvt kk ltda
+    sarl srl spa sl bv nv ab as asa aps oy oyj pty pte pvt kk ltda liability proprietary com
 """)
 NAME_FILLERS = word_set("the and of at on in a an for")
 #: Spelled out, so that a typo in the long form is still a typo.
