@@ -94,6 +94,7 @@ INVARIANTS = {
         WHERE d.status IN ('pending', 'retrying') AND CASE
             WHEN d.place <= s.cut_off_place THEN NOT s.cutting_off OR line.due_at IS NULL
             WHEN NOT s.flowing THEN false
+            WHEN d.place <= (SELECT max(old_end) FROM onefold.returns WHERE s.key = ANY(keys)) THEN line.due_at IS NULL
             WHEN NOT line.pushed THEN d.place <= line.cursor
             ELSE line.due_at IS NULL
                 OR (d.status = 'pending' AND d.place <= (lease.sent_through ->> s.key::text)::bigint)

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from onefold import events
+from onefold import checks, events
 from onefold.deliveries import pull, routing
 from onefold.edges import Topic
 from onefold.integrations import returns
@@ -102,7 +102,7 @@ def returning(api, runtime, puller, monkeypatch):
 
 
 def test_a_long_backlog_comes_back_in_steps_and_nothing_overtakes_it(api, runtime, puller, returning):
-    assert runtime.nudges.sent == [Topic.DELIVER]
+    assert (runtime.nudges.sent, checks.run(runtime)) == ([Topic.DELIVER], [])
     api.contact(first_name="New")
     api.organization(name="Bolt")
     run_routing(runtime)
