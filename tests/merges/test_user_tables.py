@@ -157,15 +157,13 @@ def test_a_collision_on_an_exclusion_constraint_blocks_too(api, sql, ids, constr
         merge(api, *ids)
 
 
-def test_a_policy_drops_only_the_rows_that_an_exclusion_constraint_shuts_out(api, sql, ids):
+def test_no_policy_drops_a_row_that_only_overlaps_another(api, sql, ids):
     sql(f"""CREATE EXTENSION btree_gist;
-            CREATE TABLE stays (who {CONTACT}, during int4range, EXCLUDE USING gist (who WITH =, during WITH &&))""")
-    sql("INSERT INTO stays VALUES (%s, '[1,3)'), (%s, '[2,6)'), (%s, '[5,7)'), (%s, '[8,9)')", *ids, *ids)
-    assert "on the exclusion constraint stays_who_during_excl" in plan(api, *ids)["blockers"][0]["message"]
-
-    sql("SELECT onefold.register_policy('stays', 'survivor')")
-    assert snapshot_rows(api, execute(api, plan(api, *ids))) == [{"who": ids[1], "during": "[2,6)"}]
-    assert [row["lower"] for row in sql("SELECT lower(during) FROM stays ORDER BY 1")] == [1, 5, 8]
+            CREATE TABLE stays (who {CONTACT}, during int4range, EXCLUDE USING gist (who WITH =, during WITH &&));
+            SELECT onefold.register_policy('stays', 'survivor')""")
+    sql("INSERT INTO stays VALUES (%s, '[1,3)'), (%s, '[2,6)')", *ids)
+    [blocker] = plan(api, *ids)["blockers"]
+    assert "on the exclusion constraint stays_who_during_excl. Change or remove" in blocker["message"]
 
 
 @pytest.mark.parametrize(

@@ -67,7 +67,10 @@ class Collisions:
         if not clashes:
             return
         obstacle = "No policy is registered to say which row stays."
-        if self.keep:
+        if excluded := [(key, found) for key, found in clashes if key.operators]:
+            # A policy chooses between two rows for one thing, and rows that only overlap are two things.
+            clashes, obstacle = excluded, "Change or remove one of them."
+        elif self.keep:
             losers = self._losers(tx, group, [places for _, found in clashes for places in found])
             if not (obstacle := self._cannot_drop(tx, [row["place"] for row in losers])):
                 survey.dropped = {row["place"]: row["contents"] for row in losers}
