@@ -119,6 +119,7 @@ UNSURE = {
 
 SURE = {
     "one email": [person("Henry Okafor", HOME, email="ho@aol.com", job_title=job) for job in ("Buyer", "Manager")],
+    "a mistyped mail host": [person("Henry Okafor", email=f"henry.o@{host}.com") for host in ("gmail", "gmial")],
     "one birth date": [person("Henry Okafor", HOME, BORN, email=f"{n}@aol.com") for n in ("ho", "hank")],
     "one phone and nothing that differs": [HENRY | LANDLINE] * 2,
     "a typo and one email": [person(f"{name} Okafor", email="jo@aol.com") for name in ("Jayden", "Jaylen")],

@@ -125,7 +125,7 @@ JOB = Field(
 _AT_HOME = {"street": 0.95, "place": 0.98, "phone": 0.5, "email": 0.06, "employer": 0.3}
 _AT_WORK = {"employer": 0.98, "street": 0.7, "place": 0.8, "phone": 0.5, "email": 0.01, "job_title": 0.1}
 
-_PERSONAL = (channels.SAME_EMAIL, SAME_BIRTH_DATE, SAME_BIRTHDAY, BIRTH_DATE_TYPO)
+_PERSONAL = (channels.SAME_EMAIL, channels.EMAIL_TYPO, SAME_BIRTH_DATE, SAME_BIRTHDAY, BIRTH_DATE_TYPO)
 _OWN_EMAILS = (channels.OTHER_EMAIL, channels.MAILBOX_TYPO, channels.SAME_MAILBOX)
 _CAUTIONS = (
     Caution(
