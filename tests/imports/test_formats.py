@@ -36,6 +36,7 @@ def zipped(name):
         (bytes(range(255, -1, -1)) * 9, "not text in UTF-8"),
         (b"\xef\xbb\xbf \r\n\r\n", "is empty"),
         (",,\n,,\n", "is empty"),
+        ("\x1a\nAnn\n", "No column names a contact"),
         (as_workbook([]), "is empty"),
         ("Name,Email\n", "header and no rows"),
         ('[{"name": "Ann"}]', "Save it as JSON Lines"),
@@ -83,6 +84,12 @@ def test_western_names_need_no_encoding(name):
     assert ",".join(row.values()) == name
 
 
+@pytest.mark.parametrize("rows", [1, 500])
+@pytest.mark.parametrize("company", ["Acme®", "Hunt™", "floor—ball", "“Bob’s”", "Fjord\xa0Lys"])
+def test_western_signs_need_no_encoding(company, rows):
+    assert read(("First Name,Company\n" + f"Ann,{company}\n" * rows).encode("cp1252"))[0].encoding == "Windows-1252"
+
+
 @pytest.mark.parametrize(
     ("name", "encoding"),
     [
@@ -93,6 +100,7 @@ def test_western_names_need_no_encoding(name):
         ("Ivana,Kovačić", "cp1250"),
         ("Ayşe,Yıldız", "cp1254"),
         ("Jürgen,Schröder", "mac_roman"),
+        ("Ramón,López", "mac_roman"),
         ("Jürgen,Schröder", "cp850"),
     ],
 )

@@ -19,6 +19,8 @@ _USUAL = {
 _OTHERS = (*(f"cp{number}" for number in (1250, 1251, 1253, 1254, 1255, 1256, 1257, 850, 932, 949)), "mac_roman", "gbk")
 _MOST_ODDS = 3  # A lone Western name may fit another somewhat better: Benoît would be Benoīt.
 _WORD = re.compile(rb"[A-Za-z\x80-\x9f\xa1-\xff]{3,}")
+# ®, ™ and an em dash, where English sets them. As part of a word, they would pass for another encoding's letters.
+_SIGN = re.compile(rb"(?<=[A-Za-z]{2})(?:[\xae\x99](?![A-Za-z\x80-\xff])|\x97(?=[A-Za-z]{2}))")
 _SAMPLE_BYTES = 256 * 1024
 
 
@@ -34,7 +36,7 @@ def encoding_of(file: BinaryIO) -> str:
 
 def _refuse_if_another_fits_better(sample: bytes) -> None:
     """Only the words with accents are weighed, or the emails and English headers around them would decide."""
-    words = [word for word in _WORD.findall(sample) if not word.isascii()]
+    words = [word for word in _WORD.findall(_SIGN.sub(b" ", sample)) if not word.isascii()]
     guesses = chardet.detect_all(
         b"\n".join([b"", *words, b""]),
         ignore_threshold=True,

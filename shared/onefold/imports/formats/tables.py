@@ -129,7 +129,7 @@ def _without_footer(table: Table, rows: Iterator[Row]) -> Iterator[Row]:
 def _footer_start(last_rows: list[tuple[Row, bool]], header: list[str]) -> int:
     """A last row of one cell may be a person with one name, so a footer has to look like one."""
     gap = None
-    margin = next(index for index, name in enumerate(header) if name)
+    margin = next((index for index, name in enumerate(header) if name), 0)
     for position, (row, after_gap) in enumerate(last_rows):
         text = " ".join(_filled(row))[:200]
         gap = position if after_gap else gap
