@@ -55,13 +55,18 @@ def test_a_date_is_read_in_any_clear_spelling(text):
     assert one({"Birthday": text}) == ({"birth_date": "1984-03-09"}, [])
 
 
+@pytest.mark.parametrize("text", ["1er mai 1984", "1º de maio de 1984"])
+def test_the_first_of_a_month_may_be_an_ordinal(text):
+    assert one({"Birthday": text}) == ({"birth_date": "1984-05-01"}, [])
+
+
 @pytest.mark.parametrize("text", ["--02-29", "29 Feb", "29/02", "02/29", "0000-02-29"])
 def test_a_birthday_may_lack_its_year(text):
     assert one({"Birthday": text}) == ({"birth_date": "--02-29"}, [])
 
 
 @pytest.mark.parametrize(
-    "text", ["1984-02-30", "1984-13-01", "March 1984", "1984", "30750", "soon", "13/13/1984", "May"]
+    "text", ["1984-02-30", "1984-13-01", "March 1984", "1984", "30750", "soon", "13/13/1984", "May", f"May {'9' * 30}m"]
 )
 def test_an_invalid_date_is_kept_as_typed_with_a_warning(text):
     record, [warning] = one({"Birthday": text})
@@ -222,6 +227,11 @@ def test_a_company_before_a_name_is_no_surname():
         ({"first_name": "Henry", "last_name": "Ford"}, ["Ford"]),
         ({"first_name": "Bo", "last_name": "Li"}, []),
     ]
+
+
+def test_a_surname_stays_in_a_plain_name_column_though_the_company_bears_it():
+    [record] = records('Name,Company\n"Lee, Mary Ann",Lee')
+    assert (record["first_name"], record["last_name"]) == ("Mary Ann", "Lee")
 
 
 @pytest.mark.parametrize("rows", ["Name,Surname\nAnn,Lee", "Name,Surname\nAnn Lee,Lee", "Name,First Name\nAnn Lee,Ann"])

@@ -44,7 +44,7 @@ class _Words(parser.parserinfo):
     MONTHS: Any = tuple(
         (*english, *other.split()) for english, other in zip(_ENGLISH.MONTHS, _OTHER_MONTHS, strict=True)
     )
-    JUMP: Any = (*_ENGLISH.JUMP, "de", "del", "er")
+    JUMP: Any = (*_ENGLISH.JUMP, "de", "del", "er", "o")  # As in 1er and 1º.
 
 
 _WORDS = _Words()
@@ -66,7 +66,7 @@ def _read_date(text: str, order: DateOrder | None, today: date) -> str | None:
         if year is None or year in _NO_YEAR_MARKS:
             return date(2000, month, day).strftime("--%m-%d")
         return date(year, month, day).isoformat() if year >= 1000 else None
-    except (ValueError, OverflowError):
+    except (ValueError, ArithmeticError):
         return None
 
 

@@ -38,7 +38,8 @@ def read_job_title(draft: Draft, column: Column, value: Any) -> None:
 
 def read_full_name(draft: Draft, column: Column, value: Any) -> None:
     name, fields = _one_line(draft, value), draft.fields
-    parts = cells.split_name(_without_company(name, draft), fields.get("first_name", ""), fields.get("last_name", ""))
+    person = _without_company(name, draft) if squash(column.name) in ("displayname", "completename") else name
+    parts = cells.split_name(person, fields.get("first_name", ""), fields.get("last_name", ""))
     fields |= {key: part for key, part in zip(("first_name", "last_name"), parts, strict=True) if part}
     if name not in (" ".join(filter(None, parts)), *parts):
         keep(draft, column, value)
