@@ -6,6 +6,7 @@ Write the next with `RECORD_RELEASE=0.2 ./run test tests/db/test_releases.py`.
 
 import json
 import os
+import re
 import shutil
 from dataclasses import replace
 from datetime import datetime
@@ -27,7 +28,7 @@ from tests.support.samples import PERSON, Samples
 from tests.support.subscribers import Subscriber, deliver, run_routing
 
 RELEASES = Path(__file__).with_name("releases")
-NOT_STORED = ("/v1/event-types",)
+NOT_STORED = re.compile(r"/v1/event-types.*|.*>/duplicates")  # The code works these out afresh.
 
 
 @pytest.mark.parametrize("file", sorted(RELEASES.glob("*.json")), ids=lambda file: file.stem)
@@ -96,7 +97,7 @@ def record(runtime, sql):
         merges.merge(api, api.contact(**PERSON, custom=custom), api.contact(email_opt_out=True))
         queued = merges.submit(api, api.post("/merge-plans", samples.new_group()))
         run_routing(runtime)
-    replies = {each.target: each.send(api) for each in requests if not each.endpoint.path.startswith(NOT_STORED)}
+    replies = {each.target: each.send(api) for each in requests if not NOT_STORED.fullmatch(each.endpoint.path)}
     tables = sql(
         """SELECT table_name, string_agg(quote_ident(column_name), ', ' ORDER BY ordinal_position) AS columns
            FROM information_schema.columns JOIN pg_tables ON (schemaname, tablename) = (table_schema, table_name)
