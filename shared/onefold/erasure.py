@@ -7,6 +7,7 @@ from psycopg.types.json import Json
 from pydantic_core import from_json, to_json
 
 from onefold import audit, events
+from onefold.db.sets import ours
 from onefold.errors import Conflict, NotFound
 from onefold.imports import service as imports
 from onefold.merges import plans
@@ -62,7 +63,7 @@ def _tell_of_earlier_deletion(tx: Tx, id: str) -> None:
         raise deletion.merged_away(id, survivor)
     if not tx.value(
         f"""SELECT true FROM onefold.audit a
-            WHERE subject_id = %(id)s AND action = 'contact.deleted' AND {reads.ours("a")} LIMIT 1""",
+            WHERE subject_id = %(id)s AND action = 'contact.deleted' AND {ours("a")} LIMIT 1""",
         id=id,
     ):
         raise NotFound(CONTACT.name, id)
@@ -169,6 +170,6 @@ def _from_duplicates(tx: Tx, ids: list[str]) -> None:
         f"""WITH pairs AS (
                DELETE FROM onefold.not_duplicates WHERE record_id = ANY(%(ids)s) OR other_record_id = ANY(%(ids)s)
            )
-           DELETE FROM onefold.duplicate_groups g WHERE {reads.ours("g")} AND record_ids && %(ids)s::text[]""",
+           DELETE FROM onefold.duplicate_groups g WHERE {ours("g")} AND record_ids && %(ids)s::text[]""",
         ids=ids,
     )

@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import Field
 
+from onefold.db.sets import ours
 from onefold.ids import new_id
 from onefold.models import Id, Model
 from onefold.paging import Page, PageQuery, page
@@ -61,11 +62,11 @@ def list_entries(tx: Tx, query: AuditQuery) -> Page[AuditEntry]:
 
 
 def entries_about(tx: Tx, subject_ids: list[str], query: PageQuery, action: str | None = None) -> Page[AuditEntry]:
-    """Reads at most a page of each subject, however long its history. The `|| ''` rules out the workspace's index."""
+    """Reads at most a page of each subject, however long its history."""
     rows = tx.rows(
-        """SELECT entry.* FROM unnest(%(ids)s::text[]) AS subject, LATERAL (
+        f"""SELECT entry.* FROM unnest(%(ids)s::text[]) AS subject, LATERAL (
                SELECT * FROM onefold.audit
-               WHERE subject_id = subject AND workspace_id || '' = %(workspace)s AND id < %(before)s
+               WHERE subject_id = subject AND {ours("audit")} AND id < %(before)s
                  AND action = coalesce(%(action)s, action)
                ORDER BY id DESC LIMIT %(limit)s
            ) entry ORDER BY id DESC LIMIT %(limit)s""",

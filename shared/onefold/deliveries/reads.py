@@ -6,6 +6,7 @@ from pydantic import Field
 from pydantic_core import from_json
 
 from onefold.db import Row
+from onefold.db.sets import ours
 from onefold.deliveries.models import Attempt, Delivery, DeliveryWithEvent, Status, delivery_id, read_delivery_id
 from onefold.errors import found
 from onefold.models import Id
@@ -37,7 +38,7 @@ def find(tx: Tx, id: str) -> Row:
     row = tx.row(
         f"""SELECT d.*, {_ABOUT}, e.body FROM onefold.deliveries d, onefold.subscriptions s, onefold.events e
             WHERE (d.subscription_key, d.event_seq) = (%(key)s, %(seq)s) AND s.key = %(key)s AND e.seq = %(seq)s
-              AND s.workspace_id || '' = %(workspace)s""",
+              AND {ours("s")}""",
         key=key,
         seq=seq,
     )
@@ -88,8 +89,8 @@ def _subscription_keys(tx: Tx, query: DeliveryQuery, conditions: str) -> list[in
     """Removed subscriptions are among them, because their deliveries stay."""
     for noun, column in ("subscription", "id"), ("connection", "connection_id"), ("installation", "installation_id"):
         if id := getattr(query, f"{noun}_id"):
-            ours = f"SELECT id FROM onefold.{noun}s WHERE id = %(id)s AND workspace_id = %(workspace)s"
-            found(tx.value(ours, id=id), noun, id)
+            select = f"SELECT id FROM onefold.{noun}s WHERE id = %(id)s AND workspace_id = %(workspace)s"
+            found(tx.value(select, id=id), noun, id)
             conditions += f" AND {column} = %({noun}_id)s"
     return tx.column(
         f"SELECT key FROM onefold.subscriptions s WHERE workspace_id = %(workspace)s{conditions}",

@@ -13,6 +13,7 @@ from pydantic import Field
 from onefold import audit
 from onefold.db import Row
 from onefold.db.queries import rows_of
+from onefold.db.sets import ours
 from onefold.errors import Invalid, found
 from onefold.ids import new_id
 from onefold.models import Id, Input, Model
@@ -93,7 +94,7 @@ def list_pairs(tx: Tx, query: NotDuplicateQuery) -> Page[NotDuplicate]:
     if query.record_id:
         id = reads.survivors(tx, [query.record_id]).get(query.record_id, query.record_id)
         ids = [id, *reads.aliases_of(tx, id)]
-        scope = f"(record_id = ANY(%(ids)s) OR other_record_id = ANY(%(ids)s)) AND {reads.ours('n')}"
+        scope = f"(record_id = ANY(%(ids)s) OR other_record_id = ANY(%(ids)s)) AND {ours('n')}"
     rows = tx.rows(
         f"""SELECT *, {_TODAY} FROM onefold.not_duplicates n
             WHERE {scope} AND id < %(before)s AND onefold.resolve(record_id) <> onefold.resolve(other_record_id)

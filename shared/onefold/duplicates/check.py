@@ -1,5 +1,6 @@
 """Checking one record, saved or not, against the workspace as it is now. It takes a few index lookups and no scan."""
 
+from onefold.db.sets import ours
 from onefold.duplicates import apart, learned, subjects
 from onefold.duplicates.groups import Match
 from onefold.duplicates.matching.channels import MAX_VALUES
@@ -74,7 +75,7 @@ def _lookups(kind: Kind) -> list[str]:
 
     in_workspace = "workspace_id = %(workspace)s"
     lookups = [
-        best(f"search @@ q AND {reads.ours('r')}", "unnest(%(searches)s::tsquery[]) q"),
+        best(f"search @@ q AND {ours('r')}", "unnest(%(searches)s::tsquery[]) q"),
         best(
             f"id = ANY(ARRAY(SELECT record_id FROM onefold.lookups WHERE key = k LIMIT {READ}))",
             "unnest(%(keys)s::uuid[]) k",
@@ -85,7 +86,7 @@ def _lookups(kind: Kind) -> list[str]:
         members = f"SELECT contact_id FROM onefold.memberships WHERE organization_id = onefold.resolve(o) LIMIT {READ}"
         lookups += [
             best(f"birth_date = %(birth_date)s AND {in_workspace}"),
-            best(f"id = ANY(ARRAY({members})) AND {reads.ours('r')}", "unnest(%(organization_ids)s::text[]) o"),
+            best(f"id = ANY(ARRAY({members})) AND {ours('r')}", "unnest(%(organization_ids)s::text[]) o"),
         ]
     return lookups
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
+from onefold.db.sets import ours
 from onefold.duplicates.matching.contacts import CONTACTS
 from onefold.duplicates.matching.fields import Subject
 from onefold.duplicates.matching.organizations import ORGANIZATIONS
 from onefold.records.kinds import Kind
 from onefold.records.models import Record
-from onefold.records.reads import ours
 from onefold.runtime import Tx
 
 PROFILES = {"contact": CONTACTS, "organization": ORGANIZATIONS}

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from onefold.db import Row
+from onefold.db.sets import ours
 from onefold.integrations import lines, returns
 from onefold.runtime import Tx
 
@@ -29,7 +30,7 @@ def lock_subscriptions(tx: Tx, by: Literal["id", "connection_id", "installation_
     lock_routing(tx, shared=True)
     return tx.rows(
         f"""SELECT * FROM onefold.subscriptions
-            WHERE {by} = ANY(%(ids)s) AND workspace_id || '' = %(workspace)s AND removed_at IS NULL
+            WHERE {by} = ANY(%(ids)s) AND {ours("subscriptions")} AND removed_at IS NULL
             ORDER BY key FOR NO KEY UPDATE""",
         ids=list(ids),
     )

@@ -6,6 +6,7 @@ from psycopg.types.json import Json
 
 from onefold import audit
 from onefold.db import Row
+from onefold.db.sets import ours
 from onefold.errors import found
 from onefold.ids import new_id
 from onefold.logs import log
@@ -13,7 +14,6 @@ from onefold.merges import plans
 from onefold.merges.models import Failure, Job, Merge, Status, Step, StepName
 from onefold.models import Id
 from onefold.paging import Page, PageQuery, page
-from onefold.records import reads
 from onefold.runtime import Tx
 
 STEPS: tuple[StepName, ...] = get_args(StepName)
@@ -127,15 +127,15 @@ def fail_if_unfinished(tx: Tx, id: str, failure: Failure, *, wait: bool = True) 
 
 
 def get_merge(tx: Tx, id: str) -> Merge:
-    return _merge(found(tx.row(f"{_SELECT} WHERE m.id = %(id)s AND {reads.ours('m')}", id=id), "merge", id))
+    return _merge(found(tx.row(f"{_SELECT} WHERE m.id = %(id)s AND {ours('m')}", id=id), "merge", id))
 
 
 def list_merges(tx: Tx, query: MergeQuery) -> Page[Merge]:
     """Newest first."""
     if query.plan_id:
-        scope = f"m.plan_id = %(plan_id)s AND {reads.ours('m')}"
+        scope = f"m.plan_id = %(plan_id)s AND {ours('m')}"
     elif query.status in ("queued", "running"):
-        scope = f"j.reported_at IS NULL AND {reads.ours('m')}"
+        scope = f"j.reported_at IS NULL AND {ours('m')}"
     else:
         scope = "m.workspace_id = %(workspace)s"
     status = {None: "true", "failed": "m.failure IS NOT NULL"}.get(query.status, "m.status = %(status)s")

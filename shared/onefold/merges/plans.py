@@ -6,6 +6,7 @@ from psycopg.types.json import Json
 
 from onefold import audit
 from onefold.db import Row
+from onefold.db.sets import ours
 from onefold.errors import Conflict, Invalid, found
 from onefold.ids import new_id
 from onefold.merges.group import Group
@@ -58,15 +59,13 @@ def stop_planning(tx: Tx) -> None:
 
 
 def get_plan(tx: Tx, id: str) -> Plan:
-    row = tx.row(f"SELECT * FROM onefold.merge_plans p WHERE id = %(id)s AND {reads.ours('p')}", id=id)
+    row = tx.row(f"SELECT * FROM onefold.merge_plans p WHERE id = %(id)s AND {ours('p')}", id=id)
     return _plan(found(row, "merge plan", id))
 
 
 def list_plans(tx: Tx, query: PlanQuery) -> Page[Plan]:
     """Newest first."""
-    conditions = [
-        f"batch_id = %(batch_id)s AND {reads.ours('p')}" if query.batch_id else "workspace_id = %(workspace)s"
-    ]
+    conditions = [f"batch_id = %(batch_id)s AND {ours('p')}" if query.batch_id else "workspace_id = %(workspace)s"]
     if query.status:
         conditions.append(f"status = '{query.status}'")  # A literal, which a partial index can match.
     if query.blocked is not None:
@@ -128,9 +127,7 @@ def discard_plan(tx: Tx, id: str) -> Plan:
 
 
 def lock_plan(tx: Tx, id: str, fingerprint: str | None = None) -> Row:
-    row = tx.row(
-        f"SELECT * FROM onefold.merge_plans p WHERE id = %(id)s AND {reads.ours('p')} FOR NO KEY UPDATE", id=id
-    )
+    row = tx.row(f"SELECT * FROM onefold.merge_plans p WHERE id = %(id)s AND {ours('p')} FOR NO KEY UPDATE", id=id)
     plan = found(row, "merge plan", id)
     if fingerprint not in (None, plan["fingerprint"]):
         raise Conflict("That is not the plan's fingerprint. Read the plan again.", code="fingerprint_mismatch")

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
+from onefold.db.sets import ours
 from onefold.errors import Invalid
-from onefold.records import reads
 from onefold.records.kinds import ORGANIZATION
 from onefold.records.models import Record
 from onefold.runtime import Tx
@@ -31,7 +31,7 @@ def resolved(tx: Tx, batch: Sequence[Record]) -> Sequence[Record]:
     rows = tx.rows(
         f"""SELECT given.id AS given, r.id FROM unnest(%(ids)s::text[]) AS given (id)
             LEFT JOIN onefold.aliases alias ON alias.id = given.id
-            JOIN onefold.organizations r ON r.id = coalesce(alias.record_id, given.id) AND {reads.ours("r")}""",
+            JOIN onefold.organizations r ON r.id = coalesce(alias.record_id, given.id) AND {ours("r")}""",
         ids=list(ids),
     )
     leads_to = {row["given"]: row["id"] for row in rows}

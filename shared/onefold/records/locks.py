@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from typing import Literal
 
+from onefold.db.sets import ours
 from onefold.records import reads
 from onefold.records.kinds import Kind
 from onefold.records.models import Record
@@ -25,7 +26,7 @@ def change_structure(tx: Tx) -> None:
 def lock_ids(tx: Tx, kind: Kind, ids: Collection[str], strength: Strength) -> list[str]:
     """Locks the records with exactly these ids, and returns the ids of those that exist."""
     return tx.column(
-        f"""SELECT id FROM onefold.{kind.plural} r WHERE id = ANY(%(ids)s) AND {reads.ours("r")}
+        f"""SELECT id FROM onefold.{kind.plural} r WHERE id = ANY(%(ids)s) AND {ours("r")}
             ORDER BY id FOR {strength}""",
         ids=list(ids),
     )

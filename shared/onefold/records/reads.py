@@ -7,6 +7,7 @@ from pydantic import Field
 
 from onefold import audit
 from onefold.db.senders import Reply
+from onefold.db.sets import ours
 from onefold.errors import Invalid, found
 from onefold.models import Id
 from onefold.paging import Page, PageQuery, page
@@ -60,14 +61,6 @@ def load(tx: Tx, kind: Kind, ids: Iterable[str]) -> dict[str, Record]:
 
 def ask_for(tx: Tx, kind: Kind, ids: Iterable[str], lock: str = "") -> Reply:
     return tx.ask(f"{SELECT[kind.name]} WHERE r.id = ANY(%(ids)s) AND {ours('r')} ORDER BY r.id {lock}", ids=list(ids))
-
-
-def ours(table: str) -> str:
-    """The workspace check for a query that finds rows by id, written so that the workspace's index cannot serve it.
-
-    While a new workspace fills, its statistics still say that it is empty, and that index would look the cheaper.
-    """
-    return f"{table}.workspace_id || '' = %(workspace)s"
 
 
 def survivors(tx: Tx, ids: Iterable[str]) -> dict[str, str]:

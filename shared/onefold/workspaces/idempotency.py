@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from datetime import timedelta
 
+from onefold.db.sets import ours
 from onefold.errors import Conflict, Invalid
 from onefold.ids import ID_SUFFIX
 from onefold.runtime import Runtime, Tx
@@ -53,8 +54,8 @@ def once(tx: Tx, path: str, idempotency_key: str, body: bytes, work: Callable[[]
 def forget_answers_about(tx: Tx, contact_ids: list[str]) -> None:
     """The rows stay, so that repeating the request that made a contact does not make it again."""
     tx.run(
-        """UPDATE onefold.saved_responses SET sealed_body = NULL
-           WHERE workspace_id || '' = %(workspace)s AND contact_ids && %(ids)s::text[]""",
+        f"""UPDATE onefold.saved_responses SET sealed_body = NULL
+            WHERE {ours("saved_responses")} AND contact_ids && %(ids)s::text[]""",
         ids=[*contact_ids, ANYONE],
     )
 
