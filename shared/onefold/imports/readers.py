@@ -38,17 +38,17 @@ def read_job_title(draft: Draft, column: Column, value: Any) -> None:
 
 def read_full_name(draft: Draft, column: Column, value: Any) -> None:
     name, fields = _one_line(draft, value), draft.fields
-    person = _without_company(name, draft) if squash(column.name) in ("displayname", "completename") else name
+    person = _without_company(name, draft, column)
     parts = cells.split_name(person, fields.get("first_name", ""), fields.get("last_name", ""))
     fields |= {key: part for key, part in zip(("first_name", "last_name"), parts, strict=True) if part}
     if name not in (" ".join(filter(None, parts)), *parts):
         keep(draft, column, value)
 
 
-def _without_company(name: str, draft: Draft) -> str:
+def _without_company(name: str, draft: Draft, column: Column) -> str:
     """Odoo writes `Acme, Ann Lee`. A single word after the company is more likely a first name: `Ford, Henry`."""
     rest = name.removeprefix(f"{draft.links[0].name}, ") if draft.links else name
-    return rest if " " in rest else name
+    return rest if rest != name and " " in rest and squash(column.name) in ("displayname", "completename") else name
 
 
 def read_list(read: Callable[[Any, bool], Iterator[lists.Item]], draft: Draft, column: Column, value: Any) -> None:
