@@ -5,7 +5,6 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 from pydantic_core import from_json
 
-from onefold.db import Row
 from onefold.deliveries import tallies
 from onefold.deliveries.models import delivery_id
 from onefold.errors import Conflict, Forbidden, Invalid
@@ -59,7 +58,7 @@ _READABLE = f"""FROM onefold.deliveries WHERE subscription_key = s.key AND statu
 def read(tx: Tx, caller: Caller, id: str, query: PullQuery) -> PulledPage:
     """Acknowledges nothing, so the same page comes again until the cursor is moved."""
     _check_pullable(tx, caller, id)
-    after = _line(tx, id)["cursor"]
+    after = tx.value("SELECT cursor FROM onefold.lines WHERE connection_id = %(id)s", id=id)
     rows = tx.rows(
         f"""SELECT * FROM (
                 SELECT d.*, e.body,
@@ -86,7 +85,9 @@ def acknowledge(tx: Tx, caller: Caller, id: str, cursor: int) -> Acknowledgement
     keys = tx.column(
         "SELECT key FROM onefold.subscriptions WHERE connection_id = %(id)s ORDER BY key FOR NO KEY UPDATE", id=id
     )
-    line = _line(tx, id, "FOR NO KEY UPDATE")
+    (line,) = tx.rows(
+        f"SELECT cursor, {_END} AS end FROM onefold.lines WHERE connection_id = %(id)s FOR NO KEY UPDATE", id=id
+    )
     if cursor < line["cursor"]:
         message = f"is behind the connection's cursor, {line['cursor']}; use a replay to read deliveries again"
         raise store.conflict("cursor", message, "cursor_behind")
@@ -116,7 +117,3 @@ def _check_pullable(tx: Tx, caller: Caller, id: str) -> None:
         raise Conflict(
             f"{id} is a {connection['kind']} connection, so it cannot be pulled.", code="not_a_pull_connection"
         )
-
-
-def _line(tx: Tx, id: str, lock: str = "") -> Row:
-    return tx.rows(f"SELECT cursor, {_END} AS end FROM onefold.lines WHERE connection_id = %(id)s {lock}", id=id)[0]
