@@ -38,7 +38,7 @@ def propose(table: Table, pairs: Pairs, odds: Floats, grouping: Grouping) -> lis
     bounds = [*starts.tolist(), len(ids)]
     proposals = []
     for index, label in enumerate(group[members[starts]].tolist()):
-        warned = warnings.get(label, []) + cautions.get(label, [])[:1]
+        warned = warnings.get(label, []) + cautions.get(label, [])
         said = [*dict.fromkeys(reasons[index] + warned), *([CONTESTED] if contested[index] else [])]
         score = score_of(float(likelihoods[index]), review=bool(warned))
         proposals.append(Proposal(ids[bounds[index] : bounds[index + 1]], score, said))
@@ -95,12 +95,12 @@ def _warnings(table: Table, pairs: Pairs, group: Ints) -> dict[int, list[str]]:
 
 
 def _cautions(table: Table, pairs: Pairs, group: Ints) -> dict[int, list[str]]:
-    """For each group in which two members could be kin, why. A proof may pass through other members."""
+    """For each group in which two members could be kin, the first reason. A proof may pass through other members."""
     a, b = unpack(pairs.ids)
     cautions: dict[int, list[str]] = {}
     for caution in table.profile.cautions:
         proven = neighbourhoods(table.size, pairs.ids, at_any(table, pairs, caution.proofs).astype(float), 1)
         unproven = at_any(table, pairs, caution.signs) & (proven[a] != proven[b])
         for label in distinct(group[a[unproven]]).tolist():
-            cautions.setdefault(label, []).append(caution.reason)
+            cautions.setdefault(label, [caution.reason])
     return cautions
