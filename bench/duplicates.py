@@ -22,6 +22,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import duplicate_sets
+from processes import family, peak_megabytes, without_postgres
 
 from onefold_cli.client import Client
 from onefold_cli.host.folder import DataFolder
@@ -145,19 +146,9 @@ def check_times(api: Client, kind: str, records: list[dict]) -> tuple[float, flo
 
 
 def peak_memory() -> int:
-    """In megabytes, of the largest of the server's function processes, which are this one's grandchildren (Linux)."""
-
-    def children(pid: int | str) -> list[str]:
-        return [child for tasks in Path(f"/proc/{pid}/task").glob("*/children") for child in tasks.read_text().split()]
-
-    try:
-        statuses = [
-            Path(f"/proc/{pid}/status").read_text() for child in children(os.getpid()) for pid in children(child)
-        ]
-    except OSError:
-        return 0
-    ours = [status for status in statuses if "postgres" not in status and "VmHWM:" in status]
-    return max((int(status.split("VmHWM:")[1].split()[0]) // 1024 for status in ours), default=0)
+    """In megabytes, of the largest of the server's processes. They are below this one, which holds the labels."""
+    _, *below = family(os.getpid())
+    return peak_megabytes(without_postgres(below))
 
 
 def measure_splink(python: str, file: Path, entity_of: dict[str, str]) -> None:
