@@ -71,6 +71,14 @@ def on_update(table, action):
     )
 
 
+def hang_up_while_recording(sql, monkeypatch, **_):
+    """The replies to earlier steps are awaited first, or they could be lost with the connection."""
+    on_update("events", "PERFORM pg_terminate_backend(pg_backend_pid())")(sql)
+    monkeypatch.setattr(
+        recording, "record_success", lambda tx, *rest: tx.value("SELECT 1") and record_success(tx, *rest)
+    )
+
+
 def refusing_function(sql, **_):
     sql("""CREATE FUNCTION never(text, text, text[]) RETURNS text RETURN 'An invoice is open.';
            SELECT onefold.register_check('never')""")
@@ -103,12 +111,7 @@ FAILURES = {
     ),
     "error while moving": (on_update("notes", "PERFORM 1 / 0"), "internal", 2, "DivisionByZero"),
     "error while recording": (on_update("events", "PERFORM 1 / 0"), "internal", 3, "DivisionByZero"),
-    "connection lost": (
-        on_update("events", "PERFORM pg_terminate_backend(pg_backend_pid())"),
-        "internal",
-        3,
-        "unexpectedly",
-    ),
+    "connection lost": (hang_up_while_recording, "internal", 3, "unexpectedly"),
     "slow": (slow_statement, "statement_timeout", 3, "too long"),
 }
 
