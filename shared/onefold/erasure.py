@@ -8,8 +8,10 @@ from pydantic_core import from_json, to_json
 
 from onefold import audit, events
 from onefold.db.sets import ours
+from onefold.deliveries import erasure as deliveries
 from onefold.errors import Conflict, NotFound
 from onefold.imports import service as imports
+from onefold.merges import erasure as merges
 from onefold.merges import plans
 from onefold.models import Model
 from onefold.records import deletion, indexing, locks, reads
@@ -19,7 +21,6 @@ from onefold.runtime import Tx
 from onefold.workspaces import idempotency
 
 LAST_VERSION = 2**31 - 1
-ERASED = "Erased"
 
 
 class Erasure(Model):
@@ -37,8 +38,8 @@ def erase_contact(tx: Tx, id: str) -> Erasure:
         _tell_of_earlier_deletion(tx, id)
 
     ids = [id, *reads.aliases_of(tx, id)]
-    copies = [*filter(None, [record]), *_from_events(tx, ids), *_from_plans(tx, ids)]
-    _from_snapshots(tx, ids)
+    copies = [*filter(None, [record]), *_from_events(tx, ids), *merges.erase(tx, ids)]
+    deliveries.erase(tx, ids)
     _from_imports(tx, ids, import_ids, copies)
     _from_duplicates(tx, ids)
     idempotency.forget_answers_about(tx, ids)
@@ -70,73 +71,21 @@ def _tell_of_earlier_deletion(tx: Tx, id: str) -> None:
     events.publish(tx, [events.Event("contact.deleted", {"id": id, "version": LAST_VERSION, "erased": True})])
 
 
-def _blanked(record: Record) -> Record:
-    return record | CONTACT.validate({})
-
-
 def _from_events(tx: Tx, ids: list[str]) -> list[Record]:
-    """Returns the copies that it blanked. Waiting deliveries still go out. Responses go, since they may be echoes."""
+    """Returns the copies that it blanked. Waiting deliveries still go out."""
     rows = tx.rows("SELECT seq, body FROM onefold.events WHERE record_id = ANY(%(ids)s)", ids=ids)
     copies = []
     for row in rows:
         event = from_json(row["body"])
         if event["type"] != "contact.deleted":
             copies.append(event["data"])
-            row["body"] = to_json(event | {"data": _blanked(event["data"]) | {"erased": True}}).decode()
+            row["body"] = to_json(event | {"data": deletion.blanked(event["data"]) | {"erased": True}}).decode()
     tx.run(
-        """WITH new AS (SELECT * FROM json_to_recordset(%(rows)s) AS new (seq bigint, body text)), blanked AS (
-               UPDATE onefold.events e SET body = new.body FROM new WHERE e.seq = new.seq
-           )
-           UPDATE onefold.delivery_attempts SET response = '' WHERE ctid = ANY(ARRAY(
-               SELECT a.ctid FROM new, onefold.subscriptions s, LATERAL (
-                   SELECT ctid FROM onefold.delivery_attempts
-                   WHERE (subscription_key, event_seq) = (s.key, new.seq) AND response <> '' OFFSET 0
-               ) a WHERE s.workspace_id = %(workspace)s
-           ))""",
+        """UPDATE onefold.events e SET body = new.body
+           FROM json_to_recordset(%(rows)s) AS new (seq bigint, body text) WHERE e.seq = new.seq""",
         rows=Json(rows),
     )
     return copies
-
-
-def _from_plans(tx: Tx, ids: list[str]) -> list[Record]:
-    """Returns the copies that it blanked. A plan that is still open could never be executed, and is discarded."""
-    copies: list[Record] = []
-    for plan in tx.rows(
-        """SELECT id, preview FROM onefold.merge_plans WHERE id = ANY(ARRAY(
-               SELECT plan_id FROM onefold.merge_participants WHERE record_id = ANY(%(ids)s)
-           )) ORDER BY id FOR NO KEY UPDATE""",
-        ids=ids,
-    ):
-        old = plan["preview"]
-        copies += (record for record in old["participants"] if record["id"] in ids)
-        preview = {
-            "participants": [_blanked(record) for record in old["participants"]],
-            "result": _blanked(old["result"]),
-            "moves": [move | {"collapsed_examples": []} for move in old["moves"]],
-            **{name: [] for name in ("conflicts", "dropped", "blockers")},
-        }
-        tx.run(
-            f"""WITH attempts AS (
-                    UPDATE onefold.merges SET failure = (failure::jsonb || %(reason)s::jsonb)::json
-                    WHERE plan_id = %(id)s AND status = 'failed'
-                )
-                UPDATE onefold.merge_plans SET preview = %(preview)s, basis = '{{}}', awaits_batch = false,
-                    status = CASE WHEN status IN {plans.OPEN} THEN 'discarded' ELSE status END
-                WHERE id = %(id)s""",
-            id=plan["id"],
-            preview=preview,
-            reason={"reason": ERASED},
-        )
-    return copies
-
-
-def _from_snapshots(tx: Tx, ids: list[str]) -> None:
-    tx.run(
-        """UPDATE onefold.audit
-           SET details = (details::jsonb - 'participants' - 'dropped_rows' || '{"erased": true}')::json
-           WHERE subject_id = ANY(%(ids)s) AND action || '' IN ('merge.succeeded', 'merge.snapshot_continued')""",
-        ids=ids,
-    )
 
 
 def _from_imports(tx: Tx, ids: list[str], import_ids: list[str], copies: list[Record]) -> None:
@@ -153,13 +102,13 @@ def _from_imports(tx: Tx, ids: list[str], import_ids: list[str], copies: list[Re
         """WITH renamed AS (UPDATE onefold.imports SET filename = %(erased)s WHERE id = ANY(%(ids)s))
            UPDATE onefold.audit SET details = (details::jsonb - 'filename')::json WHERE subject_id = ANY(%(ids)s)""",
         ids=named_after_them,
-        erased=ERASED,
+        erased=deletion.ERASED,
     )
     tx.run(
         """UPDATE onefold.imports SET layout = (layout::jsonb || '{"skipped": []}')::json,
                                       failure = CASE WHEN failure IS NOT NULL THEN %(erased)s END
            WHERE workspace_id = %(workspace)s""",
-        erased=ERASED,
+        erased=deletion.ERASED,
     )
     for table in "imported_rows", "absorbed_lookups":  # Hashes of emails and other values, which a guess could confirm.
         tx.run(f"DELETE FROM onefold.{table} WHERE record_id = ANY(%(ids)s)", ids=ids)

@@ -3,7 +3,11 @@
 from onefold.errors import Conflict, found
 from onefold.records import attachments, locks, references, store, writes
 from onefold.records.kinds import CONTACT, ORGANIZATION, Kind
+from onefold.records.models import Record
 from onefold.runtime import Tx
+
+ERASED = "Erased"
+"""What an erasure leaves in place of a text that may have named the person."""
 
 
 def delete(tx: Tx, kind: Kind, id: str, **facts: bool) -> None:
@@ -23,6 +27,11 @@ def delete(tx: Tx, kind: Kind, id: str, **facts: bool) -> None:
     for attachment in attachments.NOTE, attachments.TASK:
         tx.run(f"DELETE FROM onefold.{attachment.plural} WHERE {kind.column} = %(id)s", id=id)
     store.save(tx, kind, [store.deletion(record, **facts)])
+
+
+def blanked(contact: Record) -> Record:
+    """What an erasure leaves of a copy of a contact: its id, version and times."""
+    return contact | CONTACT.validate({})
 
 
 def merged_away(id: str, survivor_id: str) -> Conflict:
