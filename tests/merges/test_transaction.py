@@ -4,11 +4,7 @@ import psycopg
 import pytest
 
 from tests.support.events import events
-from tests.support.merges import approve, execute, merge, path_of, plan, read
-
-
-def member(api, *links):
-    return api.contact(organizations=[{"id": organization["id"], "role": role} for organization, role in links])
+from tests.support.merges import approve, execute, member, merge, path_of, plan, read
 
 
 @pytest.mark.parametrize("kind", ["contacts", "organizations"])

@@ -54,3 +54,14 @@ def read(api, record):
 
 def steps(merge):
     return [step["status"] for step in merge["job"]["steps"]]
+
+
+def member(api, *links):
+    """A new contact, with an (organization, role) for each link."""
+    return api.contact(organizations=[{"id": organization["id"], "role": role} for organization, role in links])
+
+
+def tables_holding(sql, text):
+    """Which of Onefold's tables have the text anywhere in a row."""
+    tables = (row["tablename"] for row in sql("SELECT tablename FROM pg_tables WHERE schemaname = 'onefold'"))
+    return {each for each in tables if sql(f"SELECT 1 FROM onefold.{each} t WHERE strpos(t::text, %s) > 0", text)}

@@ -1,6 +1,6 @@
 """What erasing a contact does to merge plans and to the snapshots that merges keep."""
 
-from onefold.merges import plans
+from onefold.merges import mentions, plans
 from onefold.records.deletion import ERASED, blanked
 from onefold.records.models import Record
 from onefold.runtime import Tx
@@ -10,6 +10,8 @@ def erase(tx: Tx, ids: list[str]) -> list[Record]:
     """Returns the copies of these contacts that it blanked."""
     copies = _blank_plans(tx, ids)
     _blank_snapshots(tx, ids)
+    for plan_id in mentions.forget(tx, ids):
+        _remove_mentions(tx, plan_id, set(ids))
     return copies
 
 
@@ -52,3 +54,30 @@ def _blank_snapshots(tx: Tx, ids: list[str]) -> None:
            WHERE subject_id = ANY(%(ids)s) AND action || '' IN ('merge.succeeded', 'merge.snapshot_continued')""",
         ids=ids,
     )
+
+
+def _remove_mentions(tx: Tx, plan_id: str, ids: set[str]) -> None:
+    """The plan is about other records, so it and its snapshot lose only the rows that name these contacts."""
+    plan = plans.lock_plan(tx, plan_id)
+    preview = plan["preview"]
+    for move in preview["moves"]:
+        move["collapsed_examples"] = [
+            row for row in move["collapsed_examples"] if ids.isdisjoint(mentions.contacts_in(row))
+        ]
+    tx.run("UPDATE onefold.merge_plans SET preview = %(preview)s WHERE id = %(id)s", id=plan_id, preview=preview)
+
+    for entry in tx.rows(
+        """SELECT id, details FROM onefold.audit
+           WHERE subject_id = %(survivor_id)s AND action || '' IN ('merge.succeeded', 'merge.snapshot_continued')
+             AND details ->> 'merge_id' = %(merge_id)s""",
+        survivor_id=plan["survivor_id"],
+        merge_id=plan["merge_id"],
+    ):
+        rows = entry["details"].get("dropped_rows", [])
+        kept = [each for each in rows if ids.isdisjoint(mentions.contacts_in(each["row"]))]
+        if len(kept) < len(rows):
+            tx.run(
+                "UPDATE onefold.audit SET details = %(details)s WHERE workspace_id = %(workspace)s AND id = %(id)s",
+                id=entry["id"],
+                details=entry["details"] | {"dropped_rows": kept},
+            )

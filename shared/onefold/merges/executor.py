@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import psycopg
 
-from onefold.errors import Invalid
+from onefold.errors import Conflict, Invalid
 from onefold.logs import log, log_fault
 from onefold.merges import attempts
 from onefold.merges.models import Failure, FailureCode, Status, StepName
@@ -62,6 +62,8 @@ def _explain(error: Exception, stage: Stage, merge_id: str, deadline: Deadline) 
     match error:
         case Refused():
             return error.code, error.reason
+        case Conflict(code="stale"):
+            return "stale", error.detail
         case Invalid():
             return stage.code, f"{stage.summary}: {error.detail}"
         case psycopg.errors.LockNotAvailable() | psycopg.errors.DeadlockDetected():

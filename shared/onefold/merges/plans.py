@@ -9,9 +9,10 @@ from onefold.db import Row
 from onefold.db.sets import ours
 from onefold.errors import Conflict, Invalid, found
 from onefold.ids import new_id
+from onefold.merges import mentions
 from onefold.merges.group import Group
 from onefold.merges.models import Plan, PlanRequest, PlanStatus
-from onefold.merges.planner import Planner
+from onefold.merges.planner import Planned, Planner
 from onefold.merges.survivorship import CUSTOM, holds_one_value
 from onefold.models import Id
 from onefold.paging import Page, PageQuery, page
@@ -38,12 +39,15 @@ def create_plans(tx: Tx, kind: Kind, requests: Sequence[PlanRequest], batch_id: 
     planner = Planner(tx, kind)
     records = reads.load(tx, kind, (id for request in requests for id in request.ids))
     shared = {"workspace_id": tx.workspace_id, "kind": kind.name, "batch_id": batch_id, "created_at": tx.now}
-    rows = []
+    rows, mentioned = [], {}
     for request in requests:
         group = _group(tx, kind, request, records)
         _check_choices(group, request.choices)
-        rows.append({"id": new_id("plan"), **shared, **request.model_dump(), **_draft(planner, group, request.choices)})
+        id, planned = new_id("plan"), planner.preview(group, request.choices)
+        rows.append({"id": id, **shared, **request.model_dump(), **_draft(planned, request.choices)})
+        mentioned[id] = mentions.found_in(planned)
     tx.insert("merge_plans", rows)
+    mentions.save(tx, mentioned)
     participants = ((id, row["id"]) for request, row in zip(requests, rows, strict=True) for id in request.ids)
     tx.insert("merge_participants", [{"record_id": id, "plan_id": of, "batch_id": batch_id} for id, of in participants])
     return rows
@@ -103,7 +107,10 @@ def replan(planner: Planner, plan: Row, choices: dict[str, str] | None = None) -
     request = PlanRequest(survivor_id=plan["survivor_id"], absorbed_ids=plan["absorbed_ids"])
     group = _group(tx, kind, request, reads.load(tx, kind, request.ids))
     _check_choices(group, choices or {})
-    draft = _draft(planner, group, plan["choices"] if choices is None else choices)
+    choices = plan["choices"] if choices is None else choices
+    planned = planner.preview(group, choices)
+    draft = _draft(planned, choices)
+    mentions.save(tx, {plan["id"]: mentions.found_in(planned)})
     tx.run(
         f"""UPDATE onefold.merge_plans SET approved_by = NULL, merge_id = NULL, awaits_batch = false,
             {", ".join(f"{column} = %({column})s" for column in draft)} WHERE id = %(id)s""",
@@ -168,8 +175,7 @@ def _check_choices(group: Group, choices: dict[str, str]) -> None:
             raise Invalid(f"choices.{field}", f"{id} is not in this merge")
 
 
-def _draft(planner: Planner, group: Group, choices: dict[str, str]) -> Row:
-    planned = planner.preview(group, choices)
+def _draft(planned: Planned, choices: dict[str, str]) -> Row:
     preview = planned.preview
     return {
         "status": "draft",

@@ -49,14 +49,19 @@ def edit(tx: Tx, kind: Kind, edits: Sequence[Edit]) -> list[Record]:
     return records
 
 
-def relink(tx: Tx, kind: Kind, ids: Iterable[str], leads_to: Mapping[str, str | None], **facts: Any) -> None:
-    """Points these records away from some organizations, at others or at none. The caller holds the structure lock."""
-    ids = sorted(ids)
+def relink(tx: Tx, kind: Kind, ids: Iterable[str], leads_to: Mapping[str, str | None], **facts: Any) -> int:
+    """Points these records away from some organizations, at others or at none. The caller holds the structure lock.
+
+    Returns how many of the records still existed.
+    """
+    ids, existing = sorted(ids), 0
     for start in range(0, len(ids), RELINKED_AT_ONCE):
         locked = locks.lock_ids(tx, kind, ids[start : start + RELINKED_AT_ONCE], "NO KEY UPDATE")
         records = reads.load(tx, kind, locked).values()
         changes = (store.update(tx, record, links.redirected(record, leads_to), **facts) for record in records)
         store.save(tx, kind, [change for change in changes if change])
+        existing += len(locked)
+    return existing
 
 
 def _check_version(edit: Edit, record: Record) -> None:

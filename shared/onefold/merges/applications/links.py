@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from onefold.db import Row
+from onefold.errors import Conflict
 from onefold.merges.applications.base import Application, Survey
 from onefold.merges.group import Group
 from onefold.records import writes
@@ -37,7 +38,10 @@ class Members(Application):
 
     def apply(self, tx: Tx, group: Group, survey: Survey, merge_id: str) -> None:
         members = {link["contact_id"] for link in survey.identity if link["organization_id"] != group.survivor_id}
-        writes.relink(tx, CONTACT, members, dict.fromkeys(group.absorbed_ids, group.survivor_id), merge_id=merge_id)
+        leads_to = dict.fromkeys(group.absorbed_ids, group.survivor_id)
+        # Members are locked only now. One may have been erased since it was read, and its role must not be recorded.
+        if writes.relink(tx, CONTACT, members, leads_to, merge_id=merge_id) < len(members):
+            raise Conflict(f"Changed since the plan was made: {self.name}.", code="stale")
 
 
 class Children(Application):
