@@ -65,13 +65,13 @@ class Database(Construct):
             # A role named as our schema would have it first in its search path, and make the team's tables there.
             credentials=rds.Credentials.from_username("onefold_owner"),
             manage_master_user_password=True,  # RDS keeps the password in Secrets Manager and rotates it weekly.
-            iam_authentication=True,
             storage_encryption_key=key,
             backup=rds.BackupProps(retention=Duration.days(BACKUP_DAYS)),
             deletion_protection=deployment.protect,
             removal_policy=RemovalPolicy.SNAPSHOT,
         )
         cluster.connections.allow_default_port_from(network.functions, "Onefold")
+        excuse(cluster, "RDS6", "The functions log in with a password that RDS rotates. Nothing logs in through IAM.")
         if not deployment.protect:
             excuse(cluster, "RDS10", "The operator has lifted the protection, in order to remove the stack.")
         return cluster

@@ -3,7 +3,6 @@
 from itertools import chain
 
 from aws_cdk import Aws, Duration, Stack
-from aws_cdk import Size as Bytes
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
 from constructs import Construct
@@ -69,7 +68,6 @@ class Functions(Construct):
             environment=self._environment(size),
             timeout=Duration.seconds(size.seconds),
             memory_size=size.megabytes,
-            ephemeral_storage_size=Bytes.mebibytes(size.disk_megabytes),
             # A worker is capped by its queue, which takes none of the account's concurrency and throttles nothing.
             reserved_concurrent_executions=(
                 size.concurrency if self._deployment.reserve_concurrency and not is_worker else None

@@ -17,6 +17,14 @@ TRANSIENT = [
     "Lambda.SdkClientException",
     "Lambda.ClientExecutionTimeoutException",
 ]
+NOT_READY = [
+    "Lambda.TooManyRequestsException",  # More merges than the function's concurrency.
+    # Lambda takes a function's network and code away after two idle weeks. The next call fails, and brings them back.
+    "Lambda.ResourceNotReadyException",
+    "Lambda.ENINotReadyException",
+    "Lambda.CodeArtifactUserPendingException",
+    "Lambda.ResourceConflictException",
+]
 
 
 class MergeWorkflow(Construct):
@@ -54,9 +62,9 @@ class MergeWorkflow(Construct):
             task_timeout=sfn.Timeout.duration(Duration.seconds(seconds)),
             retry_on_service_exceptions=False,
         )
-        # Merges beyond the function's concurrency wait their turn here, for about the five minutes that are spare.
+        # The function has not run, so a merge can wait for it here, for about the five minutes that are spare.
         task.add_retry(
-            errors=["Lambda.TooManyRequestsException"],
+            errors=NOT_READY,
             interval=Duration.seconds(1),
             max_delay=Duration.seconds(20),
             jitter_strategy=sfn.JitterType.FULL,

@@ -19,7 +19,6 @@ class Size:
     megabytes: int
     concurrency: int
     connections: int = 1
-    disk_megabytes: int = 512
 
 
 def sizes_for(deployment: Deployment) -> dict[str, Size]:
@@ -32,7 +31,7 @@ def sizes_for(deployment: Deployment) -> dict[str, Size]:
         "fail_merge": Size(60, 30, 512, 2),
         "route": Size(60, 30, 1024, 2),
         "deliver": Size(120, 30, 1024, deployment.deliver_concurrency),
-        "import_records": Size(900, 300, 2048, 2, connections=2, disk_megabytes=4096),
+        "import_records": Size(900, 300, 2048, 2, connections=2),
         "scan": Size(900, 600, 3008, 2, connections=2),
         "reconcile": Size(120, 30, 512, 2),
         "migrate": Size(900, 840, 512, 1),

@@ -152,6 +152,20 @@ def test_only_transient_errors_are_retried_and_all_else_is_caught(stack):
     assert stack.workflow["States"][catch["Next"]]["Resource"].endswith(":fail_merge:live")
 
 
+@pytest.mark.parametrize("state", ["Execute", "Settle failure"])
+@pytest.mark.parametrize("error", ["ResourceNotReady", "ENINotReady", "CodeArtifactUserPending", "ResourceConflict"])
+def test_a_task_waits_minutes_for_a_function_that_has_gone_inactive(stack, state, error):
+    retry = next(
+        each for each in stack.workflow["States"][state]["Retry"] if f"Lambda.{error}Exception" in each["ErrorEquals"]
+    )
+    assert retry["MaxAttempts"] * retry["MaxDelaySeconds"] / 2 >= 300  # Full jitter halves the average wait.
+
+
+def test_nothing_is_turned_on_that_no_function_uses(stack):
+    assert not stack.only("RDS::DBCluster").get("EnableIAMDatabaseAuthentication")
+    assert not any("EphemeralStorage" in each for each in stack.functions.values())
+
+
 def test_the_reconciler_runs_each_minute(stack):
     schedule = stack.only("Scheduler::Schedule")
     assert (schedule["ScheduleExpression"], schedule["State"]) == ("rate(1 minute)", "ENABLED")
