@@ -20,3 +20,23 @@ def test_a_refused_login_is_tried_once_more_with_a_fresh_address(database_url):
     assert backend_of(database)
     assert addresses == []
     database.close()
+
+
+def test_a_plan_made_for_a_small_table_is_not_kept_once_the_table_has_filled(database_url, sql):
+    seconds = [0]
+    database = Database(database_url, clock=lambda: seconds[0])
+
+    def plan():
+        with database.transaction() as connection:
+            return str(connection.execute("EXPLAIN EXECUTE find").fetchall())
+
+    sql("INSERT INTO onefold.outbox VALUES (0); ANALYZE onefold.outbox")
+    with database.transaction() as connection:
+        connection.execute("PREPARE find AS SELECT FROM onefold.outbox WHERE seq = 7")
+    assert "Seq Scan" in plan()
+    sql("INSERT INTO onefold.outbox SELECT generate_series(1, 20000)")
+    assert "Seq Scan" in plan()
+    seconds[0] += 2
+    assert "Index" in plan()
+    database.close()
+    sql("TRUNCATE onefold.outbox")

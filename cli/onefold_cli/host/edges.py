@@ -24,12 +24,8 @@ class NotifyNudges:
         self._database = database
 
     def send(self, topic: Topic) -> None:
-        with self._database.transaction() as connection:
-            connection.autocommit = True  # One round trip instead of three.
-            try:
-                connection.execute("SELECT pg_notify(%s, %s)", [CHANNEL, topic.value])
-            finally:
-                connection.autocommit = False
+        with self._database.transaction(autocommit=True) as connection:
+            connection.execute("SELECT pg_notify(%s, %s)", [CHANNEL, topic.value])
 
 
 class WorkerWorkflows:

@@ -103,7 +103,6 @@ def background_work(database: Database, make_runtime: Callable[[], Runtime]) -> 
 def _listen(database: Database, jobs: dict[Topic, Job], stopping: threading.Event) -> None:
     while not stopping.is_set():
         with suppress(psycopg.OperationalError), database.connect() as connection:
-            connection.autocommit = True
             connection.execute(f"LISTEN {CHANNEL}")
             for job in jobs.values():  # For the nudges that came while nobody was listening.
                 job.wake()

@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from onefold.db.connections import Row
+from onefold.db.sessions import Row
 
 COLUMN_TYPES = """SELECT attname AS name, format_type(atttypid, NULL) AS type FROM pg_attribute
                   WHERE attrelid = %(table)s::regclass"""

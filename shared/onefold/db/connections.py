@@ -6,103 +6,98 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from dataclasses import dataclass
 
 import psycopg
-from psycopg.rows import dict_row
-from psycopg.types.json import JsonDumper, set_json_dumps, set_json_loads
-from pydantic_core import from_json, to_json
 
-Row = dict[str, Any]
-Connection = psycopg.Connection[Row]
+from onefold.db.sessions import Connection, is_read_only, open_session
 
 logging.getLogger("psycopg").disabled = True  # Its warnings quote the server's errors, and those quote rows.
 
-CONNECT_TIMEOUT_SECONDS = 3
 MAX_IDLE_SECONDS = 120  # A NAT gateway drops an idle flow without telling either end.
 
-# Every statement of ours is written for an index. Without the last setting, a plan that was cached while a queue
-# table was empty would go on scanning it after it had filled.
-SESSION = """
-    SET timezone = 'UTC';
-    SET default_transaction_isolation = 'read committed';
-    SET statement_timeout = '{timeout}s';
-    SET idle_in_transaction_session_timeout = '5min';
-    SET client_connection_check_interval = '5s';
-    SET tcp_keepalives_idle = 60;
-    SET jit = off;
-    SET enable_seqscan = off
-"""
+# Postgres keeps a prepared statement's plan until the table is next analyzed, which may take a minute. A plan that
+# reads the whole of a small table would be kept all the while that an import or a backlog fills it.
+MAX_PLAN_AGE_SECONDS = 1
+
+
+@dataclass
+class _Pooled:
+    connection: Connection
+    last_used: float
+    plans_discarded: float
 
 
 class Database:
     """Safe to share between threads, but not across a fork."""
 
-    def __init__(self, url: str | Callable[[], str], statement_timeout_seconds: int = 300) -> None:
+    def __init__(
+        self,
+        url: str | Callable[[], str],
+        statement_timeout_seconds: int = 300,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
         """A callable `url` is asked again for each new connection, which lets a rotated password take effect."""
         self._url = url
-        self._session = SESSION.format(timeout=statement_timeout_seconds)
-        self._idle: deque[tuple[Connection, float]] = deque()
+        self._statement_timeout = statement_timeout_seconds
+        self._clock = clock
+        self._idle: deque[_Pooled] = deque()
 
     @contextmanager
     def transaction(self, *, autocommit: bool = False) -> Iterator[Connection]:
-        connection = self._reuse() or self.connect()
+        pooled = self._reuse() or _Pooled(self.connect(), self._clock(), self._clock())
+        connection = pooled.connection
         try:
+            self._discard_old_plans(pooled)
             if connection.autocommit != autocommit:
                 connection.autocommit = autocommit
             yield connection
             connection.commit()
-        except BaseException:
+        except BaseException as error:
             with suppress(psycopg.Error):
                 connection.rollback()
+            if isinstance(error, psycopg.errors.ReadOnlySqlTransaction):
+                connection.close()
+                raise psycopg.OperationalError("The database has become read-only.") from error
             raise
         finally:
             if connection.info.transaction_status == psycopg.pq.TransactionStatus.IDLE:
-                self._idle.append((connection, time.monotonic()))
+                pooled.last_used = self._clock()
+                self._idle.append(pooled)
             else:
                 connection.close()
 
     def connect(self) -> Connection:
-        """A new connection, which the caller must close."""
+        """A new connection in autocommit mode, which the caller must close."""
         if isinstance(self._url, str):
-            return self._connect(self._url)
+            return open_session(self._url, self._statement_timeout)
         try:
-            return self._connect(self._url())
+            return open_session(self._url(), self._statement_timeout)
         except psycopg.errors.ConnectionTimeout:
             raise
-        except psycopg.OperationalError:
-            return self._connect(self._url())  # The password may have been rotated since it was fetched.
+        except psycopg.OperationalError:  # The password may have been rotated since it was fetched.
+            return open_session(self._url(), self._statement_timeout)
 
     def close(self) -> None:
         while self._idle:
-            self._idle.pop()[0].close()
+            self._idle.pop().connection.close()
 
-    def _connect(self, url: str) -> Connection:
-        connection = psycopg.connect(
-            url,
-            row_factory=dict_row,
-            application_name="onefold",
-            client_encoding="utf8",
-            connect_timeout=CONNECT_TIMEOUT_SECONDS,
-            keepalives_idle=30,
-            tcp_user_timeout=10_000,
-        )
-        set_json_dumps(to_json, connection)
-        set_json_loads(from_json, connection)
-        connection.adapters.register_dumper(dict, JsonDumper)
-        connection.execute(self._session)
-        connection.commit()
-        return connection
-
-    def _reuse(self) -> Connection | None:
+    def _reuse(self) -> _Pooled | None:
         while True:
             try:
-                connection, idle_since = self._idle.pop()
+                pooled = self._idle.pop()
             except IndexError:
                 return None
-            if time.monotonic() - idle_since < MAX_IDLE_SECONDS and not _was_hung_up_on(connection):
-                return connection
-            connection.close()
+            is_recent = self._clock() - pooled.last_used < MAX_IDLE_SECONDS
+            if is_recent and not _was_hung_up_on(pooled.connection) and not is_read_only(pooled.connection):
+                return pooled
+            pooled.connection.close()
+
+    def _discard_old_plans(self, pooled: _Pooled) -> None:
+        if self._clock() - pooled.plans_discarded > MAX_PLAN_AGE_SECONDS:
+            pooled.connection.autocommit = True
+            pooled.connection.execute("DISCARD PLANS", prepare=False)
+            pooled.plans_discarded = self._clock()
 
 
 def _was_hung_up_on(connection: Connection) -> bool:

@@ -7,8 +7,8 @@ from typing import Any
 from psycopg.types.json import Json
 
 from onefold.db import bulk
-from onefold.db.connections import Row
 from onefold.db.senders import Reply, Sender, Statement, in_background
+from onefold.db.sessions import Row
 
 ROWS_WORTH_A_COPY = 100  # It takes one more round trip than an INSERT.
 

@@ -10,7 +10,7 @@ from psycopg import Cursor, sql
 from psycopg.types.json import Json
 from pydantic_core import to_json
 
-from onefold.db.connections import Connection, Row
+from onefold.db.sessions import Connection, Row
 
 Statement = str | sql.Composed
 Reply = Callable[[], list[Row]]
