@@ -24,7 +24,7 @@ from onefold.runtime import Runtime
 from onefold.settings import Settings
 from onefold.vault import Vault
 from onefold.workers import SWEEPS
-from onefold_cli.host.files import FolderFiles
+from onefold_cli.host.files import DatabaseFiles
 from onefold_cli.host.folder import DataFolder
 from tests.support.api import Api
 from tests.support.edges import RecordedAnnouncer, RecordedNudges, RecordedWorkflows
@@ -136,8 +136,9 @@ def time_routes(api: Api, receiver: Receiver) -> Figures:
 def quiet_runtime(server: Server) -> Runtime:
     """It wakes none of the server's workers."""
     folder, settings = DataFolder(server.data), Settings(egress_allow="127.0.0.0/8")
-    edges = RecordedNudges(), RecordedWorkflows(), FolderFiles(folder.files), RecordedAnnouncer()
-    return Runtime(settings, Database(server.database_url), Vault(folder.vault_key), *edges)
+    database = Database(server.database_url)
+    edges = RecordedNudges(), RecordedWorkflows(), DatabaseFiles(database), RecordedAnnouncer()
+    return Runtime(settings, database, Vault(folder.vault_key), *edges)
 
 
 def timed(runtime: Runtime, prepare: Callable[[], Callable[[], object]]) -> tuple[float, int]:

@@ -15,7 +15,7 @@ from onefold.runtime import Runtime
 from onefold.settings import Settings
 from onefold.vault import Vault
 from onefold.workspaces.service import create_workspace
-from onefold_cli.host.files import FolderFiles
+from onefold_cli.host.files import DatabaseFiles
 from onefold_cli.host.postgres import embedded_postgres
 from tests.support.api import Api
 from tests.support.databases import Databases
@@ -99,15 +99,16 @@ def clock():
 
 
 @pytest.fixture
-def runtime(database_url, clock, tmp_path):
+def runtime(database_url, clock):
     """Nothing runs in the background: nudges and workflow starts are recorded, and the test calls the workers."""
+    database = Database(database_url)
     runtime = Runtime(
         settings=Settings(database_url=database_url, egress_allow="127.0.0.0/8"),
-        database=Database(database_url),
+        database=database,
         vault=Vault(lambda: "a key for tests"),
         nudges=RecordedNudges(),
         workflows=RecordedWorkflows(),
-        files=FolderFiles(tmp_path / "files"),
+        files=DatabaseFiles(database),
         announcer=RecordedAnnouncer(),
         clock=clock,
     )

@@ -15,7 +15,7 @@ def receiver():
 
 @pytest.fixture(scope="module")
 def backup(server, receiver):
-    """Made beside a running server, which has a contact, a webhook, a file, and a table of the user's own."""
+    """Made beside a running server, which has a contact, a webhook, a table of the user's own, and a file of 0.1."""
     receiver.subscribe(server.api, "contact.updated", "Billing")
     contact = server.api.post("/v1/contacts", {"first_name": "Åse"})
     with server.connect() as owner:
@@ -38,8 +38,9 @@ def test_a_restored_server_has_the_data_and_signs_with_the_same_secret(
         (id,) = owner.execute("SELECT contact_id FROM orders").fetchone()
         Client(restored.url, server.api.key).patch(f"/v1/contacts/{id}", {"last_name": "Restored"})
         (event,) = eventually(lambda: list(receiver.events.values()))
+        assert owner.execute("SELECT name, content FROM onefold.files").fetchall() == [("upload/1", b"piece")]
     assert (event["data"]["first_name"], event["data"]["last_name"]) == ("Åse", "Restored")
-    assert (tmp_path / "new" / "files" / "upload" / "1").read_bytes() == b"piece"
+    assert not (tmp_path / "new" / "files").exists()
     assert (tmp_path / "new" / "postgres").exists() != elsewhere
 
 

@@ -1,4 +1,4 @@
-"""A backup is one zip file: a dump of the database, the key to its secrets, and the files of unfinished imports."""
+"""A backup is one zip file: a dump of the database, and the key to its secrets."""
 
 import json
 import os
@@ -18,8 +18,8 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from onefold_cli.errors import CommandError
 from onefold_cli.host.binaries import find_binaries
-from onefold_cli.host.files import FolderFiles, private_file, write_private
 from onefold_cli.host.folder import DataFolder
+from onefold_cli.host.private_files import private_file, write_private
 
 MANIFEST, DUMP, KEY, FILES = "onefold.json", "database.dump", "secret.key", "files"
 
@@ -41,11 +41,10 @@ def back_up(folder: DataFolder, url: str, target: Path) -> None:
     with private_file(target) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(MANIFEST, json.dumps({"postgres_major": major}))
         archive.writestr(KEY, folder.vault_key())
-        _add_files(archive, folder)  # Both before and after, since imports begin and end during the dump.
+        _add_files(archive, folder)
         dumping = _program(major, "pg_dump", "--format=custom", url=url, stdout=subprocess.PIPE)
         with dumping as dump, archive.open(DUMP, "w", force_zip64=True) as member:
             shutil.copyfileobj(cast(IO[bytes], dump.stdout), member)
-        _add_files(archive, folder)
 
 
 @contextmanager
@@ -71,9 +70,9 @@ def restore(backup: Backup, folder: DataFolder, url: str) -> None:
         if folder.secret_key.exists() and folder.secret_key.read_bytes().strip() != key:
             raise CommandError(f"{folder.secret_key} is another database's key. Restore into a new folder.")
         write_private(folder.secret_key, key)
-        for path in (backup.folder / FILES).rglob("*"):
-            if path.is_file():
-                FolderFiles(folder.files).put(str(path.relative_to(backup.folder / FILES)), path.read_bytes())
+        if (backup.folder / FILES).exists():
+            shutil.copytree(backup.folder / FILES, folder.files, dirs_exist_ok=True)
+            folder.files.chmod(0o700)
         _load(backup, url)
         connection.execute("ANALYZE")
 
@@ -94,12 +93,10 @@ def _load(backup: Backup, url: str) -> None:
 
 
 def _add_files(archive: zipfile.ZipFile, folder: DataFolder) -> None:
-    added = set(archive.namelist())
-    for parent, _, names in os.walk(folder.files):
-        for path in (Path(parent, name) for name in names):
-            if (name := str(path.relative_to(folder.path))) not in added:
-                with suppress(FileNotFoundError):  # Its import has just ended.
-                    archive.writestr(name, path.read_bytes(), zipfile.ZIP_DEFLATED)
+    """A folder that release 0.1 last served has the files of unfinished imports outside the database."""
+    for path in filter(Path.is_file, folder.files.rglob("*")):
+        with suppress(FileNotFoundError):  # Its import has just ended.
+            archive.writestr(str(path.relative_to(folder.path)), path.read_bytes(), zipfile.ZIP_DEFLATED)
 
 
 def _has_onefold(connection: psycopg.Connection[Any]) -> bool:

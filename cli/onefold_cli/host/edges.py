@@ -11,7 +11,7 @@ from onefold.runtime import Runtime
 from onefold.settings import Settings
 from onefold.vault import Vault
 from onefold_cli.errors import CommandError
-from onefold_cli.host.files import FolderFiles
+from onefold_cli.host.files import DatabaseFiles
 from onefold_cli.host.folder import DataFolder
 
 CHANNEL = "onefold"
@@ -63,6 +63,6 @@ def build_runtime(folder: DataFolder, settings: Settings, database_url: str) -> 
         vault=Vault(folder.vault_key),
         nudges=nudges,
         workflows=WorkerWorkflows(nudges),
-        files=FolderFiles(folder.files),
+        files=DatabaseFiles(database),
         announcer=LogAnnouncer(),
     )

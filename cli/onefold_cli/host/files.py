@@ -1,52 +1,36 @@
-"""Files on one machine: a private folder in place of the bucket."""
+"""Files without a bucket: they are kept in Postgres, so that every server on the database can read them."""
 
-import os
 import shutil
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+
+from onefold.db import Database
 
 
-class FolderFiles:
-    def __init__(self, root: Path) -> None:
-        self._root = root
+class DatabaseFiles:
+    def __init__(self, database: Database) -> None:
+        self._database = database
 
     def put(self, name: str, content: bytes) -> None:
-        """As in S3, a reader sees the whole file or none, and the file survives a crash once this returns."""
-        path = self._root / name
-        self._root.mkdir(mode=0o700, parents=True, exist_ok=True)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_private(path, content)
+        with self._database.transaction(autocommit=True) as connection:
+            connection.execute(
+                """INSERT INTO onefold.files (name, content) VALUES (%s, %b)
+                   ON CONFLICT (name) DO UPDATE SET content = excluded.content""",
+                [name, content],
+            )
 
     def get(self, name: str) -> bytes:
-        return (self._root / name).read_bytes()
+        with self._database.transaction(autocommit=True) as connection:
+            for row in connection.execute("SELECT content FROM onefold.files WHERE name = %s", [name], binary=True):
+                return bytes(row["content"])
+        raise FileNotFoundError(name)
 
     def delete(self, folder: str) -> None:
-        if (self._root / folder).exists():
-            shutil.rmtree(self._root / folder)
+        with self._database.transaction(autocommit=True) as connection:
+            connection.execute("DELETE FROM onefold.files WHERE starts_with(name, %s)", [f"{folder}/"], prepare=False)
 
-
-def write_private(path: Path, content: bytes) -> None:
-    with private_file(path) as file:
-        file.write(content)
-
-
-@contextmanager
-def private_file(path: Path) -> Iterator[IO[bytes]]:
-    """A new file that only its owner can read. After a failure or a power cut it is there whole, or not at all."""
-    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        Path(draft).replace(path)
-    finally:
-        Path(draft).unlink(missing_ok=True)
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
+    def move_in(self, folder: Path) -> None:
+        """Takes over the files that release 0.1 kept in its data folder. It can be repeated after a crash."""
+        if folder.exists():
+            for path in filter(Path.is_file, folder.rglob("*")):
+                self.put(str(path.relative_to(folder)), path.read_bytes())
+            shutil.rmtree(folder)

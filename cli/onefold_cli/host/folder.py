@@ -9,8 +9,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from onefold_cli.host.files import write_private
 from onefold_cli.host.locks import is_locked, locked
+from onefold_cli.host.private_files import write_private
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class DataFolder:
         """With no path: ONEFOLD_DATA, or else the user's own default folder."""
         path = path or Path(os.environ.get("ONEFOLD_DATA") or _home() / "data")
         self.path = path.expanduser().resolve()
-        self.files = self.path / "files"
+        self.files = self.path / "files"  # Uploads of release 0.1, until a server has moved them to the database.
         self.secret_key = self.path / "secret.key"
         self.admin_key = self.path / "admin.key"
         self.address_file = self.path / "server.json"

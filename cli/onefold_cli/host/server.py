@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 
-from cryptography.fernet import InvalidToken
-
+from onefold import key_check
 from onefold.errors import Unauthenticated
 from onefold.runtime import Runtime
 from onefold.settings import Settings
@@ -16,9 +15,10 @@ from onefold_cli.errors import CommandError
 from onefold_cli.host import functions, gateway, handlers
 from onefold_cli.host.database import migrated_runtime
 from onefold_cli.host.edges import build_runtime
-from onefold_cli.host.files import write_private
+from onefold_cli.host.files import DatabaseFiles
 from onefold_cli.host.folder import Address, DataFolder
 from onefold_cli.host.postgres import embedded_postgres
+from onefold_cli.host.private_files import write_private
 from onefold_cli.host.scheduler import background_work
 
 FIRST_WORKSPACE = "My workspace"
@@ -33,6 +33,7 @@ def running_server(folder: DataFolder, settings: Settings, port: int = 0) -> Ite
         url = settings.database_url or stack.enter_context(embedded_postgres(folder.path))
         runtime = stack.enter_context(migrated_runtime(folder, settings, url))
         _check_vault_key(runtime, folder)
+        DatabaseFiles(runtime.database).move_in(folder.files)
         key = _admin_key(runtime, folder)
 
         make_runtime = partial(build_runtime, folder, settings, url)
@@ -44,19 +45,14 @@ def running_server(folder: DataFolder, settings: Settings, port: int = 0) -> Ite
 
 
 def _check_vault_key(runtime: Runtime, folder: DataFolder) -> None:
-    """With another key, no webhook could be signed, and new secrets would be sealed with a key that the old lack."""
+    """A folder with no key gets a new one only if the database has none yet."""
     with runtime.transaction() as tx:
-        sealed = tx.value("SELECT sealed_secret FROM onefold.connections WHERE sealed_secret IS NOT NULL LIMIT 1")
-    if not sealed:
-        folder.vault_key()  # Made now, so that any copy of the folder has it.
-        return
-    with suppress(InvalidToken):
-        if folder.secret_key.exists() and runtime.vault.open(sealed):
-            return
-    raise CommandError(
-        f"{folder.secret_key} is missing, or is not the key to this database's secrets. "
-        "Use the data folder that the database was last served with, or copy its secret.key here."
-    )
+        key_is_missing = key_check.sealed_with_the_databases_key(tx) and not folder.secret_key.exists()
+    if key_is_missing or not key_check.has_the_databases_key(runtime):
+        raise CommandError(
+            f"{folder.secret_key} is missing, or is not the key to this database's secrets. "
+            "Use the data folder that the database was last served with, or copy its secret.key here."
+        )
 
 
 def _admin_key(runtime: Runtime, folder: DataFolder) -> str:
