@@ -3,7 +3,7 @@
 import pytest
 
 from onefold.imports import batches, worker
-from tests.imports.support import counts
+from tests.imports.support import SAMPLES, counts
 from tests.support.events import events
 from tests.support.merges import merge
 
@@ -99,6 +99,105 @@ def test_a_row_with_no_id_matches_the_one_holder_of_its_email_whose_name_fits(ru
     assert run(rows) == counts(updated=1, created=2)
     assert run(rows) == counts(unchanged=3)
     assert names(importer) == ["Zoë", "Bo", "Cy", None]
+
+
+BRANCHES = (SAMPLES / "branches-one-domain.csv").read_text()
+FATHER_AND_SON = (SAMPLES / "jr-sr-one-email.csv").read_text()
+
+
+def upside_down(content):
+    header, *rows = content.splitlines()
+    return "\n".join([header, *reversed(rows)])
+
+
+def test_branches_with_one_website_stay_apart(run, importer):
+    assert run(BRANCHES) == counts(created=3)
+    assert run(BRANCHES) == run(upside_down(BRANCHES)) == counts(unchanged=3)
+    assert [each["address"]["city"] for each in importer.organizations()] == ["Oakland", "Seattle", "Miami"]
+
+
+def test_a_father_and_son_with_one_email_stay_apart(run, importer):
+    assert run(FATHER_AND_SON) == counts(created=2)
+    assert run(FATHER_AND_SON) == run(upside_down(FATHER_AND_SON)) == counts(unchanged=2)
+    assert [each["birth_date"] for each in importer.contacts()] == ["1951-03-14", "1983-10-22"]
+
+
+@pytest.mark.parametrize("together", [True, False], ids=["one file", "two files"])
+@pytest.mark.parametrize(
+    ("header", "shared", "one", "other"),
+    [
+        ("Name,Email,NAME_SUFFIX", "Al Ray,al@example.com", "Sr.", "Jr."),
+        ("Name,Email,Suffix", "Al Ray,al@example.com", "", "Jr."),
+        ("Name,Email,Birthday", "Al Ray,al@example.com", "1984-03-09", "1984-11-22"),
+        ("Email,Birthday", "al@example.com", "1984-03-09", "1990-01-21"),
+        ("Name,Email,Phone", "Al Ray,al@example.com", "+14155552671 ext. 1", "+14155552671 ext. 2"),
+        ("Email,Phone", "info@example.com", "+14155552671", "+12065550113"),
+        ("Name,Website,Phone", "Acme,acme.example", "+14155552671", "+14155552672"),
+        ("Name,Website,Street", "Acme,acme.example", "1 Quay", "90 Quay"),
+        ("Name,Website,City,Zip", "Acme,acme.example,Oslo", "0150", "0484"),
+        ("Name,Website,Country", "Acme,acme.example", "Norway", "Sweden"),
+        ("Company Name,Phone", "Acme", "+14155552671", "+12065550113"),
+    ],
+)
+def test_rows_that_differ_are_two_records(run, together, header, shared, one, other):
+    both = f"{header}\n{shared},{one}\n{shared},{other}\n"
+    if not together:
+        run(f"{header}\n{shared},{one}\n")
+    assert run(both) == (counts(created=2) if together else counts(created=1, unchanged=1))
+    assert run(both) == counts(unchanged=2)
+
+
+def test_a_row_updates_only_the_stored_record_that_it_does_not_differ_from(run, api, importer):
+    for born in "1983-10-22", "2012-05-06":
+        api.contact(first_name="Al", emails=["al@example.com"], birth_date=born)
+    rows = "Name,Email,Birthday,Job Title\nAl,al@example.com,1951-03-14,Retired\nAl,al@example.com,1983-10-22,Cook\n"
+    assert run(rows) == counts(created=1, updated=1)
+    assert [each["job_title"] for each in importer.contacts()] == ["Cook", None, "Retired"]
+
+
+def test_someone_with_their_own_email_may_change_job_phone_and_home(run):
+    header = "Name,Email,Job Title,Phone,Street,City\n"
+    run(header + "Al Ray,al@example.com,Cook,+14155552671,1 Quay,Oslo\n")
+    assert run(header + "Al Ray,al@example.com,Chef,+12065550113,9 Pike Rd,Rome\n") == counts(updated=1)
+
+
+def test_a_list_of_bare_emails_reaches_someone_who_is_a_junior(run, importer):
+    run("Name,Suffix,Email\nAl Ray,Jr.,al@example.com\n")
+    assert run("Email,Unsubscribed\nal@example.com,yes\n") == counts(updated=1)
+
+
+def test_a_row_that_fits_several_branches_updates_none(run):
+    run(BRANCHES)
+    row = "Company Name,Website,Tags\nHarbour Coffee,harbourcoffee.example,closed\n"
+    assert (run(row), run(row)) == (counts(created=1), counts(unchanged=1))
+
+
+def test_each_of_many_branches_is_found_again(run):
+    def chain(tag):
+        return "Name,Website,Street,Tags\n" + "".join(f"Acme,acme.example,{n} Quay,{tag}\n" for n in range(1, 15))
+
+    assert (run(chain("old")), run(chain("new"))) == (counts(created=14), counts(updated=14))
+
+
+def test_rows_that_differ_still_find_their_records_after_edits_and_merges(run, api, importer):
+    run(BRANCHES)
+    oakland, seattle, miami = importer.organizations()
+    api.patch(f"/organizations/{oakland['id']}", {"address": {"city": "Reno"}, "phones": ["+17755550100"]})
+    merge(api, seattle, miami)
+    assert run(BRANCHES) == counts(unchanged=3)
+
+    tagged = BRANCHES.replace("\n", ",Tags\n", 1).replace("Oakland", "Oakland,first")
+    assert run(tagged) == counts(updated=1, unchanged=2)
+    assert [(each["address"]["city"], each["tags"]) for each in importer.organizations()] == [
+        ("Reno", ["first"]),
+        ("Seattle", []),
+    ]
+
+
+def test_a_sons_value_can_change_and_change_back(run, importer):
+    for title in "Cook", "Chef", "Cook":
+        run(f"Name,Suffix,Email,Job Title\nAl Ray,Sr.,al@example.com,Retired\nAl Ray,Jr.,al@example.com,{title}\n")
+        assert [each["job_title"] for each in importer.contacts()] == ["Retired", title]
 
 
 def test_names_that_only_sound_alike_conflict(run):

@@ -1,5 +1,6 @@
 """Stored records, as the matcher reads them."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,13 +15,13 @@ from onefold.runtime import Tx
 PROFILES = {"contact": CONTACTS, "organization": ORGANIZATIONS}
 PAGE_ROWS = 20_000
 #: The custom fields in which an import leaves "Jr.", from a file that has a column for it.
-SUFFIX_KEYS = ("Suffix", "suffix", "Name Suffix")
+_SUFFIX_KEY = re.compile(r"(?:name[ _-]?)?suffix", re.IGNORECASE)
 
 _COLUMNS = {
     "contact": """id, first_name, last_name, emails, phones, birth_date, job_title, address,
         (SELECT json_agg(json_build_object('id', organization_id)) FROM onefold.memberships WHERE contact_id = r.id)
             AS organizations,
-        CASE WHEN custom::text ~ 'as_typed|[Ss]uffix' THEN custom END AS custom""",
+        CASE WHEN custom::text ~* 'as_typed|suffix' THEN custom END AS custom""",
     "organization": "id, name, domains, phones, address",
 }
 
@@ -43,10 +44,10 @@ def subject_of(record: Record) -> Subject:
         address.get("city"),
         address.get("postal_code"),
         (*get("emails", ()), *_texts(typed.get("emails_as_typed"))),
-        tuple(record["phones"]),
+        tuple(get("phones", ())),
         tuple(get("domains", ())),
         tuple([organization["id"] for organization in get("organizations") or ()]),
-        next((text for key in SUFFIX_KEYS for text in _texts(typed.get(key))), None) if typed else None,
+        next((text for key in filter(_SUFFIX_KEY.fullmatch, typed) for text in _texts(typed[key])), None),
     )
 
 

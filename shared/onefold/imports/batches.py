@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from onefold.errors import Invalid
-from onefold.imports import checksums, matching
+from onefold.imports import checksums, matching, namesakes
 from onefold.imports.combining import combine
 from onefold.imports.drafts import Draft
 from onefold.imports.ledger import Ledger, Memory, Pass, Scratch, Wanted
@@ -73,7 +73,8 @@ class Batch:
             (locks.change_structure if mentioned and self.kind is ORGANIZATION else locks.keep_structure)(self.tx)
         wanted = self.linker.wanted(mentioned)
         if self.records is not self.organizations:
-            self.organizations.load(wanted, to_edit=False)
+            self.organizations.find(wanted)
+            self.organizations.load(to_edit=False)
             wanted = Wanted(set(), set(), set())
         for draft, clues, _ in rows:
             wanted.identities.add(clues.identity)
@@ -82,7 +83,9 @@ class Batch:
                 wanted.ids.add(draft.id)
             if "name" in draft.fields:
                 wanted.identities.add(matching.placeholder_identity(draft.fields["name"]))
-        self.records.load(wanted, to_edit=True)
+        self.records.find(wanted)
+        namesakes.find(self.records, rows)
+        self.records.load(to_edit=True)
 
     def save(self) -> None:
         self.organizations.save()
@@ -91,6 +94,7 @@ class Batch:
 
     def apply(self, draft: Draft, clues: Clues, giving: set[int]) -> str:
         """Returns what became of the row."""
+        clues.identity = namesakes.identity_of(self.records, draft, clues, giving)
         if match := matching.match(self.records, draft, clues):
             return self._update(match, draft, clues, giving)
         record = store.creation(self.tx, self.kind, draft.validated(self.kind)).after

@@ -53,8 +53,8 @@ class Scratch:
     def __init__(self, tx: Tx, this_pass: Pass) -> None:
         self._tx, self._pass = tx, this_pass
 
-    def read(self, topic: str, keys: Iterable[str]) -> dict[str, Any]:
-        if not self._pass.upload.counts.rows:
+    def read(self, topic: str, keys: Collection[str]) -> dict[str, Any]:
+        if not (keys and self._pass.upload.counts.rows):
             return {}
         rows = self._tx.rows(
             """SELECT wanted.key, s.value FROM json_array_elements_text(%(keys)s) AS wanted (key), LATERAL (
@@ -70,7 +70,7 @@ class Scratch:
     def write(self, topic: str, values: dict[str, Any]) -> None:
         if values and not self._pass.last_batch:
             self._tx.run(
-                """INSERT INTO onefold.import_scratch
+                """INSERT INTO onefold.import_scratch (import_id, key, value)
                    SELECT %(id)s, %(topic)s || md5(key), value FROM json_each(%(values)s)
                    ON CONFLICT (import_id, key) DO UPDATE SET value = excluded.value""",
                 id=self._pass.upload.id,
@@ -89,30 +89,38 @@ class Ledger:
         self._memories: dict[str, Memory] = {}
         self._holders: dict[str, list[str]] = {}
         self._absorbed: dict[str, list[str]] = {}
+        self._wanted_ids: set[str] = set()
         self._leads_to: dict[str, str] = {}
         self._stored: dict[str, Record] = {}
         self._records: dict[str, Record] = {}
         self._never_remembered: set[str] = set()
         self._unsaved = Unsaved({}, {}, {})
 
-    def load(self, wanted: Wanted, *, to_edit: bool) -> None:
-        """Fetches memories, holders, and the records that they lead to. To link to a holder, its id is enough."""
-        tx, kind = self.tx, self.kind
+    def find(self, wanted: Wanted) -> None:
+        """Looks up memories and holders. It may be called again for more, until `load` fetches their records."""
         identities, terms, ids = wanted
-        self._memories = self._load_memories(identities)
-        self._never_remembered = identities - self._memories.keys()
-        self._holders = reads.holders(tx, kind, terms, MAX_HOLDERS + 1) if terms else {}
+        memories = self._load_memories(identities)
+        self._never_remembered |= identities - memories.keys()
+        holders = reads.holders(self.tx, self.kind, terms, MAX_HOLDERS + 1) if terms else {}
         # A survivor holds the ids and emails of those that it absorbed, but not their names.
-        self._absorbed = self._load_absorbed(
-            [term for term in terms if (term in self._holders) != term.startswith("name:")]
-        )
+        self._absorbed |= self._load_absorbed([term for term in terms if (term in holders) != term.startswith("name:")])
         if self._rehearsal:
-            rehearsed = self._rehearsal.read(f"{kind.name} memory ", identities)
-            self._memories |= {identity: Memory(**memory) for identity, memory in rehearsed.items()}
-            self._holders |= self._rehearsal.read(f"{kind.name} holders ", terms)
-        ids = ids.union((memory.record_id for memory in self._memories.values()), *self._absorbed.values())
+            rehearsed = self._rehearsal.read(f"{self.kind.name} memory ", identities)
+            memories |= {identity: Memory(**memory) for identity, memory in rehearsed.items()}
+            holders |= self._rehearsal.read(f"{self.kind.name} holders ", terms)
+        self._memories |= memories
+        self._holders |= holders
+        self._wanted_ids |= ids
+
+    def load(self, *, to_edit: bool) -> None:
+        """Fetches the records that were found. To link to a holder, its id is enough."""
+        ids = self._wanted_ids.union((each.record_id for each in self._memories.values()), *self._absorbed.values())
         ids.update(*self._holders.values() if to_edit else ())
         self._load_records(ids, lock=to_edit and not self._rehearsal)
+
+    def was_imported(self, identity: str) -> bool:
+        """Unlike `memory`, this is known before `load`."""
+        return identity in self._memories
 
     def memory(self, identity: str) -> Memory | None:
         """None too if the row's record has been deleted since."""
@@ -211,7 +219,7 @@ class Ledger:
             leads_to = {id: id for id in ids} | reads.survivors(self.tx, ids)
             records = reads.load(self.tx, self.kind, leads_to.values())
             if self._rehearsal:
-                records |= self._rehearsal.read("record ", leads_to.values())
+                records |= self._rehearsal.read("record ", list(leads_to.values()))
             found = {id: records[target] for id, target in leads_to.items() if target in records}
         for id, record in found.items():
             self._leads_to[id] = record["id"]

@@ -10,15 +10,21 @@ from typing import NamedTuple
 from anyascii import anyascii
 from pydantic_core import to_json
 
+from onefold.duplicates.matching import differences
+from onefold.duplicates.subjects import PROFILES, subject_of
 from onefold.imports.aliases import squash
+from onefold.imports.cells import MAX_KEYWORD_LENGTH
 from onefold.imports.checksums import of_value
 from onefold.imports.drafts import Draft
 from onefold.imports.ledger import MAX_HOLDERS, Ledger, Scratch
 from onefold.imports.models import Layout
+from onefold.imports.phones import country_code
 from onefold.records import indexing
+from onefold.records.kinds import ORGANIZATION, Kind
 from onefold.records.models import Record
 
 NAMES = ("first_name", "last_name", "name")
+NAMED = "named:"  # Starts the identity of a row that is known by its name and its first email or domain.
 
 _NOT_A_DIGIT = re.compile(r"\D")
 _PUNCTUATION = re.compile(r"[\W_]+")
@@ -32,6 +38,7 @@ class Clues:
     terms: list[str]  # What its record would be found by.
     by_id: bool
     system: str = ""  # Tells apart the systems that give no ids, by the columns that their files have.
+    fuller_identity: str | None = None  # For a row that may have to be told from a namesake's; see namesakes.py.
 
 
 class Match(NamedTuple):
@@ -46,7 +53,7 @@ def system_of(layout: Layout) -> str:
 def number_repeats(clues: Iterable[Clues], scratch: Scratch) -> None:
     """Rows with nothing to go by are new records even when they are alike, so each is known by which repeat it is."""
     if anonymous := [each for each in clues if each.identity.startswith("row:")]:
-        repeats = Counter(scratch.read("repeats ", (each.identity for each in anonymous)))
+        repeats = Counter(scratch.read("repeats ", {each.identity for each in anonymous}))
         for each in anonymous:
             repeats[each.identity] += 1
             each.identity += f" {repeats[each.identity]}"
@@ -64,7 +71,7 @@ def clues_of(draft: Draft, source: str, system: str) -> Clues:
         return Clues(term, [term, *_name_terms(fields)], by_id=True)
     if terms := list(_address_terms(fields)):
         return Clues(
-            f"named:{terms[0]} {whole_name(fields)}", [*terms, *_name_terms(fields)], by_id=False, system=system
+            f"{NAMED}{terms[0]} {whole_name(fields)}", [*terms, *_name_terms(fields)], by_id=False, system=system
         )
     # A phone's last digits are the same whether or not its country was known.
     phones = [_NOT_A_DIGIT.sub("", phone)[-7:] for phone in fields.get("phones", ())]
@@ -105,7 +112,8 @@ def _match_without_id(ledger: Ledger, draft: Draft, clues: Clues) -> Match | Non
             continue
         heirs = ledger.heirs(term)
         for record in holders:
-            if not (_contradicts(draft.fields, record) if by_name else names_conflict(draft.fields, record)):
+            conflict = _contradicts(draft.fields, record) if by_name else names_conflict(draft.fields, record)
+            if not (conflict or differ(ledger.kind, as_record(draft), record)):
                 candidates.setdefault(record["id"], Match(record, absorbed=record in heirs))
     return next(iter(candidates.values())) if len(candidates) == 1 else None
 
@@ -138,8 +146,30 @@ def names_conflict(fields: Record, record: Record) -> bool:
     return any(_folded(fields[part]) != _folded(record[part]) for part in NAMES if fields.get(part) and record[part])
 
 
+def differ(kind: Kind, one: Record, other: Record) -> bool:
+    """Whether anything besides their names says that these are two people, or two organizations."""
+    if kind is ORGANIZATION and len({_country(one), _country(other)} - {None}) > 1:
+        return True  # A scan does not read the country, and in a list of branches it may be all of the address.
+    return differences.differ(PROFILES[kind.name], subject_of(one), subject_of(other))
+
+
+def distinguishing_digest(kind: Kind, row: Record) -> str:
+    """Rows of one name with the same digest do not `differ`."""
+    values = differences.distinguishing_values(PROFILES[kind.name], subject_of(row))
+    return _digest([values, _country(row) if kind is ORGANIZATION else None])
+
+
+def as_record(draft: Draft) -> Record:
+    return draft.fields | {"custom": draft.custom}
+
+
+def _country(record: Record) -> str | None:
+    named = (record.get("address") or {}).get("country")
+    return country_code(named[:MAX_KEYWORD_LENGTH]) if named else None
+
+
 def _contradicts(fields: Record, organization: Record) -> bool:
-    """Two organizations of one name are not the same where their domains or addresses differ."""
+    """Where only the name is shared, the addresses must agree to the letter, and the domains must overlap."""
     address, known = fields.get("address") or {}, organization["address"] or {}
     if any(_folded(text) != _folded(known[part]) for part, text in address.items() if known.get(part)):
         return True
