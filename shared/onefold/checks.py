@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 
+from onefold.events import marks
 from onefold.merges.workflow import WORKFLOW_LIMIT
 from onefold.records import references
 from onefold.records.kinds import KINDS
@@ -79,10 +80,10 @@ INVARIANTS = {
             WHERE record_id = due.record_id AND type = p.kind || due.verb AND strpos(body, m.id) > 0
         )
     """,
-    "a routed event lacks a delivery": """
+    "a routed event lacks a delivery": f"""
         SELECT DISTINCT e.id FROM onefold.events e
-        JOIN onefold.subscriptions s ON (s.workspace_id, s.event_type) = (e.workspace_id, e.type) AND s.live @> e.seq
-        WHERE NOT e.snapshot AND e.occurred_at > %(retained)s
+        JOIN onefold.subscriptions s ON (s.workspace_id, s.event_type) = (e.workspace_id, e.type)
+        WHERE NOT e.snapshot AND e.occurred_at > %(retained)s AND s.live @> {marks.commit_seq("e.seq")}
           AND NOT EXISTS (SELECT FROM onefold.outbox WHERE seq = e.seq)
           AND NOT EXISTS (SELECT FROM onefold.unroutable_events WHERE seq = e.seq)
           AND NOT EXISTS (SELECT FROM onefold.deliveries WHERE (subscription_key, event_seq) = (s.key, e.seq))

@@ -2,18 +2,11 @@
 
 import pytest
 
-from onefold.integrations import lines
+from onefold.integrations import lines, subscriptions
 from tests.support.races import in_background
 from tests.support.receivers import reply
-from tests.support.subscribers import Subscriber, add_contacts, deliver, run_dispatch, run_routing
+from tests.support.subscribers import PAUSES, REMOVALS, Subscriber, add_contacts, deliver, run_dispatch, run_routing
 
-PAUSES = {
-    "paused": (lambda each: each.set_status("paused"), lambda each: each.set_status("active")),
-    "suspended": (
-        lambda each: each.api.patch(each.installation_path, {"status": "suspended"}),
-        lambda each: each.api.patch(each.installation_path, {"status": "enabled"}),
-    ),
-}
 CUT_OFFS = {
     "type_withdrawn": lambda each: each.accept("contact.updated"),
     "connection_disconnected": lambda each: each.api.delete(each.connection_path),
@@ -220,3 +213,24 @@ def test_uninstalling_one_of_two_installations_leaves_the_other(api, runtime, re
     assert [each["id"] for each in api.items("/subscriptions")] == [other.id]
     history = [entry["action"] for entry in api.items(f"{hook.installation_path}/history")]
     assert history[:3] == ["installation.uninstalled", "subscription.removed", "connection.disconnected"]
+
+
+@pytest.mark.parametrize("remove", REMOVALS.values(), ids=REMOVALS)
+@pytest.mark.parametrize("status", ["active", "paused", "paused_by_failures"])
+def test_a_subscription_is_removed_whatever_its_status_and_its_deliveries_stay(
+    api, sql, runtime, receiver, hook, status, remove
+):
+    if status == "paused_by_failures":
+        sql("UPDATE onefold.subscriptions SET consecutive_dead = %s", subscriptions.DEAD_IN_A_ROW - 1)
+    receiver.answers = [reply(500), reply(410)]
+    for name in "retrying", "dead":
+        api.contact(first_name=name)
+        deliver(runtime)
+    if status == "paused":
+        hook.set_status("paused")
+    assert hook.subscription["status"] == status
+
+    remove(hook)
+    api.get(hook.path, expect=404)
+    assert (api.items("/subscriptions"), hook.statuses()) == ([], ["failed", "dead"])
+    assert [each["subject_id"] for each in api.items("/audit", action="subscription.removed")] == [hook.id]

@@ -150,3 +150,11 @@ def test_a_change_made_while_a_subscription_is_being_created_is_not_routed_past_
         wait_until_blocked(sql)
     router.result()
     assert [event["type"] for event in puller.pull()["data"]] == ["organization.created"]
+
+
+def test_an_event_that_is_routed_twice_is_sent_once_and_not_set_aside(api, sql, runtime, receiver, hook):
+    api.contact(first_name="Ada")
+    deliver(runtime)
+    sql("INSERT INTO onefold.outbox (seq) SELECT seq FROM onefold.events")
+    deliver(runtime)
+    assert (len(receiver.requests), hook.statuses(), api.items("/attention")) == (1, ["delivered"], [])

@@ -2,6 +2,8 @@
 
 from onefold.deliveries.dispatch import dispatch
 from onefold.deliveries.routing import route
+from onefold.records import writes
+from onefold.records.kinds import CONTACT
 from onefold.records.projections import CATALOG
 from onefold.runtime import Deadline
 
@@ -50,6 +52,9 @@ class Subscriber:
     def set_status(self, status, **options):
         return self.api.patch(self.path, {"status": status, "version": self.subscription["version"]}, **options)
 
+    def set_filter(self, filter):
+        return self.api.patch(self.path, {"filter": filter, "version": self.subscription["version"]})
+
     def accept(self, *types):
         return self.api.patch(self.installation_path, {"accepted_events": types})
 
@@ -66,6 +71,26 @@ class Subscriber:
     def acknowledge(self, cursor, **options):
         puller = self.api.with_key(self.connection["key"])
         return puller.put(f"{self.connection_path}/cursor", {"cursor": cursor}, **options)
+
+
+PAUSES = {
+    "paused": (lambda each: each.set_status("paused"), lambda each: each.set_status("active")),
+    "suspended": (
+        lambda each: each.api.patch(each.installation_path, {"status": "suspended"}),
+        lambda each: each.api.patch(each.installation_path, {"status": "enabled"}),
+    ),
+}
+"""For each way to hold a subscriber back, how to do that and how to undo it."""
+
+REMOVALS = {
+    "deleted": lambda each: each.api.delete(each.path),
+    "uninstalled": lambda each: [each.api.delete(path) for path in (each.connection_path, each.installation_path)],
+}
+
+
+def write_contact(tx, **fields):
+    """Creates a contact in a transaction that the test holds open."""
+    writes.create(tx, CONTACT, [CONTACT.validate(fields)])
 
 
 def add_contacts(api, count, **fields):

@@ -1,6 +1,5 @@
 """Makes deliveries on request: for the changes that a subscription missed, or for every record as it is now."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 from psycopg.types.json import Json
@@ -10,10 +9,13 @@ from onefold import events
 from onefold.db import Row
 from onefold.db.sets import any_of
 from onefold.deliveries import windows
-from onefold.deliveries.fanout import make_deliveries
+from onefold.deliveries.fanout import Terms, make_deliveries
 from onefold.deliveries.models import Status
 from onefold.errors import Invalid
+from onefold.events import marks
+from onefold.integrations import lines
 from onefold.records import reads
+from onefold.records.kinds import KINDS
 from onefold.runtime import Tx
 
 RECORDS_AT_ONCE = 500
@@ -30,11 +32,13 @@ def backfill(request: Tx, id: str, backfill: Backfill) -> windows.Progress:
     if backfill.snapshot:
         return windows.in_steps(request, id, backfill.cursor, _snapshot, "subscription.backfilled", snapshot=True)
 
-    bounds = windows.bounds(backfill, request.now)
+    bounds = windows.begin(request, id, backfill)
 
     def step(tx: Tx, subscription: Row, cursor: str | None) -> windows.Step:
         seqs, cursor = windows.next_events(tx, subscription, cursor, **bounds)
-        return windows.Step(_offer(tx, subscription["key"], _missed(tx, subscription["key"], seqs)), cursor)
+        missed = _missed(tx, subscription["key"], seqs)
+        terms = _lock_terms(tx, subscription["key"])
+        return windows.Step(make_deliveries(tx, [(terms, seq) for seq in missed]), cursor)
 
     return windows.in_steps(request, id, backfill.cursor, step, "subscription.backfilled", **bounds)
 
@@ -46,7 +50,8 @@ def _missed(tx: Tx, key: int, seqs: Sequence[int]) -> list[int]:
            WHERE seq = {any_of("seqs", "bigint")} AND NOT snapshot
              AND (SELECT 1 FROM onefold.deliveries WHERE (subscription_key, event_seq) = (%(key)s, e.seq)) IS NULL
              AND (SELECT 1 FROM onefold.outbox WHERE seq = e.seq
-                  AND seq <@ (SELECT live FROM onefold.subscriptions WHERE key = %(key)s)) IS NULL
+                  AND {marks.commit_seq("e.seq")} <@ (SELECT live FROM onefold.subscriptions WHERE key = %(key)s)
+                 ) IS NULL
            ORDER BY seq FOR KEY SHARE OF e""",
         seqs=Json(seqs),
         key=key,
@@ -61,18 +66,22 @@ def _snapshot(tx: Tx, subscription: Row, cursor: str | None) -> windows.Step:
             "snapshot", f"needs a subscription to {kind}.created or {kind}.updated, and this one is to {type}"
         )
     # The lock keeps a record from being deleted or erased between being read here and its event's commit.
-    records = tx.rows(
-        f"""{reads.SELECT[kind]} WHERE r.workspace_id = %(workspace)s AND r.id > %(after)s
-            ORDER BY r.id LIMIT %(limit)s FOR KEY SHARE OF r""",
+    ids = tx.column(
+        f"""SELECT id FROM onefold.{KINDS[kind].plural} WHERE workspace_id = %(workspace)s AND id > %(after)s
+            ORDER BY id LIMIT %(limit)s FOR KEY SHARE""",
         after=cursor or "",
         limit=RECORDS_AT_ONCE,
     )
-    seqs = events.save_snapshot(tx, [events.Event(type, record | _SNAPSHOT_FACTS[verb]) for record in records])
-    made = _offer(tx, subscription["key"], seqs)
-    return windows.Step(made, records[-1]["id"] if len(records) == RECORDS_AT_ONCE else None)
+    # The line is locked before the records are read, so no newer version of one can get in line ahead of it.
+    terms = _lock_terms(tx, subscription["key"])
+    lines.take_places(tx, {terms.connection_id: 0})
+    records = reads.load(tx, KINDS[kind], ids)
+    seqs = events.save_snapshot(tx, [events.Event(type, records[id] | _SNAPSHOT_FACTS[verb]) for id in ids])
+    made = make_deliveries(tx, [(terms, seq) for seq in seqs])
+    return windows.Step(made, ids[-1] if len(ids) == RECORDS_AT_ONCE else None)
 
 
-def _offer(tx: Tx, key: int, seqs: Sequence[int]) -> Counter[str]:
-    """Under today's consent and filter: an earlier loss of consent does not count against what is asked for now."""
-    subscription = windows.lock_with_consent(tx, key) | {"cut_off_seq": 0}
-    return make_deliveries(tx, [(subscription, seq) for seq in seqs])
+def _lock_terms(tx: Tx, key: int) -> Terms:
+    """Today's consent and filter: an earlier loss of consent does not count against what is asked for now."""
+    subscription = windows.lock_with_consent(tx, key)
+    return Terms(key, subscription["connection_id"], subscription["event_type"], subscription["filter"])

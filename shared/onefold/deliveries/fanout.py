@@ -2,18 +2,30 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from psycopg.types.json import Json
 from pydantic_core import from_json
 
-from onefold.db import Row
 from onefold.db.sets import any_of
 from onefold.integrations import lines
 from onefold.integrations.filters import read_filter
 from onefold.runtime import Tx
 
-Offer = tuple[Row, int]  # A subscription whose consent the caller holds still, and the number of an event.
+
+@dataclass(eq=False, slots=True)
+class Terms:
+    """A subscription as it applies to some changes. The caller holds a lock that keeps its consent from changing."""
+
+    key: int
+    connection_id: str
+    event_type: str
+    filter: dict[str, Any] | None
+    cut_off: bool = False  # It has lost consent since those changes, so their deliveries fail.
+
+
+Offer = tuple[Terms, int]  # With the number of an event.
 
 
 def make_deliveries(tx: Tx, offers: Sequence[Offer]) -> Counter[str]:
@@ -21,32 +33,32 @@ def make_deliveries(tx: Tx, offers: Sequence[Offer]) -> Counter[str]:
     if not offers:
         return Counter()
     statuses = _statuses(tx, offers)
-    waiting = (each["connection_id"] for (each, _), status in zip(offers, statuses, strict=True) if status == "pending")
+    waiting = (terms.connection_id for (terms, _), status in zip(offers, statuses, strict=True) if status == "pending")
     last_places = lines.take_places(tx, Counter(waiting))
 
     # Grouped by subscription, the rows travel as two arrays of numbers and land side by side in the indexes.
     groups: dict[tuple[int, str], tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
-    for (subscription, seq), status in zip(offers, statuses, strict=True):
+    for (terms, seq), status in zip(offers, statuses, strict=True):
         place = 0
         if status == "pending":
-            place = last_places[subscription["connection_id"]] = last_places[subscription["connection_id"]] + 1
-        seqs, places = groups[subscription["key"], status]
+            place = last_places[terms.connection_id] = last_places[terms.connection_id] + 1
+        seqs, places = groups[terms.key, status]
         seqs.append(seq)
         places.append(place)
     return _insert(tx, groups)
 
 
 def _statuses(tx: Tx, offers: Sequence[Offer]) -> list[str]:
-    filtered = {subscription["key"]: subscription for subscription, _ in offers if subscription["filter"]}
-    filters = {key: read_filter(each["filter"], each["event_type"]) for key, each in filtered.items()}
-    events = _parsed(tx, {seq for subscription, seq in offers if subscription["filter"]}) if filters else {}
+    filtered = {terms for terms, _ in offers if terms.filter}
+    filters = {terms: read_filter(terms.filter, terms.event_type) for terms in filtered}
+    events = _parsed(tx, {seq for terms, seq in offers if terms.filter}) if filters else {}
 
-    def status(subscription: Row, seq: int) -> str:
-        if subscription["filter"] and filters[subscription["key"]].holds(events[seq]) is not True:
+    def status(terms: Terms, seq: int) -> str:
+        if terms.filter and filters[terms].holds(events[seq]) is not True:
             return "skipped_filter"
-        return "failed" if seq < subscription["cut_off_seq"] else "pending"
+        return "failed" if terms.cut_off else "pending"
 
-    return [status(subscription, seq) for subscription, seq in offers]
+    return [status(terms, seq) for terms, seq in offers]
 
 
 def _parsed(tx: Tx, seqs: set[int]) -> dict[int, Any]:

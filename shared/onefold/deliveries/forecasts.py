@@ -10,8 +10,9 @@ from onefold.runtime import Tx
 
 MAX_COUNTED = 2_000_000  # The changes or records that one request reads.
 
-_CHANGES = """SELECT seq, snapshot FROM onefold.events
-              WHERE workspace_id = %(workspace)s AND type = %(type)s AND occurred_at BETWEEN %(since)s AND %(until)s"""
+_CHANGES = f"""SELECT seq, snapshot FROM onefold.events
+              WHERE workspace_id = %(workspace)s AND type = %(type)s AND occurred_at BETWEEN %(since)s AND %(until)s
+              UNION ALL SELECT seq, false {windows.BEGUN_EARLIER}"""
 _STATUS = "(SELECT status::text FROM onefold.deliveries WHERE (subscription_key, event_seq) = (%(key)s, each.seq))"
 
 

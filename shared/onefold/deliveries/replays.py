@@ -32,7 +32,7 @@ def retry(tx: Tx, id: str) -> DeliveryWithEvent:
 
 
 def replay(request: Tx, id: str, replay: Replay) -> windows.Progress:
-    bounds = windows.bounds(replay, request.now)
+    bounds = windows.begin(request, id, replay)
     statuses = [status for status in REPEATABLE if status in (replay.statuses or REPEATABLE)]
 
     def step(tx: Tx, subscription: Row, cursor: str | None) -> windows.Step:

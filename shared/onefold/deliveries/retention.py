@@ -42,7 +42,7 @@ def _remove_some(tx: Tx) -> bool:
         tx.run(_REMOVE_DELIVERIES, seqs=Json(old), horizon=horizon)
         # An event that a backfill is giving a delivery is locked, and the second look sees any that it has just given.
         unneeded = tx.column(f"SELECT seq {_UNNEEDED} FOR UPDATE SKIP LOCKED", seqs=Json(old))
-        tx.run(f"DELETE {_UNNEEDED}", seqs=Json(unneeded))
+        tx.run(_REMOVE_EVENTS, seqs=Json(unneeded))
     goes_on = len(old) == EVENTS_AT_ONCE
     tx.run("UPDATE onefold.retention SET after_seq = %(after)s WHERE single", after=old[-1] if goes_on else None)
     return goes_on
@@ -74,4 +74,9 @@ _UNNEEDED = f"""
     FROM onefold.events e WHERE {_AMONG} AND NOT EXISTS ({_DELIVERIES_OF_EVENT})
     AND (SELECT 1 FROM onefold.outbox WHERE seq = e.seq) IS NULL
     AND (SELECT 1 FROM onefold.unroutable_events WHERE seq = e.seq) IS NULL
+"""
+
+_REMOVE_EVENTS = f"""
+    WITH removed AS (DELETE {_UNNEEDED} RETURNING seq)
+    DELETE FROM onefold.late_events WHERE seq = ANY(ARRAY(SELECT seq FROM removed))
 """

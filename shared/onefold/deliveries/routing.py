@@ -1,8 +1,9 @@
 """The routing worker: takes events from the outbox, and offers each to the subscriptions that were live for it."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
+from itertools import pairwise
 
 import psycopg
 from psycopg.types.json import Json
@@ -10,8 +11,9 @@ from psycopg.types.json import Json
 from onefold.db import Row
 from onefold.db.sets import any_of
 from onefold.deliveries.batch_logs import log_batch
-from onefold.deliveries.fanout import Offer, make_deliveries
-from onefold.integrations import flow
+from onefold.deliveries.fanout import Offer, Terms, make_deliveries
+from onefold.events import marks
+from onefold.integrations import flow, past_filters
 from onefold.logs import log_fault
 from onefold.runtime import Deadline, Runtime, Tx
 
@@ -32,6 +34,8 @@ def route(runtime: Runtime, deadline: Deadline) -> datetime | None:
             if deadline.remaining() < MARGIN_SECONDS:
                 return runtime.clock()
             after = _route_next(runtime, after, last, EVENTS_AT_ONCE)
+    with runtime.transaction(autocommit=True) as tx:
+        past_filters.purge(tx)
     return None
 
 
@@ -60,8 +64,9 @@ def _route_next(runtime: Runtime, after: int, last: int, limit: int) -> int:
 
 def _unrouted(tx: Tx, after: int, last: int, limit: int) -> list[Row]:
     return tx.rows(
-        """SELECT o.seq, e.* FROM onefold.outbox o LEFT JOIN LATERAL (
-               SELECT workspace_id, type, correlation_id FROM onefold.events WHERE seq = o.seq LIMIT 1
+        f"""SELECT o.seq, e.workspace_id, e.type, e.correlation_id, {marks.may_be_late("e")} AS may_be_late
+           FROM onefold.outbox o LEFT JOIN LATERAL (
+               SELECT seq, workspace_id, type, occurred_at, correlation_id FROM onefold.events WHERE seq = o.seq LIMIT 1
            ) e ON true
            WHERE o.seq > %(after)s AND o.seq <= %(last)s ORDER BY o.seq LIMIT %(limit)s""",
         after=after,
@@ -71,13 +76,14 @@ def _unrouted(tx: Tx, after: int, last: int, limit: int) -> list[Row]:
 
 
 def _route(tx: Tx, events: Sequence[Row]) -> int:
-    subscribers = _subscribers(tx, events)
+    commit_seqs = _commit_seqs(tx, events)
+    subscribers = _subscribers(tx, events, min(commit_seqs), max(commit_seqs))
     offers: list[Offer] = []
     routed: list[int] = []
-    for event in events:
+    for event, commit_seq in zip(events, commit_seqs, strict=True):
         seq = event["seq"]
         candidates = subscribers.get((event["workspace_id"], event["type"]), ())
-        offers += [(subscription, seq) for subscription, span in candidates if seq in span]
+        offers += [(terms, seq) for terms, span in candidates if commit_seq in span]
         routed.append(seq)
         if len(offers) >= DELIVERIES_AT_ONCE:
             break
@@ -89,11 +95,25 @@ def _route(tx: Tx, events: Sequence[Row]) -> int:
     return routed[-1]
 
 
-def _subscribers(tx: Tx, events: Sequence[Row]) -> dict[tuple[str, str], list[tuple[Row, range]]]:
-    """By workspace and type, the subscriptions that were live at some time among these events, with each such span."""
+def _commit_seqs(tx: Tx, events: Sequence[Row]) -> list[int]:
+    """Where among the subscriptions' starts, stops and filter edits each event committed."""
+    doubtful = [event["seq"] for event in events if event["may_be_late"]]
+    late = marks.late_among(tx, doubtful[0], doubtful[-1]) if doubtful else {}
+    seqs: list[int] = [event["seq"] for event in events]
+    return [late.get(seq, seq) for seq in seqs]
+
+
+def _subscribers(
+    tx: Tx, events: Sequence[Row], first: int, last: int
+) -> dict[tuple[str, str], list[tuple[Terms, range]]]:
+    """By these events' workspace and type, the terms of the subscriptions that were live from `first` to `last`."""
     topics = {(event["workspace_id"], event["type"]) for event in events}
     rows = tx.rows(
-        """SELECT s.* FROM json_array_elements(%(topics)s) topic, LATERAL (
+        """SELECT key, workspace_id, event_type, connection_id, filter, cut_off_seq, live, (
+               SELECT json_agg(json_build_array(f.until_seq, f.filter) ORDER BY f.until_seq)
+               FROM onefold.past_filters f WHERE f.subscription_key = s.key AND f.until_seq > %(first)s
+           ) AS past_filters
+           FROM json_array_elements(%(topics)s) topic, LATERAL (
                SELECT key, workspace_id, event_type, connection_id, filter, cut_off_seq,
                       live * %(span)s::int8multirange AS live
                FROM onefold.subscriptions
@@ -101,13 +121,25 @@ def _subscribers(tx: Tx, events: Sequence[Row]) -> dict[tuple[str, str], list[tu
                OFFSET 0
            ) s""",
         topics=Json(list(topics)),
-        span=f"{{[{events[0]['seq']},{events[-1]['seq']}]}}",
+        first=first,
+        span=f"{{[{first},{last}]}}",
     )
-    subscribers = defaultdict(list)
+    subscribers: dict[tuple[str, str], list[tuple[Terms, range]]] = defaultdict(list)
     for row in rows:
-        for span in row["live"]:
-            subscribers[row["workspace_id"], row["event_type"]].append((row, range(span.lower, span.upper)))
+        subscribers[row["workspace_id"], row["event_type"]] += _terms_over_time(row)
     return subscribers
+
+
+def _terms_over_time(subscription: Row) -> Iterator[tuple[Terms, range]]:
+    """Splits the spans in which it was live wherever its filter was edited, and gives the terms of each part."""
+    past = dict(subscription["past_filters"] or ())
+    key, connection_id, event_type = (subscription[name] for name in ("key", "connection_id", "event_type"))
+    for span in subscription["live"]:
+        edits = [until for until in past if span.lower < until < span.upper]
+        for start, end in pairwise([span.lower, *edits, span.upper]):
+            filter = next((past[until] for until in past if start < until), subscription["filter"])
+            cut_off = start < subscription["cut_off_seq"]  # A cut-off is also a stop, so none falls inside a span.
+            yield Terms(key, connection_id, event_type, filter, cut_off), range(start, end)
 
 
 def _set_aside(runtime: Runtime, event: Row, error: Exception) -> None:

@@ -1,7 +1,9 @@
-"""The minute's round for deliveries: lost nudges, due retries, expired leases and retention."""
+"""The minute's round for deliveries: lost nudges, due retries, expired leases, marks and retention."""
 
 from onefold.deliveries import leases, retention
 from onefold.edges import Topic
+from onefold.events import marks
+from onefold.integrations import past_filters
 from onefold.runtime import Deadline, Runtime
 
 RETENTION_SECONDS = 15
@@ -14,6 +16,9 @@ def sweep(runtime: Runtime) -> None:
         due = leases.next_due(tx)
         if due and due <= tx.now:
             tx.nudge(Topic.DELIVER)
+    with runtime.transaction() as tx:
+        marks.renew(tx)
+        past_filters.purge(tx)
     retention.remove_expired(runtime, Deadline(RETENTION_SECONDS))
 
 

@@ -9,7 +9,8 @@ from pydantic import AwareDatetime, Field
 
 from onefold.db import Row
 from onefold.errors import Invalid
-from onefold.integrations import store, subscriptions, trails
+from onefold.events import marks
+from onefold.integrations import flow, store, subscriptions, trails
 from onefold.models import Input, Model
 from onefold.runtime import Deadline, Tx
 
@@ -17,6 +18,12 @@ MAX_WINDOW = timedelta(days=30)
 CLOCK_ALLOWANCE = timedelta(minutes=1)  # "30 days ago", said by the caller a moment before "now" is read here.
 ROWS_AT_ONCE = 2000
 REQUEST_SECONDS = 20  # API Gateway gives a request 30.
+
+# A window holds the events whose timestamp is in it, and these: their transactions began earlier, and were still open.
+BEGUN_EARLIER = """
+    FROM onefold.late_events
+    WHERE workspace_id = %(workspace)s AND type = %(type)s AND occurred_at < %(since)s AND committed_by >= %(since)s
+"""
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _TICK = timedelta(microseconds=1)
@@ -69,6 +76,22 @@ def lock_with_consent(tx: Tx, key: int) -> Row:
     return row
 
 
+def begin(request: Tx, id: str, window: Window) -> dict[str, datetime]:
+    """Returns the window's bounds, and sees to it that no change falls between this window and the next.
+
+    Late events that have committed are recorded now, without waiting for routing. The mark makes those that are still
+    open late too.
+    """
+    checked = bounds(window, request.now)
+    if not window.cursor:
+        with request.runtime.transaction(request.workspace_id) as tx:
+            store.get(tx, "subscription", id)
+            flow.lock_routing(tx, shared=True)
+            marks.make(tx)
+            marks.record_late(tx)
+    return checked
+
+
 def bounds(window: Window, now: datetime) -> dict[str, datetime]:
     if window.since is None:
         raise Invalid("since", "is needed")
@@ -84,15 +107,22 @@ def next_events(
     tx: Tx, subscription: Row, cursor: str | None, since: datetime, until: datetime
 ) -> tuple[list[int], str | None]:
     """The numbers of the window's next events of the subscription's type, and the cursor that follows them."""
-    after_time, after_seq = max(_read_cursor(cursor), (since, 0))
+    after_time, after_seq = _read_cursor(cursor)
     rows = tx.rows(
-        """SELECT occurred_at, seq FROM onefold.events
-           WHERE workspace_id = %(workspace)s AND type = %(type)s
-             AND (occurred_at, seq) > (%(after_time)s, %(after_seq)s::bigint) AND occurred_at <= %(until)s
-           ORDER BY occurred_at, seq LIMIT %(limit)s""",
+        f"""(SELECT occurred_at, seq {BEGUN_EARLIER} AND (occurred_at, seq) > (%(after_time)s, %(after_seq)s::bigint)
+             ORDER BY occurred_at, seq LIMIT %(limit)s)
+            UNION ALL
+            (SELECT occurred_at, seq FROM onefold.events
+             WHERE workspace_id = %(workspace)s AND type = %(type)s
+               AND (occurred_at, seq) > (%(from_time)s, %(from_seq)s::bigint) AND occurred_at <= %(until)s
+             ORDER BY occurred_at, seq LIMIT %(limit)s)
+            ORDER BY occurred_at, seq LIMIT %(limit)s""",
         type=subscription["event_type"],
         after_time=after_time,
         after_seq=after_seq,
+        from_time=max(after_time, since),
+        from_seq=after_seq if after_time >= since else 0,
+        since=since,
         until=until,
         limit=ROWS_AT_ONCE,
     )

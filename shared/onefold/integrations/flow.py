@@ -1,8 +1,8 @@
 """Starting and stopping the flow of changes to subscriptions. Every change of status or consent ends in one of these.
 
 A subscription flows while it is active, its installation is enabled and its connection is connected. Workers read
-that one column. Starts and stops are marked in the sequence that numbers events, so the time of a change decides
-whether it is delivered, however late it is routed and whatever the clocks say.
+that one column. Each start and stop is a mark in the sequence that numbers events, so the moment at which a change
+commits decides whether it is delivered, however late it is routed and whatever the clocks say.
 """
 
 from collections.abc import Sequence
@@ -10,12 +10,13 @@ from typing import Literal
 
 from onefold.db import Row
 from onefold.db.sets import ours
+from onefold.events import marks
 from onefold.integrations import lines, returns
 from onefold.runtime import Tx
 
 Reason = Literal["type_withdrawn", "connection_disconnected", "subscription_removed"]
 
-_FROM_NOW_ON = "int8multirange(int8range(nextval('onefold.event_seq'), NULL))"
+_FROM_THE_MARK_ON = "int8multirange(int8range(%(mark)s, NULL))"
 
 
 def lock_routing(tx: Tx, *, shared: bool) -> None:
@@ -38,13 +39,16 @@ def lock_subscriptions(tx: Tx, by: Literal["id", "connection_id", "installation_
 
 def start(tx: Tx, subscriptions: Sequence[Row]) -> None:
     """Starts those that nothing else holds back."""
+    if not subscriptions:
+        return
     started = tx.rows(
-        f"""UPDATE onefold.subscriptions s SET live = live + {_FROM_NOW_ON}, updated_at = %(now)s
+        f"""UPDATE onefold.subscriptions s SET live = live + {_FROM_THE_MARK_ON}, updated_at = %(now)s
             WHERE key = ANY(%(keys)s) AND NOT flowing AND status = 'active'
               AND (SELECT status FROM onefold.installations WHERE id = s.installation_id) = 'enabled'
               AND (SELECT status FROM onefold.connections WHERE id = s.connection_id) = 'connected'
             RETURNING key, connection_id""",
         keys=_keys(subscriptions),
+        mark=marks.make(tx),
     )
     lines.take_places(tx, {each["connection_id"]: 0 for each in started})  # Locks each line, and wakes its sender.
     returns.begin(tx, started)
@@ -52,26 +56,36 @@ def start(tx: Tx, subscriptions: Sequence[Row]) -> None:
 
 def stop(tx: Tx, subscriptions: Sequence[Row]) -> None:
     """Later changes make no deliveries. The deliveries that are waiting keep waiting."""
-    tx.run(
-        f"UPDATE onefold.subscriptions SET live = live - {_FROM_NOW_ON} WHERE key = ANY(%(keys)s) AND flowing",
-        keys=_keys(subscriptions),
-    )
+    if subscriptions:
+        _stop_at(tx, subscriptions, marks.make(tx))
 
 
 def cut_off(tx: Tx, subscriptions: Sequence[Row], reason: Reason) -> None:
     """Stops them, and fails what is waiting: both the deliveries in line and the changes not yet routed."""
-    stop(tx, subscriptions)
+    if not subscriptions:
+        return
+    mark = marks.make(tx)
+    _stop_at(tx, subscriptions, mark)
     ends = lines.take_places(tx, {each["connection_id"]: 0 for each in subscriptions})
     tx.run(
         """UPDATE onefold.subscriptions
-           SET cut_off_seq = nextval('onefold.event_seq'), cut_off_place = (%(ends)s::jsonb ->> connection_id)::bigint,
+           SET cut_off_seq = %(mark)s, cut_off_place = (%(ends)s::jsonb ->> connection_id)::bigint,
                cut_off_reason = %(reason)s, cutting_off = true
            WHERE key = ANY(%(keys)s)""",
         keys=_keys(subscriptions),
+        mark=mark,
         ends=ends,
         reason=reason,
     )
     lines.drop_waiting(tx, subscriptions)
+
+
+def _stop_at(tx: Tx, subscriptions: Sequence[Row], mark: int) -> None:
+    tx.run(
+        f"UPDATE onefold.subscriptions SET live = live - {_FROM_THE_MARK_ON} WHERE key = ANY(%(keys)s) AND flowing",
+        keys=_keys(subscriptions),
+        mark=mark,
+    )
 
 
 def _keys(subscriptions: Sequence[Row]) -> list[int]:

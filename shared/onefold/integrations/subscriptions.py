@@ -15,7 +15,7 @@ from pydantic import Field
 from onefold.db import Row
 from onefold.errors import Invalid
 from onefold.ids import new_id
-from onefold.integrations import flow, store, trails
+from onefold.integrations import flow, past_filters, store, trails
 from onefold.integrations.event_types import TypeName
 from onefold.integrations.filters import read_filter
 from onefold.models import Id, Input, Model
@@ -94,6 +94,7 @@ def edit_subscription(tx: Tx, id: str, edit: SubscriptionEdit) -> Subscription:
     if "filter" in changes:
         if edit.filter is not None:
             read_filter(edit.filter, row["event_type"])
+        past_filters.keep(tx, row)
         _record(tx, row, "subscription.filter_changed", filtered=edit.filter is not None)
 
     if changes.get("status") == "paused":
@@ -115,6 +116,7 @@ def remove_all(tx: Tx, locked: Sequence[Row]) -> None:
     for row in locked:
         store.update(tx, "subscription", row["id"], removed_at=tx.now)
         _record(tx, row, "subscription.removed")
+    past_filters.purge(tx)
 
 
 def withdraw_all(tx: Tx, locked: Sequence[Row]) -> None:
