@@ -1,4 +1,4 @@
-"""Drives writes, imports, merges and deliveries through a real server while faults strike it, then audits the result.
+"""Drives writes, imports, merges, erasures and deliveries through a real server under faults, then audits the result.
 
 The seed fixes each writer's dice and the order of the faults. How they interleave is up to the machine.
 """
@@ -16,8 +16,9 @@ import psycopg
 from tests.faults import verdict
 from tests.faults.client import PatientClient
 from tests.faults.faults import Faults
-from tests.faults.mirrors import PullMirror, WebhookMirror
+from tests.faults.mirrors import FilteredMirror, LateMirror, PullMirror, WebhookMirror
 from tests.faults.workload import Ledger, Workload
+from tests.support.subscribers import write_contact
 
 WRITERS = 4
 PATIENCE_SECONDS = 150
@@ -61,6 +62,8 @@ class Harness:
         self.workload = Workload(self.api)
         self.webhook = WebhookMirror(self.api, self._dice("receiver"))
         self.pull = PullMirror(self.api, site.server.url)
+        self.filtered = FilteredMirror(self.api, site.server.url)
+        self.late = None
         self.faults = Faults(site, self.webhook, self._dice("faults"))
         self.recoveries = []
         self._stopping = threading.Event()
@@ -69,29 +72,33 @@ class Harness:
         """The last fault is one more restart, with work under way and no later write to wake anything."""
         schedule = self.faults.schedule(faults)
         with self.webhook:
-            self._work_under(schedule, operations)
+            self.workload.erase_one(self._dice("first"))
+            middle = len(schedule) // 2
+            self._work_under([*schedule[:middle], self._join_late, *schedule[middle:]], operations)
             self.workload.leave_work_behind(self._dice("last"))
             self.faults.restart_server()
             self._settle()
             unnudged = self._work_without_nudges() if end_unnudged else None
-            self.pull.catch_up()
-        mirrors = {"webhook": self.webhook, "pull": self.pull}
+            for puller in self.pull, self.late, self.filtered:
+                puller.catch_up()
+        mirrors = self.webhook, self.pull, self.late, self.filtered
         return Outcome(
-            problems=list(verdict.problems(self.site, self.workload.ledger, mirrors)),
+            problems=list(verdict.problems(self.site, self.workload.ledger, *mirrors)),
             operations=self.workload.done,
             ledger=self.workload.ledger,
             faults=Counter(fault.__name__ for fault in schedule),
             struck=self.faults.struck + Counter({"webhooks refused": self.webhook.failures}),
-            setbacks=self.api.setbacks + self.pull.api.setbacks,
+            setbacks=sum((each.api.setbacks for each in (self, self.pull, self.late, self.filtered)), Counter()),
             recoveries=self.recoveries,
             unnudged=unnudged,
         )
 
     def _work_under(self, schedule, operations):
         """Spreads the faults evenly over the operations. The writers go on until the last has struck."""
-        with ThreadPoolExecutor(WRITERS + 2) as pool:
+        routines = self.pull.catch_up, self.filtered.change_filter, self._look
+        with ThreadPoolExecutor(WRITERS + len(routines)) as pool:
             tasks = [pool.submit(self._repeat, self.workload.step, self._dice(number)) for number in range(WRITERS)]
-            tasks += [pool.submit(self._repeat, each, pause=LOOK_SECONDS) for each in (self.pull.catch_up, self._look)]
+            tasks += [pool.submit(self._repeat, each, pause=LOOK_SECONDS) for each in routines]
             try:
                 for number, fault in enumerate(schedule, start=1):
                     if self._reach(operations * number // (len(schedule) + 1)):
@@ -101,6 +108,12 @@ class Harness:
                 self._stopping.set()
         for task in tasks:
             task.result()
+
+    def _join_late(self):
+        """The writers go on meanwhile, and one more change stays uncommitted until the snapshot is taken."""
+        with self.site.transaction() as tx:
+            write_contact(tx, last_name="Uncommitted during the snapshot")
+            self.late = LateMirror(self.api, self.site.server.url)
 
     def _repeat(self, action, *arguments, pause=0):
         try:

@@ -1,6 +1,9 @@
-"""Two integrations that each keep a copy of every record, from nothing but what they are delivered."""
+"""Integrations that each keep a copy of the records, from nothing but what they are delivered."""
+
+from itertools import count
 
 from onefold.records.projections import CATALOG
+from onefold_cli.client import ApiError
 from tests.faults.client import PatientClient
 from tests.support.receivers import Receiver, raw, reply
 
@@ -21,15 +24,20 @@ def copy_from(events):
     return records
 
 
-def connect(api, **connection):
-    """A connection that is subscribed to every type of event."""
+def by_version(events):
+    return sorted(events, key=lambda event: event["data"]["version"])
+
+
+def connect(api, types=tuple(CATALOG), **connection):
+    """A connection, and the path of its subscription to each type. Deletions come first, as the manual asks."""
     integration = api.call("POST", "/integrations", {"name": "Mirror", "events": list(CATALOG)})
     consent = {"integration_id": integration["id"], "accepted_events": list(CATALOG)}
     connection["installation_id"] = api.call("POST", "/installations", consent)["id"]
-    made = api.call("POST", "/connections", connection)
-    for event_type in CATALOG:
-        api.call("POST", "/subscriptions", {"connection_id": made["id"], "event_type": event_type})
-    return made
+    made, paths = api.call("POST", "/connections", connection), {}
+    for type in sorted(types, key=lambda type: not type.endswith(".deleted")):
+        subscription = api.call("POST", "/subscriptions", {"connection_id": made["id"], "event_type": type})
+        paths[type] = f"/subscriptions/{subscription['id']}"
+    return made, paths
 
 
 class WebhookMirror(Receiver):
@@ -45,7 +53,7 @@ class WebhookMirror(Receiver):
 
     def taken(self):
         events = {request.id: request for request in self.requests if request.id in self._acknowledged}
-        return sorted((request.event for request in events.values()), key=lambda event: event["data"]["version"])
+        return by_version(request.event for request in events.values())
 
     def _answer(self, handler):
         if self._random.random() < self.failure_rate:
@@ -59,8 +67,8 @@ class WebhookMirror(Receiver):
 class PullMirror:
     """Ignores versions, so it is right only if each record's changes come in order."""
 
-    def __init__(self, api, url):
-        connection = connect(api, kind="pull")
+    def __init__(self, api, url, types=tuple(CATALOG)):
+        connection, self.subscriptions = connect(api, types, kind="pull")
         self.api = PatientClient(url, connection["key"])
         self._path = f"/connections/{connection['id']}"
         self._events = {}
@@ -74,3 +82,47 @@ class PullMirror:
             self.api.call("PUT", f"{self._path}/cursor", {"cursor": page["cursor"]})
             if len(page["data"]) < 1000:
                 return
+
+
+class LateMirror(PullMirror):
+    """Joins in the middle of the run, and starts from a snapshot. It goes by versions, as one that backfills must."""
+
+    def __init__(self, api, url):
+        super().__init__(api, url)
+        for kind in "contact", "organization":
+            path, body = f"{self.subscriptions[f'{kind}.created']}/backfill", {"snapshot": True}
+            while cursor := api.call("POST", path, body)["next_cursor"]:
+                body["cursor"] = cursor
+
+    def taken(self):
+        return by_version(super().taken())
+
+
+class FilteredMirror(PullMirror):
+    """Takes the new contacts of one job title, and keeps changing which. `expected` has the ids that it should get."""
+
+    def __init__(self, api, url):
+        super().__init__(api, url, ["contact.created"])
+        self.expected = set()
+        self._admin = api
+        self._rounds = count()
+        self._set_filter(0)
+
+    def change_filter(self):
+        """Makes contacts for the last filter, this one and the next, and moves on without waiting for routing."""
+        round = next(self._rounds)
+        batch = [{"job_title": f"Round {round + offset}"} for offset in (-1, 0, 1)]
+        self.expected.add(self._admin.call("POST", "/contacts/batch", {"data": batch})["data"][1]["id"])
+        self._set_filter(round + 1)
+
+    def _set_filter(self, round):
+        path, filter = (
+            self.subscriptions["contact.created"],
+            {"field": "job_title", "op": "eq", "value": f"Round {round}"},
+        )
+        try:
+            self._admin.call("PATCH", path, {"version": round + 1, "filter": filter})
+        except ApiError as refusal:
+            if refusal.code != "stale_version":  # Which is the answer to a repeat, when the first try had committed.
+                raise
+            assert self._admin.call("GET", path)["filter"] == filter

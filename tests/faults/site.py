@@ -1,13 +1,16 @@
 """What the faults are aimed at: `onefold serve`, its Postgres, and the proxy between them."""
 
 import re
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
 import psycopg
 
+from onefold.db import Database
+from onefold.runtime import Runtime
 from onefold_cli.host.postgres import embedded_postgres
 from tests.e2e.machine import Machine, Server
 from tests.faults.proxy import Proxy
+from tests.support.edges import RecordedNudges
 
 RETRY_WAITS = "0.5,1,2,4,8"
 
@@ -38,6 +41,16 @@ class Site:
     def postmaster(self):
         """The id of Postgres's first process."""
         return int((self.folder / "database" / "postgres" / "postmaster.pid").read_text().split()[0])
+
+    @contextmanager
+    def transaction(self):
+        """A transaction in the server's workspace, past the proxy, which stays open as long as the block."""
+        [(workspace_id,)] = self.rows("SELECT id FROM onefold.workspaces")
+        unused = dict.fromkeys(("settings", "vault", "workflows", "files", "announcer"))
+        with closing(Database(self.database_url)) as database:
+            runtime = Runtime(database=database, nudges=RecordedNudges(), **unused)
+            with runtime.transaction(workspace_id) as tx:
+                yield tx
 
     def rows(self, statement):
         """Asks Postgres itself, past the proxy."""

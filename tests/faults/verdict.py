@@ -1,11 +1,15 @@
 """What must hold once the faults are over and the work is done. Each check yields the ways in which it does not."""
 
+import re
 from collections import Counter, defaultdict
 
 from tests.faults.mirrors import copy_from
 
+MARK = r'[{(,"](m[0-9]+)(?=[}),"])'  # A whole value in JSON, in an array, or in the text of a row.
+SENDING_SECONDS = 2  # A request that was under way at an erasure may bear a time this much later.
 
-def problems(site, ledger, mirrors):
+
+def problems(site, ledger, webhook, pull, late, filtered):
     api = site.server.api
     records = {each["id"]: each for kind in ("contacts", "organizations") for each in api.items(f"/v1/{kind}")}
     aliases = dict(site.rows("SELECT id, record_id FROM onefold.aliases"))
@@ -18,8 +22,12 @@ def problems(site, ledger, mirrors):
     yield from (f"{id} was deleted, and is still there" for id in ledger.deleted & records.keys())
     yield from unsound_merges(site, ledger, aliases)
     yield from unsound_imports(site, ledger, records)
-    for name, mirror in mirrors.items():
-        yield from differences(site, name, mirror.taken(), records)
+    yield from traces_of_the_erased(site, erased_marks(ledger, aliases), webhook.requests)
+    for name, mirror in ("webhook", webhook), ("pull", pull):
+        yield from missed_events(site, name, mirror.taken())
+    for name, mirror in ("webhook", webhook), ("pull", pull), ("late", late):
+        yield from differences(name, mirror.taken(), records)
+    yield from wrongly_filtered(filtered)
 
 
 def broken_invariants(site):
@@ -65,10 +73,37 @@ def unsound_imports(site, ledger, records):
         yield from (f"{email} was imported {holders[email]} times" for email in emails if holders[email] != 1)
 
 
-def differences(site, name, events, records):
-    [(made,)] = site.rows("SELECT count(*) FROM onefold.events")
+def erased_marks(ledger, aliases):
+    """The marks of erased contacts and of all that they absorbed, each with the time of its erasure."""
+    homes = {mark: aliases.get(id, id) for mark, id in (ledger.tags | ledger.notes).items()}
+    return {mark: ledger.erased[home] for mark, home in homes.items() if home in ledger.erased}
+
+
+def traces_of_the_erased(site, marks, requests):
+    """No table holds such a mark, and no webhook that was signed after the erasure does."""
+    for (table,) in site.rows("SELECT tablename FROM pg_tables WHERE schemaname = 'onefold'"):
+        found = site.rows(f"SELECT DISTINCT (regexp_matches(t::text, '{MARK}', 'g'))[1] FROM onefold.{table} t")
+        yield from (f"{mark} was erased, and is still in {table}" for (mark,) in found if mark in marks)
+    for request in requests:
+        sent_at = int(request.headers["webhook-timestamp"])
+        for mark in marks.keys() & re.findall(MARK, request.body.decode()):
+            if sent_at > marks[mark] + SENDING_SECONDS:
+                yield f"{mark} was sent {sent_at - marks[mark]:.0f} s after its erasure"
+
+
+def wrongly_filtered(mirror):
+    taken = {event["data"]["id"] for event in mirror.taken()}
+    yield from (f"{id} met the filter of its time, and was not delivered" for id in mirror.expected - taken)
+    yield from (f"{id} did not meet the filter of its time, and was delivered" for id in taken - mirror.expected)
+
+
+def missed_events(site, name, events):
+    [(made,)] = site.rows("SELECT count(*) FROM onefold.events WHERE NOT snapshot")
     if len(events) != made:
         yield f"The {name} mirror took {len(events)} of {made} events"
+
+
+def differences(name, events, records):
     copy = copy_from(events)
     for id in sorted(copy.keys() | records.keys()):
         if copy.get(id) != records.get(id):

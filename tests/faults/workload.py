@@ -5,6 +5,7 @@ be found once, on the record that its own now leads to.
 """
 
 import threading
+import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count
@@ -20,6 +21,7 @@ class Ledger:
     tags: dict = field(default_factory=dict)  # The id of the record that got each.
     notes: dict = field(default_factory=dict)
     deleted: set = field(default_factory=set)
+    erased: dict = field(default_factory=dict)  # When each erasure was acknowledged. They are also in `deleted`.
     merges: dict = field(default_factory=dict)  # The records of each, survivor first.
     batches: set = field(default_factory=set)
     imports: dict = field(default_factory=dict)  # The emails in each.
@@ -32,12 +34,13 @@ class Workload:
         self.done = 0
         self._marks = count()
         self._lock = threading.Lock()
+        self._files = threading.Lock()  # An erasure discards any file that is on its way to being imported.
         self._known = {"contacts": {}, "organizations": {}}  # Each record as last seen, which may be out of date.
 
     def step(self, random):
         """One operation. Losing a race is no fault: a refused write is simply not in the ledger."""
         mix = {self.create: 380, self.edit: 340, self.note: 150, self.delete: 40, self.merge: 84}
-        mix |= {self.merge_batch: 3, self.import_file: 3}
+        mix |= {self.merge_batch: 3, self.import_file: 3, self.erase: 10}
         (operation,) = random.choices(list(mix), list(mix.values()))
         kind = "organizations" if random.random() < 0.15 else "contacts"
         if len(self._known[kind]) < 2 * BATCH_GROUPS:
@@ -46,6 +49,11 @@ class Workload:
             operation(random, kind)
         with self._lock:
             self.done += 1
+
+    def erase_one(self, random):
+        """Makes a contact and erases it. Before any import is under way, this cannot be refused."""
+        self.create(random, "contacts")
+        self.erase(random, "contacts")
 
     def leave_work_behind(self, random):
         """Starts some of each kind of background work, and waits for none."""
@@ -90,6 +98,15 @@ class Workload:
                     raise
             self.ledger.deleted.add(record["id"])
 
+    def erase(self, random, _):
+        """Refused while an import is under way."""
+        for record in self._pick(random, "contacts", 1):
+            with self._files:
+                self._call("POST", f"/contacts/{record['id']}/erase")
+            self.ledger.erased[record["id"]] = time.time()
+            self.ledger.deleted.add(record["id"])
+            self._forget("contacts", record["id"])
+
     def merge(self, random, kind):
         ids = [record["id"] for record in self._pick(random, kind, random.choice((2, 2, 3)))]
         plan = self._call("POST", "/merge-plans", {"survivor_id": ids[0], "absorbed_ids": ids[1:]})
@@ -117,9 +134,10 @@ class Workload:
         emails = [f"{mark}.{row}@example.com" for row in range(rows)]
         lines = (f"{mark},{email},Firm {random.randrange(20)}\n" for email in emails)
         content = f"Last Name,Email,Company\n{''.join(lines)}".encode()
-        id = self.api.call("POST", "/imports", {"filename": "people.csv", "size": len(content)})["id"]
-        self.api.call("PUT", f"/imports/{id}/parts/1", content)
-        self.api.call("POST", f"/imports/{id}/run")
+        with self._files:
+            id = self.api.call("POST", "/imports", {"filename": "people.csv", "size": len(content)})["id"]
+            self.api.call("PUT", f"/imports/{id}/parts/1", content)
+            self.api.call("POST", f"/imports/{id}/run")
         self.ledger.imports[id] = emails
 
     def _call(self, method, path, body=None):
