@@ -1,6 +1,7 @@
 """Shows a merge plan: the records side by side with the result, then what moves and what stands in the way."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -25,11 +26,18 @@ def show_plan(plan: Plan, *, stderr: bool = False) -> None:
         line(f"  {plan['survivor_id']} absorbs {output.count(len(records) - 1, plan['kind'])}.")
         output.table(["", "Result", "Dropped"], _result_and_dropped(plan), stderr=stderr, indent=2)
     for each in plan["dropped"]:
-        if each["field"].startswith("organizations."):
+        if each["field"].startswith(("organizations.", "members.")):
             line(f"  {each['field']}: ", (f"{each['value']} (dropped)", "red"))
+    if plan["more_dropped"]:
+        line((f"  {output.count(plan['more_dropped'], 'more role')} dropped", "red"))
     for move in plan["moves"]:
         collapsed = f", and {move['collapsed']:,} dropped as repeats" if move["collapsed"] else ""
         line(f"  {move['table']}: {output.count(move['moved'], 'row')} moved{collapsed}")
+        for key in move["collapsed_examples"] if "." in move["table"] else ():  # One of the user's own tables.
+            line("    ", (f"{', '.join(f'{name}={value}' for name, value in key.items())} (dropped)", "red"))
+    for decision in plan["not_duplicates"]:
+        pair, day = " and ".join(decision["record_ids"]), decision["created_at"][:10]
+        line(("  Marked as not duplicates: ", "bold yellow"), f"{pair}, by {decision['created_by']} on {day}")
     for blocker in plan["blockers"]:
         line(("  Blocked: ", "bold red"), blocker["message"])
 
@@ -47,8 +55,11 @@ def _side_by_side(plan: Plan) -> Iterator[list[Part]]:
 
 
 def _result_and_dropped(plan: Plan) -> Iterator[list[Part]]:
+    by_field = defaultdict(list)
+    for each in plan["dropped"]:
+        by_field[each["field"]].append(each["value"])
     for field, result in _cells(plan["result"]).items():
-        dropped = dict.fromkeys(_text(field, each["value"]) for each in plan["dropped"] if each["field"] == field)
+        dropped = dict.fromkeys(_text(field, value) for value in by_field[field])
         if result or dropped:
             yield [(field, "dim"), (result, "green"), (" | ".join(dropped), "red")]
 

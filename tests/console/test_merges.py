@@ -41,6 +41,53 @@ def test_looking_stores_nothing_and_merging_does_what_was_chosen(api, console, t
     assert (survivor["id"], survivor["job_title"], survivor["custom"]) == (annie["id"], "CEO", {"tier": "gold"})
 
 
+def test_not_a_duplicate_in_another_tab_stops_the_review_and_is_then_shown(api, console, groups):
+    page = console.get(url("review_group", groups[0]["id"]))
+    api.post(f"/duplicates/{groups[0]['id']}/dismiss", {})
+    again = console.submit(page, url("merge_records"))
+    assert not api.items("/merge-plans")
+    assert "Marked as not duplicates" in again.text
+    assert 'data-key="m"' in page.html
+    assert 'data-key="m"' not in again.html
+
+    address = console.submit(again, url("merge_records")).address
+    work(api.runtime)
+    assert "Merged exactly as approved" in console.get(address).text
+
+
+def test_replanning_does_not_overrule_not_a_duplicate_but_a_new_comparison_can(api, console, twins):
+    plan = merges.plan(api, *twins)
+    api.post("/not-duplicates", {"record_ids": [each["id"] for each in twins]})
+    merged(api, plan)
+    page = console.get(url("review_plan", plan["id"]))
+    assert "This merge is blocked" in page.text
+    for survivor in twins:
+        page = console.get(url("review_plan", plan["id"], survivor=survivor["id"]))
+        console.submit(page, url("merge_records"), expect=409)
+
+    console.submit(review(console, *twins), url("merge_records"))
+    work(api.runtime)
+    assert len(api.items("/contacts")) == 1
+
+
+def test_a_role_that_is_lost_is_shown_with_its_holder(api, console):
+    firms = api.organization(name="Fjordlys"), api.organization(name="Fjordlys AS")
+    contact = merges.member(api, (firms[0], "Advisor"), (firms[1], "Billing contact"))
+    api.patch(merges.path_of(contact), {"first_name": "Ann"})
+    assert "Role of Ann Billing contact from record 2" in review(console, *firms).text
+
+
+def test_a_dropped_row_of_the_users_is_shown_by_its_key(api, sql, console):
+    contacts = api.contact(), api.contact()
+    sql("""CREATE TABLE logins (id serial PRIMARY KEY, who text UNIQUE REFERENCES onefold.contacts, password text);
+           INSERT INTO logins (who, password) SELECT id, 'hunter2' FROM onefold.contacts ORDER BY id;
+           SELECT onefold.register_policy('logins', 'survivor')""")
+    page = review(console, *contacts)
+    assert "public.logins 1 row id: 2" in page.text
+    assert "Every value is kept" not in page.text
+    assert "hunter2" not in page.html
+
+
 def test_a_change_during_the_review_is_named_and_needs_another_look(api, console, twins, clock):
     page = review(console, *twins, **{"keep.job_title": twins[1]["id"]})
     clock.advance(seconds=1)

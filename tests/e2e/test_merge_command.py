@@ -39,6 +39,19 @@ def test_the_plan_is_shown_side_by_side_and_nothing_happens_without_a_yes(server
     assert server.api.get(f"/v1/contacts/{ids[1]}").items() >= {"id": ids[0], "first_name": "[red]Gusta\x1b"}.items()
 
 
+def test_a_lost_role_and_not_a_duplicate_are_shown_and_only_a_person_overrules_that(server, onefold):
+    firms = create(server, "organizations", {"name": "North"}, {"name": "South"})
+    links = [{"id": id, "role": role} for id, role in zip(firms, ("Advisor", "Buyer"), strict=True)]
+    (contact,) = create(server, "contacts", {"organizations": links})
+    server.api.post("/v1/not-duplicates", {"record_ids": firms})
+
+    unasked = onefold(*firms, "--yes")
+    assert f"members.{contact}.role: Buyer (dropped)" in unasked.stdout
+    assert "Marked as not duplicates" in unasked.stdout
+    assert (unasked.returncode, server.api.get(f"/v1/organizations/{firms[1]}")["id"]) == (1, firms[1])
+    assert onefold(*firms, answer="y\n").returncode == 0
+
+
 def test_many_records_are_shown_as_the_result_and_what_is_dropped(server, onefold):
     done = onefold(*create(server, "contacts", *({"last_name": name} for name in "VWXYZ")), "--yes", "--json")
     assert json.loads(done.stdout) == {"succeeded": 1, "failed": 0}

@@ -6,12 +6,15 @@ from functools import partial
 import psycopg
 import pytest
 
+from onefold.duplicates import apart
 from onefold.errors import Conflict
 from onefold.merges import attempts, reconciler, workflow
-from onefold.records import attachments, deletion, writes
+from onefold.merges.transaction import MergeTransaction
+from onefold.records import attachments, deletion, locks, writes
 from onefold.records.kinds import CONTACT, ORGANIZATION
-from tests.support.merges import path_of, plan, read, run_task, steps, submit
-from tests.support.races import at_once, in_background, wait_until_blocked
+from onefold.runtime import Deadline
+from tests.support.merges import member, path_of, plan, read, run_task, steps, submit
+from tests.support.races import at_once, in_background, wait_until, wait_until_blocked
 
 
 @pytest.fixture
@@ -89,6 +92,73 @@ def test_a_ring_of_merges_at_once_never_deadlocks_or_absorbs_a_record_twice(api,
     remaining = api.items("/contacts")
     assert len(remaining) == 8 - 2 * results.count("succeeded")
     assert sorted(tag for contact in remaining for tag in contact["tags"]) == list("01234567")
+
+
+@pytest.mark.parametrize("held", [0, 1])
+def test_participants_rows_are_locked_by_id_whatever_the_order_of_the_request(api, sql, runtime, transaction, held):
+    ids = [api.contact()["id"] for _ in range(2)]
+    id = submit(api, plan(api, *reversed(ids)))["id"]
+    with transaction() as tx:
+        locks.lock_ids(tx, CONTACT, [ids[held]], "UPDATE")
+        merging = in_background(run_task, runtime, id)
+        wait_until_blocked(sql)
+        free = [row["id"] for row in sql("SELECT id FROM onefold.contacts FOR UPDATE SKIP LOCKED")]
+    assert (free, merging.result()) == (ids[held + 1 :], "succeeded")
+
+
+@pytest.mark.parametrize("held", [0, 1, 2])
+def test_each_participants_advisory_lock_is_taken_by_id_before_any_row_lock(api, sql, runtime, transaction, held):
+    ids = [api.contact()["id"] for _ in range(3)]
+    id = submit(api, plan(api, *reversed(ids)))["id"]
+    with transaction() as tx:
+        locks.lock_for_merging(tx, [ids[held]])
+        merging = in_background(run_task, runtime, id)
+        wait_until_blocked(sql)
+        taken = sql("""SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND granted
+                       AND pid IN (SELECT pid FROM pg_locks WHERE NOT granted)""")
+        free = sql("SELECT id FROM onefold.contacts FOR UPDATE SKIP LOCKED")
+    assert (len(taken), len(free), merging.result()) == (held, 3, "succeeded")
+
+
+def test_a_merge_of_members_waits_for_a_change_of_structure_before_it_locks_them(api, sql, runtime, transaction):
+    firm = api.organization()
+    id = submit(api, plan(api, api.contact(), member(api, (firm, "Buyer"))))["id"]
+    with transaction() as tx:
+        locks.change_structure(tx)
+        merging = in_background(run_task, runtime, id)
+        wait_until(lambda: merging.done() or sql("SELECT 1 FROM pg_locks WHERE NOT granted"))
+        assert not merging.done()
+        deletion.delete(tx, ORGANIZATION, firm["id"])
+    assert (merging.result(), failure_code(api, id)) == ("refused", "stale")
+
+
+def test_a_merge_of_members_does_not_wait_for_others_who_link_to_organizations(api, runtime, transaction):
+    id = submit(api, plan(api, api.contact(), member(api, (api.organization(), "Buyer"))))["id"]
+    with transaction() as tx:
+        locks.keep_structure(tx)
+        assert run_task(runtime, id) == "succeeded"
+
+
+@pytest.mark.parametrize("ended", ["succeeded", "failed"])
+def test_an_executor_that_comes_late_does_not_claim_a_finished_attempt(api, runtime, pair, everything, ended):
+    made = plan(api, *pair)
+    id = submit(api, made)["id"]
+    (run_task if ended == "succeeded" else workflow.fail)(runtime, id)
+    before = everything()
+    with runtime.transaction() as tx:
+        assert MergeTransaction(id, Deadline(60)).run(tx) is None
+    assert (api.get(f"/merges/{id}")["status"], everything()) == (ended, before)
+
+
+def test_not_a_duplicate_during_the_merge_of_that_pair_is_refused(api, sql, pair, during_merge, write):
+    refusal = during_merge(pair, write(apart.mark_distinct, [each["id"] for each in pair])).exception()
+    assert (refusal.code, sql("SELECT id FROM onefold.not_duplicates")) == ("merged", [])
+
+
+def test_not_a_duplicate_during_a_merge_with_a_third_record_binds_the_survivor(api, pair, during_merge, write):
+    third = api.contact()
+    (said,) = during_merge(pair, write(apart.mark_distinct, [pair[1]["id"], third["id"]])).result()
+    assert said.record_ids == [pair[0]["id"], third["id"]]
 
 
 def test_a_note_during_a_merge_lands_on_the_survivor(api, pair, during_merge, write):

@@ -1,16 +1,17 @@
 import pytest
 
+from tests.imports.support import Importer
 from tests.support.merges import merge, path_of, plan
 
 
 @pytest.fixture
 def titled(api, clock):
-    """The survivor is neither the first made, nor the last updated, nor the one with the longest title."""
+    """The survivor is neither the first made, nor the last to get its title, nor the one with the longest title."""
     contacts = {}
     for title in "Oldest", "Newest", "Survivor", "Very much the longest":
-        contacts[title] = api.contact(job_title=title, custom={"title": title})
+        contacts[title] = api.contact(job_title=title, custom={"title": title}) if title != "Newest" else api.contact()
         clock.advance(minutes=1)
-    api.patch(path_of(contacts["Newest"]), {"tags": ["touched"]})
+    api.patch(path_of(contacts["Newest"]), {"job_title": "Newest", "custom": {"title": "Newest"}})
     return [contacts.pop("Survivor"), *contacts.values()]
 
 
@@ -26,8 +27,103 @@ def test_a_workspaces_rule_decides_and_a_choice_overrules_it(api, titled, rule, 
     assert merge(api, *titled, choices={"job_title": titled[1]})["job_title"] == "Oldest"
 
 
-def test_a_blank_survivor_takes_the_most_recently_updated_value(api, titled):
+def test_a_blank_survivor_takes_the_value_that_was_set_last(api, titled):
     assert merge(api, api.contact(), *titled)["job_title"] == "Newest"
+
+
+@pytest.fixture
+def careers(api, clock):
+    """One contact has been an intern for 300 days, and another the CEO since yesterday."""
+    intern = api.contact(job_title="Intern", custom={"title": "Intern"}, emails=["old@example.com"])
+    clock.advance(days=299)
+    chief = api.contact(job_title="CEO", custom={"title": "CEO"})
+    clock.advance(days=1)
+    return intern, chief
+
+
+def titles(api, rule, *records):
+    api.put("/survivorship-rules", {"contact": {"job_title": rule, "custom.title": rule}})
+    result = plan(api, *records)["result"]
+    return {result["job_title"], result["custom"]["title"]}
+
+
+@pytest.mark.parametrize("touch", ["tag", "another field", "another custom key", "import", "merge", "absorption"])
+def test_touching_a_record_does_not_make_its_other_values_newer(api, careers, touch):
+    intern, chief = careers
+    match touch:
+        case "tag":
+            api.patch(path_of(intern), {"tags": ["touched"]})
+        case "another field":
+            api.patch(path_of(intern), {"last_name": "King", "job_title": "Intern"})
+        case "another custom key":
+            api.patch(path_of(intern), {"custom": {"title": "Intern", "tier": 1}})
+        case "import":
+            Importer(api).run("Email,Job Title,Tier\nold@example.com,Intern,gold\n")
+        case "merge":
+            merge(api, intern, api.contact(last_name="King"))
+        case "absorption":
+            intern = merge(api, api.contact(), intern)
+    assert api.get(path_of(intern))["updated_at"] > chief["updated_at"]
+    assert titles(api, "newest", intern, chief) == titles(api, "survivor", api.contact(), intern, chief) == {"CEO"}
+    assert titles(api, "oldest", chief, intern) == {"Intern"}
+
+
+@pytest.mark.parametrize("how", ["edit", "import", "merge"])
+def test_a_value_that_an_old_record_got_today_is_the_newest_and_not_the_oldest(api, careers, how):
+    intern, chief = careers
+    chair = {"job_title": "Chair", "custom": {"title": "Chair"}}
+    if how == "edit":
+        api.patch(path_of(intern), chair)
+    elif how == "import":
+        Importer(api).run("Email,Job Title\nold@example.com,Chair\n")
+        api.patch(path_of(intern), {"custom": chair["custom"]})
+    else:
+        other = api.contact(**chair)
+        merge(api, intern, other, choices={"job_title": other, "custom.title": other})
+    assert (titles(api, "newest", chief, intern), titles(api, "oldest", intern, chief)) == ({"Chair"}, {"CEO"})
+
+
+@pytest.mark.parametrize("rule", ["newest", "oldest"])
+def test_a_value_that_two_records_agree_on_wins_whatever_the_order_of_merging(api, careers, rule):
+    intern, chief = careers
+    again = api.contact(job_title="Intern", custom={"title": "Intern"})
+    assert titles(api, rule, chief, intern, again) == {"Intern"}
+    survivor = merge(api, *(intern, again) if rule == "newest" else (again, intern))
+    assert titles(api, rule, chief, survivor) == {"Intern"}
+
+
+def test_following_a_merged_parent_does_not_set_the_parent_anew(api, clock):
+    first, second = api.organization(), api.organization()
+    old = api.organization(parent_id=first["id"])
+    clock.advance(days=1)
+    new = api.organization(parent_id=second["id"])
+    clock.advance(days=1)
+    merge(api, api.organization(), first)
+    assert plan(api, api.organization(), old, new)["result"]["parent_id"] == second["id"]
+
+
+def test_the_times_of_a_record_go_with_it(api, sql, careers):
+    for record in careers:
+        api.patch(path_of(record), {"custom": {"diagnosis": 1}})
+    api.delete(path_of(merge(api, *careers)))
+    assert sql("SELECT id FROM onefold.field_times") == []
+
+
+@pytest.mark.parametrize("rule", ["survivor", "newest", "oldest", "longest"])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_birthday_gives_way_to_the_same_day_with_its_year(api, rule, order):
+    api.put("/survivorship-rules", {"contact": {"birth_date": rule}})
+    made = plan(api, *[api.contact(birth_date=date) for date in ("--03-14", "1984-03-14")[::order]])
+    assert (made["result"]["birth_date"], made["conflicts"], made["dropped"]) == ("1984-03-14", [], [])
+
+
+def test_a_birthday_gives_way_to_no_other_day_and_can_still_be_chosen(api):
+    day, whole, other = (api.contact(birth_date=date) for date in ("--03-14", "1984-03-14", "1990-07-01"))
+    assert plan(api, day, other)["result"]["birth_date"] == "--03-14"
+    made = plan(api, day, whole, other)
+    assert (made["result"]["birth_date"], [each["value"] for each in made["dropped"]]) == ("1984-03-14", ["1990-07-01"])
+    chosen = plan(api, whole, day, choices={"birth_date": day})
+    assert (chosen["result"]["birth_date"], chosen["dropped"][0]["value"]) == ("--03-14", "1984-03-14")
 
 
 def test_rules_are_per_kind_and_workspace_and_never_for_opt_outs_or_lists(api, stranger):

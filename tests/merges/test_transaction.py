@@ -44,6 +44,23 @@ def test_a_role_that_gives_way_to_another_is_shown_as_dropped(api):
     ]
 
 
+def test_a_role_that_is_lost_when_organizations_merge_is_shown_and_approved(api):
+    firms = [api.organization() for _ in range(3)]
+    contact = member(api, *zip(firms, (None, "Advisor", "Billing contact"), strict=True))
+    member(api, *zip(firms, ("Owner", "Owner", None), strict=True))
+    made = plan(api, *firms)
+    lost = {"field": f"members.{contact['id']}.role", "record_id": firms[2]["id"], "value": "Billing contact"}
+    assert made["dropped"] == [lost]
+
+    api.patch(
+        path_of(contact), {"organizations": [*contact["organizations"][:2], {"id": firms[2]["id"], "role": "CFO"}]}
+    )
+    assert execute(api, made)["failure"]["code"] == "stale"
+    snapshot = api.get(f"/audit/{execute(api, plan(api, *firms))['outcome']['audit_id']}")["details"]
+    assert "CFO" in [each["row"]["role"] for each in snapshot["dropped_rows"]]
+    assert read(api, contact)["organizations"] == [{"id": firms[0]["id"], "role": "Advisor"}]
+
+
 def test_of_264_links_with_one_shared_264_remain_and_no_third_partys_is_touched(api, sql):
     organizations = api.post("/organizations/batch", {"data": [{"name": str(n)} for n in range(264)]})["data"]
     survivor, other = (

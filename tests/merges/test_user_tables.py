@@ -27,9 +27,13 @@ def snapshot_rows(api, finished):
     return [each["row"] for each in api.get(f"/audit/{finished['outcome']['audit_id']}")["details"]["dropped_rows"]]
 
 
+def hidden_rows(sql):
+    return [row["contents"] for row in sql("SELECT contents FROM onefold.dropped_rows")]
+
+
 def test_the_how_to_runs_as_written(api, sql, ids):
     page = (Path(__file__).parents[2] / "docs/your-tables.md").read_text()
-    tables, policy, column, check = re.findall(r"```sql\n(.*?)```", page, re.S)[:4]
+    tables, policy, dropped, column, check = re.findall(r"```sql\n(.*?)```", page, re.S)[:5]
     survivor, absorbed = ids
     sql(tables)
     sql("INSERT INTO invoices (contact_id, status) VALUES (%s, 'disputed')", absorbed)
@@ -47,7 +51,8 @@ def test_the_how_to_runs_as_written(api, sql, ids):
         {"contact_id": survivor, "id": 1, "status": "paid", "scheme": "air", "points": 2500}
         | {"visitor": survivor, "path": "/pricing"}
     ]
-    assert snapshot_rows(api, finished) == [{"contact_id": survivor, "scheme": "air", "points": "100"}]
+    assert snapshot_rows(api, finished) == [{"contact_id": survivor, "scheme": "air"}]
+    assert sql(dropped)[0]["points"] == 100
 
 
 @pytest.mark.parametrize(
@@ -185,7 +190,7 @@ def test_a_policy_says_which_row_stays_and_the_others_go_in_the_snapshot(api, sq
     finished = execute(api, made)
 
     assert sql("SELECT who, points::text FROM cards") == [{"who": ids[0], "points": kept}]
-    assert sorted(row["points"] for row in snapshot_rows(api, finished)) == sorted(set(points) - {kept})
+    assert sorted(row["points"] for row in hidden_rows(sql)) == sorted(set(points) - {kept})
     assert made["moves"][0]["collapsed_examples"] == snapshot_rows(api, finished)
 
 
@@ -198,7 +203,7 @@ def test_a_policy_drops_no_more_than_two_keys_need(api, sql, ids):
 
 
 def test_many_dropped_rows_keep_the_plan_small_and_are_all_in_the_audit(api, sql, ids):
-    sql(f"CREATE TABLE lists (who {CONTACT}, n int, UNIQUE (who, n))")
+    sql(f"CREATE TABLE lists (who {CONTACT}, n int, PRIMARY KEY (who, n))")
     sql("SELECT onefold.register_policy('lists', 'survivor')")
     sql("INSERT INTO lists SELECT who, n FROM unnest(%s::text[]) who, generate_series(1, 2500) n", ids)
     made = plan(api, *ids)
@@ -320,6 +325,17 @@ def test_a_table_that_cannot_be_read_whole_or_changed_blocks_merging_and_deletin
            ALTER TABLE app.deals DISABLE ROW LEVEL SECURITY""")
     merge(api, *ids)
     assert sql("SELECT who FROM app.deals") == [{"who": ids[0]}]
+
+
+@pytest.mark.usefixtures("as_service_role")
+def test_a_role_that_does_not_own_onefolds_tables_can_keep_and_erase_a_dropped_row(api, sql, ids):
+    sql(f"""CREATE TABLE cards ("Who ""is"" it" {CONTACT} PRIMARY KEY); GRANT ALL ON cards TO PUBLIC;
+            SELECT onefold.register_policy('cards', 'survivor')""")
+    sql("INSERT INTO cards VALUES (%s), (%s)", *ids)
+    assert snapshot_rows(api, execute(api, plan(api, *ids))) == hidden_rows(sql) == [{'Who "is" it': ids[1]}]
+    sql("DELETE FROM cards")
+    api.post(f"{path_of(ids[0])}/erase")
+    assert hidden_rows(sql) == []
 
 
 def test_a_foreign_key_that_a_merge_cannot_follow_blocks_it(api, sql, ids):

@@ -91,8 +91,11 @@ def _merge_records(api: Client, ids: list[str], keep: list[str], yes: bool, as_j
     if plan["blockers"]:
         output.note("Nothing was merged.")
         return 0, 1
+    if plan["not_duplicates"] and yes:
+        output.note("Nothing was merged: --yes does not overrule that decision. Run this without it, to be asked.")
+        return 0, 1
     if not yes:
-        output.confirm("Merge? This cannot be undone.")
+        output.confirm(f"Merge{' anyway' if plan['not_duplicates'] else ''}? This cannot be undone.")
     started = api.post(f"/v1/merge-plans/{plan['id']}/execute", {"fingerprint": plan["fingerprint"]})
     with output.progress("Merging"):
         failure = api.wait(f"/v1/merges/{started['id']}", until=lambda merge: merge["finished_at"])["failure"]

@@ -4,10 +4,13 @@ from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
 from onefold.merges.models import Preview
-from onefold.merges.survivorship import CUSTOM, OPT_OUT, holds_one_value
+from onefold.merges.survivorship import OPT_OUT, holds_one_value
 from onefold.records import values
+from onefold.records.field_times import CUSTOM
 from onefold.records.kinds import Kind
 from onefold.records.models import Record
+
+MAX_CELLS = 10_000  # Fifty records that each have custom fields of their own would make a page of many megabytes.
 
 
 class Cell(NamedTuple):
@@ -25,7 +28,13 @@ class Row(NamedTuple):
     """Why the result won, where values conflict and a person can choose among them."""
 
 
-def rows(kind: Kind, preview: Preview, order: list[str]) -> list[Row]:
+class Table(NamedTuple):
+    rows: list[Row]
+    left_out: int
+    """How many more fields there are than the page has room for. Conflicts are the last to be left out."""
+
+
+def table(kind: Kind, preview: Preview, order: list[str]) -> Table:
     """`order` is that of the columns, which stay where they are when another survivor is chosen."""
     records = {record["id"]: flatten(kind, record) for record in preview.participants}
     dropped = {(each.field, each.record_id) for each in preview.dropped}
@@ -40,8 +49,10 @@ def rows(kind: Kind, preview: Preview, order: list[str]) -> list[Row]:
         differs = not all(values.same(each.value, cells[0].value) for each in cells)
         return Row(field, cells, result, differs, reasons.get(field) if holds_one_value(kind, field) else None)
 
-    every = (row(field, result) for field, result in flatten(kind, preview.result).items())
-    return [each for each in every if any(is_shown(each.field, cell.value) for cell in each.cells)]
+    filled = {field for record in records.values() for field, value in record.items() if is_shown(field, value)}
+    results = {field: result for field, result in flatten(kind, preview.result).items() if field in filled}
+    shown = set(sorted(results, key=lambda field: field not in reasons)[: MAX_CELLS // len(order)])
+    return Table([row(field, result) for field, result in results.items() if field in shown], len(results) - len(shown))
 
 
 def flatten(kind: Kind, record: Record) -> Record:

@@ -1,45 +1,32 @@
-"""Records that must never be grouped: those that a person said are not duplicates, and an organization and its parent.
-
-A pair is stored by the ids that it had, and read through the aliases, so it follows both records through merges.
-"""
+"""Records that must never be grouped: those said to be not duplicates, and an organization and its parent."""
 
 from collections.abc import Iterable
-from datetime import datetime
 from itertools import combinations
 
 from psycopg.types.json import Json
 from pydantic import Field
 
 from onefold import audit
-from onefold.db import Row
 from onefold.db.queries import rows_of
 from onefold.db.sets import ours
-from onefold.errors import Invalid, found
+from onefold.errors import Conflict, Invalid, found
 from onefold.ids import new_id
-from onefold.models import Id, Input, Model
+from onefold.models import Id, Input
 from onefold.paging import Page, PageQuery, page
-from onefold.records import reads
+from onefold.records import locks, reads
 from onefold.records.kinds import ORGANIZATION, Kind, kind_of
+from onefold.records.not_duplicates import COLUMNS, TODAY, WITH_ALIASES, NotDuplicate, from_row
 from onefold.runtime import Tx
 
 MAX_DISTINCT_RECORDS = 50
 
 Pair = tuple[str, str]
 
-_TODAY = "onefold.resolve(record_id) AS one, onefold.resolve(other_record_id) AS other"
-
 
 class DistinctRecords(Input):
     record_ids: list[Id] = Field(
         min_length=2, max_length=MAX_DISTINCT_RECORDS, description="No two of these are duplicates"
     )
-
-
-class NotDuplicate(Model):
-    id: str
-    record_ids: list[str] = Field(description="The two records, or the survivors that they have been merged into")
-    created_by: str
-    created_at: datetime
 
 
 class NotDuplicateQuery(PageQuery):
@@ -64,16 +51,17 @@ def remember(tx: Tx, kind: Kind, pairs: Iterable[Pair]) -> list[NotDuplicate]:
     shared = {"workspace_id": tx.workspace_id, "kind": kind.name, "created_by": tx.actor, "created_at": tx.now}
     rows = [
         {"id": new_id("notdup"), "record_id": one, "other_record_id": other, **shared}
-        for one, other in sorted(map(sorted, pairs))
+        for one, other in sorted(_locked(tx, kind, list(pairs)))
     ]
+    columns = ", ".join(rows[0])
     stored = tx.rows(
-        f"""INSERT INTO onefold.not_duplicates SELECT * FROM {rows_of("not_duplicates")}
+        f"""INSERT INTO onefold.not_duplicates ({columns}) SELECT {columns} FROM {rows_of("not_duplicates")}
             ON CONFLICT (record_id, other_record_id) DO UPDATE SET kind = excluded.kind
-            RETURNING *, {_TODAY}""",
+            RETURNING {COLUMNS}""",
         rows=Json(rows),
     )
     fresh = {row["id"] for row in rows}
-    said = list(map(_not_duplicate, stored))
+    said = list(map(from_row, stored))
     audit.record_all(
         tx, (("not_duplicate.created", each.id, {"record_ids": each.record_ids}) for each in said if each.id in fresh)
     )
@@ -82,10 +70,10 @@ def remember(tx: Tx, kind: Kind, pairs: Iterable[Pair]) -> list[NotDuplicate]:
 
 def forget(tx: Tx, id: str) -> None:
     row = tx.row(
-        f"DELETE FROM onefold.not_duplicates WHERE workspace_id = %(workspace)s AND id = %(id)s RETURNING *, {_TODAY}",
+        f"DELETE FROM onefold.not_duplicates WHERE workspace_id = %(workspace)s AND id = %(id)s RETURNING {COLUMNS}",
         id=id,
     )
-    audit.record(tx, "not_duplicate.deleted", id, record_ids=_not_duplicate(found(row, "such pair", id)).record_ids)
+    audit.record(tx, "not_duplicate.deleted", id, record_ids=from_row(found(row, "such pair", id)).record_ids)
 
 
 def list_pairs(tx: Tx, query: NotDuplicateQuery) -> Page[NotDuplicate]:
@@ -96,13 +84,13 @@ def list_pairs(tx: Tx, query: NotDuplicateQuery) -> Page[NotDuplicate]:
         ids = [id, *reads.aliases_of(tx, id)]
         scope = f"(record_id = ANY(%(ids)s) OR other_record_id = ANY(%(ids)s)) AND {ours('n')}"
     rows = tx.rows(
-        f"""SELECT *, {_TODAY} FROM onefold.not_duplicates n
+        f"""SELECT {COLUMNS} FROM onefold.not_duplicates n
             WHERE {scope} AND id < %(before)s AND onefold.resolve(record_id) <> onefold.resolve(other_record_id)
             ORDER BY id DESC LIMIT %(limit)s""",
         ids=ids,
         **query.newest_first,
     )
-    return page(rows, query, _not_duplicate)
+    return page(rows, query, from_row)
 
 
 def all_pairs(tx: Tx, kind: Kind) -> set[Pair]:
@@ -111,18 +99,28 @@ def all_pairs(tx: Tx, kind: Kind) -> set[Pair]:
 
 def pairs_among(tx: Tx, kind: Kind, ids: list[str]) -> set[Pair]:
     """Each pair, both ways round. The ids are those of live records of this workspace."""
-    with_aliases = "%(ids)s::text[] || ARRAY(SELECT id FROM onefold.aliases WHERE record_id = ANY(%(ids)s))"
-    pairs = _pairs(tx, kind, f"record_id = ANY({with_aliases})", "id = ANY(%(ids)s)", ids)
+    pairs = _pairs(tx, kind, f"record_id = ANY({WITH_ALIASES})", "id = ANY(%(ids)s)", ids)
     return pairs | {(other, one) for one, other in pairs}
 
 
 def _pairs(tx: Tx, kind: Kind, said: str, children: str, ids: list[str]) -> set[Pair]:
-    statement = f"SELECT {_TODAY} FROM onefold.not_duplicates WHERE {said}"
+    statement = f"SELECT {TODAY} FROM onefold.not_duplicates WHERE {said}"
     if kind is ORGANIZATION:
         statement += f" UNION ALL SELECT id, parent_id FROM onefold.organizations WHERE {children} AND parent_id <> id"
     rows = tx.rows(statement, kind=kind.name, ids=ids)
     return {(row["one"], row["other"]) for row in rows if row["one"] != row["other"]}
 
 
-def _not_duplicate(row: Row) -> NotDuplicate:
-    return NotDuplicate.model_validate(row | {"record_ids": [row["one"], row["other"]]})
+def _locked(tx: Tx, kind: Kind, pairs: list[Pair]) -> set[Pair]:
+    """The pairs as they are once no merge of their records is under way, each with the lower id first.
+
+    A merge that begins later waits for these locks, and so finds the decision.
+    """
+    records = locks.lock(tx, kind, {id for pair in pairs for id in pair}, "KEY SHARE")
+    today = set()
+    for pair in pairs:
+        one, other = sorted(found(records.get(id), kind.name, id)["id"] for id in pair)
+        if one == other:
+            raise Conflict(f"{pair[0]} and {pair[1]} have just been merged.", code="merged", merged_into=one)
+        today.add((one, other))
+    return today

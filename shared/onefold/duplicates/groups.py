@@ -16,6 +16,7 @@ from onefold.ids import new_id
 from onefold.models import Id, Input, Model
 from onefold.paging import Page, PageQuery, page
 from onefold.records.kinds import KINDS, Kind, KindName, display_name
+from onefold.records.not_duplicates import NotDuplicate
 from onefold.runtime import Tx
 
 #: Groups written, or read past, in one statement.
@@ -99,7 +100,7 @@ def get_group(tx: Tx, id: str) -> Group:
     return Group.model_validate(found(standing[0] if standing else None, "duplicate group", id))
 
 
-def dismiss(tx: Tx, id: str, dismissal: Dismissal) -> list[apart.NotDuplicate]:
+def dismiss(tx: Tx, id: str, dismissal: Dismissal) -> list[NotDuplicate]:
     group = get_group(tx, id)
     outsiders = dismissal.record_ids or group.record_ids
     for index, record_id in enumerate(outsiders):

@@ -116,7 +116,7 @@ def replan_batch(tx: Tx, id: str) -> Batch:
     plans.begin_planning(tx)
     planner = Planner(tx, KINDS[_lock(tx, id, "draft", "finished", "cancelled")["kind"]])
     left = tx.rows(
-        f"""SELECT id, kind, survivor_id, absorbed_ids, choices FROM onefold.merge_plans
+        f"""SELECT id, kind, survivor_id, absorbed_ids, choices, batch_id FROM onefold.merge_plans
             WHERE batch_id = %(id)s AND status IN {plans.OPEN}
             ORDER BY merge_id IS NULL, blocker_count = 0, id LIMIT %(limit)s FOR NO KEY UPDATE""",
         id=id,

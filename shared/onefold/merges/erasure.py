@@ -1,6 +1,8 @@
 """What erasing a contact does to merge plans and to the snapshots that merges keep."""
 
+from onefold.db import Row
 from onefold.merges import mentions, plans
+from onefold.merges.applications.links import Members, role_field
 from onefold.records.deletion import ERASED, blanked
 from onefold.records.models import Record
 from onefold.runtime import Tx
@@ -10,8 +12,10 @@ def erase(tx: Tx, ids: list[str]) -> list[Record]:
     """Returns the copies of these contacts that it blanked."""
     copies = _blank_plans(tx, ids)
     _blank_snapshots(tx, ids)
-    for plan_id in mentions.forget(tx, ids):
-        _remove_mentions(tx, plan_id, set(ids))
+    for plan_id in mentions.forget(tx, ids):  # These are about other records, and lose only what is about the contact.
+        plan = plans.lock_plan(tx, plan_id)
+        _remove_from_plan(tx, plan, set(ids))
+        _remove_from_snapshot(tx, plan, set(ids))
     return copies
 
 
@@ -49,32 +53,46 @@ def _blank_plans(tx: Tx, ids: list[str]) -> list[Record]:
 
 def _blank_snapshots(tx: Tx, ids: list[str]) -> None:
     tx.run(
-        """UPDATE onefold.audit
+        """WITH hidden AS (DELETE FROM onefold.dropped_rows WHERE subject_id = ANY(%(ids)s))
+           UPDATE onefold.audit
            SET details = (details::jsonb - 'participants' - 'dropped_rows' || '{"erased": true}')::json
            WHERE subject_id = ANY(%(ids)s) AND action || '' IN ('merge.succeeded', 'merge.snapshot_continued')""",
         ids=ids,
     )
 
 
-def _remove_mentions(tx: Tx, plan_id: str, ids: set[str]) -> None:
-    """The plan is about other records, so it and its snapshot lose only the rows that name these contacts."""
-    plan = plans.lock_plan(tx, plan_id)
-    preview = plan["preview"]
+def _remove_from_plan(tx: Tx, plan: Row, ids: set[str]) -> None:
+    """The key of a row of the user's own does not say whose row it is, so all such examples go."""
+    preview, roles = plan["preview"], set(map(role_field, ids))
+    preview["dropped"] = [each for each in preview["dropped"] if each["field"] not in roles]
     for move in preview["moves"]:
-        move["collapsed_examples"] = [
-            row for row in move["collapsed_examples"] if ids.isdisjoint(mentions.contacts_in(row))
-        ]
-    tx.run("UPDATE onefold.merge_plans SET preview = %(preview)s WHERE id = %(id)s", id=plan_id, preview=preview)
+        examples = move["collapsed_examples"] if move["table"] == Members.name else []
+        move["collapsed_examples"] = [link for link in examples if link["contact_id"] not in ids]
+    tx.run("UPDATE onefold.merge_plans SET preview = %(preview)s WHERE id = %(id)s", id=plan["id"], preview=preview)
+
+
+def _remove_from_snapshot(tx: Tx, plan: Row, ids: set[str]) -> None:
+    merge = {"survivor_id": plan["survivor_id"], "merge_id": plan["merge_id"]}
+    hidden = tx.rows(
+        """DELETE FROM onefold.dropped_rows WHERE subject_id = %(survivor_id)s AND merge_id = %(merge_id)s
+             AND EXISTS (SELECT FROM json_each_text(contents) WHERE value = ANY(%(ids)s))
+           RETURNING table_name, contents""",
+        ids=list(ids),
+        **merge,
+    )
+
+    def is_theirs(table: str, row: Row) -> bool:
+        is_their_key = (table == each["table_name"] and row.items() <= each["contents"].items() for each in hidden)
+        return not ids.isdisjoint(mentions.contacts_in(row)) or any(is_their_key)
 
     for entry in tx.rows(
         """SELECT id, details FROM onefold.audit
            WHERE subject_id = %(survivor_id)s AND action || '' IN ('merge.succeeded', 'merge.snapshot_continued')
              AND details ->> 'merge_id' = %(merge_id)s""",
-        survivor_id=plan["survivor_id"],
-        merge_id=plan["merge_id"],
+        **merge,
     ):
         rows = entry["details"].get("dropped_rows", [])
-        kept = [each for each in rows if ids.isdisjoint(mentions.contacts_in(each["row"]))]
+        kept = [each for each in rows if not is_theirs(**each)]
         if len(kept) < len(rows):
             tx.run(
                 "UPDATE onefold.audit SET details = %(details)s WHERE workspace_id = %(workspace)s AND id = %(id)s",

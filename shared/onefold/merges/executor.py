@@ -64,6 +64,8 @@ def _explain(error: Exception, stage: Stage, merge_id: str, deadline: Deadline) 
             return error.code, error.reason
         case Conflict(code="stale"):
             return "stale", error.detail
+        case Conflict(code="blocked"):
+            return "blocked", error.detail
         case Invalid():
             return stage.code, f"{stage.summary}: {error.detail}"
         case psycopg.errors.LockNotAvailable() | psycopg.errors.DeadlockDetected():

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from onefold.models import Id, Input, Model
 from onefold.records.kinds import KindName
+from onefold.records.not_duplicates import NotDuplicate
 
 MAX_ABSORBED = 49
 
@@ -24,7 +25,13 @@ FailureCode = Literal[
     "internal",
 ]
 BlockerCode = Literal[
-    "hold", "hierarchy_loop", "over_limit", "unique_collision", "table_inaccessible", "application_refused"
+    "hold",
+    "not_duplicate",
+    "hierarchy_loop",
+    "over_limit",
+    "unique_collision",
+    "table_inaccessible",
+    "application_refused",
 ]
 
 
@@ -68,7 +75,9 @@ class Move(Model):
     table: str
     moved: int
     collapsed: int = Field(0, description="Rows that go because the survivor would otherwise have them twice")
-    collapsed_examples: list[dict[str, Any]] = Field(default_factory=list, description="The first few of those rows")
+    collapsed_examples: list[dict[str, Any]] = Field(
+        default_factory=list, description="The first few of those rows. Of one of your own tables, only the key"
+    )
 
 
 class Blocker(Model):
@@ -84,7 +93,12 @@ class Preview(Model):
     result: dict[str, Any] = Field(description="The survivor's id and fields after the merge")
     conflicts: list[Conflict]
     dropped: list[DroppedValue]
+    more_dropped: int = Field(0, description="Members' roles that `dropped` has no room for. The audit entry has all")
     moves: list[Move]
+    not_duplicates: list[NotDuplicate] = Field(
+        default_factory=list,
+        description="Decisions that two of these records are not duplicates, which a merge overrules",
+    )
     blockers: list[Blocker]
 
 
@@ -100,6 +114,22 @@ class Plan(Preview):
     merge_id: str | None = Field(None, description="The latest attempt since the plan was made or refreshed")
     batch_id: str | None = None
     created_at: datetime
+
+    @property
+    def overruled(self) -> set[str]:
+        """The ids of the "not a duplicate" decisions that were known to whoever made this plan by hand."""
+        if any(blocker.code == "not_duplicate" for blocker in self.blockers):
+            return set()
+        return {each.id for each in self.not_duplicates}
+
+
+class PlanSummary(Model):
+    """What a list of merges shows of each one's plan."""
+
+    id: str
+    kind: KindName
+    absorbed_ids: list[str]
+    result: dict[str, Any]
 
 
 class Failure(Model):

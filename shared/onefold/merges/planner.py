@@ -1,25 +1,27 @@
 """The one planner. A preview and the merge itself both call it, so what is shown is what happens."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any
 
+from psycopg import errors
 from pydantic_core import to_json
 
-from onefold.merges import survivorship
+from onefold.errors import Conflict
+from onefold.merges import sizes, survivorship
 from onefold.merges.applications import Application, Survey, applications_for
 from onefold.merges.applications.checks import REGISTERED_CHECKS
 from onefold.merges.group import Group
 from onefold.merges.models import Blocker, Move, Preview
 from onefold.merges.rules import RULES
-from onefold.records import links, references, store
+from onefold.records import field_times, links, references, store
 from onefold.records.kinds import Kind
 from onefold.records.models import MAX_PHONES, Record
 from onefold.runtime import Tx
 
 COLLAPSED_EXAMPLES = 10
+DROPPED_ROLES_LISTED = 1000
 RESULT = "result"
 
 
@@ -27,6 +29,7 @@ RESULT = "result"
 class Planned:
     group: Group
     fields: Record
+    set_at: field_times.Times
     preview: Preview
     surveys: list[tuple[Application, Survey]]
     basis: dict[str, str]
@@ -52,32 +55,50 @@ class Planner:
         queries = (application.query(kind) or "SELECT WHERE false" for application in self.applications)
         self._query = " UNION ALL ".join(
             f"SELECT {number} AS number, coalesce(json_agg(found), '[]') AS rows FROM ({query}) found"
-            for number, query in enumerate(queries)
+            for number, query in enumerate((field_times.SELECT, *queries))
         )
 
     def plan(self, group: Group, choices: dict[str, str]) -> Planned:
-        related = self.tx.ask(self._query, **group.parameters)
-        survivor = survivorship.work_out(group, choices, self.rules)
-        found = {row["number"]: row["rows"] for row in related()}
-        surveys = [(each, each.survey(self.tx, group, found[n])) for n, each in enumerate(self.applications)]
+        try:
+            related = self.tx.ask(self._query, **group.parameters)
+            basis = {record["id"]: digest(record) for record in group.records}
+            times, *found = (row["rows"] for row in sorted(related(), key=lambda row: row["number"]))
+            surveys = [(each, each.survey(self.tx, group, found[n])) for n, each in enumerate(self.applications)]
+        except (errors.UndefinedTable, errors.UndefinedColumn, errors.UndefinedFunction) as error:
+            # As when a table has changed since the catalog was read, or a policy's column can no longer be sorted.
+            detail = f"A table that points at these records cannot be read: {error.diag.message_primary}."
+            raise Conflict(detail, code="blocked") from error
+        survivor = survivorship.work_out(group, choices, self.rules, {row["id"]: row["set_at"] for row in times})
+        lost_roles = [value for _, survey in surveys for value in survey.dropped_values]
+        listed = next(sizes.in_portions(lost_roles, DROPPED_ROLES_LISTED))
         preview = Preview(
             participants=group.records,
             result={"id": group.survivor_id, **survivor.fields},
             conflicts=survivor.conflicts,
-            dropped=survivor.dropped,
+            dropped=survivor.dropped + listed,
+            more_dropped=len(lost_roles) - len(listed),
             moves=[_move(application, survey) for application, survey in surveys if survey.moved or survey.dropped],
+            not_duplicates=[decision for _, survey in surveys for decision in survey.not_duplicates],
             blockers=[*(b for _, each in surveys for b in each.blockers), *self._blockers(group, survivor.fields)],
         )
-        basis = {record["id"]: digest(record) for record in group.records}
         for application, survey in surveys:
             if survey.identity or survey.dropped:
                 basis[application.name] = digest([survey.identity, list(survey.dropped.values())])
         basis[RESULT] = digest([sorted(choices.items()), preview.result])
-        return Planned(group, survivor.fields, preview, surveys, basis)
+        return Planned(group, survivor.fields, survivor.set_at, preview, surveys, basis)
 
-    def preview(self, group: Group, choices: dict[str, str]) -> Planned:
-        """The plan for a person, in which an application that would refuse is a blocker too."""
+    def preview(self, group: Group, choices: dict[str, str], overruled: Collection[str] | None = None) -> Planned:
+        """The plan for a person, in which an application that would refuse is a blocker too.
+
+        A new plan that is made by hand only shows a "not a duplicate" decision. For a batch or a refresh, where nobody
+        may be looking, `overruled` has the ids of the decisions that a person has seen, and any other is a blocker.
+        """
         planned = self.plan(group, choices)
+        unseen = (each for each in planned.preview.not_duplicates if overruled is not None and each.id not in overruled)
+        if decision := next(unseen, None):
+            pair = " and ".join(decision.record_ids)
+            message = f"{pair} are marked as not duplicates. Only a new plan, made by hand, can merge them."
+            planned.preview.blockers.append(Blocker(code="not_duplicate", message=message))
         planned.preview.blockers += (Blocker(code="application_refused", message=why) for why in self.refusals(group))
         return planned
 
@@ -100,5 +121,5 @@ def digest(value: Any) -> str:
 
 
 def _move(application: Application, survey: Survey) -> Move:
-    examples = list(islice(survey.dropped.values(), COLLAPSED_EXAMPLES))
+    examples = next(sizes.in_portions(map(application.shown, survey.dropped.values()), COLLAPSED_EXAMPLES))
     return Move(table=application.name, moved=survey.moved, collapsed=len(survey.dropped), collapsed_examples=examples)

@@ -9,14 +9,15 @@ from onefold.db import Row
 from onefold.db.sets import ours
 from onefold.errors import Conflict, Invalid, found
 from onefold.ids import new_id
-from onefold.merges import mentions
+from onefold.merges import mentions, sizes
 from onefold.merges.group import Group
-from onefold.merges.models import Plan, PlanRequest, PlanStatus
+from onefold.merges.models import Blocker, Plan, PlanRequest, PlanStatus, PlanSummary, Preview
 from onefold.merges.planner import Planned, Planner
-from onefold.merges.survivorship import CUSTOM, holds_one_value
+from onefold.merges.survivorship import holds_one_value
 from onefold.models import Id
-from onefold.paging import Page, PageQuery, page
+from onefold.paging import MAX_PAGE_BYTES, Page, PageQuery, page
 from onefold.records import reads
+from onefold.records.field_times import CUSTOM
 from onefold.records.kinds import KINDS, Kind, kind_of
 from onefold.records.models import Record
 from onefold.runtime import Tx
@@ -43,8 +44,8 @@ def create_plans(tx: Tx, kind: Kind, requests: Sequence[PlanRequest], batch_id: 
     for request in requests:
         group = _group(tx, kind, request, records)
         _check_choices(group, request.choices)
-        id, planned = new_id("plan"), planner.preview(group, request.choices)
-        rows.append({"id": id, **shared, **request.model_dump(), **_draft(planned, request.choices)})
+        id, planned = new_id("plan"), planner.preview(group, request.choices, overruled=() if batch_id else None)
+        rows.append({"id": id, **shared, **request.model_dump(), **_draft(planned, request.choices, batch_id)})
         mentioned[id] = mentions.found_in(planned)
     tx.insert("merge_plans", rows)
     mentions.save(tx, mentioned)
@@ -67,20 +68,34 @@ def get_plan(tx: Tx, id: str) -> Plan:
     return _plan(found(row, "merge plan", id))
 
 
+def get_summaries(tx: Tx, ids: list[str]) -> dict[str, PlanSummary]:
+    rows = tx.rows(
+        f"""SELECT id, kind, absorbed_ids, preview -> 'result' AS result FROM onefold.merge_plans p
+            WHERE id = ANY(%(ids)s) AND {ours("p")}""",
+        ids=ids,
+    )
+    return {row["id"]: PlanSummary.model_validate(row) for row in rows}
+
+
 def list_plans(tx: Tx, query: PlanQuery) -> Page[Plan]:
-    """Newest first."""
+    """Newest first. A plan may take megabytes, so only the previews that can fit in the page are fetched."""
     conditions = [f"batch_id = %(batch_id)s AND {ours('p')}" if query.batch_id else "workspace_id = %(workspace)s"]
     if query.status:
         conditions.append(f"status = '{query.status}'")  # A literal, which a partial index can match.
     if query.blocked is not None:
         conditions.append("blocker_count > 0" if query.blocked else "blocker_count = 0")
     rows = tx.rows(
-        f"""SELECT * FROM onefold.merge_plans p WHERE {" AND ".join(conditions)} AND id < %(before)s
+        f"""SELECT id, kind, status, fingerprint, survivor_id, absorbed_ids, choices, approved_by, merge_id, batch_id,
+                   created_at, CASE WHEN coalesce(sum(octet_length(preview::text)) OVER earlier, 0) < {MAX_PAGE_BYTES}
+                                    THEN preview END AS preview
+            FROM onefold.merge_plans p WHERE {" AND ".join(conditions)} AND id < %(before)s
+            WINDOW earlier AS (ORDER BY id DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
             ORDER BY id DESC LIMIT %(limit)s""",
         batch_id=query.batch_id,
         **query.newest_first,
     )
-    return page(rows, query, _plan)
+    fetched = sum(row["preview"] is not None for row in rows)
+    return page(rows, query.model_copy(update={"limit": min(query.limit, fetched)}), _plan)
 
 
 def approve_plan(tx: Tx, id: str, fingerprint: str) -> Plan:
@@ -108,8 +123,8 @@ def replan(planner: Planner, plan: Row, choices: dict[str, str] | None = None) -
     group = _group(tx, kind, request, reads.load(tx, kind, request.ids))
     _check_choices(group, choices or {})
     choices = plan["choices"] if choices is None else choices
-    planned = planner.preview(group, choices)
-    draft = _draft(planned, choices)
+    planned = planner.preview(group, choices, overruled=() if plan["batch_id"] else _plan(plan).overruled)
+    draft = _draft(planned, choices, plan["batch_id"])
     mentions.save(tx, {plan["id"]: mentions.found_in(planned)})
     tx.run(
         f"""UPDATE onefold.merge_plans SET approved_by = NULL, merge_id = NULL, awaits_batch = false,
@@ -143,9 +158,13 @@ def lock_plan(tx: Tx, id: str, fingerprint: str | None = None) -> Row:
 
 def require_executable(plan: Row) -> None:
     _require_open(plan)
-    if blockers := plan["preview"]["blockers"]:
-        detail = f"The plan is blocked. {blockers[0]['message']} Refresh the plan once that is resolved."
-        raise Conflict(detail, code="blocked", blockers=blockers)
+    require_unblocked(_plan(plan).blockers)
+
+
+def require_unblocked(blockers: list[Blocker]) -> None:
+    if blockers:
+        detail = f"The plan is blocked. {blockers[0].message} Refresh the plan once that is resolved."
+        raise Conflict(detail, code="blocked", blockers=[blocker.model_dump() for blocker in blockers])
 
 
 def _require_open(plan: Row) -> None:
@@ -175,8 +194,12 @@ def _check_choices(group: Group, choices: dict[str, str]) -> None:
             raise Invalid(f"choices.{field}", f"{id} is not in this merge")
 
 
-def _draft(planned: Planned, choices: dict[str, str]) -> Row:
+def _draft(planned: Planned, choices: dict[str, str], batch_id: str | None) -> Row:
     preview = planned.preview
+    if batch_id:  # One group that is too large must not keep the rest from being planned.
+        preview = sizes.fitted(planned.group.kind, preview, choices)
+    else:
+        sizes.refuse_if_too_large(preview, choices)
     return {
         "status": "draft",
         "choices": choices,
@@ -190,4 +213,6 @@ def _draft(planned: Planned, choices: dict[str, str]) -> Row:
 
 
 def _plan(row: Row) -> Plan:
-    return Plan.model_validate(row | dict(row["preview"]))
+    """The first release stored plans of any size."""
+    preview = sizes.fitted(KINDS[row["kind"]], Preview.model_validate(row["preview"]), row["choices"])
+    return Plan.model_validate(row | dict(preview))

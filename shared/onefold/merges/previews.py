@@ -2,6 +2,7 @@
 
 from onefold.db.sets import ours
 from onefold.errors import found
+from onefold.merges import sizes
 from onefold.merges.group import Group
 from onefold.merges.models import Plan, PlanRequest
 from onefold.merges.planner import Planned, Planner
@@ -11,12 +12,17 @@ from onefold.records.kinds import kind_of
 from onefold.runtime import Tx
 
 
-def preview_plan(tx: Tx, request: PlanRequest) -> Planned:
-    """It has the fingerprint that a stored plan of the same request would have. Each choice names one of its ids."""
+def preview_plan(tx: Tx, request: PlanRequest, redoing: Plan | None = None) -> Planned:
+    """It has the fingerprint that a stored plan of the same request would have. Each choice names one of its ids.
+
+    If it is `redoing` a plan, it also has the blockers that refreshing that plan would give.
+    """
     kind = kind_of(request.survivor_id)
     records = reads.load(tx, kind, request.ids)
     group = Group(kind, [found(records.get(id), kind.name, id) for id in request.ids])
-    return Planner(tx, kind).preview(group, request.choices)
+    planned = Planner(tx, kind).preview(group, request.choices, redoing.overruled if redoing else None)
+    sizes.refuse_if_too_large(planned.preview, request.choices)
+    return planned
 
 
 def failed_plan_of(tx: Tx, ids: list[str]) -> Plan | None:

@@ -7,6 +7,7 @@ from psycopg.types.json import Json
 
 from onefold import audit, events
 from onefold.db import Row
+from onefold.merges import sizes
 from onefold.merges.models import Outcome
 from onefold.merges.planner import Planned
 from onefold.merges.survivorship import OPT_OUT
@@ -51,11 +52,18 @@ _SUCCEED = """
 
 def _audited(plan: Row, planned: Planned) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each action with its details. Dropped rows are spread over entries, so that each still fits in a reply."""
-    records, size = planned.group.records, DROPPED_ROWS_PER_AUDIT_ENTRY
-    rows = [{"table": each.name, "row": row} for each, survey in planned.surveys for row in survey.dropped.values()]
+    records = planned.group.records
+    rows = (
+        {"table": application.name, "row": application.shown(row)}
+        for application, survey in planned.surveys
+        for row in survey.dropped.values()
+    )
+    first, *rest = sizes.in_portions(rows, DROPPED_ROWS_PER_AUDIT_ENTRY)
     approval = {name: plan[name] for name in ("approved_by", "executed_by", "absorbed_ids", "choices", "fingerprint")}
-    yield "merge.succeeded", {"plan_id": plan["id"], **approval, "participants": records, "dropped_rows": rows[:size]}
-    for start in range(size, len(rows), size):
-        yield "merge.snapshot_continued", {"dropped_rows": rows[start : start + size]}
+    if decisions := planned.preview.not_duplicates:
+        approval["not_duplicates"] = decisions
+    yield "merge.succeeded", {"plan_id": plan["id"], **approval, "participants": records, "dropped_rows": first}
+    for portion in rest:
+        yield "merge.snapshot_continued", {"dropped_rows": portion}
     if any(record.get(OPT_OUT) for record in records) and not planned.fields[OPT_OUT]:
         yield "merge.opt_out_overridden", {"approved_by": plan["approved_by"]}

@@ -2,20 +2,21 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from datetime import datetime
+from typing import Any, Literal, NamedTuple
 
 from pydantic_core import to_json
 
 from onefold.merges.group import Group
 from onefold.merges.models import Candidate, Conflict, DroppedValue
-from onefold.records import links, values
+from onefold.records import field_times, links, values
+from onefold.records.field_times import CUSTOM, Times
 from onefold.records.kinds import Kind
 from onefold.records.models import Record
 
 Rule = Literal["survivor", "newest", "oldest", "longest"]
 
 OPT_OUT = "email_opt_out"
-CUSTOM = "custom."
 
 UNITED = values.WITHOUT_REPEATS | {"organizations": links.united}
 """The fields that keep every participant's values, each with the function that removes repeats."""
@@ -24,8 +25,18 @@ UNITED = values.WITHOUT_REPEATS | {"organizations": links.united}
 @dataclass
 class Survivor:
     fields: Record = field(default_factory=dict)
+    set_at: Times = field(default_factory=dict)
+    """The times that change: a value takes its time with it, so that a merge does not make it look new."""
     conflicts: list[Conflict] = field(default_factory=list)
     dropped: list[DroppedValue] = field(default_factory=list)
+
+
+class Held(NamedTuple):
+    """One record's value of a field. These sort by when they were set, and then by when their records were created."""
+
+    set_at: datetime
+    record_id: str
+    value: Any
 
 
 def holds_one_value(kind: Kind, name: str) -> bool:
@@ -33,17 +44,30 @@ def holds_one_value(kind: Kind, name: str) -> bool:
     return name.startswith(CUSTOM) or (name in kind.fields and name not in UNITED and name != "custom")
 
 
-def work_out(group: Group, choices: dict[str, str], rules: dict[str, Rule]) -> Survivor:
+def work_out(group: Group, choices: dict[str, str], rules: dict[str, Rule], times: dict[str, Any]) -> Survivor:
+    """`times` has the stored `field_times` of each record that has any."""
     survivor = Survivor()
-    newest_first = sorted(group.absorbed, key=_recency, reverse=True)
+
+    def held_by(record: Record, name: str) -> Held:
+        set_at = field_times.time_of(record, times.get(record["id"], {}), name)
+        return Held(set_at, record["id"], _value(group, record, name))
 
     def pick(name: str) -> Any:
-        holders = [each for each in (group.survivor, *newest_first) if not values.is_blank(_value(group, each, name))]
-        if len(holders) == 1 and name not in choices:
-            return _value(group, holders[0], name)
-        winner, reason = _winner(group, name, holders, choices.get(name), rules.get(name, "survivor"))
-        _note_losers(survivor, group, name, holders, winner, reason)
-        return _value(group, winner, name)
+        holders = [held_by(each, name) for each in group.records if not values.is_blank(_value(group, each, name))]
+        if not holders and name not in choices:  # All are blank, but a custom "" or [] need not become null.
+            return next((value for each in group.records if (value := _value(group, each, name)) is not None), None)
+        holders.sort(key=lambda each: (each.record_id == group.survivor_id, each), reverse=True)
+        rule = rules.get(name, "survivor")
+        if name in choices:
+            winner, reason = held_by(group.records[group.ids.index(choices[name])], name), "choice"
+        else:
+            winner, reason = _winner(group, name, holders, rule)
+        _note_losers(survivor, name, holders, winner, reason)
+        agreeing = (each.set_at for each in holders if _is_kept(name, each.value, winner.value))
+        set_at = (min if rule == "oldest" else max)(agreeing, default=winner.set_at)
+        if name != OPT_OUT and set_at != held_by(group.survivor, name).set_at:
+            survivor.set_at[name] = set_at
+        return winner.value
 
     for name in group.kind.fields:
         if name in UNITED:
@@ -65,31 +89,43 @@ def _value(group: Group, record: Record, name: str) -> Any:
     return record[name]
 
 
-def _winner(group: Group, name: str, holders: list[Record], choice: str | None, rule: Rule) -> tuple[Record, Any]:
-    """The record whose value stays, and why. `holders` has the survivor first, then the most recently updated."""
-    if choice:
-        return group.records[group.ids.index(choice)], "choice"
-    if not holders:  # All are blank, but a custom "" or [] need not become null.
-        return next((each for each in group.records if _value(group, each, name) is not None), group.survivor), rule
+def _winner(group: Group, name: str, holders: list[Held], rule: Rule) -> tuple[Held, str]:
+    """The value that stays, and why. `holders` has the survivor's first, and then the newest."""
     if name == OPT_OUT:
-        return max(holders, key=lambda each: each[OPT_OUT]), "opt_out"
+        return max(holders, key=lambda each: each.value), "opt_out"
+    winner = _by_rule(holders, rule)
+    reason = "newest" if rule == "survivor" and winner.record_id != group.survivor_id else rule
+    if fuller := [each for each in holders if _adds_the_year(name, winner.value, each.value)]:
+        winner = _by_rule(fuller, rule)
+    return winner, reason
+
+
+def _by_rule(holders: list[Held], rule: Rule) -> Held:
     match rule:
         case "newest":
-            return max(holders, key=_recency), rule
+            return max(holders)
         case "oldest":
-            return min(holders, key=lambda each: (each["created_at"], each["id"])), rule
+            return min(holders)
         case "longest":
-            return max(holders, key=lambda each: _length(_value(group, each, name))), rule
+            return max(holders, key=lambda each: _length(each.value))
         case "survivor":
-            return holders[0], rule if holders[0] is group.survivor else "newest"
+            return holders[0]
 
 
-def _note_losers(survivor: Survivor, group: Group, name: str, holders: list[Record], winner: Record, why: Any) -> None:
-    def candidate(record: Record) -> Candidate:
-        return Candidate(record_id=record["id"], value=_value(group, record, name))
+def _adds_the_year(name: str, value: Any, other: Any) -> bool:
+    """Whether the other is the same birthday with its year, as 1984-03-14 is to --03-14."""
+    return name == "birth_date" and other is not None and value != other and value == f"-{other[4:]}"
 
-    kept = _value(group, winner, name)
-    if losers := [candidate(each) for each in holders if not values.same(_value(group, each, name), kept)]:
+
+def _is_kept(name: str, value: Any, result: Any) -> bool:
+    return values.same(value, result) or _adds_the_year(name, value, result)
+
+
+def _note_losers(survivor: Survivor, name: str, holders: list[Held], winner: Held, why: Any) -> None:
+    def candidate(held: Held) -> Candidate:
+        return Candidate(record_id=held.record_id, value=held.value)
+
+    if losers := [candidate(each) for each in holders if not _is_kept(name, each.value, winner.value)]:
         candidates = [candidate(each) for each in holders]
         survivor.conflicts.append(Conflict(field=name, candidates=candidates, winner=candidate(winner), decided_by=why))
         survivor.dropped += (DroppedValue(field=name, **vars(loser)) for loser in losers)
@@ -102,10 +138,6 @@ def _dropped_roles(group: Group, fields: Record) -> Iterator[DroppedValue]:
         for link in record.get("organizations", ()):
             if link["role"] not in (None, kept[link["id"]]):
                 yield DroppedValue(field=f"organizations.{link['id']}.role", record_id=record["id"], value=link["role"])
-
-
-def _recency(record: Record) -> tuple[Any, str]:
-    return record["updated_at"], record["id"]
 
 
 def _length(value: Any) -> int:

@@ -109,9 +109,11 @@ def _lock_participants(tx: Tx, kind: Kind, plan: Row) -> Reply:
         locks.change_structure(tx)
     elif links.linked_ids(plan["preview"]["result"]):
         locks.keep_structure(tx)
+    ids = [plan["survivor_id"], *plan["absorbed_ids"]]
+    locks.lock_for_merging(tx, ids)
     tx.run(references.freeze(kind))
     # Read as they are locked. One that changes during the wait may show old memberships, but is stale by its version.
-    return reads.ask_for(tx, kind, [plan["survivor_id"], *plan["absorbed_ids"]], lock="FOR UPDATE")
+    return reads.ask_for(tx, kind, ids, lock="FOR UPDATE")
 
 
 def _require_all_present(tx: Tx, kind: Kind, plan: Row, locked: list[Record]) -> Group:
@@ -155,6 +157,7 @@ def _write_records(tx: Tx, planned: Planned, merge_id: str) -> list[Change]:
     version = max(record["version"] for record in group.records) + 1
     after = group.survivor | planned.fields | {"version": version, "updated_at": tx.now}
     changed = [name for name, value in planned.fields.items() if not values.same(group.survivor[name], value)]
-    changes.append(Change(group.survivor_id, group.survivor, after, {"changed_fields": changed, "merge_id": merge_id}))
+    facts = {"changed_fields": changed, "merge_id": merge_id}
+    changes.append(Change(group.survivor_id, group.survivor, after, facts, planned.set_at))
     store.write_rows(tx, group.kind, changes)
     return changes

@@ -1,4 +1,7 @@
-"""Every writer takes locks in one order: the structure lock, then organizations, then contacts, each by id."""
+"""Every writer takes locks in one order: the structure lock, a merge's advisory locks, organizations, then contacts.
+
+Several of one sort are taken by id.
+"""
 
 from collections.abc import Collection
 from typing import Literal
@@ -21,6 +24,14 @@ def keep_structure(tx: Tx) -> None:
 def change_structure(tx: Tx) -> None:
     """Such changes run one at a time, since two that are each sound could together make a loop."""
     tx.lock("structure")
+
+
+def lock_for_merging(tx: Tx, ids: Collection[str]) -> None:
+    """An advisory lock for each record. A merge that must wait for another then does so before it locks any row."""
+    tx.run(
+        "SELECT pg_advisory_xact_lock(hashtextextended('onefold/' || id, 0)) FROM unnest(%(ids)s::text[]) AS id",
+        ids=sorted(ids),
+    )
 
 
 def lock_ids(tx: Tx, kind: Kind, ids: Collection[str], strength: Strength) -> list[str]:

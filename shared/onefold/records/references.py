@@ -49,10 +49,16 @@ def freeze(kind: Kind) -> str:
 FIND = f"""
     SELECT coalesce(json_agg(found ORDER BY name), '[]') FROM (
         SELECT c.oid::bigint, c.relnamespace::regnamespace || '.' || quote_ident(c.relname) AS name,
-               {is_readable("c")} AS readable, array_agg(DISTINCT quote_ident(r.column_name)) AS columns
+               {is_readable("c")} AS readable, array_agg(DISTINCT quote_ident(r.column_name)) AS columns, (
+                   SELECT min(quote_ident(column_name)) FROM onefold.registered_columns
+                   WHERE table_id = c.oid AND kind = %(kind)s AND NOT EXISTS (
+                       SELECT FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid
+                       WHERE (attrelid, attname) = (table_id, column_name::name) AND typcategory = 'S'
+                   )
+               ) AS lost_column
         FROM onefold.record_references r JOIN pg_class c ON c.oid = r.table_id
         WHERE r.kind = %(kind)s AND r.table_id NOT IN ({", ".join(f"'onefold.{t}'::regclass" for t in OUR_TABLES)})
-        GROUP BY 1, 2, 3
+        GROUP BY c.oid, 2, 3
     ) found
 """
 
@@ -77,10 +83,15 @@ def first_in_the_way(tx: Tx, references: list[Reference], ids: list[str]) -> str
     return None if first is None else f"Rows of {references[first].name} point at the record."
 
 
-def _reference(oid: int, name: str, readable: bool, columns: list[str | None]) -> Reference:
+def _reference(oid: int, name: str, readable: bool, columns: list[str | None], lost_column: str | None) -> Reference:
     problem = None
     if not readable:
         problem = f"Onefold cannot read every row of {name}, because of its grants or its row security."
+    elif lost_column:
+        problem = (
+            f"The registered column {lost_column} of {name} was renamed or dropped, or no longer holds text. "
+            "Unregister it, and register any column that has taken its place."
+        )
     elif None in columns:
-        problem = f"{name} has a foreign key to something other than a record's id, or has lost a registered column."
+        problem = f"{name} has a foreign key to something other than a record's id."
     return Reference(oid, name, tuple(filter(None, columns)), problem)

@@ -16,7 +16,7 @@ from onefold.db import Row
 from onefold.db.queries import rows_of
 from onefold.errors import Invalid
 from onefold.ids import new_id
-from onefold.records import indexing, values
+from onefold.records import field_times, indexing, values
 from onefold.records.kinds import Kind
 from onefold.records.models import MAX_RECORD_BYTES, Record
 from onefold.runtime import Tx
@@ -33,6 +33,8 @@ class Change:
     after: Record | None
     facts: dict[str, Any] = field(default_factory=dict)
     """What the event and the audit entry say besides the record, such as `changed_fields` and `merge_id`."""
+    set_at: field_times.Times | None = None
+    """When the single values that it changes were set."""
 
     def audit_entry(self, kind: Kind) -> tuple[str, str, dict[str, Any]]:
         """The audit log gets the names of the changed fields and not their values."""
@@ -57,7 +59,9 @@ def update(tx: Tx, before: Record, fields: Record, **facts: Any) -> Change | Non
     if not changed:
         return None
     after = before | changed | {"version": before["version"] + 1, "updated_at": tx.now}
-    return Change(before["id"], before, after, {"changed_fields": list(changed), **facts})
+    # A link that only follows its organization through a merge is no newer than it was.
+    set_at = None if "merge_id" in facts else field_times.of_edit(before, changed, tx.now)
+    return Change(before["id"], before, after, {"changed_fields": list(changed), **facts}, set_at)
 
 
 def deletion(before: Record, **facts: Any) -> Change:
@@ -89,8 +93,9 @@ def write_rows(tx: Tx, kind: Kind, changes: Sequence[Change], *, measured: bool 
     old_keys, new_keys = _lookup_rows(tx, kind, gone), _lookup_rows(tx, kind, added)
     _delete(tx, "memberships", old_links, "contact_id", "organization_id")
     _delete(tx, "lookups", old_keys, "key", "record_id")
-    _delete(tx, kind.plural, [{"id": change.id} for change in changes if change.after is None], "id")
-    _update(tx, kind, [_row(tx, change.after) for change in changes if change.before and change.after])
+    _delete_records(tx, kind, [change.id for change in changes if change.after is None])
+    times = {change.id: change.set_at for change in changes if change.set_at}
+    _update(tx, kind, [_row(tx, change.after) for change in changes if change.before and change.after], times)
     tx.insert(kind.plural, [_row(tx, change.after) for change in changes if change.after and not change.before])
     tx.insert("lookups", sorted(new_keys, key=itemgetter("key")))
     absorbed = {change.id for change in changes if change.after is None and "merged_into" in change.facts}
@@ -111,14 +116,23 @@ def _row(tx: Tx, record: Record) -> Row:
     return row
 
 
-def _update(tx: Tx, kind: Kind, rows: list[Row]) -> None:
+def _update(tx: Tx, kind: Kind, rows: list[Row], times: dict[str, field_times.Times]) -> None:
     if rows:
         assignments = ", ".join(f"{column} = new.{column}" for column in rows[0] if column != "id")
         tx.run(
-            f"""UPDATE onefold.{kind.plural} r SET {assignments} FROM {rows_of(kind.plural)} new
+            f"""WITH times AS ({field_times.SAVE})
+                UPDATE onefold.{kind.plural} r SET {assignments} FROM {rows_of(kind.plural)} new
                 WHERE r.id = ANY(%(ids)s) AND r.id = new.id""",
             rows=Json(rows),
             ids=[row["id"] for row in rows],
+            times=Json(times),
+        )
+
+
+def _delete_records(tx: Tx, kind: Kind, ids: list[str]) -> None:
+    if ids:
+        tx.run(
+            f"WITH times AS ({field_times.DELETE}) DELETE FROM onefold.{kind.plural} WHERE id = ANY(%(ids)s)", ids=ids
         )
 
 

@@ -10,6 +10,7 @@ from onefold.paging import Page, PageQuery
 from onefold.records import reads
 from onefold.records.kinds import KINDS, Kind
 from onefold.records.models import Record
+from onefold.records.not_duplicates import NotDuplicate
 from onefold.runtime import Tx
 from onefold.workspaces.keys import EDITORS, READERS
 
@@ -45,19 +46,19 @@ def get_duplicate_group(tx: Tx, id: str) -> groups.Group:
 
 
 @routes.post("/duplicates/<id>/dismiss", EDITORS)
-def dismiss_duplicate_group(tx: Tx, id: str, body: groups.Dismissal) -> Page[apart.NotDuplicate]:
+def dismiss_duplicate_group(tx: Tx, id: str, body: groups.Dismissal) -> Page[NotDuplicate]:
     """Says that the group, or some of its members, are not duplicates. This outlasts later scans and merges."""
     return Page[Any](data=groups.dismiss(tx, id, body))
 
 
 @routes.post("/not-duplicates", EDITORS, status=201)
-def mark_not_duplicates(tx: Tx, body: apart.DistinctRecords) -> Page[apart.NotDuplicate]:
-    """For records that need not be in a group. Each pair among them is remembered."""
+def mark_not_duplicates(tx: Tx, body: apart.DistinctRecords) -> Page[NotDuplicate]:
+    """For records that need not be in a group. Each pair is remembered, and makes its earlier plans stale."""
     return Page[Any](data=apart.mark_distinct(tx, body.record_ids))
 
 
 @routes.get("/not-duplicates", READERS)
-def list_not_duplicates(tx: Tx, query: apart.NotDuplicateQuery) -> Page[apart.NotDuplicate]:
+def list_not_duplicates(tx: Tx, query: apart.NotDuplicateQuery) -> Page[NotDuplicate]:
     """Newest first."""
     return apart.list_pairs(tx, query)
 

@@ -5,7 +5,7 @@ from onefold.console.replies import Redirect, View
 from onefold.console.requests import Request
 from onefold.console.routing import Routes, url
 from onefold.merges import attempts, plans
-from onefold.merges.models import Merge, Plan
+from onefold.merges.models import Merge, PlanSummary
 from onefold.records import reads
 from onefold.records.kinds import KINDS
 from onefold.runtime import Tx
@@ -35,7 +35,7 @@ def show_merge(request: Request, id: str) -> View:
         plan=plan,
         is_latest=is_latest,
         is_moot=len({survivors.get(id, id) for id in ids}) == 1,
-        rows=comparison.rows(kind, plan, [record["id"] for record in plan.participants]) if is_latest else [],
+        table=comparison.table(kind, plan, [record["id"] for record in plan.participants]) if is_latest else None,
         changes=[
             (record["id"], *difference)
             for record in (plan.participants if today else ())
@@ -56,5 +56,6 @@ def discard_plan(request: Request, id: str) -> Redirect:
     return Redirect(url("list_merges"), "The plan was discarded. No record changed.")
 
 
-def with_plans(tx: Tx, merges: list[Merge]) -> list[tuple[Merge, Plan]]:
-    return [(merge, plans.get_plan(tx, merge.plan_id)) for merge in merges]
+def with_plans(tx: Tx, merges: list[Merge]) -> list[tuple[Merge, PlanSummary]]:
+    summaries = plans.get_summaries(tx, [merge.plan_id for merge in merges])
+    return [(merge, summaries[merge.plan_id]) for merge in merges]

@@ -74,19 +74,20 @@ def merge_records(request: Request) -> Redirect:
     wanted, group = _plan_request(form.all("id"), form), group_if_standing(tx, form["group"])
     earlier = plans.get_plan(tx, form["plan"]) if form["plan"] else None
     try:
-        is_as_seen = preview_plan(tx, wanted).fingerprint == form["fingerprint"]
+        planned = preview_plan(tx, wanted, earlier)
     except NotFound as error:
         raise Conflict("Nothing was merged: one of these records has just been merged or deleted.") from error
-    if not is_as_seen:
+    if planned.fingerprint != form["fingerprint"]:
         return Redirect(_back_to_review(form, group, earlier))
-    plan = _store(tx, wanted, earlier or failed_plan_of(tx, wanted.ids))
+    plans.require_unblocked(planned.preview.blockers)
+    plan = _store(tx, wanted, earlier or failed_plan_of(tx, wanted.ids), bool(planned.preview.not_duplicates))
     merge = attempts.submit(tx, plan.id, form["fingerprint"])
     return Redirect(after(tx, group, merged=merge.id) if group else url("show_merge", merge.id))
 
 
 def _review(request: Request, ids: list[str], plan: Plan | None = None, **context: Any) -> View:
     wanted = _plan_request(ids, request.query, plan.choices if plan else {})
-    planned = preview_plan(request.tx, wanted)
+    planned = preview_plan(request.tx, wanted, plan)
     seen_at = request.query.parse(Seen).seen_at
     return View(
         "duplicates/review.html",
@@ -97,7 +98,7 @@ def _review(request: Request, ids: list[str], plan: Plan | None = None, **contex
         records=sorted(planned.group.records, key=lambda record: ids.index(record["id"])),
         preview=planned.preview,
         fingerprint=planned.fingerprint,
-        rows=comparison.rows(planned.group.kind, planned.preview, ids),
+        table=comparison.table(planned.group.kind, planned.preview, ids),
         changes=_changes_since(request.tx, ids, seen_at) if seen_at else None,
     )
 
@@ -111,10 +112,13 @@ def _plan_request(ids: list[str], fields: Fields, earlier_choices: dict[str, str
     return parse(PlanRequest, {"survivor_id": survivor, "absorbed_ids": absorbed, "choices": choices})
 
 
-def _store(tx: Tx, wanted: PlanRequest, earlier: Plan | None) -> Plan:
-    """A plan that is being redone is refreshed or, if its records differ, makes way for the new one."""
+def _store(tx: Tx, wanted: PlanRequest, earlier: Plan | None, overrules_decision: bool) -> Plan:
+    """A plan that is being redone is refreshed or, if its records differ, makes way for the new one.
+
+    It makes way too if the person is merging despite "not a duplicate", which only a new plan can do.
+    """
     if earlier and earlier.status in plans.OPEN:
-        if [earlier.survivor_id, *earlier.absorbed_ids] == wanted.ids:
+        if [earlier.survivor_id, *earlier.absorbed_ids] == wanted.ids and not overrules_decision:
             return plans.refresh_plan(tx, earlier.id, wanted.choices)
         plans.discard_plan(tx, earlier.id)
     return plans.create_plan(tx, wanted)

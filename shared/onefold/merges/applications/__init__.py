@@ -4,6 +4,7 @@ from onefold.merges.applications.base import Application, Survey
 from onefold.merges.applications.checks import Check
 from onefold.merges.applications.holds import Holds
 from onefold.merges.applications.links import Children, ContactMemberships, Members
+from onefold.merges.applications.not_duplicates import NotDuplicates
 from onefold.merges.applications.tables import Table, user_tables
 from onefold.records.attachments import NOTE, TASK
 from onefold.records.kinds import CONTACT, Kind
@@ -18,4 +19,4 @@ def applications_for(tx: Tx, kind: Kind, references: list[Reference], checks: li
         Table(each.plural, Reference(0, f"onefold.{each.plural}", (kind.column,)), ("id",)) for each in (NOTE, TASK)
     ]
     links = [ContactMemberships()] if kind is CONTACT else [Children(), Members()]
-    return [Holds(), *ours, *links, *user_tables(tx, references), *map(Check, checks)]
+    return [Holds(), NotDuplicates(), *ours, *links, *user_tables(tx, references), *map(Check, checks)]

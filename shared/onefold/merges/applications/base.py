@@ -5,8 +5,9 @@ from typing import Any
 
 from onefold.db import Row
 from onefold.merges.group import Group
-from onefold.merges.models import Blocker
+from onefold.merges.models import Blocker, DroppedValue
 from onefold.records.kinds import Kind
+from onefold.records.not_duplicates import NotDuplicate
 from onefold.runtime import Tx
 
 
@@ -20,6 +21,9 @@ class Survey:
     dropped: dict[Any, Row] = field(default_factory=dict)
     """The contents of each row that will go, by whatever the application finds it again with."""
     blockers: list[Blocker] = field(default_factory=list)
+    dropped_values: list[DroppedValue] = field(default_factory=list)
+    """What is lost with those rows, where the participants' own fields do not show it."""
+    not_duplicates: list[NotDuplicate] = field(default_factory=list)
 
 
 class Application:
@@ -33,6 +37,10 @@ class Application:
 
     def survey(self, tx: Tx, group: Group, rows: list[Row]) -> Survey:
         return Survey()
+
+    def shown(self, dropped_row: Row) -> Row:
+        """The part of a dropped row that plans and the audit log may hold."""
+        return dropped_row
 
     def refusal(self, tx: Tx, group: Group) -> str | None:
         return None

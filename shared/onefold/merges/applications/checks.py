@@ -18,12 +18,19 @@ class Check(Application):
 
     def refusal(self, tx: Tx, group: Group) -> str | None:
         """A function that fails, or is gone, has not accepted."""
-        call = f"SELECT {escaped(self.name)}(%(kind)s::text, %(survivor)s::text, %(absorbed)s::text[])"
+        call = f"SELECT {escaped(self.name)}(%(kind)s::text, %(survivor)s::text, %(absorbed)s::text[])::text"
         try:
             with tx.savepoint():
                 reason: str | None = tx.value(call, kind=group.kind.name, **group.parameters)
         except psycopg.DatabaseError as error:
             if isinstance(error, psycopg.OperationalError) or tx.connection.closed:
                 raise
-            reason = error.diag.message_primary or "it failed"
+            reason = _without_values(error)
         return None if reason is None else f"{self.name} refuses: {reason}"
+
+
+def _without_values(error: psycopg.DatabaseError) -> str:
+    """Postgres's own message may quote a value of the user's row, unless it is about a name or a right."""
+    if error.diag.source_function == "exec_stmt_raise" or (error.sqlstate or "").startswith("42"):
+        return error.diag.message_primary or "it failed"
+    return f"it failed with {type(error).__name__} ({error.sqlstate})"

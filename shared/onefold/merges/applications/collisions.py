@@ -56,6 +56,7 @@ class Collisions:
     """Each as SQL that works it out from the plain ones."""
     keep: str | None
     by_column: str | None
+    has_by_column: bool
     may_delete: bool
 
     def resolve(self, tx: Tx, group: Group, survey: Survey) -> None:
@@ -70,6 +71,8 @@ class Collisions:
         if excluded := [(key, found) for key, found in clashes if key.operators]:
             # A policy chooses between two rows for one thing, and rows that only overlap are two things.
             clashes, obstacle = excluded, "Change or remove one of them."
+        elif self.by_column and not self.has_by_column:
+            obstacle = f"Its policy goes by the column {self.by_column}, which is gone. Register the policy again."
         elif self.keep:
             losers = self._losers(tx, group, [places for _, found in clashes for places in found])
             if not (obstacle := self._cannot_drop(tx, [row["place"] for row in losers])):
@@ -172,6 +175,7 @@ COLLISIONS = f"""
     SELECT json_build_object(
         'keys', ARRAY(SELECT key FROM ({_KEYS}) key),
         'keep', keep, 'by_column', quote_ident(by_column), 'may_delete', has_table_privilege(own.id, 'DELETE'),
+        'has_by_column', EXISTS (SELECT FROM pg_attribute WHERE (attrelid, attname) = (own.id, by_column::name)),
         'plain_columns', ARRAY(
             SELECT quote_ident(attname) FROM pg_attribute
             WHERE attrelid = own.id AND attnum > 0 AND NOT attisdropped AND attgenerated = ''

@@ -1,12 +1,13 @@
 """Memberships and child organizations. These rows are also fields of records, so they move on the one write path."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from onefold.db import Row
 from onefold.errors import Conflict
 from onefold.merges.applications.base import Application, Survey
 from onefold.merges.group import Group
+from onefold.merges.models import DroppedValue
 from onefold.records import writes
 from onefold.records.kinds import CONTACT, ORGANIZATION, Kind
 from onefold.runtime import Tx
@@ -34,7 +35,8 @@ class Members(Application):
                   ORDER BY organization_id <> %(survivor)s, organization_id, contact_id"""
 
     def survey(self, tx: Tx, group: Group, rows: list[Row]) -> Survey:
-        return replace(_collapse(rows, group, moving="organization_id", other="contact_id"), identity=rows)
+        survey = _collapse(rows, group, moving="organization_id", other="contact_id")
+        return replace(survey, identity=rows, dropped_values=list(_lost_roles(rows)))
 
     def apply(self, tx: Tx, group: Group, survey: Survey, merge_id: str) -> None:
         members = {link["contact_id"] for link in survey.identity if link["organization_id"] != group.survivor_id}
@@ -58,6 +60,20 @@ class Children(Application):
         children = [child["id"] for child in survey.identity if child["parent_id"] != group.survivor_id]
         leads_to = dict.fromkeys(group.absorbed_ids, group.survivor_id)
         writes.relink(tx, ORGANIZATION, children, leads_to, merge_id=merge_id)
+
+
+def role_field(contact_id: str) -> str:
+    """The name under which a member's role is among a plan's dropped values."""
+    return f"members.{contact_id}.role"
+
+
+def _lost_roles(links: Iterable[Row]) -> Iterator[DroppedValue]:
+    """A member of several of the organizations keeps the first role that any of these links has."""
+    kept: dict[str, str] = {}
+    for link in links:
+        if link["role"] and kept.setdefault(link["contact_id"], link["role"]) != link["role"]:
+            field = role_field(link["contact_id"])
+            yield DroppedValue(field=field, record_id=link["organization_id"], value=link["role"])
 
 
 def _collapse(links: Iterable[Row], group: Group, *, moving: str, other: str) -> Survey:

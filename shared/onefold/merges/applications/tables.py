@@ -21,6 +21,7 @@ class Table(Application):
     primary_key: tuple[str, ...]
     writable: bool = True
     collisions: Collisions | None = None
+    fingerprint_secret: str = ""
 
     def query(self, kind: Kind) -> str | None:
         """The rows' identities are summed as hashes, so a plan is the same size for ten rows or a million."""
@@ -38,11 +39,26 @@ class Table(Application):
             survey.blockers.append(self._inaccessible(f"Onefold has no grant to change the rows of {self.name}."))
         elif survey.moved and self.collisions:
             self.collisions.resolve(tx, group, survey)
+        if survey.dropped or (survey.identity and not self.primary_key):
+            # The fingerprint covers hidden values, so without a secret it would confirm a guess at them.
+            survey.identity = [self.fingerprint_secret, survey.identity]
         return survey
+
+    def shown(self, dropped_row: Row) -> Row:
+        """Its primary key or, without one, the columns that point at records. The rest may be a password's hash."""
+        return {name: dropped_row[name] for name in map(_unquoted, self.primary_key or self.reference.columns)}
 
     def apply(self, tx: Tx, group: Group, survey: Survey, merge_id: str) -> None:
         if self.collisions and survey.dropped:
             self.collisions.drop(tx, survey)
+            tx.run(
+                """INSERT INTO onefold.dropped_rows (merge_id, subject_id, table_name, contents, created_at)
+                   SELECT %(merge_id)s, %(survivor)s, %(table)s, json_array_elements(%(rows)s), %(now)s""",
+                merge_id=merge_id,
+                survivor=group.survivor_id,
+                table=self.name,
+                rows=Json(list(survey.dropped.values())),
+            )
 
     def update(self, survey: Survey) -> str | None:
         if not survey.moved:
@@ -74,11 +90,22 @@ def user_tables(tx: Tx, references: list[Reference]) -> list[Table]:
                        SELECT bool_and(has_column_privilege(attrelid, attnum, 'UPDATE')) FROM pg_attribute
                        WHERE attrelid = own.id AND quote_ident(attname) = ANY(own.columns)
                    ), false) AS writable,
-                   ({COLLISIONS}) AS collisions
+                   ({COLLISIONS}) AS collisions, onefold.fingerprint_secret() AS secret
             FROM json_to_recordset(%(tables)s) AS own (number int, id oid, columns text[]) ORDER BY number""",
         tables=Json([{"number": n, "id": each.oid, "columns": each.columns} for n, each in enumerate(references)]),
     )
     return [
-        Table(each.name, each, tuple(row["primary_key"]), row["writable"], collisions_from(each, row["collisions"]))
+        Table(
+            each.name,
+            each,
+            tuple(row["primary_key"]),
+            row["writable"],
+            collisions_from(each, row["collisions"]),
+            row["secret"],
+        )
         for each, row in zip(references, rows, strict=True)
     ]
+
+
+def _unquoted(column: str) -> str:
+    return column[1:-1].replace('""', '"') if column.startswith('"') else column

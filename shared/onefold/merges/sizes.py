@@ -1,0 +1,65 @@
+"""Keeps each plan, and each audit entry of a merge, small enough for a Lambda's reply of 6 MB."""
+
+import json
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+from pydantic_core import to_json
+
+from onefold.errors import Invalid
+from onefold.merges.models import Blocker, Preview
+from onefold.records.kinds import Kind
+from onefold.records.models import Record
+
+T = TypeVar("T")
+
+MAX_PLAN_BYTES = 4_000_000
+MAX_GROWTH_BY_ESCAPING = 3  # The two bytes of "é" become the six of "\u00e9".
+PORTION_BYTES = 250_000
+NAME_LENGTH = 100
+
+TOO_LARGE = "The plan is over the limit of 4 MB. Merge fewer of these records at a time."
+
+
+def is_too_large(preview: Preview, choices: dict[str, str]) -> bool:
+    """Measured as it travels: a Lambda's reply holds the JSON as a string, which is escaped once more."""
+    text = to_json([preview, choices])
+    return len(text) * MAX_GROWTH_BY_ESCAPING > MAX_PLAN_BYTES and len(json.dumps(text.decode())) > MAX_PLAN_BYTES
+
+
+def refuse_if_too_large(preview: Preview, choices: dict[str, str]) -> None:
+    if is_too_large(preview, choices):
+        raise Invalid("absorbed_ids", TOO_LARGE, code="plan_too_large")
+
+
+def fitted(kind: Kind, preview: Preview, choices: dict[str, str]) -> Preview:
+    """For a plan that cannot be refused. One that is too large is cut down to its records' names, and is blocked."""
+    if not is_too_large(preview, choices):
+        return preview
+
+    def named(record: Record) -> Record:
+        names = {name: record[name][:NAME_LENGTH] for name in ("first_name", "last_name", "name") if record.get(name)}
+        return record | kind.validate(names)
+
+    return Preview(
+        participants=list(map(named, preview.participants)),
+        result=named(preview.result),
+        conflicts=[],
+        dropped=[],
+        moves=[],
+        blockers=[Blocker(code="over_limit", message=TOO_LARGE)],
+    )
+
+
+def in_portions(items: Iterable[T], at_most: int) -> Iterator[list[T]]:
+    """Splits the items into lists that are limited by count and by size. With no items, there is one empty list."""
+    portion: list[T] = []
+    size = 0
+    for item in items:
+        item_size = len(to_json(item))
+        if portion and (len(portion) == at_most or size + item_size > PORTION_BYTES):
+            yield portion
+            portion, size = [], 0
+        portion.append(item)
+        size += item_size
+    yield portion

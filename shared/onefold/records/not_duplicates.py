@@ -1,0 +1,31 @@
+"""A person's decision that two records are not duplicates, as both the scan and a merge must read it.
+
+A pair is stored by the ids that it had, and read through the aliases, so it follows both records through merges.
+"""
+
+from datetime import datetime
+
+from pydantic import Field
+
+from onefold.db import Row
+from onefold.models import Model
+
+TODAY = "onefold.resolve(record_id) AS one, onefold.resolve(other_record_id) AS other"
+"""SQL for the two records that a stored pair leads to."""
+
+COLUMNS = f"id, created_by, created_at, {TODAY}"
+
+WITH_ALIASES = "%(ids)s::text[] || ARRAY(SELECT id FROM onefold.aliases WHERE record_id = ANY(%(ids)s))"
+"""SQL for every id under which a pair of these live records may be stored."""
+
+
+class NotDuplicate(Model):
+    id: str
+    record_ids: list[str] = Field(description="The two records, or the survivors that they have been merged into")
+    created_by: str
+    created_at: datetime
+
+
+def from_row(row: Row) -> NotDuplicate:
+    """Takes the `COLUMNS`."""
+    return NotDuplicate.model_validate(row | {"record_ids": [row["one"], row["other"]]})
