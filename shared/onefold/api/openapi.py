@@ -28,7 +28,7 @@ PROBLEMS = {
     403: "The key's role does not allow this",
     404: "Nothing in this workspace has the id",
     409: "The current state does not allow this",
-    413: "A size is over its limit",
+    413: "The request, or the answer that it would get, is over a limit on size",
     422: "The input is wrong, and `errors` names each field",
     503: "The database is unavailable or busy. Try again",
 }
@@ -50,6 +50,10 @@ def document() -> str:
     paths: dict[str, Json] = defaultdict(dict)
     for endpoint in endpoints:
         paths[_PATH_PARAMETER.sub(r"{\1}", endpoint.path)][endpoint.method.lower()] = _operation(endpoint, references)
+        if endpoint.method in ("PATCH", "PUT") and (body := _body(endpoint)):
+            _remove_defaults(references[body], schemas["$defs"])
+    for name, schema in schemas["$defs"].items():
+        schema["title"] = name  # Generators name their classes by title, and leave out those whose titles clash.
     about = "Merges duplicate CRM records exactly as approved, and delivers every change."
     return json.dumps(
         {
@@ -73,6 +77,20 @@ def _body(endpoint: Endpoint) -> Use | None:
 
 def _answer(endpoint: Endpoint) -> Use | None:
     return None if endpoint.status == HTTPStatus.NO_CONTENT else (endpoint.types["return"], "serialization")
+
+
+def _remove_defaults(schema: Json, definitions: Json) -> None:
+    """From a schema and all within it.
+
+    An edit keeps a field that it does not name. A generated client would send the field's default, and overwrite it.
+    """
+    schema.pop("default", None)
+    if "$ref" in schema:
+        _remove_defaults(definitions[schema["$ref"].rpartition("/")[2]], definitions)
+    within = [*schema.get("properties", {}).values(), *schema.get("anyOf", ()), *schema.get("oneOf", ())]
+    for each in (*within, schema.get("items"), schema.get("additionalProperties")):
+        if isinstance(each, dict):
+            _remove_defaults(each, definitions)
 
 
 def _operation(endpoint: Endpoint, references: dict[Use, Json]) -> Json:
