@@ -1,4 +1,4 @@
-"""The console as people use it. One module, so that all of it shares one server and one browser."""
+"""The console as people use it."""
 
 import re
 
@@ -6,6 +6,7 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from onefold.console.routing import all_routes, url
+from tests.browser.steps import NOT_PAGES, go, press, see, type_key
 from tests.console.furnishing import PEOPLE, Furnished, merged, scanned, settled
 from tests.imports.support import Importer
 from tests.support import merges
@@ -13,26 +14,8 @@ from tests.support.receivers import reply
 from tests.support.subscribers import Subscriber
 
 MARKUP = """<img src=x onerror="alert(1)"><script>alert(2)</script>"""
-NOT_PAGES = {"follow_link", "export_records", "suggest_organizations", "download_rejects"}
 ONLY_FAILURES = {"resultTypes": ["violations"]}
 PARTS_OF_PAGES = {"show_matches", "show_merge_status"}
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).last.click()
-
-
-def go(page, name):
-    page.get_by_role("link", name=name, exact=True).first.click()
-
-
-def type_key(page, key):
-    page.wait_for_load_state()
-    page.keyboard.press(key)
-
-
-def see(page, text):
-    expect(page.locator("main")).to_contain_text(text, use_inner_text=True)
 
 
 def test_import_review_merge_and_see_the_delivery(page, api, receiver):

@@ -3,9 +3,13 @@
 import "./forms.js";
 import "./files.js";
 import "./keys.js";
+import { holdButtons } from "./haste.js";
 import { on, settle, toast } from "./page.js";
 
-on("click", "[data-opens-next]", (button) => button.nextElementSibling.showModal());
+on("click", "[data-opens-next]", (button) => {
+  button.nextElementSibling.showModal();
+  holdButtons();
+});
 on("click", "[data-closes]", (button) => button.closest("dialog").close());
 on("click", "[data-back]", () => history.back());
 on("click", "[data-menu]", (button) => (button.ariaExpanded = String(button.ariaExpanded === "false")));

@@ -1,11 +1,14 @@
 // Forms are sent from here, so that a refusal appears beside what was typed and loses none of it.
 
+import { reasonToIgnorePress } from "./haste.js";
 import { ask, on, pageOf, Refusal, settle, swap, toast } from "./page.js";
 
 const TYPING_PAUSE_MS = 150;
 
 on("submit", "form[method=post]", (form, event) => {
   event.preventDefault();
+  const reason = event.submitter && reasonToIgnorePress(); // A form that carries on by itself has no submitter.
+  if (reason) return toast(reason);
   send(form, async () => {
     const page = await pageOf(await ask(addressOf(form), { method: "POST", body: fieldsOf(form, event.submitter) }));
     return swap(page, form.dataset.into ?? "main");

@@ -4,7 +4,6 @@ import { on } from "./page.js";
 
 const TYPING = "input:not([type=checkbox], [type=radio], [type=file]), textarea, select";
 const ROW_STEPS = { j: 1, k: -1 };
-const DOUBLE_TAP_MS = 400;
 
 let prefix = "";
 
@@ -18,18 +17,10 @@ document.addEventListener("keydown", (event) => {
   const control = document.querySelector(`[data-key="${CSS.escape(key)}"]`);
   if (key in ROW_STEPS) moveAmongRows(ROW_STEPS[key]);
   else if (control?.matches("input")) control.focus();
-  else if (control?.matches("[aria-keyshortcuts]:not(a)") && isDoubleTap(key)) return;
   else if (control) control.click();
   else return;
   event.preventDefault();
 });
-
-/** The next group can be up within a double tap, and the second tap must not act on one that nobody has seen. */
-function isDoubleTap(key) {
-  const since = Date.now() - (sessionStorage.getItem(`pressed ${key}`) ?? 0);
-  sessionStorage.setItem(`pressed ${key}`, Date.now());
-  return since < DOUBLE_TAP_MS;
-}
 
 function moveAmongRows(step) {
   const rows = [...document.querySelectorAll("main .lead")];

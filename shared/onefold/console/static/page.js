@@ -1,5 +1,7 @@
 // Asking the server, and putting parts of its answers into the page.
 
+import { noticeSwap } from "./haste.js";
+
 const FIRST_WAIT_MS = 150;
 const LONGEST_WAIT_MS = 2000;
 
@@ -44,6 +46,7 @@ export function swap(page, id) {
   const scrolled = old.querySelector(".scroll")?.scrollLeft;
   fresh.querySelector("noscript")?.remove();
   old.replaceWith(fresh);
+  noticeSwap(old, fresh);
   fresh.querySelector(".scroll")?.scrollTo({ left: scrolled });
   if (focused) (counterpart(focused, fresh) ?? fresh).focus({ preventScroll: true });
   if (id === "main") document.title = page.title;
