@@ -18,6 +18,7 @@ from tests.e2e.processes import descendants
 MB = 2**20
 MORE_MEMORY = 400 * MB
 MORE_CPU_SECONDS = 10
+AS_JSON = {"Content-Type": "application/json"}
 CONDITION = {"field": "last_name", "op": "exists"}
 
 
@@ -62,8 +63,9 @@ def subscription(server):
 
 def refusal(api, path, body):
     """The status and the detail. A body that is text is sent as it is."""
+    content = (body if isinstance(body, str) else json.dumps(body)).encode()
     with pytest.raises(ApiError) as caught:
-        api.send("POST", f"/v1{path}", (body if isinstance(body, str) else json.dumps(body)).encode())
+        api.send("POST", f"/v1{path}", content, headers=AS_JSON)
     return f"{caught.value.status} {caught.value.problem['detail']}"
 
 
@@ -79,9 +81,16 @@ def filling(item):
 
 
 def test_a_body_may_have_5_mb_and_no_more(api):
-    assert api.send("POST", "/v1/contacts", b'{"first_name": "Ada"}'.ljust(5 * MB))
+    assert api.send("POST", "/v1/contacts", b'{"first_name": "Ada"}'.ljust(5 * MB), headers=AS_JSON)
     for size in 5 * MB + 1, 50 * MB:
         assert refusal(api, "/contacts", " " * size) == "413 The request's body is over the limit of 5 MB."
+
+
+def test_a_request_may_have_6_mb_once_it_is_escaped_or_in_base64(api):
+    quotes = {"data": [{"custom": {"text": '"' * 2000}}] * 1000}
+    assert re.match("413 .* limit of 6 MB .* escaped", refusal(api, "/contacts/batch", quotes))
+    with pytest.raises(ApiError, match=r"limit of 6 MB .* base64"):
+        api.send("POST", "/v1/contacts", b"{}".ljust(5 * MB), headers={"Content-Type": "application/octet-stream"})
 
 
 def test_a_record_may_have_128_kb_and_no_more(api):

@@ -1,7 +1,5 @@
 """A browser without scripts: it calls the console in this process, keeps cookies, and fills in a page's own forms."""
 
-import base64
-import gzip
 import html
 import re
 from dataclasses import dataclass
@@ -9,9 +7,8 @@ from html.parser import HTMLParser
 from http.cookies import SimpleCookie
 from urllib.parse import urlencode
 
-from onefold.api import handle
 from onefold.console.routing import url
-from tests.support.api import gateway_event
+from tests.support.api import gateway_event, invoke, text_of
 
 
 @dataclass
@@ -49,12 +46,13 @@ class Console:
     def request(self, method, address, body=None, headers=None):
         """One exchange. `body` is bytes, or a form's fields."""
         content = body if isinstance(body, bytes) else urlencode(body or {}, doseq=True).encode()
-        event = gateway_event(method, address, content, {"host": "onefold.example"} | (headers or {}))
-        reply = handle(self.runtime, event | {"cookies": [f"{name}={value}" for name, value in self.cookies.items()]})
-        for cookie in reply["cookies"]:
+        usual = {"host": "onefold.example", "content-type": "application/x-www-form-urlencoded"}
+        event = gateway_event(method, address, content, usual | (headers or {}))
+        reply = invoke(self.runtime, event | {"cookies": [f"{name}={value}" for name, value in self.cookies.items()]})
+        cookies = reply.get("cookies", [])
+        for cookie in cookies:
             self.cookies |= {name: morsel.value for name, morsel in SimpleCookie(cookie).items()}
-        text = gzip.decompress(base64.b64decode(reply["body"])).decode() if reply["isBase64Encoded"] else reply["body"]
-        return Page(reply["statusCode"], reply["headers"], reply["cookies"], text, address)
+        return Page(reply["statusCode"], reply["headers"], cookies, text_of(reply), address)
 
     def get(self, address, expect=200):
         return self._follow(self.request("GET", address), expect)

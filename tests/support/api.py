@@ -1,28 +1,40 @@
 """Calls the API in this process, with the events that API Gateway would send. Use it from one thread at a time."""
 
 import base64
+import gzip
 import json
 from dataclasses import dataclass
+from functools import partial
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from onefold.api import handle
+from onefold_cli.host.gateway import body_fields, invoke_within_limits
 
 
 def gateway_event(method, target, body=None, headers=None):
-    """`body` is bytes, or anything that JSON can hold."""
+    """`body` is bytes, or anything that JSON can hold. It is sent as JSON, unless the headers say otherwise."""
     url = urlsplit(target)
     content = body if isinstance(body, bytes) else b"" if body is None else json.dumps(body).encode()
+    headers = {"content-type": "application/json"} | {name.lower(): value for name, value in (headers or {}).items()}
     return {
         "version": "2.0",
         "routeKey": "$default",
         "rawPath": url.path,
         "rawQueryString": url.query,
         "queryStringParameters": dict(parse_qsl(url.query, keep_blank_values=True)),
-        "headers": {name.lower(): value for name, value in (headers or {}).items()},
+        "headers": headers,
         "requestContext": {"stage": "$default", "requestId": "test", "http": {"method": method, "path": url.path}},
-        "body": base64.b64encode(content).decode(),
-        "isBase64Encoded": True,
+        **body_fields(content, headers["content-type"]),
     }
+
+
+def invoke(runtime, event):
+    """The reply, under Lambda's limits on the event and on the reply."""
+    return invoke_within_limits(partial(handle, runtime), event)
+
+
+def text_of(reply):
+    return gzip.decompress(base64.b64decode(reply["body"])).decode() if reply.get("isBase64Encoded") else reply["body"]
 
 
 @dataclass
@@ -45,8 +57,8 @@ class Api:
 
     def request(self, method, target, body=None, headers=None):
         headers = ({"Authorization": f"Bearer {self.key}"} if self.key else {}) | (headers or {})
-        reply = handle(self.runtime, gateway_event(method, target, body, headers))
-        return Reply(reply["statusCode"], reply["headers"], reply["body"])
+        reply = invoke(self.runtime, gateway_event(method, target, body, headers))
+        return Reply(reply["statusCode"], reply["headers"], text_of(reply))
 
     def call(self, method, path, body=None, *, expect=None, headers=None):
         reply = self.request(method, f"/v1{path}", body, headers)

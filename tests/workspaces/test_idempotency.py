@@ -47,7 +47,7 @@ def test_racing_repeats_do_the_work_once(api, transaction):
         with transaction() as tx:
             return idempotency.once(
                 tx, "/v1/contacts", "first", b"", lambda: writes.create(tx, CONTACT, [CONTACT.validate(ADA)])[0]["id"]
-            )
+            ).text
 
     assert set(at_once(*[request] * 6)) == {contact["id"] for contact in api.items("/contacts")}
     assert len(api.items("/contacts")) == 1

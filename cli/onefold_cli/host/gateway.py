@@ -7,7 +7,7 @@ import select
 import socket
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from http import HTTPStatus
@@ -20,6 +20,7 @@ from waitress.channel import HTTPChannel
 from waitress.server import create_server
 from waitress.task import ErrorTask, WSGITask
 
+from onefold.payloads import MAX_PAYLOAD_BYTES, payload_fits
 from onefold_cli.errors import CommandError
 from onefold_cli.host.functions import CrashError, Function
 
@@ -29,6 +30,9 @@ MAX_KEPT_CONNECTIONS = 400  # The rest close after their answer. Idle ones could
 TIMEOUT_SECONDS = 30
 GRACE_SECONDS = 5
 MAX_UPLOAD_BYTES = 6 * 2**20  # The API's own limit, and room for the framing of a chunked body.
+TEXT_TYPES = ("application/json", "application/xml", "application/javascript", "text/")
+
+Payload = dict[str, Any]
 
 
 def bind(port: int) -> socket.socket:
@@ -74,20 +78,33 @@ def gateway(listener: socket.socket, api: Function) -> Iterator[str]:
 
 def _forward(api: Function, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
     try:
-        reply = api.invoke(event_of(environ))
+        reply = invoke_within_limits(api.invoke, event_of(environ))
     except TimeoutError:
         reply = _problem(504, "timeout", f"The request took more than {TIMEOUT_SECONDS} seconds.")
     except (CrashError, OSError, EOFError):
         reply = _problem(503, "unavailable", "The process that had the request stopped. Try again shortly.")
-    text = reply.get("body") or ""
-    body = base64.b64decode(text) if reply.get("isBase64Encoded") else text.encode()
+    body = _content_of(reply)
     headers = [*reply["headers"].items(), *(("Set-Cookie", cookie) for cookie in reply.get("cookies") or ())]
     status = HTTPStatus(reply["statusCode"])
     start_response(f"{status.value} {status.phrase}", [*headers, ("Content-Length", str(len(body)))])
     return [] if environ["REQUEST_METHOD"] == "HEAD" else [body]
 
 
-def event_of(environ: WSGIEnvironment) -> dict[str, Any]:
+def invoke_within_limits(invoke: Callable[[Payload], Payload], event: Payload) -> Payload:
+    """Carries no event and no reply that Lambda would not, so that what works here also works on AWS."""
+    limit = f"the limit of {MAX_PAYLOAD_BYTES >> 20} MB"
+    if not payload_fits(event):
+        from onefold.api.requests import BODY_TOO_LARGE, MAX_BODY_BYTES
+
+        if len(_content_of(event)) > MAX_BODY_BYTES:
+            return _problem(413, "too_large", BODY_TOO_LARGE)
+        encoded = "in base64, since its Content-Type is not text" if event["isBase64Encoded"] else "escaped as JSON"
+        return _problem(413, "too_large", f"The request is over {limit} once its body is {encoded}.")
+    reply = invoke(event)
+    return reply if payload_fits(reply) else _problem(502, "internal", f"Onefold's reply was over {limit}.")
+
+
+def event_of(environ: WSGIEnvironment) -> Payload:
     """The request in the payload format 2.0 of an HTTP API."""
     headers = {
         name.removeprefix("HTTP_").replace("_", "-").lower(): value
@@ -111,12 +128,24 @@ def event_of(environ: WSGIEnvironment) -> dict[str, Any]:
             "domainName": headers.get("host", ""),
             "http": {"method": environ["REQUEST_METHOD"], "path": path, "sourceIp": environ["REMOTE_ADDR"]},
         },
-        "body": base64.b64encode(environ["wsgi.input"].read()).decode(),
-        "isBase64Encoded": True,
+        **body_fields(environ["wsgi.input"].read(), headers.get("content-type", "")),
     }
 
 
-def _problem(status: int, code: str, detail: str) -> dict[str, Any]:
+def body_fields(content: bytes, content_type: str) -> Payload:
+    """An event holds text as it is, and any other body in base64, which is a third longer."""
+    if content_type.lower().startswith(TEXT_TYPES):
+        with suppress(UnicodeDecodeError):
+            return {"body": content.decode(), "isBase64Encoded": False}
+    return {"body": base64.b64encode(content).decode(), "isBase64Encoded": True}
+
+
+def _content_of(payload: Payload) -> bytes:
+    text: str = payload.get("body") or ""
+    return base64.b64decode(text) if payload.get("isBase64Encoded") else text.encode()
+
+
+def _problem(status: int, code: str, detail: str) -> Payload:
     body = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status, "code": code, "detail": detail}
     return {"statusCode": status, "headers": {"Content-Type": "application/problem+json"}, "body": json.dumps(body)}
 
@@ -125,11 +154,11 @@ class _Refusal(ErrorTask):
     """Answers a request that is malformed or too large to read, in the API's own form."""
 
     def execute(self) -> None:
-        from onefold.api.requests import MAX_BODY_BYTES
+        from onefold.api.requests import BODY_TOO_LARGE
 
         error = cast(Any, self.request).error
         if error.code == HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
-            reply = _problem(413, "too_large", f"The request's body is over the limit of {MAX_BODY_BYTES >> 20} MB.")
+            reply = _problem(413, "too_large", BODY_TOO_LARGE)
         else:
             reply = _problem(error.code, "bad_request", f"{error.reason}.")
         body = reply["body"].encode()

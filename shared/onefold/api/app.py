@@ -41,7 +41,7 @@ def routing_table() -> APIGatewayHttpResolver:
     resolver = APIGatewayHttpResolver()
     endpoints = all_endpoints()
 
-    def serving(endpoint: Endpoint) -> Callable[..., Response[str]]:
+    def serving(endpoint: Endpoint) -> Callable[..., Response[Any]]:
         return lambda **path: requests.answer(
             resolver.context["runtime"], resolver.current_event, resolver.context["request_id"], endpoint, path
         )

@@ -13,6 +13,7 @@ from onefold.logs import log_fault
 from onefold.models import Model
 
 MEDIA_TYPE = "application/problem+json"
+MAX_TEXT_LENGTH = 2000
 
 
 class MethodNotAllowed(errors.Refusal):
@@ -66,4 +67,12 @@ def problem_response(error: Exception) -> Response[str]:
 
 
 def _problem(status: int, code: str, detail: str, **extra: Any) -> ProblemDocument:
-    return ProblemDocument(title=HTTPStatus(status).phrase, status=status, code=code, detail=detail, **extra)
+    problem = ProblemDocument(title=HTTPStatus(status).phrase, status=status, code=code, detail=_cut(detail), **extra)
+    problem.errors = [FieldError(field=_cut(each["field"]), message=_cut(each["message"])) for each in problem.errors]
+    return problem
+
+
+def _cut(text: str) -> str:
+    """A refusal may quote megabytes of its request, such as an unknown field's name. Its start and end say enough."""
+    half = MAX_TEXT_LENGTH // 2
+    return text if len(text) <= MAX_TEXT_LENGTH else f"{text[:half]}…{text[-half:]}"

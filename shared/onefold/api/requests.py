@@ -1,45 +1,61 @@
 """Answers one request to one endpoint: key, role, input, transaction, reply."""
 
 import base64
-from collections.abc import Callable
 from typing import Any
 
 from aws_lambda_powertools.event_handler import Response
 from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEventV2 as Request
 from pydantic_core import to_json
 
-from onefold.api import bodies
+from onefold.api import bodies, replies
 from onefold.api.routing import Endpoint
-from onefold.errors import TooLarge, Unauthenticated
+from onefold.errors import Conflict, TooLarge, Unauthenticated
 from onefold.models import parse
-from onefold.runtime import Runtime, Tx
+from onefold.runtime import Runtime
 from onefold.workspaces import idempotency, keys
 
 MAX_BODY_BYTES = 5 * 1024 * 1024
-COMPRESS_OVER_BYTES = 3_000_000  # Only the answer to a large batch comes near a Lambda's limit on replies.
+BODY_TOO_LARGE = f"The request's body is over the limit of {MAX_BODY_BYTES >> 20} MB."
 
 
 def answer(
     runtime: Runtime, request: Request, request_id: str, endpoint: Endpoint, path: dict[str, str]
-) -> Response[str]:
+) -> Response[Any]:
     caller = _authenticate(runtime, request)
     caller.require(endpoint.roles)
     body = body_of(request)
     arguments = path | _inputs(endpoint, request, body) | ({"caller": caller} if "caller" in endpoint.types else {})
+    idempotency_key = request.headers.get("idempotency-key") if endpoint.method == "POST" else None
+    may_compress = replies.accepts_gzip(request.headers.get("accept-encoding", ""))
+    if idempotency_key or may_use_secrets(endpoint.method, endpoint.roles):
+        load_vault_key(runtime)
 
     with runtime.transaction(caller.workspace_id, caller.key_id, request_id) as tx:
-        text = _once(tx, request, body, lambda: to_json(endpoint.handler(tx, **arguments)).decode())
-    if endpoint.status == 204:
-        return Response(204, body="")
-    compress = len(text) > COMPRESS_OVER_BYTES and "gzip" in request.headers.get("accept-encoding", "")
-    return Response(endpoint.status, "application/json", text, compress=compress)
+
+        def work() -> str:
+            return to_json(endpoint.handler(tx, **arguments)).decode()
+
+        if not idempotency_key:
+            return _response(endpoint, work(), may_compress)
+        text, is_repeat = idempotency.once(tx, request.path, idempotency_key, body, work)
+        return _repeated_response(endpoint, text) if is_repeat else _response(endpoint, text, may_compress)
+
+
+def may_use_secrets(method: str, roles: keys.Roles) -> bool:
+    """Only admins make or use a connection's secret, so other requests need not wait for the vault's key."""
+    return method == "POST" and roles == keys.ADMINS
+
+
+def load_vault_key(runtime: Runtime) -> None:
+    """The vault fetches its key on first use. That is a network call, which must not happen while locks are held."""
+    runtime.vault.seal("")
 
 
 def body_of(request: Request) -> bytes:
     text = request.body or ""
     body = base64.b64decode(text) if request.is_base64_encoded else text.encode(errors="surrogatepass")
     if len(body) > MAX_BODY_BYTES:
-        raise TooLarge("The request's body is over the limit of 5 MB.")
+        raise TooLarge(BODY_TOO_LARGE)
     return body
 
 
@@ -60,6 +76,18 @@ def _inputs(endpoint: Endpoint, request: Request, body: bytes) -> dict[str, Any]
     return inputs
 
 
-def _once(tx: Tx, request: Request, body: bytes, work: Callable[[], str]) -> str:
-    key = request.headers.get("idempotency-key")
-    return idempotency.once(tx, request.path, key, body, work) if key and request.http_method == "POST" else work()
+def _response(endpoint: Endpoint, text: str, may_compress: bool) -> Response[Any]:
+    if endpoint.status == 204:
+        return Response(204, body="")
+    body = replies.fitted(text, may_compress=may_compress)
+    headers = {"Content-Encoding": "gzip"} if isinstance(body, bytes) else None
+    return Response(endpoint.status, "application/json", body, headers)
+
+
+def _repeated_response(endpoint: Endpoint, text: str) -> Response[Any]:
+    """An answer that fits only in gzip was first sent so, and is again, whatever the repeat says that it accepts."""
+    try:
+        return _response(endpoint, text, may_compress=True)
+    except TooLarge:  # Release 0.1 saved answers of any size.
+        detail = f"This request was carried out, but its answer is {replies.OVER_THE_LIMIT}."
+        raise Conflict(detail, code="answer_too_large") from None

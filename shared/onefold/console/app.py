@@ -1,14 +1,14 @@
 """Answers one request to the console: route, session, role, form token, transaction, reply."""
 
 import base64
-import gzip
 from contextlib import suppress
 from typing import Any
 
 from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEventV2 as Event
 
 from onefold.api.problems import problem_for
-from onefold.api.requests import body_of
+from onefold.api.replies import fitted
+from onefold.api.requests import body_of, load_vault_key, may_use_secrets
 from onefold.console import assets, browser, rendering, routing
 from onefold.console.replies import File, Redirect, Reply, View
 from onefold.console.requests import Fields, Request
@@ -20,7 +20,6 @@ from onefold.workspaces import sessions
 from onefold.workspaces.keys import Caller
 from onefold.workspaces.service import get_workspace
 
-COMPRESS_OVER_BYTES = 900_000  # Below this, even a page that is all escapes fits in a Lambda's reply.
 HTML = "text/html; charset=utf-8"
 
 Answer = dict[str, Any]
@@ -65,6 +64,8 @@ class Exchange:
             caller.require(route.roles)
 
         query, body = Fields(self.event.raw_query_string), body_of(self.event)
+        if may_use_secrets(route.method, route.roles):
+            load_vault_key(self.runtime)
         scope = (caller.workspace_id, caller.key_id, self.id) if caller else ()
         with self.runtime.transaction(*scope) as tx:
             request = Request(tx, self.event.raw_path, query, body, session, caller)
@@ -73,7 +74,7 @@ class Exchange:
             return self._present(route.handler(request, **parameters), request)
 
     def _identify(self, session: str, section: str) -> Caller | None:
-        """In a transaction of its own, so that a handler can call a destination before its own has begun."""
+        """In a transaction of its own, since the handler's belongs to a workspace, which is not known yet."""
         with suppress(Unauthenticated), self.runtime.transaction() as tx:
             caller = sessions.caller_of(tx, session)
             workspace = get_workspace(tx.in_workspace(caller.workspace_id))
@@ -105,7 +106,8 @@ class Exchange:
     def _http(self, status: int, file: File) -> Answer:
         headers = {**browser.HEADERS, "Content-Type": file.content_type, "X-Request-Id": self.id, **file.headers}
         answer = {"statusCode": status, "headers": headers, "cookies": self.cookies.outgoing}
-        if len(content := file.content.encode()) <= COMPRESS_OVER_BYTES:
-            return answer | {"body": file.content, "isBase64Encoded": False}
+        body = fitted(file.content, may_compress=True)  # Every browser takes gzip.
+        if isinstance(body, str):
+            return answer | {"body": body, "isBase64Encoded": False}
         headers["Content-Encoding"] = "gzip"
-        return answer | {"body": base64.b64encode(gzip.compress(content, 1)).decode(), "isBase64Encoded": True}
+        return answer | {"body": base64.b64encode(body).decode(), "isBase64Encoded": True}

@@ -22,20 +22,19 @@ class Trial(Attempt):
     delivered: bool
 
 
-def send_test_event(request: Tx, id: str) -> Trial:
-    runtime = request.runtime
-    # A transaction of its own, which has ended before the destination is called.
-    with runtime.transaction(request.workspace_id, request.actor, request.correlation_id) as tx:
-        connection = connections.check_connected(store.get(tx, "connection", id))
-        subscriptions.check_enabled(store.get(tx, "installation", connection["installation_id"]))
-        if connection["kind"] == "pull":
-            raise Conflict(f"{id} is a pull connection, so there is nowhere to send to.", code="pull_connection")
-        trails.record(tx, connection["installation_id"], "connection.tested", id)
+def send_test_event(tx: Tx, id: str) -> Trial:
+    """Commits the caller's transaction, so that none is open while the destination takes its time to answer."""
+    connection = connections.check_connected(store.get(tx, "connection", id))
+    subscriptions.check_enabled(store.get(tx, "installation", connection["installation_id"]))
+    if connection["kind"] == "pull":
+        raise Conflict(f"{id} is a pull connection, so there is nowhere to send to.", code="pull_connection")
+    trails.record(tx, connection["installation_id"], "connection.tested", id)
+    tx.sender.connection.commit()
 
     body = events.body_of(events.Event(TEST_EVENT_TYPE, {"id": id, "version": connection["version"]}), tx.now)
     message = Message(new_id("test"), body.encode(), attempt=1, lease="")
     start = time.monotonic()
-    (outcome,) = asyncio.run(attempt(Destination.of(connection, tx.now).adapter(runtime), [message]))
+    (outcome,) = asyncio.run(attempt(Destination.of(connection, tx.now).adapter(tx.runtime), [message]))
     return Trial(
         id=message.id,
         delivered=outcome.error is None,

@@ -1,9 +1,15 @@
-"""A repeated request gets the first answer. The answer commits with the work, so neither exists alone."""
+"""A repeated request gets the first answer.
+
+A request claims its key, does its work and saves its answer in one transaction, so none of them exists alone. Only work
+that calls the network, as a test event does, commits halfway. A repeat then finds a claim with no answer, and waits.
+"""
 
 import hashlib
 import re
 from collections.abc import Callable
 from datetime import timedelta
+from time import sleep
+from typing import NamedTuple
 
 from onefold.db.sets import ours
 from onefold.errors import Conflict, Invalid
@@ -12,43 +18,85 @@ from onefold.runtime import Runtime, Tx
 
 KEPT_FOR = timedelta(hours=24)
 SWEEP_ROWS = 50_000
+ABANDONED_AFTER = timedelta(seconds=30)  # No request lives longer, so the process that made the claim has died.
+PAUSE_SECONDS = 0.1
+MAX_PAUSES = 200  # Together longer than a test event can take, and shorter than a request may.
 
+UNANSWERED = ""  # The `sealed_body` of a claim. That of an erased answer is null.
 ANYONE = "anyone"
 
 _CONTACT_ID = re.compile(f"contact_{ID_SUFFIX}")
 _IMPORT_ID = re.compile(f"import_{ID_SUFFIX}")
 
 
-def once(tx: Tx, path: str, idempotency_key: str, body: bytes, work: Callable[[], str]) -> str:
-    """Does `work`, unless this credential already did under this path and key. A refusal is not saved."""
+class Answer(NamedTuple):
+    text: str
+    is_repeat: bool
+
+
+def once(tx: Tx, path: str, idempotency_key: str, body: bytes, work: Callable[[], str]) -> Answer:
+    """Does `work`, unless this credential already did under this path and key. A refusal is not saved.
+
+    Call this before any other statement of the transaction.
+    """
     request_key = hashlib.sha256(f"{tx.actor} {path} {idempotency_key}".encode(errors="replace")).hexdigest()
     body_hash = hashlib.sha256(body).hexdigest()
-    tx.lock(request_key)  # A repeat that overtakes the first request waits here for its answer.
-    saved = tx.row(
-        """SELECT body_hash, sealed_body FROM onefold.saved_responses
-           WHERE workspace_id = %(workspace)s AND request_key = %(key)s AND created_at > %(since)s""",
-        key=request_key,
-        since=tx.now - KEPT_FOR,
-    )
-    if saved and saved["body_hash"] != body_hash:
-        raise Invalid("Idempotency-Key", "was already used with another body", code="idempotency_key_reused")
-    if saved and saved["sealed_body"] is None:
-        raise Conflict("This request was carried out, and its answer has since been erased.", code="erased")
-    if saved:
-        return tx.runtime.vault.open(saved["sealed_body"])
-    answer = work()
-    tx.run(
-        """INSERT INTO onefold.saved_responses
-           VALUES (%(workspace)s, %(key)s, %(body_hash)s, %(sealed)s, %(contact_ids)s, %(now)s)
+    for _ in range(MAX_PAUSES):
+        if _claim(tx, request_key, body_hash):
+            return Answer(_save(tx, request_key, work()), is_repeat=False)
+        if (saved := _saved_answer(tx, request_key, body_hash)) is not None:
+            return Answer(saved, is_repeat=True)
+        tx.sender.connection.commit()  # Frees the row, which the first request needs in order to save its answer.
+        sleep(PAUSE_SECONDS)
+    raise Conflict("The first request with this Idempotency-Key is still under way. Try again.", code="under_way")
+
+
+def _claim(tx: Tx, request_key: str, body_hash: str) -> bool:
+    """Whether the work falls to this request. If another's claim has not been committed yet, this waits for it.
+
+    Either way the row is then locked, so the sweep cannot take it.
+    """
+    claimed = tx.run(
+        """INSERT INTO onefold.saved_responses AS saved
+               (workspace_id, request_key, body_hash, sealed_body, contact_ids, created_at)
+           VALUES (%(workspace)s, %(key)s, %(body_hash)s, %(unanswered)s, '{}', %(now)s)
            ON CONFLICT (workspace_id, request_key) DO UPDATE
            SET body_hash = excluded.body_hash, sealed_body = excluded.sealed_body,
-               contact_ids = excluded.contact_ids, created_at = excluded.created_at""",
+               contact_ids = excluded.contact_ids, created_at = excluded.created_at
+           WHERE saved.created_at <= %(expired)s
+              OR saved.sealed_body = %(unanswered)s AND saved.created_at <= %(abandoned)s""",
         key=request_key,
         body_hash=body_hash,
+        unanswered=UNANSWERED,
+        expired=tx.now - KEPT_FOR,
+        abandoned=tx.now - ABANDONED_AFTER,
+    )
+    return bool(claimed)
+
+
+def _save(tx: Tx, request_key: str, answer: str) -> str:
+    tx.run(
+        """UPDATE onefold.saved_responses SET sealed_body = %(sealed)s, contact_ids = %(contact_ids)s
+           WHERE workspace_id = %(workspace)s AND request_key = %(key)s""",
+        key=request_key,
         sealed=tx.runtime.vault.seal(answer),
         contact_ids=_contacts_in(answer),
     )
     return answer
+
+
+def _saved_answer(tx: Tx, request_key: str, body_hash: str) -> str | None:
+    """None while the first request is still waiting for the network."""
+    (saved,) = tx.rows(
+        """SELECT body_hash, sealed_body FROM onefold.saved_responses
+           WHERE workspace_id = %(workspace)s AND request_key = %(key)s""",
+        key=request_key,
+    )
+    if saved["body_hash"] != body_hash:
+        raise Invalid("Idempotency-Key", "was already used with another body", code="idempotency_key_reused")
+    if saved["sealed_body"] is None:
+        raise Conflict("This request was carried out, and its answer has since been erased.", code="erased")
+    return None if saved["sealed_body"] == UNANSWERED else tx.runtime.vault.open(saved["sealed_body"])
 
 
 def forget_answers_about(tx: Tx, contact_ids: list[str]) -> None:
