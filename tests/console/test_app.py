@@ -26,7 +26,8 @@ def test_without_a_database_the_page_says_so_and_still_has_its_styles(console, r
 
 def test_a_message_is_shown_once_and_a_scripts_request_does_not_use_it_up(console, api):
     ann = api.contact(first_name="Ann")
-    sent = console.request("POST", url("delete_record", ann["id"]), {"token": console.token}, {"X-Onefold-Script": "1"})
+    form = {"token": console.token, "version": 1}
+    sent = console.request("POST", url("delete_record", ann["id"]), form, {"X-Onefold-Script": "1"})
     assert sent.status == 204
     console.request("GET", sent.headers["Location"], headers={"X-Onefold-Script": "1"})
     assert ["was deleted" in console.get(sent.headers["Location"]).text for _ in range(2)] == [True, False]

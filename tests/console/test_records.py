@@ -5,6 +5,7 @@ import pytest
 
 from onefold.console import requests
 from onefold.console.routing import url
+from tests.console.furnishing import merged
 from tests.support import merges
 
 
@@ -123,9 +124,9 @@ def test_a_hold_stops_erasure_until_it_is_released(api, console):
     console.post(url("tick_task", id, api.items(f"/contacts/{id}/tasks")[0]["id"]), done="on")
     assert api.items(f"/contacts/{id}/tasks")[0]["done"]
     assert "On hold" in console.post(url("attach", id, "holds"), reason="Dispute").text
-    assert "Dispute" in console.post(url("erase_contact", id), 409).text
+    assert "Dispute" in console.post(url("erase_contact", id), 409, version=1).text
     console.post(url("detach", id, "holds", api.items(f"/contacts/{id}/holds")[0]["id"]))
-    console.post(url("erase_contact", id))
+    console.post(url("erase_contact", id), version=1)
     assert api.get("/audit", action="contact.erased")["data"][0]["subject_id"] == id
 
 
@@ -135,3 +136,14 @@ def test_the_largest_page_fits_a_lambdas_reply(api, console):
         api.post(f"/contacts/{id}/notes", {"text": "&" * 100_000})
     page = console.get(url("show_record", id))
     assert (page.headers["Content-Encoding"], page.html.count("&amp;")) == ("gzip", 2_000_000)
+
+
+@pytest.mark.parametrize("action", ["delete_record", "erase_contact"])
+def test_a_contact_that_changed_after_its_page_was_drawn_is_not_removed_unseen(api, console, action):
+    ann, bob = api.contact(first_name="Ann"), api.contact(first_name="Bob")
+    page = console.get(url("show_record", ann["id"]))
+    merged(api, merges.plan(api, ann, bob))
+    assert "has changed since" in console.submit(page, url(action, ann["id"]), 409).text
+    assert len(api.items("/contacts")) == 1
+    console.submit(console.get(page.address), url(action, ann["id"]))
+    assert api.items("/contacts") == []

@@ -15,6 +15,7 @@ from onefold.paging import PageQuery
 from onefold.records import attachments, deletion, reads, writes
 from onefold.records.attachments import ATTACHMENTS, TASK, Attachment
 from onefold.records.kinds import CONTACT, KINDS, ORGANIZATION, Kind, display_name, kind_of
+from onefold.records.models import Record
 from onefold.workspaces.keys import ADMINS, EDITORS, READERS
 
 SHOWN = 20  # Of each list on a record's page. The rest are a link away.
@@ -105,23 +106,23 @@ def show_record_form(request: Request, id: str) -> View:
 @routes.post("/records/<id>/edit", EDITORS)
 def edit_record(request: Request, id: str) -> Redirect:
     tx, kind = request.tx, kind_of(id)
-    record, version = reads.get(tx, kind, id), request.form.whole_number("version")
-    if (record["id"], record["version"]) != (id, version):
-        raise Conflict(f"The {kind.name} has changed since you opened this form. Reload it to see how.")
+    record = _as_seen(request, kind, id)
     edit = parse(kind.edit, record_form.changed_fields(tx, kind, record, request.form))
-    writes.edit(tx, kind, [writes.Edit(id, edit.model_dump(include=edit.model_fields_set), version)])
+    writes.edit(tx, kind, [writes.Edit(id, edit.model_dump(include=edit.model_fields_set), record["version"])])
     return Redirect(url("show_record", id), "Saved.")
 
 
 @routes.post("/records/<id>/delete", EDITORS)
 def delete_record(request: Request, id: str) -> Redirect:
     kind = kind_of(id)
+    _as_seen(request, kind, id)
     deletion.delete(request.tx, kind, id)
     return Redirect(url("list_records", kind=kind.name), f"The {kind.name} was deleted.")
 
 
 @routes.post("/records/<id>/erase", ADMINS)
 def erase_contact(request: Request, id: str) -> Redirect:
+    _as_seen(request, CONTACT, id)
     erasure.erase_contact(request.tx, id)
     return Redirect(url("list_records"), "The contact was erased.")
 
@@ -156,6 +157,14 @@ def detach(request: Request, id: str, what: str, attached_id: str) -> Redirect:
 def tick_task(request: Request, id: str, task_id: str) -> Redirect:
     attachments.edit(request.tx, kind_of(id), id, TASK, task_id, {"done": bool(request.form["done"])})
     return Redirect(url("show_record", id))
+
+
+def _as_seen(request: Request, kind: Kind, id: str) -> Record:
+    """The record, unless it has been changed or merged since the page that sent this form was drawn."""
+    record = reads.get(request.tx, kind, id)
+    if (record["id"], record["version"]) != (id, request.form.whole_number("version")):
+        raise Conflict(f"The {kind.name} has changed since you opened this page. Reload it to see how.")
+    return record
 
 
 def _kind(request: Request) -> Kind:
