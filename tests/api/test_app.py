@@ -67,3 +67,11 @@ def test_the_openapi_document_describes_every_endpoint_with_no_dangling_referenc
     assert referenced <= document["components"]["schemas"].keys()
     parameters = document["paths"]["/v1/contacts"]["get"]["parameters"]
     assert {"limit", "cursor", "q", "email"} <= {parameter["name"] for parameter in parameters}
+
+
+def test_an_endpoint_that_takes_no_query_or_body_refuses_one_rather_than_act_without_it(api):
+    ann = api.contact(first_name="Ann")
+    path = f"/contacts/{ann['id']}"
+    assert api.delete(f"{path}?version=7", expect=422)["errors"][0]["field"] == "version"
+    assert api.post(f"{path}/erase", {"dry_run": True}, expect=422)["errors"][0]["field"] == "dry_run"
+    assert api.get(path) == ann

@@ -10,7 +10,7 @@ from pydantic_core import to_json
 from onefold.api import bodies, replies
 from onefold.api.routing import Endpoint
 from onefold.errors import Conflict, TooLarge, Unauthenticated
-from onefold.models import parse
+from onefold.models import Input, parse
 from onefold.runtime import Runtime
 from onefold.workspaces import idempotency, keys
 
@@ -68,12 +68,14 @@ def _authenticate(runtime: Runtime, request: Request) -> keys.Caller:
 
 
 def _inputs(endpoint: Endpoint, request: Request, body: bytes) -> dict[str, Any]:
+    """Where an endpoint takes no query or no body, any field in one is unknown, and is refused like a misspelt one."""
     inputs: dict[str, Any] = {}
-    if model := endpoint.types.get("query"):
-        inputs["query"] = parse(model, request.query_string_parameters)
-    if model := endpoint.types.get("body"):
+    if "query" in endpoint.types or request.query_string_parameters:
+        inputs["query"] = parse(endpoint.types.get("query", Input), request.query_string_parameters)
+    if "body" in endpoint.types or body:
+        model = endpoint.types.get("body", Input)
         inputs["body"] = body if model is bytes else bodies.read(model, body)
-    return inputs
+    return {name: value for name, value in inputs.items() if name in endpoint.types}
 
 
 def _response(endpoint: Endpoint, text: str, may_compress: bool) -> Response[Any]:
