@@ -12,10 +12,11 @@ from onefold_cli.host.gateway import body_fields, invoke_within_limits
 
 
 def gateway_event(method, target, body=None, headers=None):
-    """`body` is bytes, or anything that JSON can hold. It is sent as JSON, unless the headers say otherwise."""
+    """`body` is bytes, or anything that JSON can hold."""
     url = urlsplit(target)
     content = body if isinstance(body, bytes) else b"" if body is None else json.dumps(body).encode()
-    headers = {"content-type": "application/json"} | {name.lower(): value for name, value in (headers or {}).items()}
+    content_type = "application/octet-stream" if isinstance(body, bytes) else "application/json"
+    headers = {"content-type": content_type} | {name.lower(): value for name, value in (headers or {}).items()}
     return {
         "version": "2.0",
         "routeKey": "$default",
