@@ -6,6 +6,7 @@ import random
 
 import pytest
 
+from onefold import payloads
 from onefold.console.routing import url
 from onefold.workspaces import idempotency, keys
 from tests.console.support import Console
@@ -68,6 +69,16 @@ def test_a_refusal_does_not_quote_megabytes_of_the_request(api):
     assert problem["detail"].endswith("Extra inputs are not permitted")
 
 
-def test_a_console_page_that_would_not_fit_names_the_limit(api, runtime):
-    ids = [api.contact(job_title=noise(125_000, seed))["id"] for seed in range(50)]
-    assert "limit of 6 MB" in Console(runtime, api.key).get(url("review_records", id=ids), 413).text
+def test_the_page_of_an_organization_with_the_largest_of_everything_fits(api, runtime):
+    id = api.organization(name="Acme")["id"]
+    for seed in range(20):
+        api.contact(job_title=noise(120_000, seed), organizations=[{"id": id}])
+        api.organization(name=noise(120_000, seed), parent_id=id)
+        api.post(f"/organizations/{id}/notes", {"text": noise(100_000, seed)})
+    assert "Organizations below it" in Console(runtime, api.key).get(url("show_record", id)).text
+
+
+def test_a_console_page_that_would_not_fit_names_the_limit(api, runtime, monkeypatch):
+    id = api.contact(job_title=noise(120_000))["id"]
+    monkeypatch.setattr(payloads, "MAX_PAYLOAD_BYTES", 150_000)
+    assert "limit of 6 MB" in Console(runtime, api.key).get(url("show_record", id), 413).text
