@@ -6,6 +6,7 @@ from any row, whatever the format.
 
 import io
 from collections.abc import Callable
+from typing import Any
 
 from onefold.edges import Files
 from onefold.imports import storage
@@ -13,19 +14,25 @@ from onefold.imports.cells import as_text, tidy
 from onefold.imports.dates import DateEvidence
 from onefold.imports.formats import Row, Table, open_table
 from onefold.imports.mapping import check_mapping, choose_kind, map_columns
-from onefold.imports.models import Import, Layout
+from onefold.imports.models import PART_BYTES, Import, Layout
 from onefold.imports.options import Options, Unreadable
+
+# Rows can be far larger than their file, where cells share a long text or objects lack most of the keys.
+MAX_STORED_BYTES = 4 * 1024**3
 
 
 def read_file(files: Files, upload: Import, pieces: str, country: str | None, report: Callable[[int], None]) -> Layout:
-    """Stores the rows in the folder `pieces`, and reports the bytes read after each piece."""
+    """Stores the rows in the folder `pieces`, and reports the bytes read every few megabytes."""
     options = upload.options
-    file = storage.Upload(files, upload)
+    file = _ReportingUpload(files, upload, report)
     table = open_table(io.BufferedReader(file, 64 * 1024), options)
     dates = DateEvidence()
     piece_ends: list[int] = []
-    count = 0
+    count = stored_bytes = 0
     for rows, content in storage.in_pieces(table.rows):
+        stored_bytes += len(content)
+        if stored_bytes > MAX_STORED_BYTES:
+            raise Unreadable("Written out, the file's rows are over the limit of 4 GB. Split it.")
         files.put(f"{pieces}/{len(piece_ends)}", content)
         count += len(rows)
         piece_ends.append(count)
@@ -49,6 +56,23 @@ def read_file(files: Files, upload: Import, pieces: str, country: str | None, re
     except Unreadable as error:
         raise NeedsOptions(str(error), layout) from None
     return layout
+
+
+class _ReportingUpload(storage.Upload):
+    """Reports while it is read, so that a file that yields no rows for a long time still meets the time limit."""
+
+    def __init__(self, files: Files, upload: Import, report: Callable[[int], None]) -> None:
+        super().__init__(files, upload)
+        self._report = report
+        self._unreported = 0
+
+    def readinto(self, buffer: Any) -> int:
+        size = super().readinto(buffer)
+        self._unreported += size
+        if self._unreported > PART_BYTES:
+            self._unreported = 0
+            self._report(self.position)
+        return size
 
 
 class NeedsOptions(Unreadable):

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
-from onefold.imports.formats.tables import HEADER_SEARCH_ROWS, Row, Table, fill_from_grid, find_header
-from onefold.imports.formats.text import MAX_LINE_LENGTH, Text
-from onefold.imports.options import Options, Unreadable
+from onefold.imports.formats.tables import HEADER_SEARCH_ROWS, Row, Table, fill_from_grid, find_header, too_wide
+from onefold.imports.formats.text import MAX_LINE_LENGTH, Text, too_long
+from onefold.imports.options import MAX_COLUMNS, Options, Unreadable
 
 SEPARATORS = {",": "CSV", ";": "CSV with semicolons", "\t": "TSV", "|": "CSV with bars"}
 _GLANCE_LENGTH = 20_000
@@ -30,18 +30,30 @@ def _glance(lines: list[str], separator: str) -> list[Row]:
 
 
 def _rows(lines: Iterator[str], separator: str) -> Iterator[Row]:
-    latest = ""
+    start, length, latest = 1, 0, ""
+
+    def measured() -> Iterator[str]:
+        """Quoted line ends let one row run over any number of lines."""
+        nonlocal length, latest
+        for latest in lines:
+            length += len(latest)
+            if length > MAX_LINE_LENGTH:
+                raise too_long(f"The row on line {start}, in which a quote may never be closed,")
+            yield latest
+
     # Strict, or a stray quote would swallow the rows below it into one cell.
-    reader = csv.reader(((latest := line) for line in lines), delimiter=separator, skipinitialspace=True, strict=True)
+    reader = csv.reader(measured(), delimiter=separator, skipinitialspace=True, strict=True)
     while True:
-        start = reader.line_num + 1
+        start, length = reader.line_num + 1, 0
         try:
-            yield Row(start, next(reader))
+            cells = next(reader)
         except StopIteration:
             return
         except csv.Error:
+            # Text beside a closed quote, as in `"Bob" Smith`, troubles no other line.
             cells = next(csv.reader([latest.rstrip() + "\n"], delimiter=separator, skipinitialspace=True), [""])
             if reader.line_num > start or cells[-1].endswith("\n"):
                 raise Unreadable(f"A quote on line {start} is never closed. Close it or remove it.") from None
-            # Text beside a closed quote, as in `"Bob" Smith`, troubles no other line.
-            yield Row(start, cells)
+        if len(cells) > MAX_COLUMNS + 1:  # Some exports end every row with a separator.
+            raise too_wide(f"Line {start}")
+        yield Row(start, cells)

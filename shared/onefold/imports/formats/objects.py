@@ -5,11 +5,11 @@ from functools import lru_cache, partial
 from typing import Any
 
 from onefold.errors import Invalid
-from onefold.imports.cells import parse_json
-from onefold.imports.formats.tables import Row, Table, check_width
+from onefold.imports.cells import MAX_KEYWORD_LENGTH, parse_json
+from onefold.imports.formats.tables import Row, Table, check_header
 from onefold.imports.formats.text import Text, is_aside
 from onefold.imports.mapping import known_columns
-from onefold.imports.options import Options
+from onefold.imports.options import MAX_COLUMNS, Options
 
 JSON_LINES = "JSON Lines"
 VCARD = "vCard"
@@ -28,7 +28,7 @@ class Keys:
                 if key not in self._positions:
                     self._positions[key] = len(self._header)
                     self._header.append(key)
-            check_width(self._header)
+            check_header(self._header)
         return Row(line, [values.get(key) for key in self._header])
 
 
@@ -59,7 +59,9 @@ def _rows(text: Text, table: Table, options: Options) -> Iterator[Row]:
 def _spread(values: dict[str, Any], has_fields: Callable[[tuple[str, ...]], int]) -> dict[str, Any]:
     """An object with fields in it, such as `address` or `properties`, becomes columns. Any other stays whole."""
     for key in [key for key, value in values.items() if isinstance(value, dict) and key != "custom"]:
-        names = tuple(f"{key}.{inner}" for inner in values[key])
-        if has_fields(names):
+        if len(key) > MAX_KEYWORD_LENGTH or len(values[key]) > MAX_COLUMNS:
+            continue  # The key would be repeated in the name of each column.
+        names = [f"{key}.{inner}" for inner in values[key]]
+        if has_fields(tuple(name[:MAX_KEYWORD_LENGTH] for name in names)):
             values |= zip(names, values.pop(key).values(), strict=True)
     return values

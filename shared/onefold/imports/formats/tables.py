@@ -7,12 +7,15 @@ from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
-from onefold.imports.cells import tidy
+from onefold.imports.cells import MAX_KEYWORD_LENGTH, tidy
+from onefold.imports.formats.text import MAX_LINE_LENGTH
 from onefold.imports.mapping import known_columns
 from onefold.imports.options import MAX_COLUMNS, Options, Unreadable
 
 HEADER_SEARCH_ROWS = 60
+MAX_HEADER_LENGTH = 500_000  # The names are repeated in each record's `custom`, and shown with the import.
 MAX_FOOTER_ROWS = 20
+MAX_FOOTER_LENGTH = 10_000
 MAX_SKIPPED_SHOWN = 20
 
 _TOTAL = re.compile(r"(?:grand |sub)?totals?(?:records?|rows?|contacts?|count|[\d\W])*+", re.I)
@@ -50,12 +53,23 @@ class Header(NamedTuple):
     position: int
 
 
+def top_of(grid: Iterator[Row]) -> list[Row]:
+    """Takes the rows among which the header is looked for: fewer if they are huge, since all are held in memory."""
+    top, length = [], 0
+    for row in islice(grid, HEADER_SEARCH_ROWS):
+        top.append(row)
+        length += sum(map(len, row.cells))
+        if length > MAX_LINE_LENGTH:
+            break
+    return top
+
+
 def find_header(top: Sequence[Row], options: Options) -> Header:
     """The row that names the most columns we know; failing that, the first of the widest."""
     best = Header(0, 0, 0)
     widest = 0
     for position, row in enumerate(top):
-        names = _filled(row)[:MAX_COLUMNS]
+        names = [name[:MAX_KEYWORD_LENGTH] for name in _filled(row)[:MAX_COLUMNS]]
         known = known_columns(names, options)
         # One known word is no header below a row as wide: it is a value, such as the "Mobile" of a phone's type.
         if (known > 1 or len(names) > widest) and (known, len(names)) > best[:2]:
@@ -67,12 +81,12 @@ def find_header(top: Sequence[Row], options: Options) -> Header:
 
 
 def fill_from_grid(table: Table, grid: Iterator[Row], options: Options) -> Table:
-    top = list(islice(grid, HEADER_SEARCH_ROWS))
+    top = top_of(grid)
     if not any(map(_filled, top)):
         raise Unreadable("The file is empty.")
     position = find_header(top, options).position
     table.header = [" ".join(tidy(name).split()) for name in top[position].cells]
-    check_width(table.header)
+    check_header(table.header)
     table.skip(top[:position])
 
     below = top[position + 1 :]
@@ -84,9 +98,15 @@ def fill_from_grid(table: Table, grid: Iterator[Row], options: Options) -> Table
     return table
 
 
-def check_width(header: Sequence[str]) -> None:
+def check_header(header: Sequence[str]) -> None:
     if len(header) > MAX_COLUMNS:
-        raise Unreadable(f"The file is over the limit of {MAX_COLUMNS:,} columns.")
+        raise too_wide("The file")
+    if sum(map(len, header)) > MAX_HEADER_LENGTH:
+        raise Unreadable(f"Together, the columns' names are over the limit of {MAX_HEADER_LENGTH:,} characters.")
+
+
+def too_wide(what: str) -> Unreadable:
+    return Unreadable(f"{what} is over the limit of {MAX_COLUMNS:,} columns.")
 
 
 def _fitted(table: Table, rows: Iterator[Row], header: list[str], width: int) -> Iterator[Row]:
@@ -112,7 +132,8 @@ def _without_footer(table: Table, rows: Iterator[Row]) -> Iterator[Row]:
         if not filled:
             after_gap = True
             continue
-        if len(filled) == 1 or _TOTAL.fullmatch(" ".join(filled)):
+        text = " ".join(filled)
+        if len(text) <= MAX_FOOTER_LENGTH and (len(filled) == 1 or _TOTAL.fullmatch(text)):
             held.append((row, after_gap))
             if len(held) > MAX_FOOTER_ROWS:
                 yield held.pop(0)[0]

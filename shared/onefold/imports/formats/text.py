@@ -28,13 +28,17 @@ class Text:
         try:
             for number, line in enumerate(iter(partial(self._stream.readline, MAX_LINE_LENGTH), ""), start=1):
                 if len(line) == MAX_LINE_LENGTH:
-                    raise Unreadable(f"Line {number} is over the limit of {MAX_LINE_LENGTH:,} characters.")
+                    raise too_long(f"Line {number}")
                 if number == 1 and "\0" in line[:2]:
                     raise Unreadable(f"The file is not {self.encoding} text. {NAME_IT}")
                 yield line.removeprefix("\ufeff").replace("\0", "")  # Fixed-width exports pad with NUL.
         except UnicodeError:
             where = f" after line {number}" if number else ""
             raise Unreadable(f"The file is not valid {self.encoding}{where}. {NAME_IT}") from None
+
+
+def too_long(what: str) -> Unreadable:
+    return Unreadable(f"{what} is over the limit of {MAX_LINE_LENGTH:,} characters.")
 
 
 def is_aside(line: str) -> bool:

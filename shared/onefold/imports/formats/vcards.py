@@ -8,8 +8,10 @@ import vobject
 from onefold.imports.cells import tidy
 from onefold.imports.formats.objects import VCARD, Keys
 from onefold.imports.formats.tables import Row, Table
-from onefold.imports.formats.text import MAX_LINE_LENGTH, Text, is_aside
+from onefold.imports.formats.text import MAX_LINE_LENGTH, Text, is_aside, too_long
 from onefold.imports.options import Unreadable
+
+MAX_PARTS = 50_000  # Properties, their parameters and their values. vobject takes about 700 bytes for each.
 
 _COLUMNS = {"FN": "Full Name", "TITLE": "Job Title", "BDAY": "Birthday", "NOTE": "Notes", "UID": "UID"}
 _LISTS = {"EMAIL": "Email", "TEL": "Phone", "CATEGORIES": "Categories"}
@@ -34,20 +36,23 @@ def read_vcards(text: Text) -> Table:
 
 def _cards(text: Text) -> Iterator[tuple[int, str]]:
     """One at a time, so that a broken card costs only itself."""
-    start, length = 0, 0
+    start, length, parts = 0, 0, 0
     card: list[str] = []
     for number, line in enumerate(text.lines(), start=1):
         if line[:11].upper() == "BEGIN:VCARD" and card:
             yield start, "".join(card)
-            card, length = [], 0
+            card, length, parts = [], 0, 0
         if line[:8].upper().startswith(("BEGIN:", "END:", "VERSION:")):
             line = line.rstrip()
         if line.strip() and (card or not is_aside(line)):
             start = start if card else number
             card.append(line.rstrip("\r\n") + "\n")
             length += len(line)
+            parts += sum(map(line.count, ":;,"))
         if length > MAX_LINE_LENGTH:
-            raise Unreadable(f"The card on line {start} is over the limit of {MAX_LINE_LENGTH:,} characters.")
+            raise too_long(f"The card on line {start}")
+        if parts > MAX_PARTS:
+            raise Unreadable(f"The card on line {start} is over the limit of {MAX_PARTS:,} properties and values.")
     yield start, "".join(card)
 
 

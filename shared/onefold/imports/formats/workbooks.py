@@ -2,21 +2,20 @@
 
 import re
 import warnings
-import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime, time
-from itertools import islice
 from typing import Any, BinaryIO
 
 import openpyxl
 from openpyxl.cell.read_only import EMPTY_CELL
 
-from onefold.imports.formats.tables import HEADER_SEARCH_ROWS, Row, Table, fill_from_grid, find_header
-from onefold.imports.options import Options, Unreadable
+from onefold.imports.formats.tables import Row, Table, fill_from_grid, find_header, too_wide, top_of
+from onefold.imports.formats.text import MAX_LINE_LENGTH, too_long
+from onefold.imports.formats.workbook_limits import DAMAGED, MAX_ROWS, LimitedReader, over_limit
+from onefold.imports.options import MAX_COLUMNS, Options, Unreadable
 
-MAX_UNPACKED_BYTES = 2 * 1024**3
-MAX_HELD_BYTES = 200 * 1024**2  # Of the parts that are not streamed, chiefly the text that cells share.
+MAX_CELLS = 100_000_000  # Counting the blanks to the left of a cell, which take time though not space.
 EXCEL_DIGITS = 15
 
 warnings.filterwarnings("ignore", module="openpyxl")  # It warns of the styles and extensions that it leaves out.
@@ -24,20 +23,16 @@ warnings.filterwarnings("ignore", module="openpyxl")  # It warns of the styles a
 
 def read_workbook(file: BinaryIO, options: Options) -> Table:
     with _damage_reported():
-        _check_size(zipfile.ZipFile(file))
-        workbook = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
+        workbook = _open(file, formulas=False)
     sheet = _choose_sheet(workbook.worksheets, options)
     rows = _rows(sheet, formulas=_as_written(file, sheet.title))
     return fill_from_grid(Table(f"xlsx, sheet {sheet.title!r}", None), rows, options)
 
 
-def _check_size(archive: zipfile.ZipFile) -> None:
-    parts = [part for part in archive.infolist() if part.filename.endswith((".xml", ".rels"))]
-    if not any(part.filename.startswith("xl/") for part in parts):
-        raise Unreadable("The file is a zip archive, not an xlsx workbook. Unpack it, or save it as xlsx or CSV.")
-    held = sum(part.file_size for part in parts if not part.filename.startswith("xl/worksheets/"))
-    if held > MAX_HELD_BYTES or sum(part.file_size for part in parts) > MAX_UNPACKED_BYTES:
-        raise Unreadable("Unpacked, the workbook is over the limit of 2 GB, or 200 MB of text. Save it as CSV.")
+def _open(file: BinaryIO, *, formulas: bool) -> openpyxl.Workbook:
+    reader = LimitedReader(file, formulas=formulas)
+    reader.read()
+    return reader.wb
 
 
 def _choose_sheet(sheets: list[Any], options: Options) -> Any:
@@ -49,7 +44,7 @@ def _choose_sheet(sheets: list[Any], options: Options) -> Any:
     visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
     if not visible:
         raise Unreadable("The file is empty.")
-    headers = {sheet: find_header(list(islice(_rows(sheet), HEADER_SEARCH_ROWS)), options) for sheet in visible}
+    headers = {sheet: find_header(top_of(_rows(sheet)), options) for sheet in visible}
     best = max(visible, key=lambda sheet: headers[sheet][:2])
     tables = [sheet for sheet in visible if headers[sheet].known >= max(1, min(2, headers[best].known))]
     if len(tables) > 1:
@@ -59,14 +54,22 @@ def _choose_sheet(sheets: list[Any], options: Options) -> Any:
 
 def _rows(sheet: Any, formulas: Iterator[tuple[int, Any]] | None = None) -> Iterator[Row]:
     sheet.reset_dimensions()  # Some programs write a wrong size, which would cut the table short.
+    cells_read = 0
     with _damage_reported():
         for number, cells in enumerate(sheet.iter_rows(), start=1):
+            cells_read += len(cells)
+            if number > MAX_ROWS or cells_read > MAX_CELLS:
+                raise over_limit(f"{MAX_ROWS:,} rows, or {MAX_CELLS:,} cells, in a sheet")
             texts = [_shown(cell) for cell in cells]
             if formulas and any(map(_may_await_calculation, cells)):
                 written = next(values for at, values in formulas if at == number)
                 texts = [text or _formula(value) for text, value in zip(texts, written, strict=False)]
             while texts and not texts[-1]:
                 texts.pop()
+            if len(texts) > MAX_COLUMNS:
+                raise too_wide(f"Row {number}")
+            if sum(map(len, texts)) > MAX_LINE_LENGTH:
+                raise too_long(f"Row {number}")
             yield Row(number, texts)
 
 
@@ -77,7 +80,7 @@ def _may_await_calculation(cell: Any) -> bool:
 
 def _as_written(file: BinaryIO, title: str) -> Iterator[tuple[int, Any]]:
     """Reads the workbook a second time, but only as far as it is asked to."""
-    sheet: Any = openpyxl.load_workbook(file, read_only=True, keep_links=False)[title]
+    sheet: Any = _open(file, formulas=True)[title]
     sheet.reset_dimensions()
     yield from enumerate(sheet.iter_rows(values_only=True), start=1)
 
@@ -112,7 +115,7 @@ def _damage_reported() -> Iterator[None]:
     except Unreadable:
         raise
     except Exception as error:  # Whatever the zip, XML and cell parsers below openpyxl raise.
-        raise Unreadable("The workbook is damaged or incomplete. Save or download it again.") from error
+        raise Unreadable(DAMAGED) from error
 
 
 def _titles(sheets: list[Any]) -> str:
