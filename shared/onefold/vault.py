@@ -1,7 +1,8 @@
-"""Encrypts the secrets that Onefold must be able to read again, with a key that is kept outside the database."""
+"""Encrypts secrets and hashes personal values, with a key that is kept outside the database."""
 
 import base64
 import hashlib
+import hmac
 from collections.abc import Callable
 from functools import cached_property
 
@@ -14,8 +15,20 @@ class Vault:
         self._load_key = load_key
 
     @cached_property
+    def _key(self) -> bytes:
+        return self._load_key().encode()
+
+    @cached_property
     def _cipher(self) -> Fernet:
-        return Fernet(base64.urlsafe_b64encode(hashlib.sha256(self._load_key().encode()).digest()))
+        return Fernet(base64.urlsafe_b64encode(hashlib.sha256(self._key).digest()))
+
+    @cached_property
+    def _hashing_key(self) -> bytes:
+        return hmac.digest(self._key, b"keyed hashes", "sha256")
+
+    def keyed_hash(self, text: str) -> str:
+        """32 hex digits. Without the key, nobody can test a guess against them."""
+        return hashlib.blake2b(text.encode(), key=self._hashing_key, digest_size=16).hexdigest()
 
     def seal(self, secret: str) -> str:
         return self._cipher.encrypt(secret.encode()).decode()

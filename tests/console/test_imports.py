@@ -32,6 +32,13 @@ def test_a_file_larger_than_a_request_goes_up_in_parts(upload):
     assert len(row) * 50 > PART_BYTES
 
 
+def test_a_file_that_is_not_unicode_shows_its_names_as_they_were_read(console, upload):
+    preview = upload("First Name,Last Name\nИван,Петров\n".encode("cp1251"))
+    summary = after_work(console, console.submit(preview, f"{preview.address}/run"))
+    for page in preview, summary:
+        assert "Read as Windows-1251 Иван Петров" in page.text
+
+
 def test_a_file_that_cannot_be_read_says_which_field_settles_it(api, console, upload):
     page = upload(b"Who,Birthday\nAnn Lee,03/09/1984\n")
     assert "under Columns" in page.text

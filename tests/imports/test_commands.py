@@ -31,6 +31,12 @@ def test_a_dry_run_an_import_and_an_export(machine):
     assert [json.loads(line)["name"] for line in exported] == ["Fjordlys AS", "Kelpie, Reed & Co"]
 
 
+@pytest.mark.parametrize("flags", [["--dry-run"], ["--json"]])
+def test_a_file_that_is_not_unicode_is_shown_as_it_was_read(machine, flags):
+    with machine.start("import", SAMPLES / "windows-1251.csv", *flags) as command:
+        assert "Read as Windows-1251: Иван Петров" in command.communicate()[1]
+
+
 @pytest.mark.parametrize(
     ("content", "size", "cause"),
     [(b"", 0, "empty"), (b"\x89PNG\r\n\x1a\n", 99, "picture"), (b"Name", 2**30 + 1, "1 GB")],

@@ -10,7 +10,7 @@ import pytest
 
 from onefold.imports.formats import encodings
 from onefold.imports.options import Unreadable
-from tests.imports.support import as_workbook, read, records
+from tests.imports.support import SAMPLES, as_workbook, read, records
 
 ANN = {"first_name": "Ann", "emails": ["ann@example.com"]}
 
@@ -33,7 +33,7 @@ def zipped(name):
         (as_workbook([["Name"], ["Ann"]])[:-200], "damaged or incomplete"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1", "old (.xls)"),
         (b"<!DOCTYPE html><p>Sign in", "web page"),
-        (bytes(range(255, -1, -1)) * 9, "not text in UTF-8"),
+        (bytes(range(255, -1, -1)) * 9, "not valid UTF-8"),
         (b"\xef\xbb\xbf \r\n\r\n", "is empty"),
         (",,\n,,\n", "is empty"),
         ("\x1a\nAnn\n", "No column names a contact"),
@@ -69,10 +69,26 @@ def test_another_encoding_is_read_when_it_is_named(name, encoding):
     assert records(content, encoding=encoding) == [ANN | {"first_name": name}]
 
 
-@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "mac_roman"])
-def test_a_file_that_is_in_none_of_the_usual_encodings_asks_for_its_own(encoding):
-    with pytest.raises(Unreadable, match="--encoding"):
-        read("First Name\nFrançois\n".encode(encoding))
+@pytest.mark.parametrize(
+    ("names", "encoding"),
+    [
+        ("José,Núñez Hélène,Lefèvre Bjørn,Sæther João,Conceição Jürgen,Müller", "cp1252"),
+        ("Ольга,Смирнова Иван,Петров", "cp1251"),
+        ("Ольга,Смирнова Иван,Петров", "koi8-r"),
+        ("Νίκος,Παππάς", "cp1253"),
+        ("Paweł,Wałęsa Jiří,Dvořák", "cp1250"),
+        ("Ayşe,Yıldız", "cp1254"),
+        ("太郎,山田 花子,佐藤", "shift_jis"),
+        ("Jürgen,Schröder", "mac_roman"),
+        ("Ann,Lee", "utf-16-le"),
+        ("François,Lee", "utf-16-be"),
+    ],
+)
+@pytest.mark.parametrize("english_rows", [0, 500])
+def test_the_encoding_is_detected(names, encoding, english_rows):
+    rows = ["Ann,Lee"] * english_rows + names.split()
+    content = "\n".join(["First Name,Last Name", *rows]).encode(encoding)
+    assert [",".join(row.values()) for row in records(content)] == rows
 
 
 @pytest.mark.parametrize(
@@ -90,32 +106,14 @@ def test_western_signs_need_no_encoding(company, rows):
     assert read(("First Name,Company\n" + f"Ann,{company}\n" * rows).encode("cp1252"))[0].encoding == "Windows-1252"
 
 
-@pytest.mark.parametrize(
-    ("name", "encoding"),
-    [
-        ("Ольга,Смирнова", "cp1251"),
-        ("Νίκος,Παππάς", "cp1253"),
-        ("Paweł,Wałęsa", "cp1250"),
-        ("Jiří,Dvořák", "cp1250"),
-        ("Ivana,Kovačić", "cp1250"),
-        ("Ayşe,Yıldız", "cp1254"),
-        ("Jürgen,Schröder", "mac_roman"),
-        ("Ramón,López", "mac_roman"),
-        ("Jürgen,Schröder", "cp850"),
-    ],
-)
-@pytest.mark.parametrize("english_rows", [0, 500])
-def test_another_encoding_is_not_taken_for_windows_1252(name, encoding, english_rows):
-    others = "Ann,Lee,ann.lee@example.com\n" * english_rows
-    with pytest.raises(Unreadable, match="--encoding"):
-        read(f"First Name,Last Name,Email\n{others}{name},\n".encode(encoding))
+def test_a_vcard_in_utf_16_needs_no_byte_order_mark():
+    [card] = records((SAMPLES / "vcard-utf16be-no-bom.vcf").read_bytes())
+    assert (card["first_name"], card["last_name"]) == ("Jürgen", "Käfer")
 
 
-def test_a_doubt_about_the_encoding_shows_both_readings_and_naming_it_settles_it():
-    content = "First Name\nMichał\n".encode("cp1250")
-    with pytest.raises(Unreadable, match="'Micha³' would be 'Michał' in cp1250"):
-        read(content)
-    assert records(content, encoding="cp1252") == [{"first_name": "Micha³"}]
+@pytest.mark.parametrize("text", ["Ann,+4722123456", "Ann,+AGE-", "Ann,~{x~}", "Ann,\x1b[0m"])
+def test_plain_ascii_is_utf_8(text):
+    assert read(f"First Name,Note\n{text}\n")[0].encoding == "UTF-8"
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])

@@ -46,7 +46,7 @@ def import_records(
         str | None, _option("--country", "CODE", "For phone numbers with no country. By default the workspace's.")
     ] = None,
     date_order: Annotated[DateOrder | None, typer.Option("--date-order", help="How to read 03/09/1984.")] = None,
-    encoding: Annotated[str | None, _option("--encoding", "E", "If not UTF-8, UTF-16 or Windows-1252.")] = None,
+    encoding: Annotated[str | None, _option("--encoding", "E", "If the one detected is wrong.")] = None,
     sheet: Annotated[str | None, _option("--sheet", "NAME", "The sheet of a workbook to read.")] = None,
     rejects: Annotated[
         Path | None, _option("--rejects", "FILE", "Where rejected rows go. By default NAME.rejects.csv, here.")
@@ -152,8 +152,9 @@ def _report(api: Client, result: Import, as_json: bool) -> None:
     layout, counts = result["layout"], result["counts"]
     if result["dry_run"]:
         _show_preview(result, stderr=as_json)
-    elif layout["encoding"] == "Windows-1252" and not result["options"]["encoding"]:
-        output.note("Read as Windows-1252. If accents look wrong, name another encoding with --encoding.")
+    if names := layout["accented_names"]:
+        output.note(f"Read as {layout['encoding']}: {'; '.join(names)}")
+        output.note("If these look wrong, name another encoding with --encoding.")
     for line in layout["skipped"]:
         output.note((f"Not a row, {line}", "dim"))
     for topic, label, total in ("warnings", "Warning", counts["warnings"]), ("rejects", "Rejected", counts["rejected"]):

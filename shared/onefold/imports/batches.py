@@ -1,17 +1,19 @@
 """Imports one batch of rows, in the caller's transaction: a few statements, however many the rows."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from onefold.errors import Invalid
-from onefold.imports import checksums, matching, namesakes
+from onefold.imports import checksums, erased_people, matching, namesakes
 from onefold.imports.combining import combine
 from onefold.imports.drafts import Draft
+from onefold.imports.erased_people import ErasedPeople
 from onefold.imports.ledger import Ledger, Memory, Pass, Scratch, Wanted
 from onefold.imports.linking import Linked, Linker
 from onefold.imports.matching import Clues, Match
-from onefold.imports.preparing import Prepared, Readable
+from onefold.imports.options import DEFAULT_SOURCE
+from onefold.imports.preparing import Prepared
 from onefold.records import locks, store, values
 from onefold.records.kinds import KINDS, ORGANIZATION
 from onefold.records.models import Record
@@ -37,7 +39,8 @@ class Rejection(Exception):
 def import_batch(tx: Tx, this_pass: Pass, rows: Prepared) -> Outcome:
     matching.number_repeats((row.clues for row in rows.readable), Scratch(tx, this_pass))
     batch = Batch(tx, this_pass)
-    batch.load(rows.readable)
+    batch.load(rows)
+    batch.hide_erased(draft for draft in rows.drafts if draft.rejection)
 
     outcome, next_write = Outcome(), FIRST_WRITE_ROWS
     for done, (draft, clues, giving) in enumerate(rows.readable):
@@ -65,8 +68,10 @@ class Batch:
         self.organizations = Ledger(tx, this_pass, ORGANIZATION)
         self.records = self.organizations if self.kind is ORGANIZATION else Ledger(tx, this_pass, self.kind)
         self.linker = Linker(self.organizations, self.upload.options.source)
+        self.erased = ErasedPeople(self.records, self.upload.options.source or DEFAULT_SOURCE)
 
-    def load(self, rows: Sequence[Readable]) -> None:
+    def load(self, prepared: Prepared) -> None:
+        rows = prepared.readable
         mentioned = [link for row in rows for link in row.draft.links]
         if not self.upload.dry_run:
             self.tx.lock("import")  # Or two imports could each find a row missing, and both create it.
@@ -85,7 +90,14 @@ class Batch:
                 wanted.identities.add(matching.placeholder_identity(draft.fields["name"]))
         self.records.find(wanted)
         namesakes.find(self.records, rows)
+        if self.kind is not ORGANIZATION:
+            self.erased.find(prepared)
         self.records.load(to_edit=True)
+
+    def hide_erased(self, unreadable: Iterable[Draft]) -> None:
+        """A row that is rejected for another reason would be kept among the rejects, and may be an erased person's."""
+        for draft in filter(self.erased.are_named_in, unreadable):
+            draft.rejection = erased_people.REASON
 
     def save(self) -> None:
         self.organizations.save()
@@ -95,7 +107,10 @@ class Batch:
     def apply(self, draft: Draft, clues: Clues, giving: set[int]) -> str:
         """Returns what became of the row."""
         clues.identity = namesakes.identity_of(self.records, draft, clues, giving)
-        if match := matching.match(self.records, draft, clues):
+        match = matching.match(self.records, draft, clues)
+        if self.erased.would_return(draft, clues, giving, match.record if match else None):
+            raise Rejection(erased_people.REASON)
+        if match:
             return self._update(match, draft, clues, giving)
         record = store.creation(self.tx, self.kind, draft.validated(self.kind)).after
         assert record

@@ -51,6 +51,9 @@ class Layout(Model):
 
     format: str
     encoding: str | None
+    accented_names: list[str] = Field(
+        default=[], description="If the file is not Unicode, its first as they were read. They show a wrong encoding"
+    )
     kind: KindName
     columns: list[Column]
     date_order: DateOrder | None

@@ -16,7 +16,7 @@ MAX_COLUMNS = 2_000
 class Options(Input):
     kind: KindName | None = Field(default=None, description="Contacts, unless the columns can only be organizations'")
     source: Label | None = Field(default=None, description="The system that the file's ids belong to")
-    encoding: Label | None = Field(default=None, description="Needed unless the file is UTF-8, UTF-16 or Windows-1252")
+    encoding: Label | None = Field(default=None, description="Overrides the encoding that was detected")
     sheet: Label | None = Field(default=None, description="The sheet to read, where a workbook has several tables")
     date_order: DateOrder | None = Field(default=None, description="How to read a date such as 03/09/1984")
     country: Label | None = Field(default=None, description="For national phone numbers in rows that name no country")

@@ -15,6 +15,7 @@ from onefold.paging import Page, PageQuery, page
 from onefold.runtime import Tx
 
 KEPT_FOR = timedelta(days=7)
+CREATION_LOCK = "new imports"  # An erasure holds it, so that no import begins unseen while that runs.
 
 _NO_RESULT = """failure = NULL, finished_at = NULL, layout = NULL, samples = '[]', bytes_read = 0, attempts = 0,
                 created = 0, updated = 0, unchanged = 0, rejected = 0, warnings = 0"""
@@ -25,6 +26,7 @@ def create(tx: Tx, new: NewImport) -> Import:
         raise Invalid("size", "The file is empty.", code="empty_file")
     if new.size > MAX_IMPORT_BYTES:
         raise TooLarge(f"The file is {new.size:,} bytes, over the limit of 1 GB for an import. Split it.")
+    tx.lock(CREATION_LOCK, shared=True)
     row = {"id": new_id("import"), "workspace_id": tx.workspace_id, "actor": tx.actor, **new.model_dump()}
     tx.insert("imports", [row | {"created_at": tx.now, "expires_at": tx.now + KEPT_FOR}])
     return get(tx, row["id"])
@@ -133,9 +135,14 @@ def delete(tx: Tx, id: str) -> None:
 
 
 def forget_contents(tx: Tx, id: str) -> None:
-    """Everything that holds the file's personal data."""
+    """The file, and all that was copied from its rows."""
     forget_pass(tx, id)
-    tx.run("UPDATE onefold.imports SET samples = '[]', expires_at = NULL WHERE id = %(id)s", id=id)
+    tx.run(
+        """UPDATE onefold.imports SET samples = '[]', expires_at = NULL,
+               layout = (layout::jsonb || '{"skipped": [], "accented_names": []}')::json
+           WHERE id = %(id)s""",
+        id=id,
+    )
     tx.after_commit(partial(tx.runtime.files.delete, storage.folder(id)))
 
 

@@ -11,12 +11,13 @@ from psycopg.types.json import Json
 
 from onefold.db import Row
 from onefold.db.queries import assignments
-from onefold.imports import service, storage
+from onefold.imports import erased_people, service, storage
+from onefold.imports.accents import accented_names
 from onefold.imports.batches import Outcome, import_batch
 from onefold.imports.ledger import Pass
 from onefold.imports.models import Layout, Status
 from onefold.imports.options import Unreadable
-from onefold.imports.preparing import Preparer
+from onefold.imports.preparing import Prepared, Preparer
 from onefold.imports.reading import NeedsOptions, read_file
 from onefold.logs import log_fault
 from onefold.runtime import Deadline, Runtime, Tx
@@ -94,9 +95,17 @@ class Turn:
         except FileNotFoundError:
             self._fail("The uploaded file has expired. Make a new import.")
         except Overtaken:
+            self._delete_pieces_if_unwanted()
             raise
         except Exception as error:  # It is tried again when the lease ends, and other imports go on meanwhile.
             log_fault("An import stopped", error, import_id=self.upload.id)
+
+    def _delete_pieces_if_unwanted(self) -> None:
+        """This turn may have stored rows after the import was cancelled and its files were deleted, or erased."""
+        with self.runtime.transaction() as tx:
+            goes_on = "SELECT true FROM onefold.imports WHERE id = %(id)s AND pass_id = %(own)s AND due_at IS NOT NULL"
+            if not tx.value(goes_on, id=self.upload.id, own=self.row["pass_id"]):
+                tx.after_commit(partial(tx.runtime.files.delete, self.pieces))
 
     def _read(self) -> None:
         with self._transaction() as tx:
@@ -126,9 +135,9 @@ class Turn:
             last = counts.rows + len(rows.drafts) == layout.rows
             following = next(batches) if not last and self._may_go_on(turn, deadline) else []
             with self._transaction() as tx, tx.writing_behind(meanwhile=preparer.begin(following)):
-                if self.upload.dry_run and not counts.rows:
-                    self._set(tx, samples=Json([row.draft.sample() for row in rows.readable[:SAMPLE_ROWS]]))
-                self._count(tx, import_batch(tx, Pass(self.upload, self.row["pass_id"], layout, last), rows))
+                outcome = import_batch(tx, Pass(self.upload, self.row["pass_id"], layout, last), rows)
+                self._keep_examples(tx, layout, rows)
+                self._count(tx, outcome)
                 rows = preparer.finish()
                 if last:
                     self._succeed(tx)
@@ -144,10 +153,20 @@ class Turn:
             due = "SELECT true FROM onefold.imports WHERE due_at <= %(now)s AND id <> %(id)s LIMIT 1"
             return bool(tx.value(due, id=self.upload.id))
 
+    def _keep_examples(self, tx: Tx, layout: Layout, rows: Prepared) -> None:
+        """A preview's samples, and the accented names. An erased person's row gives neither."""
+        drafts = [row.draft for row in rows.readable if row.draft.rejection != erased_people.REASON]
+        if self.upload.dry_run and not self.upload.counts.rows:
+            self._set(tx, samples=Json([draft.sample() for draft in drafts[:SAMPLE_ROWS]]))
+        if (names := accented_names(layout, drafts)) != layout.accented_names:
+            layout.accented_names = names
+            self._set(tx, layout=layout.model_dump())
+
     def _count(self, tx: Tx, outcome: Outcome) -> None:
         counts = self.upload.counts
         rejects = [
-            {"rejected": True, "number": number, "line": draft.row.line, "reason": reason, "cells": draft.row.cells}
+            {"rejected": True, "number": number, "line": draft.row.line, "reason": reason}
+            | {"cells": [] if reason == erased_people.REASON else draft.row.cells}
             for number, (draft, reason) in enumerate(outcome.rejects, start=counts.rejected + 1)
         ]
         warnings = [
@@ -172,6 +191,12 @@ class Turn:
             id=upload.id,
         )
         self._finish(tx, Status.FAILED, f"Every row was rejected. {first}")
+        if not upload.dry_run and self._met_erased_people(tx):  # A failed import's file is otherwise kept for a week.
+            tx.after_commit(partial(tx.runtime.files.delete, storage.folder(upload.id)))
+
+    def _met_erased_people(self, tx: Tx) -> bool:
+        rejects = "SELECT true FROM onefold.import_problems WHERE import_id = %(id)s AND reason = %(reason)s LIMIT 1"
+        return bool(tx.value(rejects, id=self.upload.id, reason=erased_people.REASON))
 
     def _fail(self, reason: str, layout: Layout | None = None) -> None:
         with self._transaction() as tx:
