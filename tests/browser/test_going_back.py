@@ -79,3 +79,17 @@ def test_no_form_of_any_page_is_restored(page, api, receiver):
             restored += page.locator(CONTROLS).evaluate_all(DIFFERENT_FROM_WHAT_WAS_SENT)
     assert restored == []
     assert changed >= {"email_opt_out", "filter", "accepted_events", "kind", "url", "date_order", "id"}
+
+
+def test_going_back_to_a_review_merges_the_choices_that_it_shows(page, api):
+    ids = [api.contact(first_name="Ann", job_title=title)["id"] for title in ("Buyer", "Owner")]
+    page.goto(url("review_records", id=ids))
+    press(page, "Owner")
+    expect(page.locator("#dropped")).to_contain_text("Buyer")
+    go(page, "Deliveries")
+    page.wait_for_url(url("list_deliveries"))
+    come_back(page)
+    expect(page.locator("#dropped")).to_contain_text("Buyer")
+    press(page, "Merge")
+    see(page, "Merged exactly as approved")
+    assert [each["job_title"] for each in api.items("/contacts")] == ["Owner"]
