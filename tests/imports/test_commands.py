@@ -31,6 +31,16 @@ def test_a_dry_run_an_import_and_an_export(machine):
     assert [json.loads(line)["name"] for line in exported] == ["Fjordlys AS", "Kelpie, Reed & Co"]
 
 
+def test_importing_the_old_file_brings_no_erased_person_back(machine, tmp_path):
+    (tmp_path / "old.csv").write_text("Name,Email\nAnn Quill,quill@example.com\nBo Ray,ray@example.com\n")
+    machine.run("import", tmp_path / "old.csv")
+    exported = map(json.loads, machine.run("export", "--format", "jsonl").splitlines())
+    machine.run("erase", next(each["id"] for each in exported if each["last_name"] == "Quill"), "--yes")
+
+    assert machine.json("import", tmp_path / "old.csv") == counts(unchanged=1, rejected=1)
+    assert "quill" not in (machine.home / "old.rejects.csv").read_text(encoding="utf-8").lower()
+
+
 @pytest.mark.parametrize("flags", [["--dry-run"], ["--json"]])
 def test_a_file_that_is_not_unicode_is_shown_as_it_was_read(machine, flags):
     with machine.start("import", SAMPLES / "windows-1251.csv", *flags) as command:
