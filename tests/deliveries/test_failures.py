@@ -78,6 +78,16 @@ def test_outcomes_count_in_the_order_they_finished(api, runtime, sql, receiver, 
     assert (hook.subscription["consecutive_dead"], hook.subscription["status"]) == (count, status)
 
 
+def test_a_delivery_that_succeeds_at_a_later_attempt_resets_the_dead_count(api, runtime, clock, sql, receiver, hook):
+    sql("UPDATE onefold.subscriptions SET consecutive_dead = 49")
+    receiver.answers = [reply(500)]
+    api.contact(first_name="Ada")
+    clock.now = deliver(runtime)
+    assert hook.subscription["consecutive_dead"] == 49
+    deliver(runtime)
+    assert (hook.statuses(), hook.subscription["consecutive_dead"]) == (["delivered"], 0)
+
+
 def test_attention_leaves_out_work_that_is_settling_or_beyond_help(api, stranger, runtime, receiver, hook):
     receiver.answers = [reply(500), GONE, GONE]
     for _ in range(3):
