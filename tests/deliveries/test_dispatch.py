@@ -69,6 +69,7 @@ def test_six_attempts_follow_the_schedule_with_the_same_id_and_bytes(api, runtim
     assert [(each["number"], each["response"]) for each in attempts_of(api, delivery)] == [
         (n, "down") for n in range(1, 7)
     ]
+    assert [request.headers["onefold-attempt"] for request in receiver.requests] == list("123456")
     assert len({(request.id, request.body) for request in receiver.requests}) == 1
     assert all(request.verify(hook.connection["secret"]) for request in receiver.requests)
     assert hook.subscription["consecutive_dead"] == 1

@@ -8,8 +8,10 @@ import trustme
 
 from onefold.deliveries.destinations import dialling, webhook
 from onefold.deliveries.destinations.adapter import MAX_RESPONSE_BYTES, Message
+from onefold.deliveries.destinations.destination import attempt
 from onefold.integrations.signing import new_secret
 from tests.support.answers import HOSTILE_ANSWERS, OK, forever
+from tests.support.limits import no_files_left
 from tests.support.receivers import Receiver, raw, reply
 
 LOOPBACK = [ip_network("127.0.0.0/8")]
@@ -25,6 +27,12 @@ def _forget_lookups():
 def send(url, allowed=LOOPBACK, adapter=None):
     adapter = adapter or webhook.Webhook(url, [SECRET], allowed)
     (outcome,) = asyncio.run(adapter.send([MESSAGE]))
+    return outcome
+
+
+async def send_with_no_files(url):
+    with no_files_left():
+        (outcome,) = await attempt(webhook.Webhook(url, [SECRET], LOOPBACK), [MESSAGE])
     return outcome
 
 
@@ -154,8 +162,45 @@ def test_a_host_is_tried_at_its_next_address_when_one_is_down(monkeypatch):
     assert (outcome.error, len(receiver.requests)) == (None, 1)
 
 
+def test_a_client_is_built_only_for_an_address_that_is_dialled(monkeypatch):
+    dialling.client_for.cache_clear()
+    monkeypatch.setattr(dialling, "look_up", lambda host: [ip_address(f"127.0.0.{n}") for n in range(1, 9)])
+    with Receiver() as receiver:
+        assert send(f"http://hooks.test:{receiver.port}/").error is None
+    assert dialling.client_for.cache_info().currsize == 1
+
+
+@pytest.mark.parametrize("order", [("127.0.0.1", "127.0.0.2"), ("127.0.0.2", "127.0.0.1")])
+def test_one_address_that_is_down_does_not_hide_anothers_bad_certificate(monkeypatch, order):
+    monkeypatch.setattr(dialling, "look_up", lambda host: [ip_address(each) for each in order])
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    trustme.CA().issue_cert("hooks.test").configure_cert(tls)
+    with Receiver(tls=tls) as receiver:
+        outcome = send(f"https://hooks.test:{receiver.port}/")
+    assert (outcome.error, "certificate" in outcome.response, "refused" in outcome.response) == ("tls", True, True)
+
+
+@pytest.mark.parametrize("is_client_built", [False, True])
+def test_running_out_of_files_is_our_own_fault(is_client_built):
+    dialling.client_for.cache_clear()
+    with Receiver() as first, Receiver() as receiver:
+        send(first.url)
+        if not is_client_built:
+            dialling.client_for.cache_clear()
+        outcome = asyncio.run(send_with_no_files(receiver.url))
+        assert (outcome.error, send(receiver.url).error) == ("internal", None)
+
+
+def test_a_lookup_that_fails_for_want_of_files_is_our_own_fault(monkeypatch):
+    def getaddrinfo(*_, **__):
+        raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")  # As glibc reports it.
+
+    monkeypatch.setattr(socket, "getaddrinfo", getaddrinfo)
+    assert asyncio.run(send_with_no_files("https://hooks.test/")).error == "internal"
+
+
 def test_a_proxy_in_the_environment_is_not_used(monkeypatch):
-    dialling._client.cache_clear()
+    dialling.client_for.cache_clear()
     with Receiver() as proxy, Receiver() as receiver:
         monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{proxy.port}")
         monkeypatch.setenv("no_proxy", "")

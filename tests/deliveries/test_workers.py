@@ -306,3 +306,33 @@ def test_the_sweep_nudges_for_lost_nudges_due_retries_and_expired_leases(api, ru
     assert swept() == []
     clock.now = due
     assert swept() == [Topic.DELIVER]
+
+
+@pytest.mark.parametrize("retried", [False, True], ids=["first attempts", "retries"])
+def test_what_a_worker_holds_stays_within_its_cap_on_bytes(api, runtime, clock, receiver, monkeypatch, retried):
+    cap, held = 400_000, []
+
+    def measure(*arguments):
+        all_orders = check_in(*arguments)
+        claims = [claim for orders in all_orders for claim in (*orders.report.in_hand, *orders.claims)]
+        held.append(sum({claim.id: len(claim.body) for claim in claims}.values()))
+        return all_orders
+
+    hooks = [Subscriber(api, receiver.url) for _ in range(4)]
+    add_contacts(api, 20, custom={"text": "x" * 20_000})
+    if retried:
+        receiver.answers = [reply(500)] * 80
+        deliver(runtime)
+        clock.advance(minutes=2)
+    monkeypatch.setattr("onefold.deliveries.checkin.MAX_CLAIMED_BYTES", cap)
+    monkeypatch.setattr(dispatch, "check_in", measure)
+    assert deliver(runtime) is None
+    assert cap / 4 < max(held) <= cap + 4 * 21_000  # The delivery that reaches a connection's share may cross it.
+    assert [hook.statuses() for hook in hooks] == [["delivered"] * 20] * 4
+    assert len(receiver.requests) == 80 * (1 + retried)
+
+
+def test_an_event_that_is_larger_than_a_connections_share_is_still_sent(api, runtime, receiver, hook, monkeypatch):
+    monkeypatch.setattr("onefold.deliveries.checkin.MAX_CLAIMED_BYTES", 100)
+    add_contacts(api, 3)
+    assert (deliver(runtime), hook.statuses(), receiver.most_open) == (None, ["delivered"] * 3, 1)

@@ -8,7 +8,7 @@ ENDPOINTS = [
     each for module in (connections, deliveries, integrations, subscriptions) for each in module.routes.endpoints
 ]
 PULLING = {"pull_deliveries", "move_cursor"}
-SENDING_AGAIN = {"retry_delivery", "replay_deliveries", "route_events_again"}
+SENDING_AGAIN = {"retry_delivery", "retry_connection", "replay_deliveries", "route_events_again"}
 BODIES = {
     "move_cursor": {"cursor": 0},
     "edit_subscription": {"version": 1},

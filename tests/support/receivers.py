@@ -68,6 +68,7 @@ class Receiver:
         self.answers = []
         self.requests = []
         self.most_open = 0
+        self.sockets = 0  # Those that senders have open now, in use or idle.
         self.closed = threading.Event()
         self._open = 0
         self._changed = threading.Condition()
@@ -108,6 +109,16 @@ class Receiver:
             assert arrived, f"{len(self.requests)} of {count} requests arrived"
             return list(self.requests)
 
+    @contextlib.contextmanager
+    def _count_socket(self):
+        with self._changed:
+            self.sockets += 1
+        try:
+            yield
+        finally:
+            with self._changed:
+                self.sockets -= 1
+
     def _take(self, request):
         with self._changed:
             self.requests.append(request)
@@ -130,7 +141,8 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def handle(self):
-        with contextlib.suppress(OSError):  # The sender hangs up on answers that it has seen enough of.
+        # The sender hangs up on answers that it has seen enough of.
+        with self.server.receiver._count_socket(), contextlib.suppress(OSError):
             super().handle()
 
     def do_POST(self):

@@ -66,6 +66,20 @@ def edit_connection(
         show_one(api.patch(f"/v1/connections/{id}", settings_of(url, bus, role, cap, rate)), as_json)
 
 
+@commands.command("show")
+def show(id: Id, as_json: JsonOption = False) -> None:
+    """Show a connection, and why it is backing off if it is."""
+    with connect() as api:
+        show_one(api.get(f"/v1/connections/{id}"), as_json)
+
+
+@commands.command("retry")
+def retry(id: Id, as_json: JsonOption = False) -> None:
+    """End a connection's backoff, and send what waits now."""
+    with connect() as api:
+        show_one(api.post(f"/v1/connections/{id}/retry"), as_json)
+
+
 @commands.command("test")
 def send_test_event(id: Id, as_json: JsonOption = False) -> None:
     """Send a test event and show the answer. Exits 1 unless it is acknowledged."""

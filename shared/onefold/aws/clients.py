@@ -17,5 +17,9 @@ _making = Lock()  # A client is safe between threads, but making one is not.
 
 @cache
 def client(service: str) -> Any:
+    return new_client(service, config=CONFIG)
+
+
+def new_client(service: str, **options: Any) -> Any:
     with _making:
-        return boto3.client(service, config=CONFIG)
+        return boto3.client(service, **options)

@@ -6,13 +6,15 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 
 from onefold.db import Row
-from onefold.deliveries import claims, leases, settlement
+from onefold.deliveries import claims, erasure, leases, setbacks, settlement
 from onefold.deliveries.claims import Claim
+from onefold.deliveries.setbacks import Setback
 from onefold.deliveries.settlement import Result
 from onefold.integrations import lines, returns
 from onefold.runtime import Runtime, Tx
 
 OPENING_CLAIMS = 32  # Read with a new lease, before it is known how fast the destination takes them.
+MAX_CLAIMED_BYTES = 64 * 1024 * 1024  # In hand at once, over all of a worker's connections.
 
 
 @dataclass
@@ -25,6 +27,8 @@ class Report:
     results: list[Result] = field(default_factory=list)
     in_hand: list[Claim] = field(default_factory=list)  # Being sent, or about to be.
     room: int = OPENING_CLAIMS  # How many deliveries the worker would like to have in hand.
+    setbacks: list[Setback] = field(default_factory=list)  # Among the results.
+    erasures: int | None = None  # The workspace's count of them when the bodies in hand were last read.
     is_new_lease: bool = False
 
 
@@ -37,6 +41,7 @@ class Orders:
     claims: list[Claim]
     checked_at: float  # When its consent was read, by the monotonic clock.
     more_waiting: bool
+    is_backing_off: bool
 
 
 def check_in(runtime: Runtime, token: str, reports: Sequence[Report], new_leases: int) -> list[Orders]:
@@ -70,24 +75,50 @@ def _closing_lease(tx: Tx, report: Report) -> Row:
 def _give_orders(tx: Tx, token: str, reports: dict[str, Report]) -> list[Orders]:
     checked_at = time.monotonic()
     connections = claims.read_connections(tx, reports)
-    wants = {each["id"]: _want(reports[each["id"]], each) for each in connections}
-    claimed = claims.claim(tx, token, [want for want in wants.values() if want["after"] and want["retries"]])
+    _follow_erasures(
+        tx, [reports[each["id"]] for each in connections if each["erasures"] != reports[each["id"]].erasures]
+    )
+    backing_off = {
+        each["id"]
+        for each in connections
+        if setbacks.update_backoff(tx, each, reports[each["id"]].results, reports[each["id"]].setbacks)
+    }
+    spare_bytes = MAX_CLAIMED_BYTES - sum(len(claim.body) for report in reports.values() for claim in report.in_hand)
+    wants = {each["id"]: _want(reports[each["id"]], each, len(connections), spare_bytes) for each in connections}
+    wanted = [want for id, want in wants.items() if want["after"] and want["retries"] and id not in backing_off]
+    claimed, cut_short = claims.claim(tx, token, wanted)
     orders = []
     for connection in connections:
         id = connection["id"]
-        more_waiting = len(claimed[id]) >= wants[id]["first_attempts"]
-        orders.append(Orders(reports[id], connection, claimed[id], checked_at, more_waiting))
+        more_waiting = id in cut_short or len(claimed[id]) >= wants[id]["first_attempts"]
+        orders.append(Orders(reports[id], connection, claimed[id], checked_at, more_waiting, id in backing_off))
     return orders
 
 
-def _want(report: Report, connection: Row) -> claims.Want:
-    """Retries have room of their own, so that no number of them keeps first attempts from being read."""
-    first_attempts_in_hand = sum(claim.attempt == 1 for claim in report.in_hand)
+def _follow_erasures(tx: Tx, reports: Sequence[Report]) -> None:
+    """Takes the reports of the connections whose workspace has erased someone since their last check-in."""
+    in_hand = [claim for report in reports for claim in report.in_hand]
+    settled = [result.claim for report in reports for result in report.results]
+    if in_hand or settled:
+        erasure.refresh_claims(tx, in_hand, settled)
+
+
+def _want(report: Report, connection: Row, connection_count: int, spare_bytes: int) -> claims.Want:
+    """Retries have room of their own, so that no number of them keeps first attempts from being read.
+
+    Each kind may grow to an even share of the worker's bytes, but only into what is spare, because connections that
+    were leased earlier took their share when it was larger. A kind that has nothing in hand always gets one delivery.
+    """
+    share, spare = MAX_CLAIMED_BYTES // (2 * connection_count), spare_bytes // (2 * connection_count)
+    first_attempt_sizes = [len(claim.body) for claim in report.in_hand if not claim.is_retry]
+    retry_bytes = sum(len(claim.body) for claim in report.in_hand if claim.is_retry)
     return claims.Want(
         connection_id=report.connection_id,
         after={key: max(floor, report.claimed_through.get(key, 0)) for key, floor in connection["consent"].items()},
-        first_attempts=max(0, report.room - first_attempts_in_hand),
+        first_attempts=max(0, report.room - len(first_attempt_sizes)),
+        first_attempt_bytes=max(0 if first_attempt_sizes else 1, min(share - sum(first_attempt_sizes), spare)),
         retries=report.room,  # They are read afresh each time, since a person may have retried one meanwhile.
+        retry_bytes=max(1, min(share, retry_bytes + spare)),
     )
 
 

@@ -23,7 +23,6 @@ from onefold.runtime import Deadline, Runtime
 MAX_LANES = 256
 MAX_OPEN_REQUESTS = 4096
 MAX_CLAIMS = 8000  # In hand at once, over all lanes.
-MAX_CLAIMED_BYTES = 64 * 1024 * 1024
 WIND_DOWN_SECONDS = ATTEMPT_SECONDS + 3  # The last request must end, and be settled, before the deadline.
 
 GATHER_SECONDS = 0.005  # The least between check-ins. A stream of changes then keeps its lease, and shares their cost.
@@ -70,7 +69,7 @@ class _Dispatcher:
     async def _check_in(self) -> None:
         share = max(1, len(self._lanes))
         max_claims = 0 if self._is_winding_down() else MAX_CLAIMS // share
-        reports = [lane.report(max_claims, MAX_CLAIMED_BYTES // share) for lane in self._lanes.values()]
+        reports = [lane.report(max_claims) for lane in self._lanes.values()]
         all_orders = await asyncio.to_thread(check_in, self._runtime, self._token, reports, self._free_lanes())
         self._check_in_wanted.clear()  # A lane that still needs one after its new orders asks again.
         self._follow(all_orders)

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import Callable
+from functools import partial
 from itertools import cycle
 
 from onefold.deliveries import settlement
@@ -11,11 +12,16 @@ from onefold.deliveries.checkin import Orders, Report
 from onefold.deliveries.claims import Claim
 from onefold.deliveries.destinations.adapter import Adapter
 from onefold.deliveries.destinations.destination import Destination, attempt
+from onefold.deliveries.leases import CONSENT_SECONDS
+from onefold.deliveries.setbacks import Setback
 from onefold.runtime import Runtime
 
-CONSENT_SECONDS = 1.0  # No request starts on a consent that was read longer ago than this.
 LONGEST_REST_SECONDS = 1.0  # For a longer wait on the rate limit, the connection is given up until it is over.
 TIMER_SLACK_SECONDS = 0.002  # A sleep ends a little late. Without making that up, a high limit is never reached.
+
+
+class ConsentLostInStall(Exception):
+    """A request was held up by a late check-in, and may no longer be made. Like any fault of ours, it is no attempt."""
 
 
 class Lane:
@@ -30,13 +36,14 @@ class Lane:
         self._retries: deque[Claim] = deque()
         self._open: dict[tuple[int, int], Claim] = {}  # By subscription and place.
         self._results: list[settlement.Result] = []
+        self._setbacks: list[Setback] = []
         self._claimed_through = dict(orders.report.claimed_through)
         self._low_water = 0
-        self._largest_body = 1
 
         self._senders: set[asyncio.Task[None]] = set()
         self._max_senders = 0
-        self._has_unsettled_death = False
+        self._must_report = False  # A result may stop the sending, so nothing more starts until it is checked in.
+        self._new_orders = asyncio.Event()
         self._retries_turn = cycle((False, True))
         self._pacing = asyncio.Lock()
         self._next_send = time.monotonic() + orders.report.rest_seconds
@@ -54,9 +61,10 @@ class Lane:
         """Whether a delivery that joined the connection's line now could be sent at once."""
         return not self._first_attempts and len(self._senders) < self._max_senders
 
-    def report(self, max_claims: int, max_bytes: int) -> Report:
+    def report(self, max_claims: int) -> Report:
         """Hands over the results so far. With `max_claims` 0, the lane starts nothing more."""
         results, self._results = self._results, []
+        setbacks, self._setbacks = self._setbacks, []
         rest_seconds = self._next_send - time.monotonic()
         if not max_claims or rest_seconds > LONGEST_REST_SECONDS:
             self._put_back(lambda _: True)
@@ -64,23 +72,27 @@ class Lane:
         else:
             # Enough to keep sending through the next few check-ins. A slow connection so holds little.
             wanted = 2 * self._max_senders * self._adapter.batch_size + 4 * len(results)
-            room = min(wanted, max(2 * self._max_senders, min(max_claims, max_bytes // self._largest_body)))
+            room = min(wanted, max(2 * self._max_senders, max_claims))
         in_hand = [*self._open.values(), *self._first_attempts, *self._retries]
-        return Report(self._orders.connection["id"], dict(self._claimed_through), rest_seconds, results, in_hand, room)
+        id, erasures = self._orders.connection["id"], self._orders.connection["erasures"]
+        return Report(id, dict(self._claimed_through), rest_seconds, results, in_hand, room, setbacks, erasures)
 
     def follow(self, orders: Orders, max_senders: int) -> None:
         self._orders = orders
         self._max_senders = min(max_senders, orders.connection["max_in_flight"])
-        self._has_unsettled_death = any(result.status == "dead" for result in self._results)
+        self._must_report = bool(self._setbacks) or any(result.status == "dead" for result in self._results)
         if (destination := Destination.of(orders.connection, self._runtime.clock())) != self._destination:
             self._destination, self._adapter = destination, destination.adapter(self._runtime)
         self._take_on(orders.claims)
+        if orders.is_backing_off:
+            self._put_back(lambda _: True)
+        self._new_orders.set()
 
         waiting = len(self._first_attempts) + len(self._retries)
         self._low_water = waiting // 2 if orders.more_waiting else -1
         for _ in range(min(self._max_senders - len(self._senders), waiting)):
             self._senders.add(asyncio.create_task(self._keep_sending()))
-        if not self._senders or self._has_unsettled_death:
+        if not self._senders or self._must_report:
             self._ask_for_check_in()
 
     def abandon(self) -> None:
@@ -92,16 +104,13 @@ class Lane:
         under_way = {*self._open, *((each.claim.subscription_key, each.claim.place) for each in self._results)}
         self._retries.clear()
         for claim in claims:
-            if claim.attempt == 1:
+            if not claim.is_retry:
                 self._first_attempts.append(claim)
                 self._claimed_through[claim.subscription_key] = claim.place
             elif (claim.subscription_key, claim.place) not in under_way:
                 self._retries.append(claim)
-        if claims:
-            self._largest_body = max(len(claim.body) for claim in claims) or 1
 
-        consent = self._orders.connection["consent"]
-        self._put_back(lambda claim: claim.place <= consent.get(claim.subscription_key, claim.place))
+        self._put_back(lambda claim: not self._has_consent(claim))
 
     def _put_back(self, unwanted: Callable[[Claim], bool]) -> None:
         """Lets go of claims that were not started. They are still waiting in the database, and can be read again."""
@@ -132,9 +141,7 @@ class Lane:
             return batch
 
     def _next_batch(self, at_most: float = float("inf")) -> list[Claim]:
-        is_stale = time.monotonic() - self._orders.checked_at > CONSENT_SECONDS
-        # A death may be the one that pauses the subscription, so nothing more starts until it is counted.
-        if is_stale or self._has_unsettled_death or len(self._senders) > self._max_senders:
+        if self._has_stale_orders() or self._must_report or len(self._senders) > self._max_senders:
             return []
         batch: list[Claim] = []
         while len(batch) < min(at_most, self._adapter.batch_size) and (queue := self._next_queue()):
@@ -149,18 +156,40 @@ class Lane:
         """When both kinds wait they take turns, and retries, which are often slow, get half of the cap at most."""
         if not (self._retries and self._first_attempts):
             return self._retries or self._first_attempts
-        open_retries = sum(claim.attempt > 1 for claim in self._open.values())
+        open_retries = sum(claim.is_retry for claim in self._open.values())
         is_retries_turn = 2 * open_retries < self._max_senders * self._adapter.batch_size and next(self._retries_turn)
         return self._retries if is_retries_turn else self._first_attempts
 
+    def _has_stale_orders(self) -> bool:
+        return time.monotonic() - self._orders.checked_at > CONSENT_SECONDS
+
+    def _has_consent(self, claim: Claim) -> bool:
+        return bool(claim.place > self._orders.connection["consent"].get(claim.subscription_key, claim.place))
+
+    async def _wait_for_fresh_orders(self, batch: list[Claim]) -> float:
+        """The adapter's gate. A lookup or a role can take seconds, and a body may have been erased meanwhile."""
+        if not self._has_stale_orders():
+            return 0.0
+        start = time.monotonic()
+        while self._has_stale_orders():
+            self._new_orders.clear()
+            self._ask_for_check_in()
+            await self._new_orders.wait()
+        if not all(map(self._has_consent, batch)):
+            raise ConsentLostInStall
+        return time.monotonic() - start
+
     async def _send(self, batch: list[Claim]) -> None:
         started_at, start = self._runtime.clock(), time.monotonic()
-        outcomes = await attempt(self._adapter, batch)
+        version = self._orders.connection["version"]
+        outcomes = await attempt(self._adapter, batch, partial(self._wait_for_fresh_orders, batch))
         seconds = time.monotonic() - start
         for claim, outcome in zip(batch, outcomes, strict=True):
             result = settlement.judge(claim, outcome, started_at, seconds, self._runtime)
             del self._open[claim.subscription_key, claim.place]
             self._results.append(result)
-            if result.status == "dead":
-                self._has_unsettled_death = True
+            if outcome.throttled or outcome.is_own_fault:
+                self._setbacks.append(Setback(outcome, version))
+            if self._setbacks or result.status == "dead":  # This one may be the death that pauses the subscription.
+                self._must_report = True
                 self._ask_for_check_in()

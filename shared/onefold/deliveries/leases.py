@@ -11,9 +11,11 @@ from psycopg.types.json import Json
 
 from onefold.db import Row
 from onefold.db.sets import any_of
+from onefold.integrations import backoffs
 from onefold.runtime import Tx
 
 LEASE = timedelta(seconds=20)  # Outlasts a request that started a second after the last renewal.
+CONSENT_SECONDS = 1.0  # No request starts later than this after the check-in that last read its consent and its body.
 
 
 def acquire(tx: Tx, token: str, limit: int) -> list[Row]:
@@ -75,7 +77,8 @@ def release(tx: Tx, leases: Sequence[Row]) -> None:
     tx.run(
         f"""UPDATE onefold.lines line SET due_at = (
                 SELECT min(CASE WHEN s.cutting_off THEN %(now)s WHEN s.flowing AND line.pushed THEN (
-                    SELECT greatest(min(at), lease.next_send_at) FROM ({_NEXT_WORK}) work HAVING count(*) > 0
+                    SELECT greatest(min(at), lease.next_send_at, ({_BACKOFF_END}))
+                    FROM ({_NEXT_WORK}) work HAVING count(*) > 0
                 ) WHEN EXISTS (SELECT FROM onefold.returns WHERE connection_id = line.connection_id) THEN %(now)s END)
                 FROM onefold.subscriptions s, onefold.leases lease
                 WHERE s.connection_id = line.connection_id AND lease.connection_id = line.connection_id
@@ -83,6 +86,10 @@ def release(tx: Tx, leases: Sequence[Row]) -> None:
         ids=Json(quiet),
     )
 
+
+_BACKOFF_END = f"""
+    SELECT b.until FROM onefold.connections c JOIN {backoffs.OF_CONNECTION} WHERE c.id = line.connection_id
+"""
 
 _NEXT_WORK = """
     (SELECT %(now)s AS at FROM onefold.deliveries WHERE subscription_key = s.key AND status = 'pending'

@@ -12,7 +12,7 @@ from onefold.db.sets import any_of
 from onefold.deliveries import schedule, tallies
 from onefold.deliveries.batch_logs import log_batch
 from onefold.deliveries.claims import Claim
-from onefold.deliveries.destinations.adapter import Outcome
+from onefold.deliveries.destinations.adapter import OWN_FAULT, Outcome
 from onefold.integrations import subscriptions
 from onefold.runtime import Runtime, Tx
 
@@ -31,6 +31,8 @@ def judge(claim: Claim, outcome: Outcome, started_at: datetime, seconds: float, 
     if outcome.error is None:
         return Result(claim, outcome, started_at, milliseconds, "delivered", None)
     now, waits = runtime.clock(), runtime.settings.retry_waits
+    if outcome.is_own_fault:
+        return Result(claim, outcome, started_at, milliseconds, "retrying", now + schedule.OWN_FAULT_WAIT)
     again = None if outcome.permanent else schedule.next_attempt_at(claim.attempt, now, waits, outcome.retry_after)
     return Result(claim, outcome, started_at, milliseconds, "retrying" if again else "dead", again)
 
@@ -45,7 +47,7 @@ def settle(tx: Tx, results: Sequence[Result]) -> None:
            FROM onefold.subscriptions WHERE key = {any_of("keys", "bigint")} ORDER BY key FOR NO KEY UPDATE""",
         keys=Json(list({result.claim.subscription_key for result in results})),
     )
-    settled = [results[index] for index in sorted(tx.value(_SETTLE, results=Json(_rows(results))))]
+    settled = [results[index] for index in sorted(tx.value(_SETTLE, results=Json(_rows(results)), own_fault=OWN_FAULT))]
 
     deaths = defaultdict(list)
     for result in settled:
@@ -61,7 +63,11 @@ def settle(tx: Tx, results: Sequence[Result]) -> None:
 
 def _tally(locked: Sequence[Row], settled: Sequence[Result]) -> Counter[tuple[str, str, str, int | None]]:
     owners = {each["key"]: (each["workspace_id"], each["connection_id"]) for each in locked}
-    return Counter((*owners[each.claim.subscription_key], each.status, each.milliseconds) for each in settled)
+    return Counter(
+        (*owners[each.claim.subscription_key], each.status, each.milliseconds)
+        for each in settled
+        if each.outcome.error != OWN_FAULT
+    )
 
 
 def _rows(results: Sequence[Result]) -> list[dict[str, object]]:
@@ -76,7 +82,7 @@ def _rows(results: Sequence[Result]) -> list[dict[str, object]]:
             "ms": milliseconds,
             "http": outcome.status,
             "error": outcome.error,
-            "response": outcome.response,
+            "response": "" if claim.was_erased else outcome.response,
             "status": status,
             "again": next_attempt_at,
         }
@@ -85,20 +91,23 @@ def _rows(results: Sequence[Result]) -> list[dict[str, object]]:
 
 
 # Every request that was made is kept. Its delivery changes only if it is still as it was claimed: one that was retried
-# meanwhile has a new place, and the old answer says nothing about the new round.
+# meanwhile has a new place, and the old answer says nothing about the new round. A fault of our own is no attempt:
+# it is neither kept nor counted, and only sets the delivery's error and timer.
 _SETTLE = """
     WITH result AS MATERIALIZED (
-        SELECT * FROM json_to_recordset(%(results)s) AS result (
+        SELECT index, key, seq, place, number, started_at, ms, http, error, response, status, again,
+               error IS DISTINCT FROM %(own_fault)s AS is_attempt
+        FROM json_to_recordset(%(results)s) AS result (
             index int, key bigint, seq bigint, place bigint, number smallint, started_at timestamptz, ms int,
             http smallint, error text, response text, status onefold.delivery_status, again timestamptz
         )
     ), kept AS (
         INSERT INTO onefold.delivery_attempts
             (subscription_key, event_seq, place, number, started_at, duration_ms, status, error, response)
-        SELECT key, seq, place, number, started_at, ms, http, error, response FROM result
+        SELECT key, seq, place, number, started_at, ms, http, error, response FROM result WHERE is_attempt
     ), settled AS (
         UPDATE onefold.deliveries d
-        SET status = result.status, attempts = result.number, next_attempt_at = result.again,
+        SET status = result.status, attempts = d.attempts + result.is_attempt::int, next_attempt_at = result.again,
             response_status = result.http, error = result.error, updated_at = %(now)s
         FROM result
         WHERE d.ctid = (SELECT ctid FROM onefold.deliveries WHERE subscription_key = result.key AND event_seq = seq)

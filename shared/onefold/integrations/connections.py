@@ -9,8 +9,9 @@ from pydantic import Field, StrictBool
 from onefold.db import Row
 from onefold.errors import Conflict
 from onefold.ids import new_id
-from onefold.integrations import flow, guard, lines, signing, store, trails
+from onefold.integrations import backoffs, flow, guard, lines, signing, store, trails
 from onefold.integrations.addresses import FIELDS, Kind, check_address
+from onefold.integrations.backoffs import Backoff
 from onefold.models import Id, Input, Label, Model
 from onefold.paging import Page, PageQuery
 from onefold.records.models import Versioned
@@ -43,7 +44,7 @@ class NewConnection(_Settings):
 
 
 class ConnectionEdit(_Settings, Versioned):
-    """A new address keeps the backlog, which is then sent there."""
+    """A new address keeps the backlog, which is then sent there. Any change ends a backoff."""
 
 
 class Rotation(Input):
@@ -68,6 +69,7 @@ class Connection(Model):
     external_id: str | None = Field(description="The role's trust policy must require this as `sts:ExternalId`")
     max_in_flight: int
     rate_limit: float | None
+    backoff: Backoff | None = Field(None, description="Set while nothing is sent to it. Waiting spends no attempt")
     previous_secret_expires_at: datetime | None
     version: int
     created_at: datetime
@@ -96,7 +98,7 @@ def connect(tx: Tx, new: NewConnection) -> ConnectionWithCredential:
         new_id("connection"),
         sealed_secret=secret and tx.runtime.vault.seal(secret),
         # Never the caller's choice, or one workspace could present another's id to another's role.
-        external_id=f"onefold-{secrets.token_hex(16)}" if "role_arn" in FIELDS[new.kind] else None,
+        external_id=new_external_id() if "role_arn" in FIELDS[new.kind] else None,
         **columns,
     )
     lines.open_line(tx, row["id"], pushed=new.kind != "pull")
@@ -104,12 +106,20 @@ def connect(tx: Tx, new: NewConnection) -> ConnectionWithCredential:
     return _with_credential(tx, row, secret)
 
 
+def new_external_id() -> str:
+    return f"onefold-{secrets.token_hex(16)}"
+
+
 def get_connection(tx: Tx, id: str) -> Connection:
-    return Connection.model_validate(store.get(tx, "connection", id))
+    return Connection.model_validate(store.get(tx, "connection", id) | {"backoff": backoffs.in_force(tx, [id]).get(id)})
 
 
 def list_connections(tx: Tx, query: ConnectionQuery) -> Page[Connection]:
-    return store.list_page(tx, "connection", query, Connection.model_validate)
+    page = store.list_page(tx, "connection", query, Connection.model_validate)
+    in_force = backoffs.in_force(tx, [connection.id for connection in page.data])
+    for connection in page.data:
+        connection.backoff = in_force.get(connection.id)
+    return page
 
 
 def edit_connection(tx: Tx, id: str, edit: ConnectionEdit) -> Connection:
@@ -118,7 +128,16 @@ def edit_connection(tx: Tx, id: str, edit: ConnectionEdit) -> Connection:
         check_address(row | changes, tx.runtime.settings.egress_allow)
         row = store.update(tx, "connection", id, **changes)
         trails.record(tx, row["installation_id"], "connection.updated", id, changed_fields=list(changes))
-    return Connection.model_validate(row)
+        backoffs.end(tx, id)
+    return get_connection(tx, id)
+
+
+def retry(tx: Tx, id: str) -> Connection:
+    """Ends the connection's backoff, if it has one."""
+    row = check_connected(store.get(tx, "connection", id))
+    if backoffs.end(tx, id):
+        trails.record(tx, row["installation_id"], "connection.retried", id)
+    return get_connection(tx, id)
 
 
 def rotate(tx: Tx, id: str, rotation: Rotation) -> ConnectionWithCredential:
@@ -129,6 +148,7 @@ def rotate(tx: Tx, id: str, rotation: Rotation) -> ConnectionWithCredential:
         secret = signing.new_secret()
         previous = _NO_PREVIOUS_SECRETS if rotation.revoke_previous else _retire_secret(row, tx.now)
         row = store.update(tx, "connection", id, sealed_secret=tx.runtime.vault.seal(secret), **previous)
+        backoffs.end(tx, id)
     elif row["kind"] == "pull":
         _revoke_keys(tx, id, keep_newest=not rotation.revoke_previous)
     else:

@@ -6,7 +6,7 @@ from onefold.integrations import connections
 from onefold.integrations.connections import Connection, ConnectionWithCredential
 from onefold.paging import Page
 from onefold.runtime import Tx
-from onefold.workspaces.keys import ADMINS, PULLERS, READERS, Caller
+from onefold.workspaces.keys import ADMINS, OPERATORS, PULLERS, READERS, Caller
 
 routes = Routes("Connections")
 
@@ -43,6 +43,12 @@ def disconnect(tx: Tx, id: str) -> None:
 def rotate_secret(tx: Tx, id: str, body: connections.Rotation) -> ConnectionWithCredential:
     """A webhook is signed with both secrets for 24 hours. A pull key works until the rotation after this one."""
     return connections.rotate(tx, id, body)
+
+
+@routes.post("/connections/<id>/retry", OPERATORS)
+def retry_connection(tx: Tx, caller: Caller, id: str) -> Connection:
+    """Ends the connection's backoff, so that what waits is sent now."""
+    return connections.retry(tx, id).seen_by(caller)
 
 
 @routes.post("/connections/<id>/test", ADMINS)

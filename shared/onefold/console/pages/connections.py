@@ -9,7 +9,7 @@ from onefold.console.routing import Routes, url
 from onefold.deliveries import tallies
 from onefold.integrations import connections, installations, subscriptions
 from onefold.integrations.connections import ConnectionEdit, ConnectionWithCredential, NewConnection, Rotation
-from onefold.workspaces.keys import ADMINS, READERS
+from onefold.workspaces.keys import ADMINS, OPERATORS, READERS
 
 routes = Routes("integrations")
 
@@ -47,6 +47,12 @@ def edit_connection(request: Request, id: str) -> Redirect:
 @routes.post("/connections/<id>/rotate", ADMINS)
 def rotate_secret(request: Request, id: str) -> Reply:
     return _show_once(connections.rotate(request.tx, id, Rotation(revoke_previous="revoke_previous" in request.form)))
+
+
+@routes.post("/connections/<id>/retry", OPERATORS)
+def retry_connection(request: Request, id: str) -> Redirect:
+    connections.retry(request.tx, id)
+    return Redirect(url("show_connection", id), "Sending again.")
 
 
 @routes.post("/connections/<id>/test", ADMINS)

@@ -1,11 +1,15 @@
 """What the dispatcher asks of a destination, and what it is told."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 ATTEMPT_SECONDS = 15.0  # One deadline for the whole attempt: lookup, connection, request and answer.
 MAX_RESPONSE_BYTES = 4096
+OWN_FAULT = "internal"  # The class of error for which Onefold is to blame. It spends no attempt.
+
+Gate = Callable[[], Awaitable[float]]
+"""Waits until the messages' bodies are known to be current, and returns for how many seconds it waited."""
 
 
 @dataclass(slots=True)
@@ -13,7 +17,7 @@ class Message:
     """A delivery on its way out."""
 
     id: str
-    body: bytes  # The event's stored bytes, the same on every attempt.
+    body: bytes  # The event's stored bytes, the same on every attempt unless an erasure blanks them.
     attempt: int  # From 1.
     lease: str  # The worker's hold on the connection. Its answer counts only while it still has it.
 
@@ -27,13 +31,27 @@ class Outcome:
     response: str = ""  # The start of the answer, or what went wrong when there was none.
     permanent: bool = False
     retry_after: str | None = None
+    throttled: bool = False  # The destination wants fewer requests of any kind, not just this one later.
+
+    @property
+    def is_own_fault(self) -> bool:
+        return self.error == OWN_FAULT
+
+
+async def open_gate() -> float:
+    """For a message that holds nothing which could be erased, such as a test event."""
+    return 0.0
 
 
 class Adapter(Protocol):
     batch_size: int  # The most messages that one call takes.
 
-    async def send(self, messages: Sequence[Message]) -> Sequence[Outcome]:
-        """Make one attempt at each message, with one request open at a time, and answer for each in order."""
+    async def send(self, messages: Sequence[Message], gate: Gate = open_gate) -> Sequence[Outcome]:
+        """Make one attempt at each message, with one request open at a time, and answer for each in order.
+
+        Await `gate` as the last step before each request, and read the bodies only after it.
+        Raise for a fault that is Onefold's own.
+        """
 
 
 def with_id(message: Message) -> str:

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Self
 
 from onefold.db import Row
-from onefold.deliveries.destinations.adapter import Adapter, Message, Outcome
+from onefold.deliveries.destinations.adapter import OWN_FAULT, Adapter, Gate, Message, Outcome, open_gate
 from onefold.deliveries.destinations.webhook import Webhook
 from onefold.integrations.connections import still_signing
 from onefold.logs import log_fault
@@ -44,15 +44,15 @@ class Destination:
             return _Broken(error)
 
 
-async def attempt(adapter: Adapter, messages: Sequence[Message]) -> Sequence[Outcome]:
-    """A fault on our side is a failed attempt for these messages. It must not stop other connections' sending."""
+async def attempt(adapter: Adapter, messages: Sequence[Message], gate: Gate = open_gate) -> Sequence[Outcome]:
+    """A fault on our side becomes the outcome of these messages. It must not stop other connections' sending."""
     try:
-        outcomes = await adapter.send(messages)
+        outcomes = await adapter.send(messages, gate)
         assert len(outcomes) == len(messages)
         return outcomes
     except Exception as error:
         log_fault("An adapter failed", error, delivery_id=messages[0].id)
-        return [Outcome("internal", response=f"Onefold could not send: {type(error).__name__}")] * len(messages)
+        return [Outcome(OWN_FAULT, response=f"Onefold could not send: {type(error).__name__}")] * len(messages)
 
 
 @dataclass
@@ -60,7 +60,7 @@ class _Broken:
     """Stands for an adapter that could not be made, as when the vault's key is not the one that sealed its secret."""
 
     error: Exception
-    batch_size: int = 100
+    batch_size: int = 1
 
-    async def send(self, messages: Sequence[Message]) -> Sequence[Outcome]:
+    async def send(self, messages: Sequence[Message], gate: Gate = open_gate) -> Sequence[Outcome]:
         raise self.error.with_traceback(None)

@@ -11,6 +11,7 @@ from ipaddress import ip_address
 
 from pyreqwest.client import Client, ClientBuilder
 
+from onefold.deliveries.destinations import shortages
 from onefold.integrations import guard
 
 # Under the 5 s after which common servers close an idle connection, so that a request never races that close.
@@ -18,22 +19,28 @@ IDLE_SOCKET_LIFETIME = timedelta(seconds=4)
 CONNECT_TIMEOUT = timedelta(seconds=5)  # Leaves time in the attempt to try a host's other addresses.
 LOOKUP_SECONDS = 5.0  # How long one answer from DNS is used.
 
+Pin = tuple[str, str, int] | None  # A host, the address to dial for it, and the port. None for a literal address.
+
 # A lookup cannot be cancelled, so each has a thread of its own, and a dead name server holds up nobody else.
 _lookups = ThreadPoolExecutor(max_workers=256, thread_name_prefix="lookup")
 
 
-async def checked_clients(target: guard.Target, allowed: Sequence[guard.Network]) -> list[Client]:
-    """A client for each of the host's addresses that the guard permits. Raises guard.Refused or OSError."""
+async def checked_pins(target: guard.Target, allowed: Sequence[guard.Network]) -> list[Pin]:
+    """A pin for each of the host's addresses that the guard permits. Raises guard.Refused or OSError."""
     addresses = target.known_addresses or await _addresses_of(target.host)
     permitted = guard.permitted(addresses, allowed, secure=target.secure)
     if target.url.domain is None:
-        return [_client(None)]
-    return [_client((target.host, str(address), target.port)) for address in permitted]
+        return [None]
+    return [(target.host, str(address), target.port) for address in permitted]
 
 
 def look_up(host: str) -> list[guard.Address]:
-    # As bytes, because the name is already in its ASCII form and Python would encode it again.
-    return [ip_address(found[4][0]) for found in socket.getaddrinfo(host.encode(), None, type=socket.SOCK_STREAM)]
+    try:
+        # As bytes, because the name is already in its ASCII form and Python would encode it again.
+        return [ip_address(found[4][0]) for found in socket.getaddrinfo(host.encode(), None, type=socket.SOCK_STREAM)]
+    except socket.gaierror:
+        shortages.raise_if_out_of_sockets()
+        raise
 
 
 async def _addresses_of(host: str) -> list[guard.Address]:
@@ -47,7 +54,7 @@ def _lookup(host: str, period: float) -> Future[list[guard.Address]]:
 
 
 @lru_cache(maxsize=512)
-def _client(pin: tuple[str, str, int] | None) -> Client:
+def client_for(pin: Pin) -> Client:
     """A client that never asks DNS: a name is pinned to the address that was checked, and a literal needs no pin."""
     builder = (
         ClientBuilder()

@@ -12,13 +12,23 @@ from pyreqwest import exceptions
 from pyreqwest.client import Client
 from pyreqwest.response import Response
 
-from onefold.deliveries.destinations import dialling
-from onefold.deliveries.destinations.adapter import ATTEMPT_SECONDS, MAX_RESPONSE_BYTES, Message, Outcome, excerpt
+from onefold.deliveries.destinations import dialling, shortages
+from onefold.deliveries.destinations.adapter import (
+    ATTEMPT_SECONDS,
+    MAX_RESPONSE_BYTES,
+    Gate,
+    Message,
+    Outcome,
+    excerpt,
+    open_gate,
+)
 from onefold.integrations import guard
 from onefold.integrations.signing import Signer
 
 NO_CONTENT = 204
 GONE = 410
+TOO_MANY_REQUESTS = 429
+UNAVAILABLE = 503
 BODY_SECONDS = 1.0  # The status has decided the attempt by then, so a dripping body is not worth an open request.
 
 
@@ -29,35 +39,43 @@ class Webhook:
         self._target = guard.read_url(url)
         self._signer = Signer(secrets)
         self._allowed = allowed
-        self._clients: list[Client] = []  # One for each permitted address of the host, the last that worked first.
+        self._pins: list[dialling.Pin] = []  # One for each permitted address of the host, the last that worked first.
         self._trusted_until = 0.0
 
-    async def send(self, messages: Sequence[Message]) -> Sequence[Outcome]:
+    async def send(self, messages: Sequence[Message], gate: Gate = open_gate) -> Sequence[Outcome]:
         (message,) = messages
-        headers = self._signer.headers(message.id, int(time.time()), message.body)
         try:
-            return [await self._post_to_any_address(headers, message.body)]
+            return [await self._post_to_any_address(message, gate)]
         except guard.Refused as refusal:
             return [Outcome("address_refused", response=f"The URL {refusal}", permanent=True)]
-        except (exceptions.PyreqwestError, OSError) as error:
+        except (exceptions.RequestError, OSError) as error:
             return [_failure(error)]
 
-    async def _post_to_any_address(self, headers: dict[str, str], body: bytes) -> Outcome:
+    async def _post_to_any_address(self, message: Message, gate: Gate) -> Outcome:
         start = time.monotonic()
         if start >= self._trusted_until:
             async with asyncio.timeout(ATTEMPT_SECONDS):
-                self._clients = await dialling.checked_clients(self._target, self._allowed)
+                self._pins = await dialling.checked_pins(self._target, self._allowed)
             self._trusted_until = start + dialling.LOOKUP_SECONDS
-        *others, last = self._clients
-        for client in others:
+        deadline = start + ATTEMPT_SECONDS
+        failures = []
+        for pin in tuple(self._pins):
+            client = dialling.client_for(pin)
+            deadline += await gate()  # That wait is ours, so it is not taken from the receiver's time.
             try:
-                return await self._post(client, headers, body, start)
-            except (exceptions.ConnectError, exceptions.ConnectTimeoutError):  # Nothing was sent, so try the next.
-                self._clients.sort(key=partial(operator.is_, client))
-        return await self._post(last, headers, body, start)
+                return await self._post(client, message, deadline)
+            except (exceptions.ConnectError, exceptions.ConnectTimeoutError) as error:  # Nothing was sent.
+                failures.append(_failure(error))
+                self._pins.sort(key=partial(operator.eq, pin))
+            if time.monotonic() >= deadline:
+                break
+        return _combined(failures)
 
-    async def _post(self, client: Client, headers: dict[str, str], body: bytes, start: float) -> Outcome:
-        time_left = timedelta(seconds=max(0.0, start + ATTEMPT_SECONDS - time.monotonic()))
+    async def _post(self, client: Client, message: Message, deadline: float) -> Outcome:
+        body = message.body
+        headers = self._signer.headers(message.id, int(time.time()), body)
+        headers["onefold-attempt"] = str(message.attempt)
+        time_left = timedelta(seconds=max(0.0, deadline - time.monotonic()))
         request = client.post(self._target.url).headers(headers).body_bytes(body).timeout(time_left)
         # With no read-ahead, the status arrives even when the body that follows it is broken.
         async with request.streamed_read_buffer_limit(0).build_streamed() as response:
@@ -65,7 +83,10 @@ class Webhook:
             if 200 <= status < 300:
                 return Outcome(None, status, answer)
             retry_after = _header(response, "retry-after")
-            return Outcome("http_status", status, answer, permanent=status == GONE, retry_after=retry_after)
+            throttled = status == TOO_MANY_REQUESTS or (status == UNAVAILABLE and retry_after is not None)
+            return Outcome(
+                "http_status", status, answer, permanent=status == GONE, retry_after=retry_after, throttled=throttled
+            )
 
 
 async def _start_of_body(response: Response) -> str:
@@ -89,8 +110,15 @@ def _header(response: Response, name: str) -> str | None:
         return None
 
 
+def _combined(failures: Sequence[Outcome]) -> Outcome:
+    """One outcome for all the addresses that were tried. A TLS error names it, since that address was reached."""
+    error = "tls" if any(each.error == "tls" for each in failures) else failures[0].error
+    return Outcome(error, response=excerpt("; ".join(dict.fromkeys(each.response for each in failures)).encode()))
+
+
 def _failure(error: Exception) -> Outcome:
     """An attempt that got no answer. Only the innermost cause is kept, because the outer ones repeat the URL."""
+    shortages.raise_if_shortage(error)
     if isinstance(error, TimeoutError):
         return Outcome("timeout", response="The receiver did not answer in time")
     if not isinstance(error, exceptions.DetailedPyreqwestError):

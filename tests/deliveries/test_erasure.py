@@ -1,0 +1,146 @@
+"""An erasure against a worker that has already read the person's events."""
+
+import threading
+from ipaddress import ip_address
+
+import pytest
+
+from onefold.deliveries import dispatch
+from onefold.deliveries.destinations import dialling
+from tests.support.races import in_background
+from tests.support.receivers import reply
+from tests.support.subscribers import Subscriber, deliver
+
+NAME = "Zebulon"
+
+
+def erase(api, contact):
+    api.post(f"/contacts/{contact['id']}/erase")
+
+
+def assert_came_blank(request, subscriber):
+    assert request.verify(subscriber.connection["secret"])["data"]["erased"]
+    assert NAME.encode() not in request.body
+
+
+def test_a_delivery_that_a_worker_holds_goes_out_blank(api, runtime, receiver):
+    hook = Subscriber(api, receiver.url, max_in_flight=1, rate_limit=50)
+    api.contact(first_name="Ada")
+    contact = api.contact(first_name=NAME)
+    receiver.hold()
+    worker = in_background(deliver, runtime)
+    receiver.wait_for(1)
+    erase(api, contact)
+    receiver.release()
+    worker.result()
+    assert_came_blank(receiver.requests[1], hook)
+    assert hook.statuses() == ["delivered"] * 2
+
+
+def test_a_worker_that_stalls_after_reading_sends_nothing_of_it(api, runtime, receiver, hook, monkeypatch):
+    check_in, stalled, erased = dispatch.check_in, threading.Event(), threading.Event()
+
+    def stall(*arguments):
+        orders = check_in(*arguments)
+        stalled.set()
+        erased.wait(60)
+        return orders
+
+    monkeypatch.setattr(dispatch, "check_in", stall)
+    contact = api.contact(first_name=NAME)
+    worker = in_background(deliver, runtime)
+    stalled.wait(60)
+    erase(api, contact)
+    erased.set()
+    worker.result()
+    (request,) = receiver.requests
+    assert_came_blank(request, hook)
+
+
+@pytest.mark.parametrize("is_paused_too", [False, True])
+def test_nor_does_one_that_was_waiting_for_dns_and_cannot_check_in(api, runtime, receiver, monkeypatch, is_paused_too):
+    dialling._lookup.cache_clear()
+    check_in = dispatch.check_in
+    looking, stalled, erased, may_check_in = (threading.Event() for _ in range(4))
+
+    def look_up(host):
+        looking.set()
+        erased.wait(60)
+        return [ip_address("127.0.0.1")]
+
+    def stall(*arguments):
+        if looking.is_set():
+            stalled.set()
+            may_check_in.wait(60)
+        return check_in(*arguments)
+
+    monkeypatch.setattr(dialling, "look_up", look_up)
+    monkeypatch.setattr(dispatch, "check_in", stall)
+    hook = Subscriber(api, f"http://slow-to-resolve.test:{receiver.port}/")
+    contact = api.contact(first_name=NAME)
+    worker = in_background(deliver, runtime)
+    stalled.wait(60)
+    erase(api, contact)
+    if is_paused_too:
+        hook.set_status("paused")
+    erased.set()
+    threading.Timer(0.3, may_check_in.set).start()  # Time enough to send the old body, if nothing prevented it.
+    worker.result()
+    if is_paused_too:
+        hook.set_status("active")
+        runtime.clock.advance(minutes=1)
+        deliver(runtime)
+    assert [each["attempts"] for each in hook.deliveries()] == [1]
+    (request,) = receiver.requests
+    assert_came_blank(request, hook)
+
+
+def test_an_answer_that_comes_after_the_erasure_is_not_kept(api, runtime, receiver, hook):
+    receiver.answer = reply(200, f"Stored {NAME}".encode())
+    contact = api.contact(first_name=NAME)
+    receiver.hold()
+    worker = in_background(deliver, runtime)
+    (request,) = receiver.wait_for(1)
+    erase(api, contact)
+    receiver.release()
+    worker.result()
+    assert [(each["status"], each["response"]) for each in api.items(f"/deliveries/{request.id}/attempts")] == [
+        (200, "")
+    ]
+
+
+def test_nor_is_one_that_the_worker_had_yet_to_save(api, runtime, receiver, hook, monkeypatch):
+    check_in, answered, erased = dispatch.check_in, threading.Event(), threading.Event()
+
+    def stall(runtime, token, reports, new_leases):
+        if any(report.results for report in reports):
+            answered.set()
+            erased.wait(60)
+        return check_in(runtime, token, reports, new_leases)
+
+    monkeypatch.setattr(dispatch, "check_in", stall)
+    receiver.answer = reply(200, f"Stored {NAME}".encode())
+    contact = api.contact(first_name=NAME)
+    worker = in_background(deliver, runtime)
+    answered.wait(60)
+    erase(api, contact)
+    erased.set()
+    worker.result()
+    assert [each["response"] for each in api.items(f"/deliveries/{receiver.requests[0].id}/attempts")] == [""]
+
+
+def test_an_erasure_waits_with_no_transaction_open_and_only_if_a_delivery_waits(
+    api, runtime, sql, receiver, hook, monkeypatch
+):
+    open_while_waiting = []
+    busy = "SELECT query FROM pg_stat_activity WHERE datname = current_database() AND state = 'idle in transaction'"
+    monkeypatch.setattr("onefold.deliveries.erasure.sleep", lambda _: open_while_waiting.append(sql(busy)))
+    delivered = api.contact(first_name="Ada")
+    deliver(runtime)
+    receiver.answer = reply(500)
+    waiting = api.contact(first_name=NAME)
+    deliver(runtime)
+    erase(api, delivered)
+    assert open_while_waiting == []
+    erase(api, waiting)
+    assert open_while_waiting == [[]]
