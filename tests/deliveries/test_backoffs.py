@@ -5,8 +5,10 @@ from datetime import datetime, timedelta
 import pytest
 
 from onefold import checks
+from onefold.console.routing import url
 from onefold.deliveries.destinations.webhook import Webhook
 from onefold.vault import Vault
+from tests.console.support import Console
 from tests.support.races import at_once, in_background
 from tests.support.receivers import Receiver, reply
 from tests.support.subscribers import Subscriber, add_contacts, deliver, run_dispatch
@@ -119,6 +121,18 @@ def test_an_operator_can_end_the_wait(api, runtime, receiver, serial):
     run_dispatch(runtime)
     assert serial.statuses() == ["retrying", "delivered", "delivered"]
     assert len(api.items("/audit", action="connection.retried")) == 1
+
+
+def test_the_console_shows_the_wait_and_ends_it(api, runtime, receiver, serial):
+    receiver.answers = [FOR_AN_HOUR]
+    add_contacts(api, 2)
+    deliver(runtime)
+    console, id = Console(runtime, api.key), serial.connection["id"]
+    page = console.get(url("show_connection", id))
+    assert "asked Onefold to slow down" in page.text
+    assert "slow down" not in console.submit(page, url("retry_connection", id)).text
+    run_dispatch(runtime)
+    assert serial.statuses() == ["retrying", "delivered"]
 
 
 def test_consent_that_is_lost_meanwhile_still_fails_what_waits(api, runtime, receiver, serial):

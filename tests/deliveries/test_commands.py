@@ -117,3 +117,11 @@ def test_a_refused_step_leaves_no_half_made_integration(api, onefold):
 def test_bad_input_gets_one_clear_line(onefold, line, words):
     with pytest.raises(CommandError, match=words):
         onefold(line)
+
+
+def test_an_operator_sees_a_backoff_and_ends_it(api, runtime, receiver, hook, onefold):
+    receiver.answer = reply(429, retry_after=3600)
+    api.contact(first_name="Ada")
+    deliver(runtime)
+    assert "throttled" in onefold(f"connections show {hook.connection['id']}")
+    assert onefold(f"connections retry {hook.connection['id']} --json")["backoff"] is None

@@ -87,6 +87,7 @@ def test_nor_does_one_that_was_waiting_for_dns_and_cannot_check_in(api, runtime,
     threading.Timer(0.3, may_check_in.set).start()  # Time enough to send the old body, if nothing prevented it.
     worker.result()
     if is_paused_too:
+        assert receiver.requests == []
         hook.set_status("active")
         runtime.clock.advance(minutes=1)
         deliver(runtime)
