@@ -111,7 +111,7 @@ def test_each_participants_advisory_lock_is_taken_by_id_before_any_row_lock(api,
     ids = [api.contact()["id"] for _ in range(3)]
     id = submit(api, plan(api, *reversed(ids)))["id"]
     with transaction() as tx:
-        locks.lock_for_merging(tx, [ids[held]])
+        tx.run(f"SELECT pg_advisory_xact_lock({locks.MERGING_KEY}) FROM unnest(%(ids)s::text[]) id", ids=[ids[held]])
         merging = in_background(run_task, runtime, id)
         wait_until_blocked(sql)
         taken = sql("""SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND granted

@@ -53,19 +53,20 @@ def work_out(group: Group, choices: dict[str, str], rules: dict[str, Rule], time
         return Held(set_at, record["id"], _value(group, record, name))
 
     def pick(name: str) -> Any:
-        holders = [held_by(each, name) for each in group.records if not values.is_blank(_value(group, each, name))]
+        held = {record["id"]: held_by(record, name) for record in group.records}
+        holders = [each for each in held.values() if not values.is_blank(each.value)]
         if not holders and name not in choices:  # All are blank, but a custom "" or [] need not become null.
-            return next((value for each in group.records if (value := _value(group, each, name)) is not None), None)
+            return next((each.value for each in held.values() if each.value is not None), None)
         holders.sort(key=lambda each: (each.record_id == group.survivor_id, each), reverse=True)
         rule = rules.get(name, "survivor")
-        if name in choices:
-            winner, reason = held_by(group.records[group.ids.index(choices[name])], name), "choice"
-        else:
-            winner, reason = _winner(group, name, holders, rule)
-        _note_losers(survivor, name, holders, winner, reason)
-        agreeing = (each.set_at for each in holders if _is_kept(name, each.value, winner.value))
+        winner, reason = (held[choices[name]], "choice") if name in choices else _winner(group, name, holders, rule)
+        losers = [each for each in holders if each is not winner and not _is_kept(name, each.value, winner.value)]
+        if losers:
+            _note_conflict(survivor, name, holders, losers, winner, reason)
+        # Where several records agree on the value, it gets the time by which the rule would favour it.
+        agreeing = [each.set_at for each in holders if each not in losers]
         set_at = (min if rule == "oldest" else max)(agreeing, default=winner.set_at)
-        if name != OPT_OUT and set_at != held_by(group.survivor, name).set_at:
+        if name != OPT_OUT and set_at != held[group.survivor_id].set_at:
             survivor.set_at[name] = set_at
         return winner.value
 
@@ -121,14 +122,15 @@ def _is_kept(name: str, value: Any, result: Any) -> bool:
     return values.same(value, result) or _adds_the_year(name, value, result)
 
 
-def _note_losers(survivor: Survivor, name: str, holders: list[Held], winner: Held, why: Any) -> None:
+def _note_conflict(
+    survivor: Survivor, name: str, holders: list[Held], losers: list[Held], winner: Held, why: Any
+) -> None:
     def candidate(held: Held) -> Candidate:
         return Candidate(record_id=held.record_id, value=held.value)
 
-    if losers := [candidate(each) for each in holders if not _is_kept(name, each.value, winner.value)]:
-        candidates = [candidate(each) for each in holders]
-        survivor.conflicts.append(Conflict(field=name, candidates=candidates, winner=candidate(winner), decided_by=why))
-        survivor.dropped += (DroppedValue(field=name, **vars(loser)) for loser in losers)
+    candidates = [candidate(each) for each in holders]
+    survivor.conflicts.append(Conflict(field=name, candidates=candidates, winner=candidate(winner), decided_by=why))
+    survivor.dropped += (DroppedValue(field=name, record_id=each.record_id, value=each.value) for each in losers)
 
 
 def _dropped_roles(group: Group, fields: Record) -> Iterator[DroppedValue]:

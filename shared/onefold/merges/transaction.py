@@ -109,11 +109,9 @@ def _lock_participants(tx: Tx, kind: Kind, plan: Row) -> Reply:
         locks.change_structure(tx)
     elif links.linked_ids(plan["preview"]["result"]):
         locks.keep_structure(tx)
-    ids = [plan["survivor_id"], *plan["absorbed_ids"]]
-    locks.lock_for_merging(tx, ids)
     tx.run(references.freeze(kind))
     # Read as they are locked. One that changes during the wait may show old memberships, but is stale by its version.
-    return reads.ask_for(tx, kind, ids, lock="FOR UPDATE")
+    return locks.lock_for_merging(tx, kind, [plan["survivor_id"], *plan["absorbed_ids"]])
 
 
 def _require_all_present(tx: Tx, kind: Kind, plan: Row, locked: list[Record]) -> Group:

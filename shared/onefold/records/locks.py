@@ -6,11 +6,14 @@ Several of one sort are taken by id.
 from collections.abc import Collection
 from typing import Literal
 
+from onefold.db.senders import Reply
 from onefold.db.sets import ours
 from onefold.records import reads
 from onefold.records.kinds import Kind
 from onefold.records.models import Record
 from onefold.runtime import Tx
+
+MERGING_KEY = "hashtextextended('onefold/' || id, 0)"
 
 Strength = Literal["UPDATE", "NO KEY UPDATE", "KEY SHARE"]
 """UPDATE to remove a record, which keeps out new references; NO KEY UPDATE to edit it; KEY SHARE to point at it."""
@@ -26,10 +29,17 @@ def change_structure(tx: Tx) -> None:
     tx.lock("structure")
 
 
-def lock_for_merging(tx: Tx, ids: Collection[str]) -> None:
-    """An advisory lock for each record. A merge that must wait for another then does so before it locks any row."""
-    tx.run(
-        "SELECT pg_advisory_xact_lock(hashtextextended('onefold/' || id, 0)) FROM unnest(%(ids)s::text[]) AS id",
+def lock_for_merging(tx: Tx, kind: Kind, ids: Collection[str]) -> Reply:
+    """Takes an advisory lock for each record, then locks the rows, and asks for the records.
+
+    So a merge that must wait for another holds no row meanwhile. Postgres tests the first condition once, before it
+    reads the table, which saves a statement in every merge.
+    """
+    return tx.ask(
+        f"""{reads.SELECT[kind.name]}
+            WHERE (SELECT count(pg_advisory_xact_lock({MERGING_KEY})) FROM unnest(%(ids)s::text[]) AS id) > 0
+              AND r.id = ANY(%(ids)s) AND {ours("r")}
+            ORDER BY r.id FOR UPDATE""",
         ids=sorted(ids),
     )
 

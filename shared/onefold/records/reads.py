@@ -6,7 +6,6 @@ from psycopg.types.json import Json
 from pydantic import Field
 
 from onefold import audit
-from onefold.db.senders import Reply
 from onefold.db.sets import ours
 from onefold.errors import Invalid, found
 from onefold.models import Id
@@ -56,11 +55,8 @@ def get(tx: Tx, kind: Kind, id: str) -> Record:
 
 def load(tx: Tx, kind: Kind, ids: Iterable[str]) -> dict[str, Record]:
     """The records with exactly these ids. An absorbed or unknown id is left out."""
-    return {row["id"]: row for row in ask_for(tx, kind, ids)()}
-
-
-def ask_for(tx: Tx, kind: Kind, ids: Iterable[str], lock: str = "") -> Reply:
-    return tx.ask(f"{SELECT[kind.name]} WHERE r.id = ANY(%(ids)s) AND {ours('r')} ORDER BY r.id {lock}", ids=list(ids))
+    rows = tx.rows(f"{SELECT[kind.name]} WHERE r.id = ANY(%(ids)s) AND {ours('r')} ORDER BY r.id", ids=list(ids))
+    return {row["id"]: row for row in rows}
 
 
 def survivors(tx: Tx, ids: Iterable[str]) -> dict[str, str]:

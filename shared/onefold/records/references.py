@@ -49,13 +49,8 @@ def freeze(kind: Kind) -> str:
 FIND = f"""
     SELECT coalesce(json_agg(found ORDER BY name), '[]') FROM (
         SELECT c.oid::bigint, c.relnamespace::regnamespace || '.' || quote_ident(c.relname) AS name,
-               {is_readable("c")} AS readable, array_agg(DISTINCT quote_ident(r.column_name)) AS columns, (
-                   SELECT min(quote_ident(column_name)) FROM onefold.registered_columns
-                   WHERE table_id = c.oid AND kind = %(kind)s AND NOT EXISTS (
-                       SELECT FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid
-                       WHERE (attrelid, attname) = (table_id, column_name::name) AND typcategory = 'S'
-                   )
-               ) AS lost_column
+               {is_readable("c")} AS readable, array_agg(DISTINCT quote_ident(r.column_name)) AS columns,
+               quote_ident(onefold.lost_column(c.oid, %(kind)s)) AS lost_column
         FROM onefold.record_references r JOIN pg_class c ON c.oid = r.table_id
         WHERE r.kind = %(kind)s AND r.table_id NOT IN ({", ".join(f"'onefold.{t}'::regclass" for t in OUR_TABLES)})
         GROUP BY c.oid, 2, 3

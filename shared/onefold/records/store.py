@@ -119,9 +119,9 @@ def _row(tx: Tx, record: Record) -> Row:
 def _update(tx: Tx, kind: Kind, rows: list[Row], times: dict[str, field_times.Times]) -> None:
     if rows:
         assignments = ", ".join(f"{column} = new.{column}" for column in rows[0] if column != "id")
+        save_times = f"WITH times AS ({field_times.SAVE})" if times else ""
         tx.run(
-            f"""WITH times AS ({field_times.SAVE})
-                UPDATE onefold.{kind.plural} r SET {assignments} FROM {rows_of(kind.plural)} new
+            f"""{save_times} UPDATE onefold.{kind.plural} r SET {assignments} FROM {rows_of(kind.plural)} new
                 WHERE r.id = ANY(%(ids)s) AND r.id = new.id""",
             rows=Json(rows),
             ids=[row["id"] for row in rows],

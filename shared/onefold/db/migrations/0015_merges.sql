@@ -169,6 +169,18 @@ FROM (
 WHERE times.set_at IS NOT NULL;
 
 
+-- A registered column of the table that has since been renamed or dropped, or no longer holds text.
+CREATE FUNCTION onefold.lost_column(table_id oid, kind text) RETURNS text LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN (
+        SELECT min(r.column_name) FROM onefold.registered_columns r
+        WHERE r.table_id = $1 AND r.kind = $2 AND NOT EXISTS (
+            SELECT FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid
+            WHERE (attrelid, attname) = ($1, r.column_name::name) AND typcategory = 'S'
+        )
+    );
+END $$;
+
 -- A trigger that names a column in `UPDATE OF` keeps the user from dropping that column or changing its type. So it now
 -- names none, and the function itself passes over a row whose value stays the same.
 CREATE OR REPLACE FUNCTION onefold.follow_alias() RETURNS trigger LANGUAGE plpgsql
