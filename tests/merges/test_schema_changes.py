@@ -2,6 +2,7 @@
 
 import pytest
 
+from onefold.merges import reconciler
 from tests.support.merges import execute, merge, plan
 
 
@@ -58,6 +59,16 @@ def test_registrations_follow_a_table_that_is_renamed_moved_or_widened(api, sql,
     merge(api, *pair)
     sql("UPDATE visits SET visitor = %s", pair[1]["id"])
     assert sql("SELECT points FROM app.cards JOIN visits ON visitor = who") == [{"points": "2"}]
+
+
+@pytest.mark.usefixtures("cards", "views")
+def test_the_registrations_of_a_dropped_table_are_forgotten_and_no_others(sql, runtime):
+    registered = """SELECT table_id::text FROM onefold.collision_policies
+                    UNION ALL SELECT table_id::text FROM onefold.registered_columns"""
+    for table, left in ("cards", [{"table_id": "views"}]), ("views", []):
+        sql(f"DROP TABLE {table}")
+        reconciler.sweep(runtime)
+        assert sql(registered) == left
 
 
 @pytest.mark.parametrize("change", ["ALTER FUNCTION fine RENAME TO good", "DROP FUNCTION fine"])

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from onefold.db import Row
 from onefold.merges import attempts, batch_runs
+from onefold.merges.applications import tables
 from onefold.merges.workflow import ABANDONED, WORKFLOW_LIMIT
 from onefold.runtime import Runtime
 
@@ -15,6 +16,7 @@ def sweep(runtime: Runtime) -> None:
     limits = {"overdue": runtime.clock() - OVERDUE_AFTER, "limit": LOOKUPS_PER_SWEEP}
     with runtime.transaction() as tx:
         attempts.report_finished(tx)
+        tables.forget_dropped_tables(tx)
         overdue_attempts = tx.rows(
             f"""SELECT m.id, m.workflow, m.created_at AS since FROM {attempts.OPEN_JOBS}
                 WHERE m.status IN {attempts.UNFINISHED} AND m.created_at <= %(overdue)s

@@ -107,5 +107,11 @@ def user_tables(tx: Tx, references: list[Reference]) -> list[Table]:
     ]
 
 
+def forget_dropped_tables(tx: Tx) -> None:
+    """A registration outlives its table as a bare number, which in a restored backup may be another table's."""
+    for registrations in "registered_columns", "collision_policies":
+        tx.run(f"DELETE FROM onefold.{registrations} WHERE NOT EXISTS (SELECT FROM pg_class WHERE oid = table_id)")
+
+
 def _unquoted(column: str) -> str:
     return column[1:-1].replace('""', '"') if column.startswith('"') else column
