@@ -185,7 +185,7 @@ def test_cancelling_takes_effect_between_merges(api, runtime, batch, monkeypatch
 @pytest.mark.parametrize("action", ["groups", "replan"])
 def test_a_running_batch_cannot_be_changed(api, batch, action):
     start(api, batch)
-    body = {"groups": [group(api.contact(), api.contact())]}
+    body = {"groups": [group(api.contact(), api.contact())]} if action == "groups" else None
     assert api.post(f"/merge-batches/{batch['id']}/{action}", body, expect=409)["code"] == "batch_running"
 
 

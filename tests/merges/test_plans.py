@@ -121,9 +121,8 @@ def test_a_plan_that_is_not_open_refuses_and_stays_as_it_is(api, pair, status, r
     assert before[0]["status"] == status
 
     for action in refused:
-        assert (
-            api.post(f"{path}/{action}", {"fingerprint": made["fingerprint"]}, expect=409)["code"] == f"plan_{status}"
-        )
+        body = None if action == "discard" else {"fingerprint": made["fingerprint"]}
+        assert api.post(f"{path}/{action}", body, expect=409)["code"] == f"plan_{status}"
     assert (api.get(path), api.items("/merges"), api.items("/audit")) == before
 
 
