@@ -9,6 +9,8 @@ from onefold.api.routes import all_endpoints
 from onefold.console.routing import url
 from onefold.deliveries import trials
 from onefold.errors import Conflict
+from onefold.imports import service as imports
+from onefold.imports.storage import part_name
 from onefold.vault import Vault
 from onefold.workspaces import idempotency
 from tests.console.support import Console
@@ -112,3 +114,26 @@ def test_a_test_event_whose_process_died_is_sent_again_once_it_must_be_over(send
     clock.advance(seconds=idempotency.ABANDONED_AFTER.total_seconds())
     assert [send_test().is_repeat for _ in range(2)] == [False, True]
     assert len(receiver.requests) == 1
+
+
+def test_a_part_is_stored_outside_any_transaction(api, watch):
+    id = api.post("/imports", {"filename": "people.csv", "size": 4})["id"]
+    assert watch.during(api.request, "PUT", f"/v1/imports/{id}/parts/1", b"Name") == {("put", "outside")}
+
+
+def test_while_a_part_is_stored_no_pass_starts_and_a_deletion_leaves_no_file(api, runtime, transaction, monkeypatch):
+    id = api.post("/imports", {"filename": "people.csv", "size": 4})["id"]
+    api.put(f"/imports/{id}/parts/1", b"Name")
+    put = runtime.files.put
+
+    def overtaken_put(name, content):
+        with pytest.raises(Conflict, match="has not been uploaded"), transaction() as tx:
+            imports.preview(tx, id)
+        with transaction() as tx:
+            imports.delete(tx, id)
+        put(name, content)
+
+    monkeypatch.setattr(runtime.files, "put", overtaken_put)
+    api.put(f"/imports/{id}/parts/1", b"Mail", expect=404)
+    with pytest.raises(FileNotFoundError):
+        runtime.files.get(part_name(id, 1))

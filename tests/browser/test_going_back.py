@@ -7,8 +7,7 @@ from tests.browser.steps import NOT_PAGES, go, press, see
 from tests.console.furnishing import Furnished, settled
 from tests.imports.support import Importer
 
-# The audit log's filter only narrows a list, and saves nothing.
-CONTROLS = "form[method=post], dialog form:not([method=dialog]), form[data-picks], form[data-as-you-type]"
+CONTROLS = "main form"
 CHANGE_EVERY_CONTROL = """(forms) => forms.flatMap((form) => [...form.elements]).map((each) => {
     if (each.matches("[type=checkbox]")) each.checked = !each.checked;
     else if (each.matches("select")) each.selectedIndex = (each.selectedIndex + 1) % each.length;

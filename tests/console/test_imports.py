@@ -48,3 +48,12 @@ def test_a_file_that_cannot_be_read_says_which_field_settles_it(api, console, up
     assert not api.items("/contacts")
     after_work(console, console.submit(page, f"{page.address}/run"))
     assert [(each["last_name"], each["birth_date"]) for each in api.items("/contacts")] == [("Lee", "1984-09-03")]
+
+
+@pytest.mark.parametrize("action", ["run", "preview"])
+def test_a_mapping_that_another_tab_saved_is_neither_run_nor_overwritten_unseen(api, console, upload, action):
+    page = upload(b"Name,Job Title\nAnn Lee,Buyer\n")
+    after_work(console, console.submit(page, f"{page.address}/preview", source="CRM", **{"column.1": "ignore"}))
+    assert "have changed since" in console.submit(page, f"{page.address}/{action}", 409).text
+    (kept,) = api.items("/imports")
+    assert (kept["status"], kept["options"]["source"]) == ("previewed", "CRM")

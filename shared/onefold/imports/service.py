@@ -47,17 +47,24 @@ def list_imports(tx: Tx, query: PageQuery) -> Page[Import]:
 
 
 def upload_part(tx: Tx, id: str, number: int, content: bytes) -> None:
-    """Parts count from 1 and may come in any order. Sending one again replaces it."""
-    # The lock keeps a pass from starting on a part that is being replaced, so this one call to the store is inside it.
-    row = _row(tx, id, "FOR NO KEY UPDATE")
-    upload = _changeable(row)
-    if row["pass_id"]:
-        raise Conflict("The file has already been read. Make a new import for another file.")
+    """Parts count from 1 and may come in any order. Sending one again replaces it.
+
+    Commits the caller's transaction, so that none is open while the part is stored. Until it is, the part counts as
+    missing, which keeps a pass from starting on it.
+    """
+    upload = _unread(_row(tx, id, "FOR NO KEY UPDATE"))
     if not 1 <= number <= upload.part_count:
         raise Invalid("number", f"must be from 1 to {upload.part_count}, for a file of {upload.size:,} bytes")
     if len(content) != (expected := min(PART_BYTES, upload.size - (number - 1) * PART_BYTES)):
         raise Invalid("body", f"is {len(content):,} bytes, and part {number} must be {expected:,}")
+    tx.run("UPDATE onefold.imports SET parts = array_remove(parts, %(number)s) WHERE id = %(id)s", id=id, number=number)
+    tx.sender.connection.commit()
+
     tx.runtime.files.put(storage.part_name(id, number), content)
+    if not tx.value("SELECT expires_at FROM onefold.imports WHERE id = %(id)s FOR NO KEY UPDATE", id=id):
+        tx.sender.connection.commit()
+        tx.runtime.files.delete(storage.folder(id))  # The file was deleted or erased meanwhile, without this part.
+    _unread(row := _row(tx, id))
     tx.run("UPDATE onefold.imports SET parts = %(parts)s WHERE id = %(id)s", id=id, parts=[*{*row["parts"], number}])
 
 
@@ -157,6 +164,13 @@ def from_row(row: Row) -> Import:
 
 def _row(tx: Tx, id: str, lock: str = "") -> Row:
     return tx.find("imports", "import", id, lock)
+
+
+def _unread(row: Row) -> Import:
+    upload = _changeable(row)
+    if row["pass_id"]:
+        raise Conflict("The file has already been read. Make a new import for another file.")
+    return upload
 
 
 def _changeable(row: Row) -> Import:

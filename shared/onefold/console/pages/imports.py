@@ -1,11 +1,13 @@
 """Importing a file: upload it in parts, check and correct the preview, run it, and take the rejects."""
 
+import hashlib
 import re
 
 from onefold.console.formats import as_json
 from onefold.console.replies import File, Redirect, View, piece_of_download
 from onefold.console.requests import Fields, Request
 from onefold.console.routing import Routes, url
+from onefold.errors import Conflict
 from onefold.imports import mapping, problems, service
 from onefold.imports.models import Import, NewImport
 from onefold.imports.options import Options
@@ -46,6 +48,7 @@ def show_import(request: Request, id: str) -> View:
     return View(
         "imports/show.html",
         upload=upload,
+        seen={"options_digest": _options_digest(upload)},
         choices=mapping.fields_of(upload.layout.kind) if upload.layout else [],
         rejects=problems.list_problems(request.tx, id, some, rejected=True).data,
         warnings=problems.list_problems(request.tx, id, some, rejected=False).data,
@@ -56,14 +59,17 @@ def show_import(request: Request, id: str) -> View:
 @routes.post("/imports/<id>/preview", EDITORS)
 def preview_import(request: Request, id: str) -> Redirect:
     """With the corrections in the form, if there are any."""
-    service.set_options(request.tx, id, _options(service.get(request.tx, id), request.form))
+    upload = service.get(request.tx, id)
+    _require_options_as_seen(upload, request.form)
+    service.set_options(request.tx, id, _options(upload, request.form))
     service.preview(request.tx, id)
     return Redirect(url("show_import", id))
 
 
 @routes.post("/imports/<id>/run", EDITORS)
 def run_import(request: Request, id: str) -> Redirect:
-    service.run(request.tx, id)
+    started = service.run(request.tx, id)
+    _require_options_as_seen(started, request.form)  # Under the import's lock. A refusal rolls the start back.
     return Redirect(url("show_import", id))
 
 
@@ -95,6 +101,16 @@ def reworded(message: str) -> str:
     """The importer names the command's options. Here they are fields of the form."""
     message = _MAP_HINT.sub("under Columns", message)
     return _OPTION.sub(lambda option: f"“{option[1].replace('-', ' ').capitalize()}”", message)
+
+
+def _options_digest(upload: Import) -> str:
+    return hashlib.sha256(upload.options.model_dump_json().encode()).hexdigest()
+
+
+def _require_options_as_seen(upload: Import, form: Fields) -> None:
+    """The first preview follows the upload by itself, before any page has shown the options, and quotes none."""
+    if form["options_digest"] not in ("", _options_digest(upload)):
+        raise Conflict("The columns or options have changed since you opened this page. Reload it to see how.")
 
 
 def _options(upload: Import, form: Fields) -> Options:
