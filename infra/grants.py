@@ -20,6 +20,7 @@ def grants_for(edges: Edges) -> dict[str, list[Grant]]:
         "import_records": [
             edges.work_on(Topic.IMPORT),
             edges.nudge(Topic.ROUTE),
+            edges.open_vault(),  # To recognise the rows of erased people.
             edges.files("s3:PutObject s3:GetObject s3:DeleteObject"),
         ],
         "scan": [edges.work_on(Topic.SCAN)],
@@ -30,6 +31,6 @@ def grants_for(edges: Edges) -> dict[str, list[Grant]]:
             edges.announce(),
             edges.files("s3:DeleteObject"),
         ],
-        "migrate": [],
+        "migrate": [edges.open_vault()],  # To check that the key is the database's.
         "admin": [],
     }

@@ -11,7 +11,7 @@ from onefold.db.migrate import MIGRATIONS
 
 
 class Schema(Construct):
-    def __init__(self, scope: Construct, database: Database, functions: Functions) -> None:
+    def __init__(self, scope: Construct, database: Database, functions: Functions, vault_secret_arn: str) -> None:
         super().__init__(scope, "Schema")
         scripts = [path.read_bytes() for path in sorted(MIGRATIONS.glob("*.sql"))]
         migrated = CustomResource(
@@ -25,6 +25,7 @@ class Schema(Construct):
                 "Migrations": len(scripts),
                 "Digest": hashlib.sha256(b"".join(scripts)).hexdigest(),
                 "Database": f"{database.host}:{database.port}/{database.name}",
+                "Vault": vault_secret_arn,
             },
         )
         migrated.node.add_dependency(database)

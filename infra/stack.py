@@ -42,7 +42,7 @@ class Onefold(Stack):
 
         functions = Functions(self, deployment, sizes, network, edges)
         live = functions.live
-        Schema(self, database, functions)
+        Schema(self, database, functions, storage.vault_secret_arn)
         api = Api(self, live["api"], deployment.requests_per_second)
         merges = MergeWorkflow(self, edges.workflow_name, live["execute_merge"], live["fail_merge"])
         EachMinute(self, live["reconcile"])

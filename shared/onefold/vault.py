@@ -26,6 +26,10 @@ class Vault:
     def _hashing_key(self) -> bytes:
         return hmac.digest(self._key, b"keyed hashes", "sha256")
 
+    def load(self) -> None:
+        """Fetches the key now. That may be a network call, which should not happen later while locks are held."""
+        _ = self._key
+
     def keyed_hash(self, text: str) -> str:
         """32 hex digits. Without the key, nobody can test a guess against them."""
         return hashlib.blake2b(text.encode(), key=self._hashing_key, digest_size=16).hexdigest()

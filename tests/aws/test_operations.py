@@ -8,6 +8,7 @@ import pytest
 from psycopg.conninfo import conninfo_to_dict
 
 from onefold.aws.runtime import lambda_runtime
+from onefold.vault import Vault
 from tests.aws.cloud import CloudApi
 
 
@@ -53,6 +54,14 @@ def test_a_refused_migration_stops_the_deploy_and_says_why(deploy):
     answer = deploy("Update", migrations=10, before=9)
     assert answer["Status"] == "FAILED"
     assert "9999_newer.sql" in answer["Reason"]
+
+
+def test_a_stack_with_another_vault_secret_than_the_databases_is_not_deployed(deploy):
+    deploy("Create")
+    with lambda_runtime().transaction() as tx:
+        tx.run("UPDATE onefold.key_check SET sealed = %(sealed)s", sealed=Vault(lambda: "another key").seal("Onefold"))
+    answer = deploy("Create")
+    assert (answer["Status"], "vaultSecretArn" in answer["Reason"]) == ("FAILED", True)
 
 
 def test_a_rollback_is_not_held_up_by_the_newer_schema(deploy):

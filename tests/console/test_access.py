@@ -15,6 +15,7 @@ WRITES = [name for name, route in GUARDED.items() if route.method == "POST"]
 
 # The endpoint whose roles a route must have. Any route that is not here is one that every reader may use.
 IN_THE_API = {
+    "retry_connection": "retry_connection",
     "edit_contact": "show_new_record create_record show_record_form edit_record",
     "delete_contact": "delete_record",
     "erase_contact": "erase_contact",

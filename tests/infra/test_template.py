@@ -17,6 +17,7 @@ from tests.support.stacks import ROOT, THEIR_DATABASE, THEIR_NETWORK, id_in, run
 pytestmark = pytest.mark.timeout(600)  # The first test builds the layer and synthesizes three stacks.
 
 EARLIER_VAULT = "arn:aws:secretsmanager:us-east-1:123456789012:secret:earlier-AbCdEf"
+VAULT_USERS = {"api", "deliver", "import_records", "migrate"}
 WORKERS = {"route", "deliver", "import_records", "scan"}
 LINT_EXCEPTIONS = {"W3005": "CDK writes a DependsOn for each role, although a GetAtt already implies it."}
 
@@ -173,7 +174,7 @@ def test_the_reconciler_runs_each_minute(stack):
 
 
 def test_each_function_may_do_only_what_it_needs(stack):
-    assert who_may(stack, "secretsmanager:GetSecretValue", "VaultKey") == {"api", "deliver"}
+    assert who_may(stack, "secretsmanager:GetSecretValue", "VaultKey") == VAULT_USERS
     assert who_may(stack, "sts:AssumeRole") == {"api", "deliver"}
     assert who_may(stack, "states:StartExecution") == {"api", "execute_merge", "reconcile"}
     assert who_may(stack, "states:DescribeExecution") == who_may(stack, "sns:Publish") == {"reconcile"}
@@ -251,8 +252,8 @@ def test_a_team_can_bring_its_own_network_and_database(their_stack):
 def test_a_new_stack_can_read_what_an_earlier_one_sealed(their_stack):
     assert not their_stack.all("SecretsManager::Secret")
     assert their_stack.functions["deliver"]["Environment"]["Variables"]["ONEFOLD_VAULT_SECRET"] == EARLIER_VAULT
-    assert who_may(their_stack, "secretsmanager:GetSecretValue", EARLIER_VAULT) == {"api", "deliver"}
-    assert who_may(their_stack, "kms:Decrypt", "key/99999999") == {"api", "deliver"}
+    assert who_may(their_stack, "secretsmanager:GetSecretValue", EARLIER_VAULT) == VAULT_USERS
+    assert who_may(their_stack, "kms:Decrypt", "key/99999999") == VAULT_USERS
 
 
 def test_the_clusters_version_can_be_chosen(larger_stack):

@@ -28,7 +28,7 @@ def answer(
     idempotency_key = request.headers.get("idempotency-key") if endpoint.method == "POST" else None
     may_compress = replies.accepts_gzip(request.headers.get("accept-encoding", ""))
     if idempotency_key or may_use_secrets(endpoint.method, endpoint.roles):
-        load_vault_key(runtime)
+        runtime.vault.load()
 
     with runtime.transaction(caller.workspace_id, caller.key_id, request_id) as tx:
 
@@ -44,11 +44,6 @@ def answer(
 def may_use_secrets(method: str, roles: keys.Roles) -> bool:
     """Only admins make or use a connection's secret, so other requests need not wait for the vault's key."""
     return method == "POST" and roles == keys.ADMINS
-
-
-def load_vault_key(runtime: Runtime) -> None:
-    """The vault fetches its key on first use. That is a network call, which must not happen while locks are held."""
-    runtime.vault.seal("")
 
 
 def body_of(request: Request) -> bytes:

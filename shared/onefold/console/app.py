@@ -8,7 +8,7 @@ from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEventV2 
 
 from onefold.api.problems import problem_for
 from onefold.api.replies import fitted
-from onefold.api.requests import body_of, load_vault_key, may_use_secrets
+from onefold.api.requests import body_of, may_use_secrets
 from onefold.console import assets, browser, rendering, routing
 from onefold.console.replies import File, Redirect, Reply, View
 from onefold.console.requests import Fields, Request
@@ -65,7 +65,7 @@ class Exchange:
 
         query, body = Fields(self.event.raw_query_string), body_of(self.event)
         if may_use_secrets(route.method, route.roles):
-            load_vault_key(self.runtime)
+            self.runtime.vault.load()
         scope = (caller.workspace_id, caller.key_id, self.id) if caller else ()
         with self.runtime.transaction(*scope) as tx:
             request = Request(tx, self.event.raw_path, query, body, session, caller)

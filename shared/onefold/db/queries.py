@@ -59,6 +59,10 @@ class Queries:
             text = bulk.copy_text(rows, self._types_of(table))
             self.sender.copy(f"COPY onefold.{table} ({columns}) FROM STDIN", text)
 
+    def commit(self) -> None:
+        """Commits the work so far, so that no lock is held during a network call. The next statement begins anew."""
+        self.connection.commit()
+
     def ping(self) -> None:
         self.run("SELECT")
 

@@ -29,7 +29,7 @@ def send_test_event(tx: Tx, id: str) -> Trial:
     if connection["kind"] == "pull":
         raise Conflict(f"{id} is a pull connection, so there is nowhere to send to.", code="pull_connection")
     trails.record(tx, connection["installation_id"], "connection.tested", id)
-    tx.sender.connection.commit()
+    tx.commit()
 
     body = events.body_of(events.Event(TEST_EVENT_TYPE, {"id": id, "version": connection["version"]}), tx.now)
     message = Message(new_id("test"), body.encode(), attempt=1, lease="")

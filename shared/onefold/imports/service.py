@@ -58,11 +58,11 @@ def upload_part(tx: Tx, id: str, number: int, content: bytes) -> None:
     if len(content) != (expected := min(PART_BYTES, upload.size - (number - 1) * PART_BYTES)):
         raise Invalid("body", f"is {len(content):,} bytes, and part {number} must be {expected:,}")
     tx.run("UPDATE onefold.imports SET parts = array_remove(parts, %(number)s) WHERE id = %(id)s", id=id, number=number)
-    tx.sender.connection.commit()
+    tx.commit()
 
     tx.runtime.files.put(storage.part_name(id, number), content)
     if not tx.value("SELECT expires_at FROM onefold.imports WHERE id = %(id)s FOR NO KEY UPDATE", id=id):
-        tx.sender.connection.commit()
+        tx.commit()
         tx.runtime.files.delete(storage.folder(id))  # The file was deleted or erased meanwhile, without this part.
     _unread(row := _row(tx, id))
     tx.run("UPDATE onefold.imports SET parts = %(parts)s WHERE id = %(id)s", id=id, parts=[*{*row["parts"], number}])

@@ -46,7 +46,7 @@ def once(tx: Tx, path: str, idempotency_key: str, body: bytes, work: Callable[[]
             return Answer(_save(tx, request_key, work()), is_repeat=False)
         if (saved := _saved_answer(tx, request_key, body_hash)) is not None:
             return Answer(saved, is_repeat=True)
-        tx.sender.connection.commit()  # Frees the row, which the first request needs in order to save its answer.
+        tx.commit()  # Frees the row, which the first request needs in order to save its answer.
         sleep(PAUSE_SECONDS)
     raise Conflict("The first request with this Idempotency-Key is still under way. Try again.", code="under_way")
 
@@ -92,17 +92,20 @@ def _saved_answer(tx: Tx, request_key: str, body_hash: str) -> str | None:
            WHERE workspace_id = %(workspace)s AND request_key = %(key)s""",
         key=request_key,
     )
-    if saved["body_hash"] != body_hash:
-        raise Invalid("Idempotency-Key", "was already used with another body", code="idempotency_key_reused")
     if saved["sealed_body"] is None:
         raise Conflict("This request was carried out, and its answer has since been erased.", code="erased")
+    if saved["body_hash"] != body_hash:
+        raise Invalid("Idempotency-Key", "was already used with another body", code="idempotency_key_reused")
     return None if saved["sealed_body"] == UNANSWERED else tx.runtime.vault.open(saved["sealed_body"])
 
 
 def forget_answers_about(tx: Tx, contact_ids: list[str]) -> None:
-    """The rows stay, so that repeating the request that made a contact does not make it again."""
+    """The rows stay, so that repeating the request that made a contact does not make it again.
+
+    The hash of the request goes too, since it could confirm a guess at the contact's fields.
+    """
     tx.run(
-        f"""UPDATE onefold.saved_responses SET sealed_body = NULL
+        f"""UPDATE onefold.saved_responses SET sealed_body = NULL, body_hash = ''
             WHERE {ours("saved_responses")} AND contact_ids && %(ids)s::text[]""",
         ids=[*contact_ids, ANYONE],
     )
