@@ -31,7 +31,7 @@ ONCE = {"Idempotency-Key": "once"}
 
 
 @pytest.fixture
-def places(sql, runtime, tmp_path):
+def places(sql, runtime):
     """For each of the words that is anywhere, the tables and stored files that hold it."""
 
     def search(words=PERSONAL):
@@ -42,7 +42,7 @@ def places(sql, runtime, tmp_path):
         }
         sealed = sql("SELECT sealed_body FROM onefold.saved_responses WHERE sealed_body IS NOT NULL")
         texts["saved_responses"] += " ".join(runtime.vault.open(row["sealed_body"]) for row in sealed)
-        texts |= {str(path): path.read_bytes().decode("latin-1") for path in tmp_path.rglob("*") if path.is_file()}
+        texts |= {file["name"]: file["content"].decode("latin-1") for file in sql("SELECT * FROM onefold.files")}
         found = {word: [place for place, text in texts.items() if word in text.lower()] for word in words}
         return {word: holders for word, holders in found.items() if holders}
 
@@ -93,6 +93,7 @@ def test_nothing_of_the_person_or_of_the_records_they_absorbed_is_left(api, sql,
     assert api.get(f"/merge-plans/{open_plan['id']}")["status"] == "discarded"
     again = api.post(f"{path_of(first)}/notes", {"text": "Quillon likes marzipan"}, headers=ONCE, expect=409)
     assert again["code"] == "erased"
+    assert sql("SELECT FROM onefold.saved_responses WHERE sealed_body IS NULL AND body_hash <> ''") == []
     assert sql("SELECT id FROM onefold.duplicate_groups UNION ALL SELECT id FROM onefold.not_duplicates") == []
     assert checks.run(runtime) == []
 

@@ -58,6 +58,15 @@ def test_retry_after_holds_back_the_whole_connection_for_every_worker(api, runti
     assert (hook.statuses(), len(receiver.requests), backoff_of(hook)) == (["delivered"] * 201, 201 + asked, None)
 
 
+def test_retrying_a_delivery_ends_the_backoff(api, runtime, receiver, serial):
+    receiver.answers = [FOR_AN_HOUR]
+    add_contacts(api, 2)
+    deliver(runtime)
+    api.post(f"/deliveries/{serial.deliveries()[0]['id']}/retry")
+    deliver(runtime)
+    assert (serial.statuses(), backoff_of(serial)) == (["delivered"] * 2, None)
+
+
 def test_other_connections_go_on_and_a_bare_503_holds_back_nothing(api, runtime, receiver, serial):
     receiver.answer = FOR_AN_HOUR
     with Receiver(reply(503)) as down:

@@ -88,10 +88,10 @@ def test_the_rejected_row_keeps_its_line_and_the_reason_and_nothing_else(api, im
         assert sql(f"SELECT t::text FROM onefold.{table} t WHERE t::text ~* 'quill'") == []
 
 
-def test_a_run_that_finds_only_erased_people_keeps_no_file(api, importer, erase, tmp_path):
+def test_a_run_that_finds_only_erased_people_keeps_no_file(api, importer, erase, sql):
     erase(api.contact(emails=["ann@example.com"]))
     assert "erased" in importer.attempt(ANN)["failure"]
-    assert [path for path in tmp_path.rglob("*") if path.is_file()] == []
+    assert sql("SELECT name FROM onefold.files") == []
 
 
 def test_a_living_contact_who_shares_the_email_still_imports(api, importer, attempt, erase):

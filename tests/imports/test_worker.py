@@ -235,7 +235,7 @@ def test_an_import_is_its_workspaces_alone(importer, stranger):
     assert stranger.items("/imports") == []
 
 
-def test_after_a_week_nothing_of_the_file_is_kept(importer, runtime, api, clock, tmp_path):
+def test_after_a_week_nothing_of_the_file_is_kept(importer, runtime, api, clock, sql):
     path = importer.upload("Name,Note\nAnn,\n,secret\n,x y\nBo,\n")
     importer.finish(path, "preview")
     clock.advance(days=7)
@@ -243,5 +243,5 @@ def test_after_a_week_nothing_of_the_file_is_kept(importer, runtime, api, clock,
     sweep(runtime)
 
     assert (api.get(path)["samples"], api.items(f"{path}/rejects")) == ([], [])
-    assert [each for each in (tmp_path / "files").rglob("*") if each.is_file()] == []
+    assert sql("SELECT name FROM onefold.files") == []
     assert api.post(f"{path}/run", expect=409)["code"] == "expired"

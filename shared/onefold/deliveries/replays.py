@@ -11,7 +11,7 @@ from onefold.db import Row
 from onefold.deliveries import reads, windows
 from onefold.deliveries.models import DeliveryWithEvent, Status
 from onefold.errors import Conflict
-from onefold.integrations import lines
+from onefold.integrations import backoffs, lines
 from onefold.runtime import Tx
 
 REPEATABLE: tuple[Status, ...] = ("retrying", "delivered", "dead", "failed")
@@ -24,6 +24,7 @@ class Replay(windows.Window):
 def retry(tx: Tx, id: str) -> DeliveryWithEvent:
     subscription = windows.lock_with_consent(tx, reads.find(tx, id)["subscription_key"])
     delivery = reads.find(tx, id)
+    backoffs.end(tx, subscription["connection_id"])
     if not _put_in_line_again(tx, subscription, [delivery["event_seq"]], REPEATABLE):
         detail = f"{id} is {delivery['status']}. Only a delivery that is {', '.join(REPEATABLE)} can be retried."
         raise Conflict(detail, code="not_retryable")
