@@ -93,7 +93,7 @@ def test_nothing_of_the_person_or_of_the_records_they_absorbed_is_left(api, sql,
     assert api.get(f"/merge-plans/{open_plan['id']}")["status"] == "discarded"
     again = api.post(f"{path_of(first)}/notes", {"text": "Quillon likes marzipan"}, headers=ONCE, expect=409)
     assert again["code"] == "erased"
-    assert sql("SELECT FROM onefold.saved_responses WHERE sealed_body IS NULL AND body_hash <> ''") == []
+    assert sql("SELECT 1 FROM onefold.saved_responses WHERE sealed_body IS NULL AND body_hash <> ''") == []
     assert sql("SELECT id FROM onefold.duplicate_groups UNION ALL SELECT id FROM onefold.not_duplicates") == []
     assert checks.run(runtime) == []
 
