@@ -13,6 +13,7 @@ from urllib.parse import urlencode, urlsplit
 from pyreqwest.client import SyncClientBuilder
 from pyreqwest.exceptions import BuilderError, RequestError
 
+from onefold.jsontext import from_json, to_json
 from onefold_cli.errors import CommandError
 
 PAGE_SIZE = 1000
@@ -136,10 +137,13 @@ class Client:
         self._http.close()
 
     def _json(self, method: str, path: str, body: object, query: Mapping[str, object]) -> Any:
-        content = None if body is None else json.dumps(body).encode()
+        try:
+            content = None if body is None else to_json(body)
+        except UnicodeEncodeError:
+            raise CommandError("An argument is not valid UTF-8.") from None
         answer = self.send(method, path, content, query=query, headers={"Content-Type": "application/json"})
         try:
-            return json.loads(answer) if answer else None
+            return from_json(answer) if answer else None
         except ValueError:
             raise CommandError(f"{self.url} did not answer in JSON. Is it a Onefold server?") from None
 

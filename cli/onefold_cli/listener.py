@@ -8,6 +8,7 @@ from typing import Any
 
 from standardwebhooks import Webhook, WebhookVerificationError
 
+from onefold.jsontext import from_json
 from onefold_cli.errors import CommandError
 
 MAX_BODY_BYTES = 1024 * 1024
@@ -52,7 +53,8 @@ class _Handler(BaseHTTPRequestHandler):
         try:
             length = int(self.headers.get("content-length", 0))
             body = self.rfile.read(max(0, min(length, MAX_BODY_BYTES)))
-            event = Webhook(self.server.secret).verify(body, dict(self.headers))
+            Webhook(self.server.secret).verify(body, dict(self.headers))
+            event = from_json(body)
         except (WebhookVerificationError, ValueError) as error:
             with self.server.one_at_a_time:
                 self.server.refused(str(error))

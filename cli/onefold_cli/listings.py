@@ -1,6 +1,5 @@
 """What the commands that manage one kind of the API's objects share: their grouping, ids and printing."""
 
-import json
 from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import Annotated, Any
@@ -8,6 +7,7 @@ from urllib.parse import quote
 
 import typer
 
+from onefold.jsontext import readable_json
 from onefold_cli import output
 from onefold_cli.client import PAGE_SIZE, connect
 
@@ -80,5 +80,5 @@ def _cell(name: str, value: Any) -> output.Part:
     if isinstance(value, list):
         return ", ".join(value)
     if isinstance(value, dict | bool):
-        return json.dumps(value, ensure_ascii=False)
+        return readable_json(value)
     return str(value), STYLES.get(value, "") if name == "status" else ""

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
+from onefold.jsontext import readable_json
 from onefold_cli.errors import CommandError
 
 if TYPE_CHECKING:
@@ -37,8 +38,10 @@ def note(*parts: Part) -> None:
     _console(stderr=True).print(_text(*parts), soft_wrap=True)
 
 
-def print_json(document: object) -> None:
-    print(json.dumps(document, indent=2), flush=True)
+def print_json(document: object, indent: int = 2) -> None:
+    """All in ASCII, so that no character of it can steer a terminal."""
+    text = readable_json(document, indent)
+    print(re.sub(r"[^\0-~]+", lambda found: json.dumps(found[0])[1:-1], text), flush=True)
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[Part]], *, stderr: bool = False, indent: int = 0) -> None:

@@ -1,10 +1,10 @@
 """Shows a merge plan: the records side by side with the result, then what moves and what stands in the way."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from onefold.jsontext import readable_json
 from onefold_cli import output
 from onefold_cli.output import Part
 
@@ -86,4 +86,4 @@ def _text(field: str, value: Any) -> str:
             return ", ".join(f"{each['id']} ({each['role']})" if each["role"] else each["id"] for each in value)
         case "emails" | "phones" | "domains" | "tags", _:
             return ", ".join(value)
-    return json.dumps(value, ensure_ascii=False)
+    return readable_json(value)

@@ -1,12 +1,12 @@
 """Sets up an integration in one step: its manifest, an installation, a connection and its subscriptions."""
 
-import json
 from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Annotated, Any
 
 import typer
 
+from onefold.jsontext import from_users_json
 from onefold_cli.client import Client
 from onefold_cli.errors import CommandError
 
@@ -20,7 +20,7 @@ FilterOption = Annotated[
 
 def read_filter(text: str | None) -> Any:
     try:
-        return None if text is None else json.loads(text)
+        return None if text is None else from_users_json(text)
     except (ValueError, RecursionError) as error:
         raise CommandError(f"The filter is not JSON: {error}.") from None
 

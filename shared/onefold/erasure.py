@@ -7,7 +7,6 @@ from collections.abc import Callable
 from typing import Any
 
 from psycopg.types.json import Json
-from pydantic_core import from_json, to_json
 
 from onefold import audit, events
 from onefold.db.sets import ours
@@ -15,6 +14,7 @@ from onefold.deliveries import erasure as deliveries
 from onefold.duplicates import erasure as duplicates
 from onefold.errors import NotFound
 from onefold.imports.erasure import ImportErasure
+from onefold.jsontext import from_json, to_json
 from onefold.merges import erasure as merges
 from onefold.merges import plans
 from onefold.models import Model

@@ -5,9 +5,10 @@ import re
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
-from pydantic_core import PydanticSerializationError, to_json
+from pydantic_core import PydanticSerializationError, to_json  # noqa: TID251 (ours would write NaN as null)
 
 from onefold.errors import FieldError, Invalid
+from onefold.jsontext import MAX_DECIMAL_PLACES
 
 MAX_INPUT_DEPTH = 32  # Only a stop for the walk: custom values and filters each check their own limit.
 MAX_ERRORS_SHOWN = 20
@@ -65,7 +66,7 @@ def _find_unstorable(value: Any, path: tuple[str | int, ...]) -> None:
     if isinstance(value, str) and _UNSTORABLE_CHARACTER.search(value):
         raise Invalid(_dotted(path), "holds a NUL character or a lone surrogate")
     if isinstance(value, float) and not math.isfinite(value):
-        raise Invalid(_dotted(path), "is not a finite number")
+        raise Invalid(_dotted(path), f"is not a finite number under 1e308, of at most {MAX_DECIMAL_PLACES:,} decimals")
     if isinstance(value, dict):
         for key, item in value.items():
             _find_unstorable(key, path)

@@ -6,11 +6,11 @@ from operator import itemgetter
 from typing import Any, Generic, TypeVar
 
 from pydantic import Field
-from pydantic_core import to_json
 
 from onefold.db import Row
 from onefold.errors import Invalid
 from onefold.ids import ID_SUFFIX
+from onefold.jsontext import to_json
 from onefold.models import Input, Model
 
 MAX_PAGE_ROWS = 1000

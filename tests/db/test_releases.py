@@ -19,6 +19,7 @@ from onefold.api.routes import all_endpoints
 from onefold.db import Database
 from onefold.db.migrate import MIGRATIONS, migrate
 from onefold.imports import worker as importing
+from onefold.jsontext import from_json
 from onefold.merges import runner
 from onefold.runtime import Deadline
 from tests.support import merges
@@ -36,7 +37,7 @@ def test_a_released_database_opens_whole_and_its_waiting_work_goes_on(databases,
     release = json.loads(file.read_text())
     clock.now = datetime.fromisoformat(release["now"])
     runtime = replace(runtime, database=Database(databases.create("template0")))
-    load(runtime, release, tmp_path)
+    load(runtime, from_json(file.read_text()), tmp_path)
     migrate(runtime.database)  # It refuses if a released migration was edited.
 
     api = Api(runtime, release["key"])

@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from onefold.errors import Invalid
 from onefold.integrations.filters import read_filter
+from onefold.jsontext import from_json, to_json
 
 T, F, U = True, False, None
 NOT = {T: F, F: T, U: U}
@@ -26,7 +27,7 @@ DATA = {
 
 
 def truth(filter, timestamp="2027-03-01T10:00:00Z"):
-    return read_filter(filter, "contact.updated").holds({"timestamp": timestamp, "data": DATA})
+    return read_filter(from_json(to_json(filter)), "contact.updated").holds({"timestamp": timestamp, "data": DATA})
 
 
 def where(field, op, value=None):

@@ -1,7 +1,6 @@
 """`onefold import` and `onefold export`."""
 
 import io
-import json
 import sys
 from contextlib import nullcontext, suppress
 from enum import StrEnum
@@ -11,6 +10,7 @@ from typing import Annotated, Any, BinaryIO
 
 import typer
 
+from onefold.jsontext import readable_json
 from onefold_cli import output
 from onefold_cli.client import Client, connect
 from onefold_cli.errors import CommandError
@@ -187,7 +187,7 @@ def _show_preview(result: Import, stderr: bool) -> None:
     for sample in result["samples"]:
         say()
         say((f"Line {sample.pop('line')}", "bold"))
-        shown = [(k, v if isinstance(v, str) else json.dumps(v, ensure_ascii=False)) for k, v in sample.items()]
+        shown = [(k, v if isinstance(v, str) else readable_json(v)) for k, v in sample.items()]
         output.table(("", ""), shown, stderr=stderr, indent=2)
     say()
 

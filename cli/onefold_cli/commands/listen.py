@@ -1,6 +1,5 @@
 """`onefold listen`: see deliveries as an integration gets them."""
 
-import json
 import re
 import threading
 import time
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from onefold.jsontext import readable_json
 from onefold_cli import output
 from onefold_cli.client import ApiError, Client, connect
 from onefold_cli.errors import CommandError
@@ -93,10 +93,10 @@ def _pull(api: Client, path: str, show: Callable[[str, Any], None]) -> None:
 
 def _show(id: str, event: Any, as_json: bool) -> None:
     if as_json:
-        print(json.dumps({"id": id, **event}), flush=True)
+        output.print_json({"id": id, **event}, indent=0)
         return
     output.say((event["timestamp"], "dim"), "  ", (event["type"], "bold green"), "  ", (id, "dim"))
-    output.say("  ", json.dumps(event["data"], ensure_ascii=False))
+    output.say("  ", readable_json(event["data"]))
 
 
 def _show_refusal(reason: str) -> None:

@@ -1,16 +1,16 @@
 """Reads a JSON body into its model, and refuses a large, wrong one before it has cost much."""
 
-import json
 from contextlib import suppress
 from functools import cache
 from typing import Any, cast
 
 from pydantic import BaseModel
-from pydantic_core import PydanticSerializationError, SchemaValidator, core_schema
+from pydantic_core import SchemaValidator, core_schema
 
 from onefold.api.routes.records import MAX_BATCH_RECORDS
 from onefold.errors import Invalid
 from onefold.integrations.filters import MAX_FILTER_DEPTH
+from onefold.jsontext import from_users_json
 from onefold.models import M, parse
 from onefold.records import store
 from onefold.records.kinds import KINDS
@@ -30,7 +30,7 @@ def read(model: type[M], body: bytes) -> M:
 def _json(body: bytes) -> Any:
     """The standard library's parser lets lone surrogates and NaN through, so that validation can name their field."""
     try:
-        return json.loads(body or b"{}")
+        return from_users_json(body or b"{}")
     except RecursionError:
         limits = f"a custom value may be {MAX_CUSTOM_DEPTH} deep, and a filter {MAX_FILTER_DEPTH}"
         raise Invalid("body", f"is nested too deep: {limits}") from None
@@ -50,7 +50,7 @@ def _refuse_large_records(model: type[BaseModel], data: Any) -> None:
 
 
 def _check_size(field: str, record: Any) -> None:
-    with suppress(PydanticSerializationError):  # A lone surrogate or deep nesting, which `parse` refuses first of all.
+    with suppress(UnicodeEncodeError, RecursionError):  # A lone surrogate or deep nesting, which `parse` refuses.
         if problem := store.size_problem(record):
             raise Invalid(field, problem, code="record_too_large")
 

@@ -9,6 +9,7 @@ from pydantic import ConfigDict, Field
 
 from onefold import errors
 from onefold.errors import FieldError
+from onefold.jsontext import to_json
 from onefold.logs import log_fault
 from onefold.models import Model
 
@@ -63,7 +64,7 @@ def problem_response(error: Exception) -> Response[str]:
         405: {"Allow": ", ".join(getattr(problem, "allowed", ()))},
         503: {"Retry-After": "1"},
     }
-    return Response(problem.status, MEDIA_TYPE, problem.model_dump_json(), headers.get(problem.status))
+    return Response(problem.status, MEDIA_TYPE, to_json(problem).decode(), headers.get(problem.status))
 
 
 def _problem(status: int, code: str, detail: str, **extra: Any) -> ProblemDocument:

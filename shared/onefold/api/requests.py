@@ -5,11 +5,11 @@ from typing import Any
 
 from aws_lambda_powertools.event_handler import Response
 from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEventV2 as Request
-from pydantic_core import to_json
 
 from onefold.api import bodies, replies
 from onefold.api.routing import Endpoint
 from onefold.errors import Conflict, TooLarge, Unauthenticated
+from onefold.jsontext import to_json
 from onefold.models import Input, parse
 from onefold.runtime import Runtime
 from onefold.workspaces import idempotency, keys

@@ -1,13 +1,12 @@
 """Values as people read them. These are the templates' filters."""
 
-import json
 import math
 from collections.abc import Callable
 from datetime import UTC, datetime
 from http.client import responses
 from typing import Any
 
-from pydantic_core import to_jsonable_python
+from onefold.jsontext import readable_json
 
 DAY = 24 * 3600
 
@@ -99,12 +98,12 @@ def short(id: str) -> str:
     return f"{prefix}_…{rest[-6:]}" if prefix and len(rest) > 12 else id
 
 
-def as_json(value: Any, indent: int | None = 2) -> str:
-    return json.dumps(value, indent=indent, ensure_ascii=False, default=to_jsonable_python)
+def as_json(value: Any, indent: int = 2) -> str:
+    return readable_json(value, indent)
 
 
 def text(value: Any) -> str:
-    return value if isinstance(value, str) else as_json(value, indent=None)
+    return value if isinstance(value, str) else as_json(value, indent=0)
 
 
 def initials(name: str) -> str:

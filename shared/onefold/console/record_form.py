@@ -4,7 +4,6 @@ Only what the person changed is sent on, so a value that a form cannot spell exa
 through one.
 """
 
-import json
 import re
 from itertools import zip_longest
 from typing import Any
@@ -13,6 +12,7 @@ from onefold.console.formats import as_json
 from onefold.console.requests import Fields
 from onefold.errors import Invalid
 from onefold.ids import ID_SUFFIX
+from onefold.jsontext import from_users_json
 from onefold.records import indexing, links, reads
 from onefold.records.kinds import ORGANIZATION, Kind, display_name
 from onefold.records.models import Address, Record
@@ -91,7 +91,7 @@ def _value(tx: Tx, field: str, form: Fields, record: Record, shown: Texts) -> An
 
 def read_json(field: str, text: str) -> Any:
     try:
-        return json.loads(text) if text.strip() else None
+        return from_users_json(text) if text.strip() else None
     except (ValueError, RecursionError) as error:
         raise Invalid(field, f"is not valid JSON: {error}") from None
 

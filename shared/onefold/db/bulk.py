@@ -7,9 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
-from pydantic_core import to_json
-
 from onefold.db.sessions import Row
+from onefold.jsontext import to_json
 
 COLUMN_TYPES = """SELECT attname AS name, format_type(atttypid, NULL) AS type FROM pg_attribute
                   WHERE attrelid = %(table)s::regclass"""

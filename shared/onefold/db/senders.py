@@ -8,9 +8,9 @@ from typing import Any
 import psycopg
 from psycopg import Cursor, sql
 from psycopg.types.json import Json
-from pydantic_core import to_json
 
 from onefold.db.sessions import Connection, Row
+from onefold.jsontext import to_json
 
 Statement = str | sql.Composed
 Reply = Callable[[], list[Row]]

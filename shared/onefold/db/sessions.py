@@ -5,10 +5,11 @@ from typing import Any
 
 import psycopg
 from psycopg.abc import Buffer
-from psycopg.adapt import Loader
+from psycopg.adapt import Loader, PyFormat
 from psycopg.rows import dict_row
-from psycopg.types.json import JsonDumper, set_json_dumps, set_json_loads
-from pydantic_core import from_json, to_json
+from psycopg.types.json import Json, set_json_dumps, set_json_loads
+
+from onefold.jsontext import from_json, to_json
 
 Row = dict[str, Any]
 Connection = psycopg.Connection[Row]
@@ -47,7 +48,7 @@ def open_session(url: str, statement_timeout_seconds: int) -> Connection:
         raise
     set_json_dumps(to_json, connection)
     set_json_loads(from_json, connection)
-    connection.adapters.register_dumper(dict, JsonDumper)
+    connection.adapters.register_dumper(dict, connection.adapters.get_dumper(Json, PyFormat.TEXT))
     connection.adapters.register_loader("timestamptz", _UtcLoader)
     return connection
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from psycopg.types.json import Json
-from pydantic_core import from_json
 
 from onefold.db.sets import any_of
 from onefold.integrations import lines
 from onefold.integrations.filters import read_filter
+from onefold.jsontext import from_json
 from onefold.runtime import Tx
 
 

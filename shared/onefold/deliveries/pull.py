@@ -3,12 +3,12 @@
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
-from pydantic_core import from_json
 
 from onefold.deliveries import tallies
 from onefold.deliveries.models import delivery_id
 from onefold.errors import Conflict, Forbidden, Invalid
 from onefold.integrations import connections, store
+from onefold.jsontext import from_json
 from onefold.models import Input, Model
 from onefold.paging import MAX_PAGE_BYTES, MAX_PAGE_ROWS
 from onefold.runtime import Tx

@@ -3,12 +3,12 @@
 from typing import Annotated
 
 from pydantic import Field
-from pydantic_core import from_json
 
 from onefold.db import Row
 from onefold.db.sets import ours
 from onefold.deliveries.models import Attempt, Delivery, DeliveryWithEvent, Status, delivery_id, read_delivery_id
 from onefold.errors import found
+from onefold.jsontext import from_json
 from onefold.models import Id
 from onefold.paging import Page, PageQuery, page
 from onefold.runtime import Tx

@@ -1,6 +1,7 @@
 """Keeps what the latest scan learned about a workspace, so that checking one record can weigh it the same way."""
 
 import hashlib
+import json
 from collections.abc import Iterable
 from dataclasses import asdict
 from typing import NamedTuple
@@ -43,11 +44,13 @@ def recall(tx: Tx, kind: Kind, keys: Iterable[tuple[str, str]]) -> Learned:
     """The model, with the frequencies of these (field, key) pairs. Before any scan, the priors."""
     profile = subjects.PROFILES[kind.name]
     row = tx.row(
-        "SELECT scan_id, model FROM onefold.duplicate_models WHERE workspace_id = %(workspace)s AND kind = %(kind)s",
+        """SELECT scan_id, model::text FROM onefold.duplicate_models
+           WHERE workspace_id = %(workspace)s AND kind = %(kind)s""",
         kind=kind.name,
     )
-    populations = row["model"].pop("populations") if row else {}
-    if not row or not (model := Model(**row["model"])).fits(profile):
+    stored = json.loads(row["model"]) if row else {}  # The weights are floats, and `from_json` would give Decimals.
+    populations = stored.pop("populations", {})
+    if not row or not (model := Model(**stored)).fits(profile):
         return Learned(Model.prior(profile, subjects.count(tx, kind, COUNTED_RECORDS)), Frequencies({}, {}))
     by_hash = {_hash(row["scan_id"], *key): key for key in keys}
     common = tx.rows(

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from pydantic_core import to_json
-
 from onefold.edges import Topic
 from onefold.ids import new_id
+from onefold.jsontext import to_json
 from onefold.runtime import Tx
 
 # Each column is sent as lines of text. Inside JSON, every body would be escaped here and parsed twice there.

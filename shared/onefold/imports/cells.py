@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -10,9 +9,8 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from pydantic_core import from_json
-
 from onefold.errors import Invalid
+from onefold.jsontext import from_json, readable_json
 from onefold.models import refuse_unstorable
 
 MAX_KEYWORD_LENGTH = 200  # Cached readers see only this much of a cell, or a column of long texts would stay in memory.
@@ -80,12 +78,15 @@ def as_text(value: Any) -> str:
         return value
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
         return ", ".join(value)
-    return json.dumps(value, ensure_ascii=False)
+    return readable_json(value)
 
 
 def parse_json(text: str) -> Any:
     """Raises ValueError, or `Invalid` for a number that cannot be stored. NUL is dropped, as from any other cell."""
-    value = from_json(_ESCAPED_NUL.sub(r"\1", text) if "\\u0000" in text else text, allow_inf_nan=False)
+    try:
+        value = from_json(_ESCAPED_NUL.sub(r"\1", text) if "\\u0000" in text else text)
+    except RecursionError:
+        raise ValueError("it is nested too deep") from None
     refuse_unstorable(value)
     return value
 

@@ -9,9 +9,8 @@ from functools import lru_cache
 from typing import Any
 from zlib import crc32
 
-from pydantic_core import to_json
-
 from onefold.imports.drafts import Draft, Link
+from onefold.jsontext import in_shortest_form, to_json
 
 _LOW = 0xFFFF_FFFF
 _LINK_SEED = crc32(b"link")
@@ -43,7 +42,7 @@ def of_row(draft: Draft, system: str) -> set[int]:
 
 def _spelled(value: Any) -> bytes:
     """A number is the same value as its text, since one file may have it either way."""
-    return value.encode() if isinstance(value, str) else to_json(value)
+    return value.encode() if isinstance(value, str) else to_json(in_shortest_form(value))
 
 
 def values_in(sums: Collection[int]) -> set[int]:

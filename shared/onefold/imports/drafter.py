@@ -8,8 +8,6 @@ from functools import partial
 from string import digits
 from typing import Any
 
-from pydantic_core import from_json
-
 from onefold.imports import cells, dates, lists, readers
 from onefold.imports.aliases import ADDRESS_FIELDS
 from onefold.imports.cells import as_text
@@ -19,6 +17,7 @@ from onefold.imports.formats.objects import JSON_LINES, VCARD
 from onefold.imports.mapping import IDENTIFYING, in_order
 from onefold.imports.models import Column, Layout
 from onefold.imports.phones import country_code
+from onefold.jsontext import from_json
 from onefold.records.kinds import KINDS
 
 Reader = Callable[[Draft, Column, Any], None]

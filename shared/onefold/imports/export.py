@@ -5,12 +5,12 @@ from datetime import datetime
 from typing import Any, Literal
 
 from pydantic import Field
-from pydantic_core import to_json
 
 from onefold.db import Row
 from onefold.imports.aliases import ADDRESS_FIELDS
 from onefold.imports.cells import OWN_SEPARATOR, as_list, csv_line
 from onefold.imports.models import TextPage
+from onefold.jsontext import to_json
 from onefold.paging import MAX_PAGE_ROWS, PageQuery
 from onefold.records import links, reads
 from onefold.records.kinds import KINDS, KindName

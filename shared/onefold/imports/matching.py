@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from anyascii import anyascii
-from pydantic_core import to_json
 
 from onefold.duplicates.matching import differences
 from onefold.duplicates.subjects import PROFILES, subject_of
@@ -19,6 +18,7 @@ from onefold.imports.drafts import Draft
 from onefold.imports.ledger import MAX_HOLDERS, Ledger, Scratch
 from onefold.imports.models import Layout
 from onefold.imports.phones import country_code
+from onefold.jsontext import in_shortest_form, to_json
 from onefold.records import indexing
 from onefold.records.kinds import ORGANIZATION, Kind
 from onefold.records.models import Record
@@ -76,7 +76,7 @@ def clues_of(draft: Draft, source: str, system: str) -> Clues:
     # A phone's last digits are the same whether or not its country was known.
     phones = [_NOT_A_DIGIT.sub("", phone)[-7:] for phone in fields.get("phones", ())]
     values = fields | {"address": sorted(fields.get("address", {}).items()), "phones": phones}
-    custom = sorted(f"{squash(key)}={value}" for key, value in draft.custom.items())
+    custom = sorted(f"{squash(key)}={in_shortest_form(value)}" for key, value in draft.custom.items())
     return Clues(f"row:{_digest([sorted(values.items()), custom, draft.links])}", _name_terms(fields), by_id=False)
 
 

@@ -7,10 +7,9 @@ from functools import lru_cache
 from math import ceil
 from typing import Any
 
-from pydantic_core import to_json
-
 from onefold.edges import Files
 from onefold.imports.models import PART_BYTES, Import
+from onefold.jsontext import to_json
 
 PIECE_BYTES = 4 * 1024**2
 

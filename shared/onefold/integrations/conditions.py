@@ -11,6 +11,7 @@ from datetime import datetime
 from typing import Any, Protocol
 
 from onefold.integrations.hours import Hours
+from onefold.jsontext import Number
 
 Truth = bool | None  # None is unknown.
 Event = Mapping[str, Any]  # As it is delivered: {type, timestamp, data}.
@@ -113,7 +114,7 @@ def _instant(value: object) -> datetime | None:
 
 def _alike(found: object, wanted: object) -> bool:
     """Whether two values have the same JSON type. Python's own test would take True for the number 1."""
-    return type(found) is type(wanted) or {type(found), type(wanted)} == {int, float}
+    return type(found) is type(wanted) or {type(found), type(wanted)} == {int, Number}
 
 
 def _equal(found: Any, wanted: Any) -> Truth:

@@ -6,6 +6,7 @@ from onefold.errors import Invalid
 from onefold.integrations import conditions, event_types
 from onefold.integrations.conditions import Condition
 from onefold.integrations.hours import Hours
+from onefold.jsontext import Number
 from onefold.models import parse
 
 MAX_FILTER_DEPTH = 8
@@ -15,8 +16,8 @@ MAX_FILTER_TEXT = 1000
 
 _SHAPES = "must be an object with one of all, any, not, changed and during, or with field, op and value"
 _TEXT = (str,)
-_ORDERED = (str, int, float)
-_SCALAR = (str, int, float, bool)
+_ORDERED = (str, int, Number)
+_SCALAR = (str, int, Number, bool)
 _VALUE_TYPES = {"starts_with": _TEXT, "ends_with": _TEXT} | dict.fromkeys(("gt", "gte", "lt", "lte"), _ORDERED)
 _TYPE_NAMES = {_TEXT: "text", _ORDERED: "text or a number", _SCALAR: "text, a number, true or false"}
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from psycopg import errors
-from pydantic_core import to_json
 
 from onefold.errors import Conflict
+from onefold.jsontext import to_json
 from onefold.merges import sizes, survivorship
 from onefold.merges.applications import Application, Survey, applications_for
 from onefold.merges.applications.checks import REGISTERED_CHECKS

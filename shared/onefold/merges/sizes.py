@@ -4,9 +4,8 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
-from pydantic_core import to_json
-
 from onefold.errors import Invalid
+from onefold.jsontext import to_json
 from onefold.merges.models import Blocker, Preview
 from onefold.records.kinds import Kind
 from onefold.records.models import Record

@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
-from pydantic_core import to_json
-
+from onefold.jsontext import to_json
 from onefold.merges.group import Group
 from onefold.merges.models import Candidate, Conflict, DroppedValue
 from onefold.records import field_times, links, values

@@ -9,13 +9,13 @@ from operator import itemgetter
 from typing import Any
 
 from psycopg.types.json import Json
-from pydantic_core import to_json
 
 from onefold import audit, events
 from onefold.db import Row
 from onefold.db.queries import rows_of
 from onefold.errors import Invalid
 from onefold.ids import new_id
+from onefold.jsontext import to_json
 from onefold.records import field_times, indexing, values
 from onefold.records.kinds import Kind
 from onefold.records.models import MAX_RECORD_BYTES, Record

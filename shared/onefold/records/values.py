@@ -7,7 +7,7 @@ from datetime import date
 from functools import lru_cache, partial
 from typing import Any, TypeVar
 
-from pydantic_core import to_json
+from onefold.jsontext import to_json
 
 T = TypeVar("T")
 

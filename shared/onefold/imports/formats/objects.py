@@ -48,7 +48,8 @@ def _rows(text: Text, table: Table, options: Options) -> Iterator[Row]:
         try:
             values = parse_json(line.rstrip().removesuffix(","))
         except (ValueError, Invalid) as error:
-            yield Row(number, [line.strip()], f"The line is not JSON: {str(error).replace('line 1 ', '')}.")
+            cause = str(error).removeprefix("JSON is malformed: ")
+            yield Row(number, [line.strip()], f"The line is not JSON: {cause}.")
             continue
         if not isinstance(values, dict):
             yield Row(number, [line.strip()], "The line is not a JSON object.")
