@@ -18,10 +18,13 @@ _RECORDS = "(SELECT id FROM onefold.contacts UNION ALL SELECT id FROM onefold.or
 KEPT_AS_IT_WAS = {
     "absorbed_lookups": "imports follow it through the aliases",
     "aliases": "merges keep it flat",
+    "dropped_rows": "history",
     "duplicate_groups": "readers follow the aliases",
     "events": "history",
+    "field_times": "the write path rewrites it",
     "imported_rows": "imports follow it through the aliases",
     "lookups": "the write path rewrites it",
+    "merge_mentions": "history",
     "merge_participants": "history",
     "merge_plans": "history",
     "not_duplicates": "readers follow the aliases",
@@ -38,6 +41,7 @@ INVARIANTS = {
             UNION ALL SELECT id, parent_id FROM onefold.organizations WHERE parent_id IS NOT NULL
             UNION ALL SELECT contact_id, unnest(ARRAY[contact_id, organization_id]) FROM onefold.memberships
             UNION ALL SELECT record_id, record_id FROM onefold.lookups
+            UNION ALL SELECT id, id FROM onefold.field_times
         ) AS row (id, target) WHERE NOT EXISTS (SELECT FROM {_RECORDS} record WHERE record.id = row.target)
     """,
     "an absorbed record still exists": f"SELECT id FROM onefold.aliases JOIN {_RECORDS} record USING (id)",

@@ -81,10 +81,10 @@ class Tx(Queries):
         scoped.topics, scoped.follow_ups = self.topics, self.follow_ups
         return scoped
 
-    def find(self, table: str, noun: str, id: str, lock: str = "") -> Row:
+    def find(self, table: str, columns: str, noun: str, id: str, lock: str = "") -> Row:
         """The row of one of our tables that has this id in this workspace, or `NotFound` naming the noun."""
         row = self.row(
-            f"SELECT * FROM onefold.{table} WHERE workspace_id = %(workspace)s AND id = %(id)s {lock}", id=id
+            f"SELECT {columns} FROM onefold.{table} WHERE workspace_id = %(workspace)s AND id = %(id)s {lock}", id=id
         )
         return found(row, noun, id)
 

@@ -15,6 +15,7 @@ from onefold.db import Database
 from onefold.db.migrate import migrate
 from onefold.workspaces.service import create_workspace
 from onefold_cli.host.postgres import embedded_postgres
+from tests.support import merges
 from tests.support.races import wait_until
 from tests.support.tls_postgres import free_port
 
@@ -144,3 +145,10 @@ def test_a_pooler_in_session_mode_works(database_url, runtime, api):
         runtime.database.close()
         runtime.database = Database(url)
         assert [api.contact(first_name=f"Ada {number}") for number in range(10)] == api.items("/contacts")
+
+
+def test_a_check_in_a_merge_is_planned_with_the_databases_own_settings(api, sql):
+    sql("""CREATE FUNCTION settings(kind text, survivor_id text, absorbed_ids text[]) RETURNS text
+           RETURN nullif(current_setting('enable_seqscan') || ' ' || current_setting('plan_cache_mode'), 'on auto');
+           SELECT onefold.register_check('settings')""")
+    assert merges.execute(api, merges.plan(api, api.contact(), api.contact()))["status"] == "succeeded"

@@ -333,3 +333,9 @@ def test_another_workspace_is_never_matched(run, stranger, importer):
     rows = f'{{"id": "{theirs["id"]}", "first_name": "Bo", "organizations": [{{"id": "{acme["id"]}"}}]}}\n'
     assert run(rows + '{"email": "a@example.com", "company": "Acme"}') == counts(created=2)
     assert (stranger.items("/contacts"), len(importer.organizations())) == ([theirs], 2)
+
+
+def test_a_birthday_without_its_year_does_not_replace_the_whole_date(importer):
+    importer.run("Id,Name,Birthday\n1,Ann Lee,1984-03-14\n")
+    importer.run("Id,Name,Birthday\n1,Ann Lee,--03-14\n")
+    assert [contact["birth_date"] for contact in importer.contacts()] == ["1984-03-14"]

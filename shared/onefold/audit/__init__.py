@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import Field
 
+from onefold.db.queries import columns_of
 from onefold.db.sets import ours
 from onefold.ids import new_id
 from onefold.models import Id, Model
@@ -44,7 +45,7 @@ def record_all(tx: Tx, entries: Iterable[tuple[str, str, dict[str, Any]]]) -> li
 
 
 def get_entry(tx: Tx, id: str) -> AuditEntry:
-    return AuditEntry.model_validate(tx.find("audit", "audit entry", id))
+    return AuditEntry.model_validate(tx.find("audit", columns_of(AuditEntry), "audit entry", id))
 
 
 def list_entries(tx: Tx, query: AuditQuery) -> Page[AuditEntry]:
@@ -52,7 +53,7 @@ def list_entries(tx: Tx, query: AuditQuery) -> Page[AuditEntry]:
     if query.subject_id:
         return entries_about(tx, [query.subject_id], query, query.action)
     rows = tx.rows(
-        f"""SELECT * FROM onefold.audit
+        f"""SELECT {columns_of(AuditEntry)} FROM onefold.audit
             WHERE workspace_id = %(workspace)s AND id < %(before)s {"AND action = %(action)s" if query.action else ""}
             ORDER BY id DESC LIMIT %(limit)s""",
         action=query.action,
@@ -65,7 +66,7 @@ def entries_about(tx: Tx, subject_ids: list[str], query: PageQuery, action: str 
     """Reads at most a page of each subject, however long its history."""
     rows = tx.rows(
         f"""SELECT entry.* FROM unnest(%(ids)s::text[]) AS subject, LATERAL (
-               SELECT * FROM onefold.audit
+               SELECT {columns_of(AuditEntry)} FROM onefold.audit
                WHERE subject_id = subject AND {ours("audit")} AND id < %(before)s
                  AND action = coalesce(%(action)s, action)
                ORDER BY id DESC LIMIT %(limit)s

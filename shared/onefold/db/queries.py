@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from psycopg.types.json import Json
+from pydantic import BaseModel
 
 from onefold.db import bulk
 from onefold.db.senders import Reply, Sender, Statement, in_background
@@ -106,6 +107,14 @@ class Queries:
 def rows_of(table: str, parameter: str = "rows") -> str:
     """SQL that reads a `Json(rows)` parameter as rows of one of our tables."""
     return f"json_populate_recordset(NULL::onefold.{table}, %({parameter})s)"
+
+
+def columns_of(model: type[BaseModel]) -> str:
+    """SQL that lists the model's fields.
+
+    A statement names its columns, because a prepared one that asks for all of them fails once a migration adds another.
+    """
+    return ", ".join(model.model_fields)
 
 
 def assignments(columns: Iterable[str]) -> str:

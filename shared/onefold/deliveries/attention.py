@@ -57,7 +57,7 @@ def route_again(tx: Tx) -> Rerouting:
     """Puts the events that were set aside back in the outbox."""
     count = tx.run(
         """WITH taken AS (DELETE FROM onefold.unroutable_events WHERE workspace_id = %(workspace)s RETURNING seq)
-           INSERT INTO onefold.outbox SELECT seq FROM taken ON CONFLICT DO NOTHING"""
+           INSERT INTO onefold.outbox (seq) SELECT seq FROM taken ON CONFLICT DO NOTHING"""
     )
     if count:
         audit.record(tx, "events.rerouted", tx.workspace_id, count=count)
@@ -99,7 +99,7 @@ def _old_backlogs(tx: Tx, query: PageQuery) -> Page[Item]:
 
 def _unroutable_events(tx: Tx, query: PageQuery) -> Page[Item]:
     rows = tx.rows(
-        """SELECT e.*, u.error, u.created_at AS since FROM onefold.unroutable_events u,
+        """SELECT e.id, e.type, u.error, u.created_at AS since FROM onefold.unroutable_events u,
                LATERAL (SELECT id, type FROM onefold.events WHERE seq = u.seq LIMIT 1) e
            WHERE u.workspace_id = %(workspace)s AND e.id > %(after)s ORDER BY e.id LIMIT %(limit)s""",
         **query.oldest_first,

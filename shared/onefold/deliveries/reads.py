@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from onefold.db import Row
+from onefold.db.queries import columns_of
 from onefold.db.sets import ours
 from onefold.deliveries.models import Attempt, Delivery, DeliveryWithEvent, Status, delivery_id, read_delivery_id
 from onefold.errors import found
@@ -14,6 +15,8 @@ from onefold.paging import Page, PageQuery, page
 from onefold.runtime import Tx
 
 _LAST = 2**63 - 1
+_COLUMNS = """d.subscription_key, d.event_seq, d.place, d.status, d.attempts, d.next_attempt_at, d.response_status,
+              d.error, d.created_at, d.updated_at"""
 
 
 class DeliveryQuery(PageQuery):
@@ -36,7 +39,8 @@ def get_delivery(tx: Tx, id: str) -> DeliveryWithEvent:
 def find(tx: Tx, id: str) -> Row:
     key, seq = read_delivery_id(id)
     row = tx.row(
-        f"""SELECT d.*, {_ABOUT}, e.body FROM onefold.deliveries d, onefold.subscriptions s, onefold.events e
+        f"""SELECT {_COLUMNS}, {_ABOUT}, e.body
+            FROM onefold.deliveries d, onefold.subscriptions s, onefold.events e
             WHERE (d.subscription_key, d.event_seq) = (%(key)s, %(seq)s) AND s.key = %(key)s AND e.seq = %(seq)s
               AND {ours("s")}""",
         key=key,
@@ -50,7 +54,7 @@ def list_deliveries(tx: Tx, query: DeliveryQuery, *, connected_only: bool = Fals
     order = "place" if query.status == "pending" and not query.record_id else "event_seq"
     before, before_key = _read_cursor(query)
     rows = tx.rows(
-        f"""SELECT d.*, {_ABOUT} FROM ({_of_record(query) if query.record_id else _newest(query, order)}) d,
+        f"""SELECT {_COLUMNS}, {_ABOUT} FROM ({_of_record(query) if query.record_id else _newest(query, order)}) d,
                 LATERAL (SELECT * FROM onefold.subscriptions WHERE key = d.subscription_key LIMIT 1) s,
                 LATERAL (SELECT id, record_id FROM onefold.events WHERE seq = d.event_seq LIMIT 1) e
             ORDER BY d.{order} DESC, d.subscription_key DESC""",
@@ -67,7 +71,8 @@ def list_attempts(tx: Tx, id: str, query: AttemptQuery) -> Page[Attempt]:
     """Oldest first, through every retry and replay."""
     delivery = find(tx, id)
     rows = tx.rows(
-        """SELECT *, row_number() OVER (ORDER BY place, number) AS id FROM onefold.delivery_attempts
+        f"""SELECT {columns_of(Attempt)}, row_number() OVER (ORDER BY place, number) AS id
+           FROM onefold.delivery_attempts
            WHERE (subscription_key, event_seq) = (%(key)s, %(seq)s) ORDER BY id OFFSET %(skip)s LIMIT %(limit)s""",
         key=delivery["subscription_key"],
         seq=delivery["event_seq"],

@@ -147,7 +147,8 @@ def _set_aside(runtime: Runtime, event: Row, error: Exception) -> None:
     with runtime.transaction(event["workspace_id"]) as tx:
         tx.run(
             """WITH taken AS (DELETE FROM onefold.outbox WHERE seq = %(seq)s RETURNING seq)
-               INSERT INTO onefold.unroutable_events SELECT seq, %(workspace)s, %(error)s, %(now)s FROM taken
+               INSERT INTO onefold.unroutable_events (seq, workspace_id, error, created_at)
+               SELECT seq, %(workspace)s, %(error)s, %(now)s FROM taken
                ON CONFLICT DO NOTHING""",
             seq=event["seq"],
             error=type(error).__name__,

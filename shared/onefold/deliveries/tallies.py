@@ -16,6 +16,7 @@ BANDS_PER_DOUBLING = 4  # So a band's middle is within 9% of every time in it.
 UNTIMED = -1
 
 _KEY = ("workspace_id", "connection_id", "outcome", "band")
+_COLUMNS = ", ".join((*_KEY, "slot", "hour", "count"))
 
 
 @dataclass
@@ -46,7 +47,8 @@ def add(tx: Tx, settled: Mapping[tuple[str, str, str, int | None], int]) -> None
     ]
     if rows:
         tx.run(
-            f"""INSERT INTO onefold.delivery_tallies AS t SELECT * FROM {rows_of("delivery_tallies")}
+            f"""INSERT INTO onefold.delivery_tallies AS t ({_COLUMNS})
+                SELECT {_COLUMNS} FROM {rows_of("delivery_tallies")}
                 ON CONFLICT (workspace_id, connection_id, slot, outcome, band) DO UPDATE
                 SET hour = excluded.hour,
                     count = excluded.count + CASE WHEN t.hour = excluded.hour THEN t.count ELSE 0 END""",

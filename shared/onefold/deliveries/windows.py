@@ -68,7 +68,10 @@ def in_steps(
 
 def lock_with_consent(tx: Tx, key: int) -> Row:
     """Locks a subscription that is about to get deliveries on request. It may be paused: they then wait."""
-    (row,) = tx.rows("SELECT * FROM onefold.subscriptions WHERE key = %(key)s FOR NO KEY UPDATE", key=key)
+    (row,) = tx.rows(
+        f"SELECT {store.COLUMNS['subscription']} FROM onefold.subscriptions WHERE key = %(key)s FOR NO KEY UPDATE",
+        key=key,
+    )
     if row["removed_at"]:
         raise store.conflict("subscription_id", f"{row['id']} was removed", "subscription_removed")
     connection = store.get(tx, "connection", row["connection_id"])

@@ -22,6 +22,7 @@ from onefold.runtime import Tx
 #: Groups written, or read past, in one statement.
 BATCH_GROUPS = 2000
 
+_COLUMNS = "id, kind, scan_id, record_ids, score, reasons"
 _NAME_COLUMNS = {"contact": "first_name, last_name, emails", "organization": "name, domains"}
 
 
@@ -77,7 +78,7 @@ def list_groups(tx: Tx, query: GroupQuery) -> Page[Group]:
     limit = query.limit + 1
     while len(standing) <= query.limit:
         rows = tx.rows(
-            """SELECT * FROM onefold.duplicate_groups
+            f"""SELECT {_COLUMNS} FROM onefold.duplicate_groups
                WHERE workspace_id = %(workspace)s AND kind = %(kind)s AND id > %(after)s ORDER BY id LIMIT %(limit)s""",
             kind=query.kind,
             after=after,
@@ -95,7 +96,7 @@ def list_groups(tx: Tx, query: GroupQuery) -> Page[Group]:
 
 
 def get_group(tx: Tx, id: str) -> Group:
-    row = tx.find("duplicate_groups", "duplicate group", id)
+    row = tx.find("duplicate_groups", _COLUMNS, "duplicate group", id)
     standing = _still_standing(tx, KINDS[row["kind"]], [row])
     return Group.model_validate(found(standing[0] if standing else None, "duplicate group", id))
 

@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from onefold.db.queries import columns_of
 from onefold.edges import Topic
 from onefold.ids import new_id
 from onefold.models import Input, Model
@@ -32,10 +33,10 @@ class Scan(Model):
 def request_scan(tx: Tx, kind: KindName) -> Scan:
     """A scan that is still waiting serves this request too. A running one does not: it has already read the records."""
     row = tx.row(
-        """INSERT INTO onefold.duplicate_scans (id, workspace_id, kind, status, correlation_id, created_by, created_at)
+        f"""INSERT INTO onefold.duplicate_scans (id, workspace_id, kind, status, correlation_id, created_by, created_at)
            VALUES (%(id)s, %(workspace)s, %(kind)s, 'queued', %(correlation_id)s, %(actor)s, %(now)s)
            ON CONFLICT (workspace_id, kind) WHERE status = 'queued' DO UPDATE SET kind = excluded.kind
-           RETURNING *""",
+           RETURNING {columns_of(Scan)}""",
         id=new_id("scan"),
         kind=kind,
         correlation_id=tx.correlation_id,
@@ -45,13 +46,14 @@ def request_scan(tx: Tx, kind: KindName) -> Scan:
 
 
 def get_scan(tx: Tx, id: str) -> Scan:
-    return Scan.model_validate(tx.find("duplicate_scans", "scan", id))
+    return Scan.model_validate(tx.find("duplicate_scans", columns_of(Scan), "scan", id))
 
 
 def list_scans(tx: Tx, query: PageQuery) -> Page[Scan]:
     """Newest first."""
     rows = tx.rows(
-        """SELECT * FROM onefold.duplicate_scans WHERE workspace_id = %(workspace)s AND id < %(before)s
+        f"""SELECT {columns_of(Scan)} FROM onefold.duplicate_scans
+            WHERE workspace_id = %(workspace)s AND id < %(before)s
            ORDER BY id DESC LIMIT %(limit)s""",
         **query.newest_first,
     )

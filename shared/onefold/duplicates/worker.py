@@ -38,7 +38,8 @@ def work(runtime: Runtime, deadline: Deadline) -> datetime | None:
 
 def _unfinished(runtime: Runtime) -> list[Row]:
     with runtime.transaction() as tx:
-        return tx.rows("SELECT * FROM onefold.duplicate_scans WHERE finished_at IS NULL ORDER BY id LIMIT 100")
+        return tx.rows("""SELECT id, workspace_id, kind, correlation_id FROM onefold.duplicate_scans
+               WHERE finished_at IS NULL ORDER BY id LIMIT 100""")
 
 
 def _attempt(runtime: Runtime, scan: Row) -> bool:

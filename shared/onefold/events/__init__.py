@@ -32,7 +32,7 @@ def body_of(event: Event, timestamp: datetime) -> str:
 def publish(tx: Tx, events: Sequence[Event]) -> None:
     """The caller holds each record's lock, so one record's events are numbered in the order of its versions."""
     if events:
-        statement = f"WITH saved AS ({_SAVE}) INSERT INTO onefold.outbox SELECT seq FROM saved"
+        statement = f"WITH saved AS ({_SAVE}) INSERT INTO onefold.outbox (seq) SELECT seq FROM saved"
         tx.run(statement, snapshot=False, **_parameters(tx, events))
         tx.nudge(Topic.ROUTE)
 

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from onefold.imports.checksums import of_value
 from onefold.imports.drafts import Draft
 from onefold.records.models import MAX_PHONES, Record
-from onefold.records.values import is_blank, unique_phones
+from onefold.records.values import adds_the_year, is_blank, unique_phones
 
 
 def combine(record: Record, draft: Draft, given: Collection[int], *, keep: Collection[str]) -> Record:
@@ -18,6 +18,8 @@ def combine(record: Record, draft: Draft, given: Collection[int], *, keep: Colle
         elif name == "address":
             if of_value(name, value) not in given:
                 changes[name] = _address(record[name] or {}, value, only_blanks=name in keep)
+        elif adds_the_year(name, value, record[name]):
+            continue
         elif of_value(name, value) not in given and not (name in keep and record[name]):
             changes[name] = value
     if custom := _custom(record["custom"], draft.custom, given, only_blanks="custom" in keep):

@@ -33,7 +33,7 @@ def rejects_file(tx: Tx, id: str, query: PageQuery) -> TextPage:
 def _rows(tx: Tx, upload: Import, query: PageQuery, rejected: bool) -> list[Row]:
     # Bounded by the counts, since the problems of an earlier pass stay until a worker begins the next.
     return tx.rows(
-        """SELECT * FROM onefold.import_problems
+        """SELECT number, line, reason, cells FROM onefold.import_problems
            WHERE import_id = %(id)s AND rejected = %(rejected)s AND number > %(after)s AND number <= %(count)s
            ORDER BY number LIMIT %(limit)s""",
         id=upload.id,

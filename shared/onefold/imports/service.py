@@ -17,6 +17,10 @@ from onefold.runtime import Tx
 KEPT_FOR = timedelta(days=7)
 CREATION_LOCK = "new imports"  # An erasure holds it, so that no import begins unseen while that runs.
 
+COLUMNS = """id, workspace_id, filename, size, parts, options, status, failure, pass_id, dry_run, actor, attempts,
+             bytes_read, layout, samples, created, updated, unchanged, rejected, warnings, created_at, finished_at,
+             expires_at"""
+
 _NO_RESULT = """failure = NULL, finished_at = NULL, layout = NULL, samples = '[]', bytes_read = 0, attempts = 0,
                 created = 0, updated = 0, unchanged = 0, rejected = 0, warnings = 0"""
 
@@ -39,7 +43,7 @@ def get(tx: Tx, id: str) -> Import:
 def list_imports(tx: Tx, query: PageQuery) -> Page[Import]:
     """Newest first."""
     rows = tx.rows(
-        """SELECT * FROM onefold.imports WHERE workspace_id = %(workspace)s AND id < %(before)s
+        f"""SELECT {COLUMNS} FROM onefold.imports WHERE workspace_id = %(workspace)s AND id < %(before)s
            ORDER BY id DESC LIMIT %(limit)s""",
         **query.newest_first,
     )
@@ -163,7 +167,7 @@ def from_row(row: Row) -> Import:
 
 
 def _row(tx: Tx, id: str, lock: str = "") -> Row:
-    return tx.find("imports", "import", id, lock)
+    return tx.find("imports", COLUMNS, "import", id, lock)
 
 
 def _unread(row: Row) -> Import:

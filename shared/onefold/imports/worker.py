@@ -61,12 +61,12 @@ def _tuned_for_bulk() -> Iterator[None]:
 def _claim(runtime: Runtime) -> Row | None:
     with runtime.transaction() as tx:
         return tx.row(
-            """WITH due AS MATERIALIZED (
-                   SELECT id FROM onefold.imports WHERE due_at <= %(now)s
+            f"""WITH due AS MATERIALIZED (
+                   SELECT id AS due_id FROM onefold.imports WHERE due_at <= %(now)s
                    ORDER BY due_at LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
                )
-               UPDATE onefold.imports i SET due_at = %(now)s + %(lease)s, attempts = attempts + 1
-               FROM due WHERE i.id = due.id RETURNING i.*""",
+               UPDATE onefold.imports SET due_at = %(now)s + %(lease)s, attempts = attempts + 1
+               FROM due WHERE id = due_id RETURNING {service.COLUMNS}""",
             lease=LEASE,
         )
 

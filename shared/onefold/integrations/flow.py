@@ -11,7 +11,7 @@ from typing import Literal
 from onefold.db import Row
 from onefold.db.sets import ours
 from onefold.events import marks
-from onefold.integrations import lines, returns
+from onefold.integrations import lines, returns, store
 from onefold.runtime import Tx
 
 Reason = Literal["type_withdrawn", "connection_disconnected", "subscription_removed"]
@@ -30,7 +30,7 @@ def lock_routing(tx: Tx, *, shared: bool) -> None:
 def lock_subscriptions(tx: Tx, by: Literal["id", "connection_id", "installation_id"], *ids: str) -> list[Row]:
     lock_routing(tx, shared=True)
     return tx.rows(
-        f"""SELECT * FROM onefold.subscriptions
+        f"""SELECT {store.COLUMNS["subscription"]} FROM onefold.subscriptions
             WHERE {by} = ANY(%(ids)s) AND {ours("subscriptions")} AND removed_at IS NULL
             ORDER BY key FOR NO KEY UPDATE""",
         ids=list(ids),

@@ -36,7 +36,7 @@ def begin(tx: Tx, subscriptions: Sequence[Row]) -> None:
 def move_some(tx: Tx, connection_id: str) -> None:
     """Works on the connection's oldest return, since a later one may cover the same rows. It waits for no lock."""
     oldest = tx.row(
-        """SELECT * FROM onefold.returns WHERE connection_id = %(id)s
+        """SELECT connection_id, old_end, keys, emptied, filled FROM onefold.returns WHERE connection_id = %(id)s
            AND old_end = (SELECT min(old_end) FROM onefold.returns WHERE connection_id = %(id)s)
            FOR UPDATE SKIP LOCKED""",
         id=connection_id,

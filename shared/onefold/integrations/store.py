@@ -16,6 +16,16 @@ from onefold.runtime import Tx
 Noun = Literal["integration", "installation", "connection", "subscription"]
 T = TypeVar("T")
 
+COLUMNS: dict[Noun, str] = {
+    "integration": "id, name, events, version, created_at, updated_at",
+    "installation": "id, integration_id, status, accepted_events, version, created_at, updated_at",
+    "connection": """id, workspace_id, installation_id, name, kind, status, url, event_bus_arn, role_arn, external_id,
+                     max_in_flight, rate_limit, sealed_secret, sealed_previous_secrets, previous_secret_expires_at,
+                     version, created_at, updated_at""",
+    "subscription": """id, key, workspace_id, installation_id, connection_id, event_type, filter, status, flowing,
+                       consecutive_dead, version, created_at, updated_at, removed_at""",
+}
+
 
 def get(tx: Tx, noun: Noun, id: str, lock: Literal["", "FOR SHARE", "FOR NO KEY UPDATE"] = "") -> Row:
     return found(tx.row(f"{_select(noun)} AND id = %(id)s {lock}", id=id), noun, id)
@@ -49,7 +59,7 @@ def update(tx: Tx, noun: Noun, id: str, **columns: Any) -> Row:
     assignments = "".join(f", {column} = %({column})s" for column in columns)
     row = tx.row(
         f"""UPDATE onefold.{noun}s SET version = version + 1, updated_at = %(now)s{assignments}
-            WHERE id = %(id)s RETURNING *""",
+            WHERE id = %(id)s RETURNING {COLUMNS[noun]}""",
         id=id,
         **columns,
     )
@@ -71,4 +81,4 @@ def conflict(field: str, message: str, code: str) -> Conflict:
 
 def _select(noun: Noun) -> str:
     present = "" if noun == "connection" else " AND removed_at IS NULL"  # A disconnected connection stays in sight.
-    return f"SELECT * FROM onefold.{noun}s WHERE workspace_id = %(workspace)s{present}"
+    return f"SELECT {COLUMNS[noun]} FROM onefold.{noun}s WHERE workspace_id = %(workspace)s{present}"

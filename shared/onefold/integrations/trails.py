@@ -6,6 +6,7 @@ Details hold ids, event types and the names of fields. They never hold a filter,
 from typing import Any
 
 from onefold import audit
+from onefold.db.queries import columns_of
 from onefold.errors import found
 from onefold.paging import Page, PageQuery, page
 from onefold.runtime import Tx
@@ -24,7 +25,8 @@ def history(tx: Tx, installation_id: str, query: PageQuery) -> Page[audit.AuditE
     )
     found(ours, "installation", installation_id)
     rows = tx.rows(
-        """SELECT * FROM onefold.installation_history WHERE installation_id = %(id)s AND id < %(before)s
+        f"""SELECT {columns_of(audit.AuditEntry)} FROM onefold.installation_history
+            WHERE installation_id = %(id)s AND id < %(before)s
            ORDER BY id DESC LIMIT %(limit)s""",
         id=installation_id,
         **query.newest_first,

@@ -18,14 +18,18 @@ from onefold.runtime import Tx
 
 STEPS: tuple[StepName, ...] = get_args(StepName)
 UNFINISHED = "('queued', 'running')"
-OPEN_JOBS = """onefold.merge_jobs j JOIN LATERAL (SELECT * FROM onefold.merges WHERE id = j.merge_id LIMIT 1) m
-               ON j.reported_at IS NULL"""
+OPEN_JOBS = """onefold.merge_jobs j JOIN LATERAL (
+                   SELECT id, status, workflow, correlation_id, created_at FROM onefold.merges
+                   WHERE id = j.merge_id LIMIT 1
+               ) m ON j.reported_at IS NULL"""
 """SQL for the attempts `m` whose jobs `j` are open. These are few, and every unfinished attempt is among them.
 
 The LIMIT keeps the planner from starting at the far larger table of merges.
 """
 
-_SELECT = "SELECT m.*, j.started_at, j.reported_at FROM onefold.merges m JOIN onefold.merge_jobs j ON j.merge_id = m.id"
+_SELECT = """SELECT m.id, m.plan_id, m.status, m.failure, m.outcome, m.executed_by, m.created_at, m.finished_at,
+                    j.started_at, j.reported_at
+             FROM onefold.merges m JOIN onefold.merge_jobs j ON j.merge_id = m.id"""
 _THIS_PLAN = """SELECT id, workspace_id, status, %(actor)s AS executed_by, %(correlation_id)s AS correlation_id
                 FROM onefold.merge_plans WHERE id = %(plan_id)s"""
 
@@ -108,7 +112,8 @@ def fail_if_unfinished(tx: Tx, id: str, failure: Failure, *, wait: bool = True) 
                 FOR NO KEY UPDATE {"" if wait else "SKIP LOCKED"}
             )
             UPDATE onefold.merges m SET status = 'failed', failure = %(failure)s, finished_at = %(now)s
-            FROM unfinished WHERE m.id = unfinished.id RETURNING m.*""",
+            FROM unfinished WHERE m.id = unfinished.id
+            RETURNING m.id, m.workspace_id, m.plan_id, m.reopen_as, m.correlation_id""",
         id=id,
         failure=Json(failure),
     )

@@ -12,7 +12,7 @@ SECONDS_BETWEEN_REPORTS = 0.25  # Closing each job and waking the router each ti
 RUN_NAME = "id || '-' || run"
 
 _NEXT_PLAN = f"""
-    SELECT p.*, b.approved_by AS executed_by, b.correlation_id
+    SELECT p.id, p.workspace_id, p.status, b.approved_by AS executed_by, b.correlation_id
     FROM onefold.merge_batches b, LATERAL (
         SELECT id, workspace_id, status FROM onefold.merge_plans
         WHERE batch_id = b.id AND id > %(after)s AND awaits_batch

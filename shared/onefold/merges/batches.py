@@ -7,6 +7,7 @@ from pydantic import Field
 
 from onefold import audit
 from onefold.db import Row
+from onefold.db.queries import columns_of
 from onefold.errors import Conflict, Invalid, found
 from onefold.ids import new_id
 from onefold.merges import batch_runs, plans
@@ -134,7 +135,8 @@ def replan_batch(tx: Tx, id: str) -> Batch:
 def get_batch(tx: Tx, id: str) -> Batch:
     """One statement, so that the status and the totals agree."""
     row = tx.row(
-        f"""SELECT * FROM onefold.merge_batches b, LATERAL (
+        f"""SELECT {columns_of(BatchSummary)}, totals.*
+            FROM onefold.merge_batches b, LATERAL (
                 SELECT count(*) AS plans,
                        coalesce(sum(cardinality(absorbed_ids)), 0) AS absorbed,
                        coalesce(sum(conflict_count), 0) AS conflicts,
@@ -157,7 +159,8 @@ def get_batch(tx: Tx, id: str) -> Batch:
 def list_batches(tx: Tx, query: PageQuery) -> Page[BatchSummary]:
     """Newest first."""
     rows = tx.rows(
-        """SELECT * FROM onefold.merge_batches WHERE workspace_id = %(workspace)s AND id < %(before)s
+        f"""SELECT {columns_of(BatchSummary)} FROM onefold.merge_batches
+            WHERE workspace_id = %(workspace)s AND id < %(before)s
            ORDER BY id DESC LIMIT %(limit)s""",
         **query.newest_first,
     )
@@ -165,7 +168,7 @@ def list_batches(tx: Tx, query: PageQuery) -> Page[BatchSummary]:
 
 
 def _lock(tx: Tx, id: str, *statuses: str) -> Row:
-    batch = tx.find("merge_batches", "merge batch", id, "FOR NO KEY UPDATE")
+    batch = tx.find("merge_batches", "kind, status", "merge batch", id, "FOR NO KEY UPDATE")
     if batch["status"] not in statuses:
         raise Conflict(f"The batch is {batch['status']}.", code=f"batch_{batch['status']}")
     return batch

@@ -51,7 +51,8 @@ class Planner:
         )
         self.rules = standing["rules"] or {}
         self.references = references.from_rows(standing["tables"])
-        self.applications = applications_for(tx, kind, self.references, standing["checks"])
+        self.check_names = standing["checks"]
+        self.applications = applications_for(tx, kind, self.references, self.check_names)
         queries = (application.query(kind) or "SELECT WHERE false" for application in self.applications)
         self._query = " UNION ALL ".join(
             f"SELECT {number} AS number, coalesce(json_agg(found), '[]') AS rows FROM ({query}) found"

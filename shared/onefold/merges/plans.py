@@ -24,6 +24,10 @@ from onefold.runtime import Tx
 
 OPEN = ("draft", "approved")
 
+_ALL_BUT_THE_PREVIEW = """id, kind, status, fingerprint, survivor_id, absorbed_ids, choices, approved_by, merge_id,
+                          batch_id, created_at"""
+_ONE_PLAN = f"SELECT {_ALL_BUT_THE_PREVIEW}, preview FROM onefold.merge_plans p WHERE id = %(id)s AND {ours('p')}"
+
 
 class PlanQuery(PageQuery):
     status: PlanStatus | None = None
@@ -64,7 +68,7 @@ def stop_planning(tx: Tx) -> None:
 
 
 def get_plan(tx: Tx, id: str) -> Plan:
-    row = tx.row(f"SELECT * FROM onefold.merge_plans p WHERE id = %(id)s AND {ours('p')}", id=id)
+    row = tx.row(_ONE_PLAN, id=id)
     return _plan(found(row, "merge plan", id))
 
 
@@ -85,9 +89,9 @@ def list_plans(tx: Tx, query: PlanQuery) -> Page[Plan]:
     if query.blocked is not None:
         conditions.append("blocker_count > 0" if query.blocked else "blocker_count = 0")
     rows = tx.rows(
-        f"""SELECT id, kind, status, fingerprint, survivor_id, absorbed_ids, choices, approved_by, merge_id, batch_id,
-                   created_at, CASE WHEN coalesce(sum(octet_length(preview::text)) OVER earlier, 0) < {MAX_PAGE_BYTES}
-                                    THEN preview END AS preview
+        f"""SELECT {_ALL_BUT_THE_PREVIEW},
+                   CASE WHEN coalesce(sum(octet_length(preview::text)) OVER earlier, 0) < {MAX_PAGE_BYTES}
+                        THEN preview END AS preview
             FROM onefold.merge_plans p WHERE {" AND ".join(conditions)} AND id < %(before)s
             WINDOW earlier AS (ORDER BY id DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
             ORDER BY id DESC LIMIT %(limit)s""",
@@ -149,7 +153,7 @@ def discard_plan(tx: Tx, id: str) -> Plan:
 
 
 def lock_plan(tx: Tx, id: str, fingerprint: str | None = None) -> Row:
-    row = tx.row(f"SELECT * FROM onefold.merge_plans p WHERE id = %(id)s AND {ours('p')} FOR NO KEY UPDATE", id=id)
+    row = tx.row(f"{_ONE_PLAN} FOR NO KEY UPDATE", id=id)
     plan = found(row, "merge plan", id)
     if fingerprint not in (None, plan["fingerprint"]):
         raise Conflict("That is not the plan's fingerprint. Read the plan again.", code="fingerprint_mismatch")

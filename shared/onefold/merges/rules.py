@@ -34,7 +34,8 @@ def set_rules(tx: Tx, rules: Rules) -> Rules:
             if not holds_one_value(KINDS[name], field):
                 raise Invalid(f"{name}.{field}", "is not a field that holds one value")
         tx.run(
-            """INSERT INTO onefold.survivorship_rules VALUES (%(workspace)s, %(kind)s, %(rules)s)
+            """INSERT INTO onefold.survivorship_rules (workspace_id, kind, rules)
+               VALUES (%(workspace)s, %(kind)s, %(rules)s)
                ON CONFLICT (workspace_id, kind) DO UPDATE SET rules = excluded.rules""",
             kind=name,
             rules=by_field,

@@ -95,7 +95,7 @@ def _winner(group: Group, name: str, holders: list[Held], rule: Rule) -> tuple[H
         return max(holders, key=lambda each: each.value), "opt_out"
     winner = _by_rule(holders, rule)
     reason = "newest" if rule == "survivor" and winner.record_id != group.survivor_id else rule
-    if fuller := [each for each in holders if _adds_the_year(name, winner.value, each.value)]:
+    if fuller := [each for each in holders if values.adds_the_year(name, winner.value, each.value)]:
         winner = _by_rule(fuller, rule)
     return winner, reason
 
@@ -112,13 +112,8 @@ def _by_rule(holders: list[Held], rule: Rule) -> Held:
             return holders[0]
 
 
-def _adds_the_year(name: str, value: Any, other: Any) -> bool:
-    """Whether the other is the same birthday with its year, as 1984-03-14 is to --03-14."""
-    return name == "birth_date" and other is not None and value != other and value == f"-{other[4:]}"
-
-
 def _is_kept(name: str, value: Any, result: Any) -> bool:
-    return values.same(value, result) or _adds_the_year(name, value, result)
+    return values.same(value, result) or values.adds_the_year(name, value, result)
 
 
 def _note_conflict(

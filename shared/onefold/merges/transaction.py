@@ -60,6 +60,8 @@ class MergeTransaction:
         _require_as_approved(planned, plan)
 
         self._begin(tx, ACCEPTING)
+        if planner.references or planner.check_names:  # The user's checks and triggers are planned as they usually are.
+            tx.run("SET LOCAL plan_cache_mode TO DEFAULT")
         if reason := next(planner.refusals(group), None):
             raise Refused("application_refused", reason)
 
@@ -92,7 +94,8 @@ class MergeTransaction:
                )
                UPDATE onefold.merges m SET status = 'running' FROM queued, onefold.merge_plans p
                WHERE m.id = queued.id AND p.id = m.plan_id
-               RETURNING p.*, m.executed_by, m.correlation_id,
+               RETURNING p.id, p.workspace_id, p.kind, p.survivor_id, p.absorbed_ids, p.choices, p.fingerprint,
+                   p.basis, p.preview, p.approved_by, m.executed_by, m.correlation_id,
                    set_config('lock_timeout', %(lock_wait)s, true), set_config('statement_timeout', %(limit)s, true),
                    set_config('plan_cache_mode', 'force_generic_plan', true),
                    CASE WHEN current_setting('transaction_timeout', true) IS NOT NULL

@@ -8,6 +8,7 @@ from enum import StrEnum
 from typing import Literal
 
 from onefold import audit
+from onefold.db.queries import columns_of
 from onefold.errors import Conflict, Forbidden, Unauthenticated
 from onefold.ids import new_id
 from onefold.models import Input, Label, Model
@@ -81,12 +82,12 @@ def caller_with_key(tx: Tx, key_id: str) -> Caller:
 
 
 def get_key(tx: Tx, id: str) -> Key:
-    return Key.model_validate(tx.find("api_keys", "key", id))
+    return Key.model_validate(tx.find("api_keys", columns_of(Key), "key", id))
 
 
 def list_keys(tx: Tx, query: PageQuery) -> Page[Key]:
     rows = tx.rows(
-        """SELECT * FROM onefold.api_keys WHERE workspace_id = %(workspace)s AND id > %(after)s
+        f"""SELECT {columns_of(Key)} FROM onefold.api_keys WHERE workspace_id = %(workspace)s AND id > %(after)s
            ORDER BY id LIMIT %(limit)s""",
         **query.oldest_first,
     )
@@ -107,7 +108,11 @@ def revoke_key(tx: Tx, id: str) -> None:
 
 
 def _caller(tx: Tx, column: str, value: str) -> Caller:
-    row = tx.row(f"SELECT * FROM onefold.api_keys WHERE {column} = %(value)s AND revoked_at IS NULL", value=value)
+    row = tx.row(
+        f"""SELECT id, workspace_id, role, connection_id FROM onefold.api_keys
+            WHERE {column} = %(value)s AND revoked_at IS NULL""",
+        value=value,
+    )
     if row is None:
         raise Unauthenticated("The key is not known, or was revoked.")
     return Caller(row["id"], row["workspace_id"], Role(row["role"]), row["connection_id"])

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from onefold.db.queries import columns_of
 from onefold.ids import new_id
 from onefold.models import Model
 from onefold.paging import Page, PageQuery, page
@@ -26,7 +27,7 @@ def notify(tx: Tx, kind: str, subject_id: str, message: str) -> None:
 
 def list_notices(tx: Tx, query: PageQuery) -> Page[Notice]:
     rows = tx.rows(
-        """SELECT * FROM onefold.notices WHERE workspace_id = %(workspace)s AND id < %(before)s
+        f"""SELECT {columns_of(Notice)} FROM onefold.notices WHERE workspace_id = %(workspace)s AND id < %(before)s
            ORDER BY id DESC LIMIT %(limit)s""",
         **query.newest_first,
     )
@@ -37,7 +38,9 @@ def sweep(runtime: Runtime) -> None:
     """Announces, then marks: a crash between the two repeats a notice, and never loses one."""
     with runtime.transaction() as tx:
         unsent = tx.rows(
-            "SELECT * FROM onefold.notices WHERE sent_at IS NULL ORDER BY id LIMIT %(limit)s", limit=ANNOUNCED_PER_SWEEP
+            """SELECT id, workspace_id, kind, message FROM onefold.notices
+               WHERE sent_at IS NULL ORDER BY id LIMIT %(limit)s""",
+            limit=ANNOUNCED_PER_SWEEP,
         )
     for notice in unsent:
         message = f"{notice['message']} (workspace {notice['workspace_id']}, {notice['id']})"

@@ -5,7 +5,7 @@ from datetime import datetime
 from pydantic import Field, field_validator
 
 from onefold import audit
-from onefold.db.queries import assignments
+from onefold.db.queries import assignments, columns_of
 from onefold.ids import new_id
 from onefold.models import Input, Label, Model, parse
 from onefold.runtime import Runtime, Tx
@@ -48,7 +48,8 @@ def create_workspace(runtime: Runtime, name: str) -> NewWorkspace:
 
 
 def get_workspace(tx: Tx) -> Workspace:
-    return Workspace.model_validate(tx.row("SELECT * FROM onefold.workspaces WHERE id = %(workspace)s"))
+    row = tx.row(f"SELECT {columns_of(Workspace)} FROM onefold.workspaces WHERE id = %(workspace)s")
+    return Workspace.model_validate(row)
 
 
 def edit_workspace(tx: Tx, edit: WorkspaceEdit) -> Workspace:
