@@ -13,7 +13,6 @@ from onefold.db.sets import ours
 from onefold.deliveries import erasure as deliveries
 from onefold.duplicates import erasure as duplicates
 from onefold.errors import NotFound
-from onefold.imports.erasure import ImportErasure
 from onefold.jsontext import from_json, to_json
 from onefold.merges import erasure as merges
 from onefold.merges import plans
@@ -34,6 +33,8 @@ class Erasure(Model):
 
 def erase_contact(tx: Tx, id: str) -> Erasure:
     """Also for a contact that was deleted earlier. Whatever refuses a deletion refuses this."""
+    from onefold.imports.erasure import ImportErasure  # It loads the matcher, which other requests need not wait for.
+
     plans.stop_planning(tx)
     imports = ImportErasure(tx)
     imports.lock()

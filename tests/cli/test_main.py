@@ -1,7 +1,7 @@
 import subprocess
 import sys
 
-HEAVY = {"onefold", "psycopg", "pydantic", "boto3", "aws_lambda_powertools", "numpy", "rich", "waitress", "rattler"}
+HEAVY = {"onefold.db", "psycopg", "pydantic", "boto3", "aws_lambda_powertools", "numpy", "rich", "waitress", "rattler"}
 
 
 def test_help_lists_the_commands_without_loading_what_they_need():

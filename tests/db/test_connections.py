@@ -30,13 +30,12 @@ def test_a_plan_made_for_a_small_table_is_not_kept_once_the_table_has_filled(dat
         with database.transaction() as connection:
             return str(connection.execute("EXPLAIN EXECUTE find").fetchall())
 
-    sql("INSERT INTO onefold.outbox VALUES (0); ANALYZE onefold.outbox")
+    sql("CREATE TABLE queue (seq int PRIMARY KEY); INSERT INTO queue VALUES (0); ANALYZE queue")
     with database.transaction() as connection:
-        connection.execute("PREPARE find AS SELECT FROM onefold.outbox WHERE seq = 7")
+        connection.execute("PREPARE find AS SELECT FROM queue WHERE seq = 7")
     assert "Seq Scan" in plan()
-    sql("INSERT INTO onefold.outbox SELECT generate_series(1, 20000)")
+    sql("INSERT INTO queue SELECT generate_series(1, 20000)")
     assert "Seq Scan" in plan()
     seconds[0] += 2
     assert "Index" in plan()
     database.close()
-    sql("TRUNCATE onefold.outbox")

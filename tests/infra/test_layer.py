@@ -22,7 +22,7 @@ HEAVY = {
     "numpy": {"scan"},
     "openpyxl": set(),
     "pyreqwest": {"api", "deliver"},  # The API checks URLs with it, and sends test events.
-    "rapidfuzz": {"scan"},
+    "rapidfuzz": {"scan", "import_records"},
     "uvloop": {"deliver"},
     "vobject": set(),
 }

@@ -1,5 +1,6 @@
 """`onefold duplicates`: scan the workspace and show the groups."""
 
+from decimal import ROUND_DOWN, Decimal
 from typing import Annotated, Any
 
 import typer
@@ -9,7 +10,7 @@ from onefold_cli.client import ApiError, Client, connect
 from onefold_cli.errors import CommandError
 from onefold_cli.options import JsonOption, Kind, KindOption
 
-SURE = 0.9
+SURE = Decimal("0.9")  # The client reads numbers as decimals, and the float 0.9 is a little more than this.
 
 Group = dict[str, Any]
 
@@ -44,7 +45,7 @@ def scan(api: Client, kind: str, min_score: float = 0) -> list[Group]:
     with output.progress(f"Looking for duplicate {kind}s") as update:
         started = api.post("/v1/duplicate-scans", {"kind": kind})
         for state in api.watch(f"/v1/duplicate-scans/{started['id']}", until=lambda state: state["finished_at"]):
-            update(state["progress"], 1)
+            update(float(state["progress"]), 1)
         if state["failure"]:
             raise CommandError(state["failure"])
         while True:
@@ -57,7 +58,7 @@ def scan(api: Client, kind: str, min_score: float = 0) -> list[Group]:
 
 def show_group(group: Group) -> None:
     # Cut off and not rounded, so that no group looks surer than it is.
-    score = f"{int(group['score'] * 100 + 1e-6) / 100:.2f}"
+    score = str(group["score"].quantize(Decimal("0.01"), ROUND_DOWN))
     output.say((score, "bold green" if group["score"] >= SURE else "bold yellow"), "  ", "; ".join(group["reasons"]))
     for id, name in zip(group["record_ids"], group["names"], strict=True):
         output.say("      ", (id, "dim"), "  ", name, ("  (keep)" if id == group["survivor_id"] else "", "dim"))

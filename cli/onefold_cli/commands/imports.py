@@ -129,7 +129,7 @@ def _upload_and_run(api: Client, name: str, content: BinaryIO, options: Import, 
         api.post(f"{path}/{'preview' if dry_run else 'run'}")
         with output.progress(f"{'Checking' if dry_run else 'Importing'} {name}") as update:
             for result in api.watch(path, until=lambda now: now["status"] not in ("previewing", "running")):
-                update(result["progress"], 1)
+                update(float(result["progress"]), 1)
     except KeyboardInterrupt:
         with suppress(CommandError):
             api.post(f"{path}/cancel")

@@ -44,7 +44,7 @@ def merge(
         elif batch:
             replanned = api.post(f"/v1/merge-batches/{path_segment(batch)}/replan")
             succeeded, failed = _merge_batch(api, replanned, yes, as_json)
-        elif groups := scan(api, kind, SURE if min_score is None else min_score):
+        elif groups := scan(api, kind, float(SURE) if min_score is None else min_score):
             succeeded, failed = _merge_batch(api, plan_batch(api, groups), yes, as_json)
         else:
             succeeded = failed = 0
