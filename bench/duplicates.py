@@ -25,10 +25,10 @@ import duplicate_sets
 from processes import family, peak_megabytes, without_postgres
 
 from onefold_cli.client import Client
+from onefold_cli.commands.duplicates import SURE
 from onefold_cli.host.folder import DataFolder
 from onefold_cli.host.local import hosted, join_or_claim
 
-SURE = 0.9
 CHECKS = 300
 
 Rows = list[dict[str, str]]
@@ -127,9 +127,7 @@ def measure_onefold(api: Client, file: Path, kind: str, entity_of: dict[str, str
         if random.random() < CHECKS / len(entity_of):
             samples.append({key: record[key] for key in record.keys() - {"id", "version", "created_at", "updated_at"}})
     found = [[entity_by_record[id] for id in group["record_ids"]] for group in groups]
-    sure = [
-        len(set(entities)) == 1 for entities, group in zip(found, groups, strict=True) if float(group["score"]) >= SURE
-    ]
+    sure = [len(set(entities)) == 1 for entities, group in zip(found, groups, strict=True) if group["score"] >= SURE]
     print(f"  Onefold     {accuracy(found, entity_of)}  {scanned - began:.2f} s")
     print(f"    groups scored {SURE} or more: {sum(sure):,} right of {len(sure):,}, among {len(groups):,} groups")
     print(f"    `onefold duplicates` from start to exit: {commanded - scanned:.2f} s; largest process {memory:,} MB")
