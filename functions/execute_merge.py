@@ -1,7 +1,7 @@
 """The workflow's task: executes one merge, or one run of a batch."""
 
 from onefold.aws.handlers import Event, lambda_handler
-from onefold.merges.workflow import execute
+from onefold.merges.workflow.tasks import execute
 from onefold.runtime import Deadline, Runtime
 
 

@@ -1,7 +1,7 @@
 """The workflow's failure task: settles what an execution left unfinished."""
 
 from onefold.aws.handlers import Event, lambda_handler
-from onefold.merges.workflow import fail
+from onefold.merges.workflow.tasks import fail
 from onefold.runtime import Deadline, Runtime
 
 

@@ -8,7 +8,7 @@ from constructs import Construct
 
 from infra.nag import excuse
 from infra.storage import vended_log_group
-from onefold.merges.workflow import TASK_LIMIT, WORKFLOW_LIMIT, TransientError
+from onefold.merges.workflow.tasks import TASK_LIMIT, WORKFLOW_LIMIT, TransientError
 
 TRANSIENT = [
     TransientError.__name__,

@@ -18,7 +18,7 @@ from infra.functions import Functions
 from infra.merges import MergeWorkflow
 from infra.topics import topic
 from onefold.aws.metrics import NAMESPACE, Metric
-from onefold.merges.workflow import WORKFLOW_LIMIT
+from onefold.merges.workflow.tasks import WORKFLOW_LIMIT
 
 MINUTE = Duration.minutes(1)
 LATE_SECONDS = 300

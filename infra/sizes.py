@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from infra.settings import PREFIX, Deployment, SettingsError
 from onefold.edges import Topic
-from onefold.merges.workflow import TASK_LIMIT
+from onefold.merges.workflow.tasks import TASK_LIMIT
 
 WORKERS = {Topic.ROUTE: "route", Topic.DELIVER: "deliver", Topic.IMPORT: "import_records", Topic.SCAN: "scan"}
 

@@ -9,7 +9,7 @@ from constructs import Construct
 
 from infra.nag import excuse
 from infra.settings import Deployment
-from onefold.imports.service import KEPT_FOR
+from onefold.imports.jobs.service import KEPT_FOR
 
 KEEP = RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE  # Outlives the stack, unless its very first deploy is rolled back.
 

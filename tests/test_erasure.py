@@ -5,13 +5,13 @@ import pytest
 
 from onefold import checks, erasure
 from onefold.duplicates import worker as scans
-from onefold.imports import service as imports
-from onefold.imports import storage
-from onefold.imports import worker as importing
+from onefold.imports.jobs import service as imports
+from onefold.imports.jobs import storage
+from onefold.imports.jobs import worker as importing
+from onefold.imports.jobs.sweep import sweep
 from onefold.imports.models import NewImport
-from onefold.imports.sweep import sweep
-from onefold.merges import plans
 from onefold.merges.models import PlanRequest
+from onefold.merges.planning import plans
 from onefold.runtime import Deadline
 from tests.imports.support import Importer, as_workbook
 from tests.support.events import events

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 
-from onefold.events import marks
-from onefold.merges.workflow import WORKFLOW_LIMIT
+from onefold.events import commit_order
+from onefold.merges.workflow.tasks import WORKFLOW_LIMIT
 from onefold.records import references
 from onefold.records.kinds import KINDS
 from onefold.runtime import Runtime
@@ -87,7 +87,7 @@ INVARIANTS = {
     "a routed event lacks a delivery": f"""
         SELECT DISTINCT e.id FROM onefold.events e
         JOIN onefold.subscriptions s ON (s.workspace_id, s.event_type) = (e.workspace_id, e.type)
-        WHERE NOT e.snapshot AND e.occurred_at > %(retained)s AND s.live @> {marks.commit_seq("e.seq")}
+        WHERE NOT e.snapshot AND e.occurred_at > %(retained)s AND s.live @> {commit_order.commit_seq("e.seq")}
           AND NOT EXISTS (SELECT FROM onefold.outbox WHERE seq = e.seq)
           AND NOT EXISTS (SELECT FROM onefold.unroutable_events WHERE seq = e.seq)
           AND NOT EXISTS (SELECT FROM onefold.deliveries WHERE (subscription_key, event_seq) = (s.key, e.seq))

@@ -15,7 +15,7 @@ from onefold.duplicates import erasure as duplicates
 from onefold.errors import NotFound
 from onefold.jsontext import from_json, to_json
 from onefold.merges import erasure as merges
-from onefold.merges import plans
+from onefold.merges.planning import plans
 from onefold.models import Model
 from onefold.records import deletion, locks, reads
 from onefold.records.kinds import CONTACT

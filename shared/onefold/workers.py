@@ -15,17 +15,17 @@ Worker = Callable[[Runtime, Deadline], datetime | None]
 """Works until nothing is due or the deadline nears. Returns when it next has work: now, later, or None for never."""
 
 WORKERS = {
-    Topic.ROUTE: "onefold.deliveries.routing:route",
-    Topic.DELIVER: "onefold.deliveries.dispatch:dispatch",
-    Topic.IMPORT: "onefold.imports.worker:work",
+    Topic.ROUTE: "onefold.deliveries.routing.router:route",
+    Topic.DELIVER: "onefold.deliveries.push.worker:dispatch",
+    Topic.IMPORT: "onefold.imports.jobs.worker:work",
     Topic.SCAN: "onefold.duplicates.worker:work",
-    Topic.MERGE: "onefold.merges.runner:work",
+    Topic.MERGE: "onefold.merges.workflow.local_worker:work",
 }
 
 SWEEPS = (
-    "onefold.merges.reconciler:sweep",
+    "onefold.merges.workflow.reconciler:sweep",
     "onefold.deliveries.sweep:sweep",
-    "onefold.imports.sweep:sweep",
+    "onefold.imports.jobs.sweep:sweep",
     "onefold.duplicates.sweep:sweep",
     "onefold.workspaces.notices:sweep",
     "onefold.workspaces.idempotency:sweep",

@@ -7,10 +7,10 @@ import pytest
 
 from onefold.api.routes import all_endpoints
 from onefold.console.routing import url
-from onefold.deliveries import trials
+from onefold.deliveries.push import test_event
 from onefold.errors import Conflict
-from onefold.imports import service as imports
-from onefold.imports.storage import part_name
+from onefold.imports.jobs import service as imports
+from onefold.imports.jobs.storage import part_name
 from onefold.vault import Vault
 from onefold.workspaces import idempotency
 from tests.console.support import Console
@@ -85,7 +85,9 @@ def send_test(api, receiver, transaction):
 
     def send():
         with transaction() as tx:
-            return idempotency.once(tx, "/test", "first", b"", lambda: trials.send_test_event(tx, id).model_dump_json())
+            return idempotency.once(
+                tx, "/test", "first", b"", lambda: test_event.send_test_event(tx, id).model_dump_json()
+            )
 
     return send
 
@@ -105,7 +107,7 @@ def test_a_repeat_that_overtakes_a_test_event_waits_for_its_answer(send_test, re
 
 def test_a_test_event_whose_process_died_is_sent_again_once_it_must_be_over(send_test, receiver, clock, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(trials, "attempt", lambda *_: sys.exit())
+        patch.setattr(test_event, "attempt", lambda *_: sys.exit())
         with pytest.raises(SystemExit):
             send_test()
     monkeypatch.setattr(idempotency, "MAX_PAUSES", 2)

@@ -6,7 +6,7 @@ from importlib import import_module
 from types import SimpleNamespace
 from uuid import uuid4
 
-from onefold.aws.clients import client
+from onefold.aws_clients import client
 from tests.support.api import Api, Reply, gateway_event
 from tests.support.races import wait_until
 from tests.support.stacks import ACCOUNT

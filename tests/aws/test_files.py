@@ -1,8 +1,8 @@
 import pytest
 from moto import mock_aws
 
-from onefold.aws.clients import client
 from onefold.aws.files import BucketFiles
+from onefold.aws_clients import client
 
 
 @pytest.fixture

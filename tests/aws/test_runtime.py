@@ -3,8 +3,8 @@
 import pytest
 import trustme
 
-from onefold.aws.clients import client
 from onefold.aws.runtime import lambda_runtime
+from onefold.aws_clients import client
 from tests.aws.cloud import CloudApi
 from tests.support.tls_postgres import tls_postgres
 

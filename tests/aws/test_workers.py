@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 import psycopg
 import pytest
 
-from onefold.aws.clients import client
 from onefold.aws.runtime import lambda_runtime
+from onefold.aws_clients import client
 from onefold.workspaces.notices import notify
 from tests.support.receivers import reply
 from tests.support.stacks import ACCOUNT, REGION
@@ -139,8 +139,8 @@ def test_the_reconciler_measures_the_oldest_waiting_work(cloud, api, capsys):
 
 
 def test_a_round_with_a_failed_sweep_does_not_count(cloud, monkeypatch, capsys):
-    monkeypatch.setattr("onefold.imports.sweep.sweep", lambda _: 1 / 0)
-    assert cloud.invoke("reconcile", {}) == {"failed": ["onefold.imports.sweep:sweep"]}
+    monkeypatch.setattr("onefold.imports.jobs.sweep.sweep", lambda _: 1 / 0)
+    assert cloud.invoke("reconcile", {}) == {"failed": ["onefold.imports.jobs.sweep:sweep"]}
     assert json.loads(capsys.readouterr().out)["ReconcilerRounds"] == [0]
 
 

@@ -7,9 +7,9 @@ from datetime import UTC, datetime, timedelta
 import psycopg
 import pytest
 
-from onefold.aws.clients import client
 from onefold.aws.runtime import lambda_runtime
-from onefold.merges import executor
+from onefold.aws_clients import client
+from onefold.merges.execution import executor
 
 PERSONAL = "ada@example.com"
 

@@ -1,7 +1,7 @@
 import pytest
 
 from onefold.console.routing import url
-from onefold.deliveries import forecasts, windows
+from onefold.deliveries.replay import estimates, windows
 from tests.console.support import Console
 from tests.support.receivers import reply
 from tests.support.subscribers import Subscriber, add_contacts, deliver, install
@@ -85,7 +85,7 @@ def test_a_backfill_counts_what_a_pause_missed_or_every_record(api, console, hoo
     everyone = count(console, hook, "backfill", snapshot="on")
     assert "Up to 5 deliveries" in everyone.text
     assert "5 deliveries put in line" in console.submit(everyone, url("backfill", hook.id)).text
-    monkeypatch.setattr(forecasts, "MAX_COUNTED", 4)
+    monkeypatch.setattr(estimates, "MAX_COUNTED", 4)
     assert "At least 4 deliveries" in count(console, hook, "backfill", snapshot="on").text
 
 

@@ -18,9 +18,9 @@ from onefold import checks
 from onefold.api.routes import all_endpoints
 from onefold.db import Database
 from onefold.db.migrate import MIGRATIONS, migrate
-from onefold.imports import worker as importing
+from onefold.imports.jobs import worker as importing
 from onefold.jsontext import from_json
-from onefold.merges import runner
+from onefold.merges.workflow import local_worker
 from onefold.runtime import Deadline
 from tests.support import merges
 from tests.support.api import Api
@@ -48,7 +48,7 @@ def test_a_released_database_opens_whole_and_its_waiting_work_goes_on(databases,
     clock.now = datetime.now(clock.now.tzinfo)
     with Receiver() as receiver:
         api.patch(f"/connections/{release['webhook']['id']}", {"url": receiver.url})
-        runner.work(runtime, Deadline(60))
+        local_worker.work(runtime, Deadline(60))
         deliver(runtime)
     assert api.get(f"/merges/{release['queued_merge']}")["status"] == "succeeded"
     assert [request.verify(release["webhook"]["secret"])["type"] for request in receiver.requests] == [

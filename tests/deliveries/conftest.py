@@ -1,6 +1,6 @@
 import pytest
 
-from onefold.deliveries import dispatch
+from onefold.deliveries.push import worker
 from tests.support.races import wait_until
 from tests.support.subscribers import Subscriber
 
@@ -20,8 +20,8 @@ def puller(api):
 @pytest.fixture
 def next_check_in(monkeypatch):
     """A function that waits until the running worker has made a whole check-in, and so has seen what came before."""
-    begun, check_in = [], dispatch.check_in
-    monkeypatch.setattr(dispatch, "check_in", lambda *arguments: begun.append(1) or check_in(*arguments))
+    begun, check_in = [], worker.check_in
+    monkeypatch.setattr(worker, "check_in", lambda *arguments: begun.append(1) or check_in(*arguments))
 
     def wait():
         seen = len(begun)

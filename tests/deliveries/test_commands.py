@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 import pytest
 from typer.testing import CliRunner
 
-from onefold.deliveries import windows
+from onefold.deliveries.replay import windows
 from onefold_cli.client import ApiError, Client
 from onefold_cli.errors import CommandError
 from onefold_cli.main import build_app

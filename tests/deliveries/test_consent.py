@@ -2,7 +2,8 @@
 
 import pytest
 
-from onefold.integrations import lines, subscriptions
+from onefold.deliveries.queue import positions
+from onefold.integrations import subscriptions
 from tests.support.races import in_background
 from tests.support.receivers import reply
 from tests.support.subscribers import PAUSES, REMOVALS, Subscriber, add_contacts, deliver, run_dispatch, run_routing
@@ -145,7 +146,7 @@ def test_losing_consent_fails_what_waits_without_calling_the_destination(
 def test_a_long_backlog_is_failed_in_parts_and_none_of_it_gets_out_meanwhile(
     api, runtime, clock, receiver, monkeypatch, pushed
 ):
-    monkeypatch.setattr(lines, "FAILED_AT_ONCE", 2)
+    monkeypatch.setattr(positions, "FAILED_AT_ONCE", 2)
     subscriber = Subscriber(api, receiver.url if pushed else None)
     receiver.answer = reply(500)
     add_contacts(api, 4)

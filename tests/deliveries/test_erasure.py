@@ -5,8 +5,8 @@ from ipaddress import ip_address
 
 import pytest
 
-from onefold.deliveries import dispatch
-from onefold.deliveries.destinations import dialling
+from onefold.deliveries.destinations import pinned_clients
+from onefold.deliveries.push import worker
 from tests.support.races import in_background
 from tests.support.receivers import reply
 from tests.support.subscribers import Subscriber, deliver
@@ -28,17 +28,17 @@ def test_a_delivery_that_a_worker_holds_goes_out_blank(api, runtime, receiver):
     api.contact(first_name="Ada")
     contact = api.contact(first_name=NAME)
     receiver.hold()
-    worker = in_background(deliver, runtime)
+    sending = in_background(deliver, runtime)
     receiver.wait_for(1)
     erase(api, contact)
     receiver.release()
-    worker.result()
+    sending.result()
     assert_came_blank(receiver.requests[1], hook)
     assert hook.statuses() == ["delivered"] * 2
 
 
 def test_a_worker_that_stalls_after_reading_sends_nothing_of_it(api, runtime, receiver, hook, monkeypatch):
-    check_in, stalled, erased = dispatch.check_in, threading.Event(), threading.Event()
+    check_in, stalled, erased = worker.check_in, threading.Event(), threading.Event()
 
     def stall(*arguments):
         orders = check_in(*arguments)
@@ -46,21 +46,21 @@ def test_a_worker_that_stalls_after_reading_sends_nothing_of_it(api, runtime, re
         erased.wait(60)
         return orders
 
-    monkeypatch.setattr(dispatch, "check_in", stall)
+    monkeypatch.setattr(worker, "check_in", stall)
     contact = api.contact(first_name=NAME)
-    worker = in_background(deliver, runtime)
+    sending = in_background(deliver, runtime)
     stalled.wait(60)
     erase(api, contact)
     erased.set()
-    worker.result()
+    sending.result()
     (request,) = receiver.requests
     assert_came_blank(request, hook)
 
 
 @pytest.mark.parametrize("is_paused_too", [False, True])
 def test_nor_does_one_that_was_waiting_for_dns_and_cannot_check_in(api, runtime, receiver, monkeypatch, is_paused_too):
-    dialling._lookup.cache_clear()
-    check_in = dispatch.check_in
+    pinned_clients._lookup.cache_clear()
+    check_in = worker.check_in
     looking, stalled, erased, may_check_in = (threading.Event() for _ in range(4))
 
     def look_up(host):
@@ -74,18 +74,18 @@ def test_nor_does_one_that_was_waiting_for_dns_and_cannot_check_in(api, runtime,
             may_check_in.wait(60)
         return check_in(*arguments)
 
-    monkeypatch.setattr(dialling, "look_up", look_up)
-    monkeypatch.setattr(dispatch, "check_in", stall)
+    monkeypatch.setattr(pinned_clients, "look_up", look_up)
+    monkeypatch.setattr(worker, "check_in", stall)
     hook = Subscriber(api, f"http://slow-to-resolve.test:{receiver.port}/")
     contact = api.contact(first_name=NAME)
-    worker = in_background(deliver, runtime)
+    sending = in_background(deliver, runtime)
     stalled.wait(60)
     erase(api, contact)
     if is_paused_too:
         hook.set_status("paused")
     erased.set()
     threading.Timer(0.3, may_check_in.set).start()  # Time enough to send the old body, if nothing prevented it.
-    worker.result()
+    sending.result()
     if is_paused_too:
         assert receiver.requests == []
         hook.set_status("active")
@@ -100,18 +100,18 @@ def test_an_answer_that_comes_after_the_erasure_is_not_kept(api, runtime, receiv
     receiver.answer = reply(200, f"Stored {NAME}".encode())
     contact = api.contact(first_name=NAME)
     receiver.hold()
-    worker = in_background(deliver, runtime)
+    sending = in_background(deliver, runtime)
     (request,) = receiver.wait_for(1)
     erase(api, contact)
     receiver.release()
-    worker.result()
+    sending.result()
     assert [(each["status"], each["response"]) for each in api.items(f"/deliveries/{request.id}/attempts")] == [
         (200, "")
     ]
 
 
 def test_nor_is_one_that_the_worker_had_yet_to_save(api, runtime, receiver, hook, monkeypatch):
-    check_in, answered, erased = dispatch.check_in, threading.Event(), threading.Event()
+    check_in, answered, erased = worker.check_in, threading.Event(), threading.Event()
 
     def stall(runtime, token, reports, new_leases):
         if any(report.results for report in reports):
@@ -119,14 +119,14 @@ def test_nor_is_one_that_the_worker_had_yet_to_save(api, runtime, receiver, hook
             erased.wait(60)
         return check_in(runtime, token, reports, new_leases)
 
-    monkeypatch.setattr(dispatch, "check_in", stall)
+    monkeypatch.setattr(worker, "check_in", stall)
     receiver.answer = reply(200, f"Stored {NAME}".encode())
     contact = api.contact(first_name=NAME)
-    worker = in_background(deliver, runtime)
+    sending = in_background(deliver, runtime)
     answered.wait(60)
     erase(api, contact)
     erased.set()
-    worker.result()
+    sending.result()
     assert [each["response"] for each in api.items(f"/deliveries/{receiver.requests[0].id}/attempts")] == [""]
 
 

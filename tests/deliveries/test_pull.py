@@ -3,9 +3,10 @@ import random
 import pytest
 
 from onefold import checks, events
-from onefold.deliveries import pull, routing
+from onefold.deliveries import pull
+from onefold.deliveries.queue import requeue
+from onefold.deliveries.routing import router
 from onefold.edges import Topic
-from onefold.integrations import returns
 from tests.support.races import at_once
 from tests.support.subscribers import Subscriber, add_contacts, deliver, run_routing
 
@@ -59,7 +60,7 @@ def test_a_writer_that_starts_first_and_commits_last_is_still_read(api, runtime,
 
 
 def test_one_records_changes_come_in_version_order_across_subscriptions_and_routers(api, runtime, puller, monkeypatch):
-    monkeypatch.setattr(routing, "EVENTS_AT_ONCE", 2)
+    monkeypatch.setattr(router, "EVENTS_AT_ONCE", 2)
     puller.subscribe("contact.updated")
     puller.subscribe("contact.deleted")
     path = f"/contacts/{api.contact(first_name='Ada')['id']}"
@@ -90,7 +91,7 @@ def test_the_cursor_passes_over_a_paused_row_which_comes_back_at_the_end(api, ru
 @pytest.fixture
 def returning(api, runtime, puller, monkeypatch):
     """A backlog of five that the cursor has passed, of which two are back."""
-    monkeypatch.setattr(returns, "MOVED_AT_ONCE", 2)
+    monkeypatch.setattr(requeue, "MOVED_AT_ONCE", 2)
     puller.subscribe("organization.created")
     add_contacts(api, 5)
     api.organization(name="Acme")
@@ -186,7 +187,7 @@ def test_a_pull_key_serves_its_own_connection_until_it_is_rotated_out_or_disconn
 def test_whatever_happens_between_reading_and_acknowledging_nothing_unread_is_acknowledged(
     api, runtime, puller, monkeypatch, seed, moved_at_once
 ):
-    monkeypatch.setattr(returns, "MOVED_AT_ONCE", moved_at_once)
+    monkeypatch.setattr(requeue, "MOVED_AT_ONCE", moved_at_once)
     puller.subscribe("organization.created")
     read, cursors = set(), [0]
 

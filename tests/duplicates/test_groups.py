@@ -2,7 +2,7 @@
 
 import pytest
 
-from onefold.duplicates.apart import mark_distinct
+from onefold.duplicates.exclusions import mark_distinct
 from tests.support.merges import merge
 from tests.support.races import at_once
 

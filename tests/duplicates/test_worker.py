@@ -2,7 +2,7 @@ from threading import Event
 
 import pytest
 
-from onefold.duplicates import learned, worker
+from onefold.duplicates import saved_model, worker
 from onefold.duplicates.sweep import sweep
 from onefold.edges import Topic
 from onefold.runtime import Deadline
@@ -22,15 +22,15 @@ def paused(runtime, monkeypatch):
     """Runs a worker up to the moment when its groups are written but not committed. Returns a function to go on."""
 
     def start():
-        reached, go_on, replace = Event(), Event(), learned.replace
+        reached, go_on, replace = Event(), Event(), saved_model.replace
 
         def wait_then_replace(*arguments):
-            monkeypatch.setattr(learned, "replace", replace)
+            monkeypatch.setattr(saved_model, "replace", replace)
             reached.set()
             go_on.wait(60)
             replace(*arguments)
 
-        monkeypatch.setattr(learned, "replace", wait_then_replace)
+        monkeypatch.setattr(saved_model, "replace", wait_then_replace)
         future = in_background(work, runtime)
         assert reached.wait(60)
         return lambda: (go_on.set(), future.result())

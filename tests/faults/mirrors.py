@@ -2,7 +2,7 @@
 
 from itertools import count
 
-from onefold.records.projections import CATALOG
+from onefold.records.event_catalog import CATALOG
 from onefold_cli.client import ApiError
 from tests.faults.client import PatientClient
 from tests.support.receivers import Receiver, raw, reply

@@ -10,7 +10,7 @@ import psycopg
 import pytest
 
 from onefold.db import Database
-from onefold.merges.workflow import TransientError
+from onefold.merges.workflow.tasks import TransientError
 from tests.faults.proxy import Proxy
 from tests.support.merges import group, run_task
 

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import openpyxl
 
-from onefold.imports.drafter import Drafter
+from onefold.imports.jobs.reading import read_file
+from onefold.imports.jobs.storage import part_name
+from onefold.imports.jobs.worker import work
 from onefold.imports.models import Import
 from onefold.imports.options import Options
-from onefold.imports.reading import read_file
-from onefold.imports.storage import part_name
-from onefold.imports.worker import work
+from onefold.imports.values.row_parser import Drafter
 from onefold.runtime import Deadline
 
 SAMPLES = Path(__file__).parent / "samples"

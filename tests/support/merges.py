@@ -1,6 +1,6 @@
 """Merging, as a client and the workflow would do it."""
 
-from onefold.merges import workflow
+from onefold.merges.workflow import tasks
 from onefold.runtime import Deadline
 
 
@@ -27,7 +27,7 @@ def submit(api, plan, expect=202):
 
 
 def run_task(runtime, name, seconds=900):
-    return workflow.execute(runtime, name, Deadline(seconds))
+    return tasks.execute(runtime, name, Deadline(seconds))
 
 
 def execute(api, plan):

@@ -1,10 +1,10 @@
 """Sets up an integration through the API, and runs the delivery workers in the test's own thread."""
 
-from onefold.deliveries.dispatch import dispatch
-from onefold.deliveries.routing import route
+from onefold.deliveries.push.worker import dispatch
+from onefold.deliveries.routing.router import route
 from onefold.records import writes
+from onefold.records.event_catalog import CATALOG
 from onefold.records.kinds import CONTACT
-from onefold.records.projections import CATALOG
 from onefold.runtime import Deadline
 
 

@@ -9,7 +9,7 @@ from pydantic_core import SchemaValidator, core_schema
 
 from onefold.api.routes.records import MAX_BATCH_RECORDS
 from onefold.errors import Invalid
-from onefold.integrations.filters import MAX_FILTER_DEPTH
+from onefold.integrations.filters.parser import MAX_FILTER_DEPTH
 from onefold.jsontext import from_users_json
 from onefold.models import M, parse
 from onefold.records import store

@@ -1,6 +1,6 @@
 """Notices on AWS: an SNS topic."""
 
-from onefold.aws.clients import client
+from onefold.aws_clients import client
 
 MAX_SUBJECT_LENGTH = 99
 

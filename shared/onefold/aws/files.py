@@ -1,6 +1,6 @@
 """Files on AWS: a private bucket, whose objects expire."""
 
-from onefold.aws.clients import client
+from onefold.aws_clients import client
 
 
 class BucketFiles:

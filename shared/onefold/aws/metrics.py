@@ -6,7 +6,7 @@ from enum import StrEnum
 from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
 
 from onefold.deliveries import sweep
-from onefold.merges import reconciler
+from onefold.merges.workflow import reconciler
 from onefold.runtime import Runtime
 
 NAMESPACE = "Onefold"

@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Mapping
 
-from onefold.aws.clients import client
+from onefold.aws_clients import client
 from onefold.edges import Topic
 
 GAP_SECONDS = 1

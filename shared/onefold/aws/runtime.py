@@ -8,11 +8,11 @@ from psycopg import OperationalError
 from psycopg.conninfo import make_conninfo
 
 from onefold.aws.announcer import TopicAnnouncer
-from onefold.aws.clients import client
 from onefold.aws.files import BucketFiles
 from onefold.aws.nudges import QueueNudges
 from onefold.aws.settings import StackSettings
 from onefold.aws.workflows import StateMachineWorkflows
+from onefold.aws_clients import client
 from onefold.db import Database
 from onefold.logs import log_fault
 from onefold.runtime import Runtime

@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 from typing import Literal
 
-from onefold.aws.clients import client
+from onefold.aws_clients import client
 
 
 class StateMachineWorkflows:

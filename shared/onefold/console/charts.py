@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from onefold.console.formats import duration, number
-from onefold.deliveries import tallies
-from onefold.deliveries.tallies import Tally
+from onefold.deliveries import metrics
+from onefold.deliveries.metrics import Tally
 
 OUTCOMES = {"delivered": "Delivered", "retrying": "Failed, to retry", "dead": "Dead"}
 PERCENTILES = {"p95": 0.95, "median": 0.5}
@@ -34,7 +34,7 @@ class Chart:
 
 class Day:
     def __init__(self, hours: list[Tally]) -> None:
-        self.total = tallies.total(hours)
+        self.total = metrics.total(hours)
         self.outcomes = _outcomes(hours)
         self.latency = _latency(hours)
 

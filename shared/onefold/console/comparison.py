@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
 from onefold.merges.models import Preview
-from onefold.merges.survivorship import OPT_OUT, holds_one_value
+from onefold.merges.planning.survivorship import OPT_OUT, holds_one_value
 from onefold.records import values
 from onefold.records.field_times import CUSTOM
 from onefold.records.kinds import Kind

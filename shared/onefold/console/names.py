@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from onefold.console.formats import short, words
 from onefold.console.routing import url
 from onefold.errors import NotFound
-from onefold.imports import service as imports
+from onefold.imports.jobs import service as imports
 from onefold.integrations import connections, installations, manifests, subscriptions
 from onefold.records import reads
 from onefold.records.kinds import display_name, kind_of

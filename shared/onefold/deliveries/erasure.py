@@ -11,9 +11,9 @@ from time import sleep
 
 from psycopg.types.json import Json
 
-from onefold.deliveries import claims
-from onefold.deliveries.claims import Claim
-from onefold.deliveries.leases import CONSENT_SECONDS
+from onefold.deliveries.queue import claims
+from onefold.deliveries.queue.claims import Claim
+from onefold.deliveries.queue.leases import CONSENT_SECONDS
 from onefold.runtime import Runtime, Tx
 
 MARGIN_SECONDS = 0.25  # For a request that was allowed at the last moment to reach the network.

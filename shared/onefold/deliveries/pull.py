@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from onefold.deliveries import tallies
+from onefold.deliveries import metrics
 from onefold.deliveries.models import delivery_id
 from onefold.errors import Conflict, Forbidden, Invalid
 from onefold.integrations import connections, store
@@ -105,7 +105,7 @@ def acknowledge(tx: Tx, caller: Caller, id: str, cursor: int) -> Acknowledgement
         after=line["cursor"],
         cursor=cursor,
     )
-    tallies.add(tx, {(tx.workspace_id, id, "delivered", None): acknowledged})
+    metrics.add(tx, {(tx.workspace_id, id, "delivered", None): acknowledged})
     return Acknowledgement(cursor=cursor, acknowledged=acknowledged)
 
 

@@ -1,9 +1,10 @@
 """The minute's round for deliveries: lost nudges, due retries, expired leases, marks and retention."""
 
-from onefold.deliveries import leases, retention
+from onefold.deliveries import retention
+from onefold.deliveries.queue import leases
 from onefold.edges import Topic
-from onefold.events import marks
-from onefold.integrations import past_filters
+from onefold.events import commit_order
+from onefold.integrations.filters import past_filters
 from onefold.runtime import Deadline, Runtime
 
 RETENTION_SECONDS = 15
@@ -17,7 +18,7 @@ def sweep(runtime: Runtime) -> None:
         if due and due <= tx.now:
             tx.nudge(Topic.DELIVER)
     with runtime.transaction() as tx:
-        marks.renew(tx)
+        commit_order.renew(tx)
         past_filters.purge(tx)
     retention.remove_expired(runtime, Deadline(RETENTION_SECONDS))
 

@@ -1,12 +1,12 @@
 """Checking one record, saved or not, against the workspace as it is now. It takes a few index lookups and no scan."""
 
 from onefold.db.sets import ours
-from onefold.duplicates import apart, learned, subjects
+from onefold.duplicates import exclusions, saved_model, subjects
 from onefold.duplicates.groups import Match
 from onefold.duplicates.matching.channels import MAX_VALUES
 from onefold.duplicates.matching.fields import Subject
 from onefold.duplicates.matching.names import clean_name, nicknames_of
-from onefold.duplicates.matching.one import Cleaned, Judge
+from onefold.duplicates.matching.single_record import Cleaned, Judge
 from onefold.duplicates.matching.vocabulary import LEGAL_FORMS, NAME_FILLERS
 from onefold.records import indexing, reads
 from onefold.records.kinds import CONTACT, Kind, display_name
@@ -24,12 +24,12 @@ def check(tx: Tx, kind: Kind, record: Record) -> list[Match]:
     """The record's likely duplicates, the likeliest first. An unsaved record has no id."""
     profile, subject = subjects.PROFILES[kind.name], subjects.subject_of(record)
     ids = _candidate_ids(tx, kind, record, subject) - {subject.id, record.get("parent_id")}
-    kept_apart = apart.pairs_among(tx, kind, [subject.id, *ids]) if subject.id else set()
+    kept_apart = exclusions.pairs_among(tx, kind, [subject.id, *ids]) if subject.id else set()
     ids = {id for id in ids if (subject.id, id) not in kept_apart}
 
     one = Cleaned(profile, subject)
     candidates = [Cleaned(profile, each) for each in subjects.load(tx, kind, list(ids))]
-    model, frequencies = learned.recall(tx, kind, one.keys.union(*(each.keys for each in candidates)))
+    model, frequencies = saved_model.recall(tx, kind, one.keys.union(*(each.keys for each in candidates)))
     found = Judge(profile, model, frequencies, [one, *candidates]).matches(one, candidates)
 
     records = reads.load(tx, kind, [id for id, _, _ in found])

@@ -10,7 +10,7 @@ from itertools import combinations
 from pydantic import Field
 
 from onefold.db import Row
-from onefold.duplicates import apart
+from onefold.duplicates import exclusions
 from onefold.errors import Conflict, Invalid, found
 from onefold.ids import new_id
 from onefold.models import Id, Input, Model
@@ -109,7 +109,7 @@ def dismiss(tx: Tx, id: str, dismissal: Dismissal) -> list[NotDuplicate]:
             raise Invalid(f"record_ids.{index}", "is not in this group")
     pairs = list(combinations(group.record_ids, 2))
     across = [(one, other) for one, other in pairs if (one in outsiders) != (other in outsiders)]
-    return apart.remember(tx, KINDS[group.kind], across or pairs)
+    return exclusions.remember(tx, KINDS[group.kind], across or pairs)
 
 
 def _still_standing(tx: Tx, kind: Kind, rows: list[Row]) -> list[Row]:
@@ -119,7 +119,7 @@ def _still_standing(tx: Tx, kind: Kind, rows: list[Row]) -> list[Row]:
         ids=[id for row in rows for id in row["record_ids"]],
     )
     names = {record["id"]: display_name(record) for record in records}
-    kept_apart = apart.pairs_among(tx, kind, list(names))
+    kept_apart = exclusions.pairs_among(tx, kind, list(names))
     standing, spent = [], []
     for row in rows:
         ids = _without_outsiders([id for id in row["record_ids"] if id in names], kept_apart)
@@ -138,7 +138,7 @@ def _still_standing(tx: Tx, kind: Kind, rows: list[Row]) -> list[Row]:
     return standing
 
 
-def _without_outsiders(ids: list[str], kept_apart: set[apart.Pair]) -> list[str]:
+def _without_outsiders(ids: list[str], kept_apart: set[exclusions.Pair]) -> list[str]:
     """Drops the member that is kept apart from the most others, until no two are."""
     while kept_apart and ids:
         objections = {id: sum((id, other) in kept_apart for other in ids) for id in reversed(ids)}

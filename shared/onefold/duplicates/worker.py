@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from datetime import datetime, timedelta
 
 from onefold.db import Row
-from onefold.duplicates import apart, groups, learned, subjects
+from onefold.duplicates import exclusions, groups, saved_model, subjects
 from onefold.duplicates.matching.fields import Subject
 from onefold.errors import Refusal, TooLarge
 from onefold.logs import log, log_fault
@@ -79,12 +79,12 @@ def _scan(tx: Tx, scan: Row) -> None:
     findings = find_duplicates(
         subjects.PROFILES[kind.name],
         records(),
-        apart.all_pairs(tx, kind),
+        exclusions.all_pairs(tx, kind),
         lambda done: report(READING + MATCHING * done),
     )
 
     groups.replace(tx, kind, scan["id"], findings.groups)
-    learned.replace(tx, kind, scan["id"], findings.model, findings.frequencies)
+    saved_model.replace(tx, kind, scan["id"], findings.model, findings.frequencies)
     counts = {"id": scan["id"], "records": findings.model.records, "groups": len(findings.groups)}
     tx.run(
         """UPDATE onefold.duplicate_scans

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from onefold.db import Row
 from onefold.errors import Invalid
-from onefold.integrations import guard
+from onefold.integrations import address_guard
 
 Kind = Literal["webhook", "pull", "sqs", "eventbridge"]
 
@@ -34,15 +34,15 @@ class AwsResource(NamedTuple):
     arn: str
 
 
-def check_address(connection: Row, allowed: Sequence[guard.Network]) -> None:
+def check_address(connection: Row, allowed: Sequence[address_guard.Network]) -> None:
     kind = connection["kind"]
     for field in ("url", "event_bus_arn", "role_arn"):
         if (connection[field] is None) == (field in FIELDS[kind]):
             raise Invalid(field, f"is {'needed' if field in FIELDS[kind] else 'not used'} when kind is {kind}")
     if kind == "webhook":
         try:
-            guard.check_url(connection["url"], allowed)
-        except guard.Refused as refusal:
+            address_guard.check_url(connection["url"], allowed)
+        except address_guard.Refused as refusal:
             raise Invalid("url", str(refusal), code="address_refused") from None
     elif kind == "sqs":
         queue(connection["url"], connection["role_arn"])

@@ -7,11 +7,12 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, StrictBool
 
 from onefold.db import Row
+from onefold.deliveries.queue import backoffs, positions
+from onefold.deliveries.queue.backoffs import Backoff
 from onefold.errors import Conflict
 from onefold.ids import new_id
-from onefold.integrations import backoffs, flow, guard, lines, signing, store, trails
+from onefold.integrations import address_guard, flow, history, signing, store
 from onefold.integrations.addresses import FIELDS, Kind, check_address
-from onefold.integrations.backoffs import Backoff
 from onefold.models import Id, Input, Label, Model
 from onefold.paging import Page, PageQuery
 from onefold.records.models import Versioned
@@ -79,7 +80,7 @@ class Connection(Model):
         """The path or query of a webhook's URL often holds a token, which lets anyone write to the receiver."""
         if self.kind != "webhook" or not self.url or caller.role in keys.ADMINS:
             return self
-        return self.model_copy(update={"url": f"{guard.read_url(self.url).url.origin_ascii}/…"})
+        return self.model_copy(update={"url": f"{address_guard.read_url(self.url).url.origin_ascii}/…"})
 
 
 class ConnectionWithCredential(Connection):
@@ -101,8 +102,8 @@ def connect(tx: Tx, new: NewConnection) -> ConnectionWithCredential:
         external_id=new_external_id() if "role_arn" in FIELDS[new.kind] else None,
         **columns,
     )
-    lines.open_line(tx, row["id"], pushed=new.kind != "pull")
-    trails.record(tx, new.installation_id, "connection.created", row["id"], kind=new.kind)
+    positions.open_line(tx, row["id"], pushed=new.kind != "pull")
+    history.record(tx, new.installation_id, "connection.created", row["id"], kind=new.kind)
     return _with_credential(tx, row, secret)
 
 
@@ -127,7 +128,7 @@ def edit_connection(tx: Tx, id: str, edit: ConnectionEdit) -> Connection:
     if changes := store.changes(row, edit.model_dump(exclude_unset=True)):
         check_address(row | changes, tx.runtime.settings.egress_allow)
         row = store.update(tx, "connection", id, **changes)
-        trails.record(tx, row["installation_id"], "connection.updated", id, changed_fields=list(changes))
+        history.record(tx, row["installation_id"], "connection.updated", id, changed_fields=list(changes))
         backoffs.end(tx, id)
     return get_connection(tx, id)
 
@@ -136,7 +137,7 @@ def retry(tx: Tx, id: str) -> Connection:
     """Ends the connection's backoff, if it has one."""
     row = check_connected(store.get(tx, "connection", id))
     if backoffs.end(tx, id):
-        trails.record(tx, row["installation_id"], "connection.retried", id)
+        history.record(tx, row["installation_id"], "connection.retried", id)
     return get_connection(tx, id)
 
 
@@ -153,7 +154,7 @@ def rotate(tx: Tx, id: str, rotation: Rotation) -> ConnectionWithCredential:
         _revoke_keys(tx, id, keep_newest=not rotation.revoke_previous)
     else:
         raise Conflict(f"{id} sends through an AWS role, so it has no secret.", code="no_secret")
-    trails.record(tx, row["installation_id"], "connection.secret_rotated", id, **rotation.model_dump())
+    history.record(tx, row["installation_id"], "connection.secret_rotated", id, **rotation.model_dump())
     return _with_credential(tx, row, secret)
 
 
@@ -163,7 +164,7 @@ def disconnect(tx: Tx, id: str) -> None:
         flow.cut_off(tx, flow.lock_subscriptions(tx, "connection_id", id), "connection_disconnected")
         store.update(tx, "connection", id, status="disconnected", sealed_secret=None, **_NO_PREVIOUS_SECRETS)
         _revoke_keys(tx, id, keep_newest=False)
-        trails.record(tx, row["installation_id"], "connection.disconnected", id)
+        history.record(tx, row["installation_id"], "connection.disconnected", id)
 
 
 def check_connected(row: Row) -> Row:

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field
 from onefold.errors import found
 from onefold.models import Model
 from onefold.paging import Page, PageQuery, page
-from onefold.records.projections import CATALOG
+from onefold.records.event_catalog import CATALOG
 
 Schema = dict[str, Any]
 

@@ -10,8 +10,9 @@ from typing import Literal
 
 from onefold.db import Row
 from onefold.db.sets import ours
-from onefold.events import marks
-from onefold.integrations import lines, returns, store
+from onefold.deliveries.queue import positions, requeue
+from onefold.events import commit_order
+from onefold.integrations import store
 from onefold.runtime import Tx
 
 Reason = Literal["type_withdrawn", "connection_disconnected", "subscription_removed"]
@@ -48,25 +49,25 @@ def start(tx: Tx, subscriptions: Sequence[Row]) -> None:
               AND (SELECT status FROM onefold.connections WHERE id = s.connection_id) = 'connected'
             RETURNING key, connection_id""",
         keys=_keys(subscriptions),
-        mark=marks.make(tx),
+        mark=commit_order.make(tx),
     )
-    lines.take_places(tx, {each["connection_id"]: 0 for each in started})  # Locks each line, and wakes its sender.
-    returns.begin(tx, started)
+    positions.take_places(tx, {each["connection_id"]: 0 for each in started})  # Locks each line, and wakes its sender.
+    requeue.begin(tx, started)
 
 
 def stop(tx: Tx, subscriptions: Sequence[Row]) -> None:
     """Later changes make no deliveries. The deliveries that are waiting keep waiting."""
     if subscriptions:
-        _stop_at(tx, subscriptions, marks.make(tx))
+        _stop_at(tx, subscriptions, commit_order.make(tx))
 
 
 def cut_off(tx: Tx, subscriptions: Sequence[Row], reason: Reason) -> None:
     """Stops them, and fails what is waiting: both the deliveries in line and the changes not yet routed."""
     if not subscriptions:
         return
-    mark = marks.make(tx)
+    mark = commit_order.make(tx)
     _stop_at(tx, subscriptions, mark)
-    ends = lines.take_places(tx, {each["connection_id"]: 0 for each in subscriptions})
+    ends = positions.take_places(tx, {each["connection_id"]: 0 for each in subscriptions})
     tx.run(
         """UPDATE onefold.subscriptions
            SET cut_off_seq = %(mark)s, cut_off_place = (%(ends)s::jsonb ->> connection_id)::bigint,
@@ -77,7 +78,7 @@ def cut_off(tx: Tx, subscriptions: Sequence[Row], reason: Reason) -> None:
         ends=ends,
         reason=reason,
     )
-    lines.drop_waiting(tx, subscriptions)
+    positions.drop_waiting(tx, subscriptions)
 
 
 def _stop_at(tx: Tx, subscriptions: Sequence[Row], mark: int) -> None:

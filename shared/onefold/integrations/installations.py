@@ -9,7 +9,7 @@ from pydantic import Field
 from onefold.db import Row
 from onefold.errors import Conflict, Invalid
 from onefold.ids import new_id
-from onefold.integrations import flow, store, subscriptions, trails
+from onefold.integrations import flow, history, store, subscriptions
 from onefold.integrations.event_types import TypeNames
 from onefold.models import Id, Input, Model
 from onefold.paging import Page, PageQuery
@@ -47,7 +47,7 @@ class Installation(Model):
 def install(tx: Tx, new: NewInstallation) -> Installation:
     _check_declared(store.get(tx, "integration", new.integration_id, "FOR SHARE"), new.accepted_events)
     row = store.create(tx, "installation", new_id("installation"), **new.model_dump())
-    trails.record(tx, row["id"], "installation.created", row["id"], **new.model_dump(), widening=True)
+    history.record(tx, row["id"], "installation.created", row["id"], **new.model_dump(), widening=True)
     return Installation.model_validate(row)
 
 
@@ -83,7 +83,7 @@ def uninstall(tx: Tx, id: str) -> None:
         raise Conflict(f"{connected} is still connected. Disconnect every connection first.", code="still_connected")
     subscriptions.remove_all(tx, flow.lock_subscriptions(tx, "installation_id", id))
     store.update(tx, "installation", id, removed_at=tx.now)
-    trails.record(tx, id, "installation.uninstalled", id)
+    history.record(tx, id, "installation.uninstalled", id)
 
 
 def _check_declared(integration: Row, accepted: Sequence[str]) -> None:
@@ -100,15 +100,15 @@ def _apply(tx: Tx, before: Row, changes: Row) -> Row:
     subscribed = flow.lock_subscriptions(tx, "installation_id", id)
 
     if withdrawn := [type for type in before["accepted_events"] if type not in after["accepted_events"]]:
-        trails.record(tx, id, "installation.events_withdrawn", id, events=withdrawn)
+        history.record(tx, id, "installation.events_withdrawn", id, events=withdrawn)
         subscriptions.withdraw_all(tx, [each for each in subscribed if each["event_type"] in withdrawn])
     if accepted := [type for type in after["accepted_events"] if type not in before["accepted_events"]]:
-        trails.record(tx, id, "installation.events_accepted", id, events=accepted, widening=True)
+        history.record(tx, id, "installation.events_accepted", id, events=accepted, widening=True)
 
     if changes.get("status") == "suspended":
-        trails.record(tx, id, "installation.suspended", id)
+        history.record(tx, id, "installation.suspended", id)
         flow.stop(tx, subscribed)
     elif changes.get("status") == "enabled":
-        trails.record(tx, id, "installation.resumed", id, widening=True)
+        history.record(tx, id, "installation.resumed", id, widening=True)
         flow.start(tx, subscribed)
     return after

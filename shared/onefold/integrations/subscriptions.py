@@ -15,9 +15,10 @@ from pydantic import Field
 from onefold.db import Row
 from onefold.errors import Invalid
 from onefold.ids import new_id
-from onefold.integrations import flow, past_filters, store, trails
+from onefold.integrations import flow, history, store
 from onefold.integrations.event_types import TypeName
-from onefold.integrations.filters import read_filter
+from onefold.integrations.filters import past_filters
+from onefold.integrations.filters.parser import read_filter
 from onefold.models import Id, Input, Model
 from onefold.paging import Page, PageQuery
 from onefold.runtime import Tx
@@ -213,4 +214,4 @@ def _not_accepted(installation: Row, event_type: str) -> str:
 
 def _record(tx: Tx, row: Row, action: str, **details: Any) -> None:
     about = {name: row[name] for name in ("connection_id", "event_type")}
-    trails.record(tx, row["installation_id"], action, row["id"], **about, **details)
+    history.record(tx, row["installation_id"], action, row["id"], **about, **details)

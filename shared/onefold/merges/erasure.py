@@ -1,8 +1,8 @@
 """What erasing a contact does to merge plans and to the snapshots that merges keep."""
 
 from onefold.db import Row
-from onefold.merges import mentions, plans
-from onefold.merges.applications.links import Members, role_field
+from onefold.merges.planning import mentions, plans
+from onefold.merges.relations.links import Members, role_field
 from onefold.records.deletion import ERASED, blanked
 from onefold.records.models import Record
 from onefold.runtime import Tx

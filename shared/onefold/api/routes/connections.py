@@ -1,7 +1,8 @@
 """Connections: where an installation's deliveries go, or are pulled from."""
 
 from onefold.api.routing import Routes
-from onefold.deliveries import pull, trials
+from onefold.deliveries import pull
+from onefold.deliveries.push import test_event
 from onefold.integrations import connections
 from onefold.integrations.connections import Connection, ConnectionWithCredential
 from onefold.paging import Page
@@ -52,9 +53,9 @@ def retry_connection(tx: Tx, caller: Caller, id: str) -> Connection:
 
 
 @routes.post("/connections/<id>/test", ADMINS)
-def send_test_event(tx: Tx, id: str) -> trials.Trial:
+def send_test_event(tx: Tx, id: str) -> test_event.Trial:
     """Sends an `onefold.test` event now, and shows what the destination answered."""
-    return trials.send_test_event(tx, id)
+    return test_event.send_test_event(tx, id)
 
 
 @routes.get("/connections/<id>/pull", PULLERS)

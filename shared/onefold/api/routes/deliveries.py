@@ -1,8 +1,9 @@
 """Deliveries, their attempts, and what needs a person's attention."""
 
 from onefold.api.routing import Routes
-from onefold.deliveries import attention, reads, replays
+from onefold.deliveries import attention, reads
 from onefold.deliveries.models import Attempt, Delivery, DeliveryWithEvent
+from onefold.deliveries.replay import replays
 from onefold.paging import Page
 from onefold.runtime import Tx
 from onefold.workspaces.keys import OPERATORS, READERS

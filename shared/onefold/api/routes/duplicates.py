@@ -3,7 +3,7 @@
 from typing import Any
 
 from onefold.api.routing import Routes
-from onefold.duplicates import apart, groups, scans
+from onefold.duplicates import exclusions, groups, scans
 from onefold.duplicates.groups import Match
 from onefold.models import Input
 from onefold.paging import Page, PageQuery
@@ -52,21 +52,21 @@ def dismiss_duplicate_group(tx: Tx, id: str, body: groups.Dismissal) -> Page[Not
 
 
 @routes.post("/not-duplicates", EDITORS, status=201)
-def mark_not_duplicates(tx: Tx, body: apart.DistinctRecords) -> Page[NotDuplicate]:
+def mark_not_duplicates(tx: Tx, body: exclusions.DistinctRecords) -> Page[NotDuplicate]:
     """For records that need not be in a group. Each pair is remembered, and makes its earlier plans stale."""
-    return Page[Any](data=apart.mark_distinct(tx, body.record_ids))
+    return Page[Any](data=exclusions.mark_distinct(tx, body.record_ids))
 
 
 @routes.get("/not-duplicates", READERS)
-def list_not_duplicates(tx: Tx, query: apart.NotDuplicateQuery) -> Page[NotDuplicate]:
+def list_not_duplicates(tx: Tx, query: exclusions.NotDuplicateQuery) -> Page[NotDuplicate]:
     """Newest first."""
-    return apart.list_pairs(tx, query)
+    return exclusions.list_pairs(tx, query)
 
 
 @routes.delete("/not-duplicates/<id>", EDITORS)
 def forget_not_duplicate(tx: Tx, id: str) -> None:
     """The next scan may group the two again."""
-    apart.forget(tx, id)
+    exclusions.forget(tx, id)
 
 
 def declare_checks(kind: Kind) -> None:

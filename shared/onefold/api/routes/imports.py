@@ -2,7 +2,8 @@
 
 from onefold.api.routing import Routes
 from onefold.errors import Invalid
-from onefold.imports import export, problems, service
+from onefold.exports import export
+from onefold.imports.jobs import problems, service
 from onefold.imports.models import Import, ImportEdit, NewImport, Problem, TextPage
 from onefold.paging import Page, PageQuery
 from onefold.runtime import Tx

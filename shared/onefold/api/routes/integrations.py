@@ -2,7 +2,7 @@
 
 from onefold.api.routing import Routes
 from onefold.audit import AuditEntry
-from onefold.integrations import event_types, installations, manifests, trails
+from onefold.integrations import event_types, history, installations, manifests
 from onefold.integrations.installations import Installation
 from onefold.integrations.manifests import Integration
 from onefold.paging import Page, PageQuery
@@ -79,4 +79,4 @@ def uninstall(tx: Tx, id: str) -> None:
 @routes.get("/installations/<id>/history", READERS)
 def list_installation_history(tx: Tx, id: str, query: PageQuery) -> Page[AuditEntry]:
     """Newest first."""
-    return trails.history(tx, id, query)
+    return history.history(tx, id, query)

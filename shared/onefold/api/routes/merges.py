@@ -3,8 +3,10 @@
 from pydantic import Field
 
 from onefold.api.routing import Routes
-from onefold.merges import attempts, batches, plans, rules
+from onefold.merges.batches import batches
+from onefold.merges.execution import attempts
 from onefold.merges.models import Approval, Merge, Plan, PlanRequest
+from onefold.merges.planning import plans, rules
 from onefold.models import Id, Input
 from onefold.paging import Page, PageQuery
 from onefold.runtime import Tx

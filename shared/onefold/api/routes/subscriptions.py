@@ -1,8 +1,8 @@
 """Subscriptions, and sending their past again."""
 
 from onefold.api.routing import Routes
-from onefold.deliveries import backfills, replays
-from onefold.deliveries.windows import Progress
+from onefold.deliveries.replay import backfills, replays
+from onefold.deliveries.replay.windows import Progress
 from onefold.integrations import subscriptions
 from onefold.integrations.subscriptions import Subscription
 from onefold.paging import Page

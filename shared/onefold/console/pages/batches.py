@@ -5,8 +5,9 @@ from onefold.console.requests import Request
 from onefold.console.routing import Routes, url
 from onefold.duplicates import groups
 from onefold.errors import Conflict
-from onefold.merges import batches, plans
+from onefold.merges.batches import batches
 from onefold.merges.models import MAX_ABSORBED, PlanRequest
+from onefold.merges.planning import plans
 from onefold.workspaces.keys import EDITORS, READERS
 
 GROUPS_PER_REQUEST = batches.MAX_RECORDS_PER_REQUEST // (MAX_ABSORBED + 1)

@@ -6,7 +6,7 @@ from onefold.console.charts import Day
 from onefold.console.replies import Redirect, Reply, View
 from onefold.console.requests import Fields, Request
 from onefold.console.routing import Routes, url
-from onefold.deliveries import tallies
+from onefold.deliveries import metrics
 from onefold.integrations import connections, installations, subscriptions
 from onefold.integrations.connections import ConnectionEdit, ConnectionWithCredential, NewConnection, Rotation
 from onefold.workspaces.keys import ADMINS, OPERATORS, READERS
@@ -32,7 +32,7 @@ def show_connection(request: Request, id: str) -> View:
         connection=connection,
         subscriptions=subscribed,
         open_types=[type for type in accepted if all(each.event_type != type for each in subscribed)],
-        day=Day(tallies.last_day(tx, id)),
+        day=Day(metrics.last_day(tx, id)),
     )
 
 
@@ -57,7 +57,7 @@ def retry_connection(request: Request, id: str) -> Redirect:
 
 @routes.post("/connections/<id>/test", ADMINS)
 def send_test(request: Request, id: str) -> View:
-    from onefold.deliveries.trials import send_test_event  # Only this page needs the senders.
+    from onefold.deliveries.push.test_event import send_test_event  # Only this page needs the senders.
 
     return View("integrations/trial.html", id=id, trial=send_test_event(request.tx, id))
 

@@ -3,7 +3,8 @@
 from onefold.console.replies import Redirect, View
 from onefold.console.requests import Request
 from onefold.console.routing import Routes, url
-from onefold.deliveries import reads, replays
+from onefold.deliveries import reads
+from onefold.deliveries.replay import replays
 from onefold.integrations import subscriptions
 from onefold.workspaces.keys import OPERATORS, READERS
 

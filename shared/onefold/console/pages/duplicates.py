@@ -3,7 +3,7 @@
 from onefold.console.replies import Redirect, Reply, View
 from onefold.console.requests import Request
 from onefold.console.routing import Routes, url
-from onefold.duplicates import apart, groups, scans
+from onefold.duplicates import exclusions, groups, scans
 from onefold.errors import Conflict, NotFound
 from onefold.models import parse
 from onefold.paging import PageQuery
@@ -42,12 +42,14 @@ def dismiss_group(request: Request, id: str) -> Redirect:
 
 @routes.get("/not-duplicates", READERS)
 def list_pairs(request: Request) -> View:
-    return View("duplicates/pairs.html", page=apart.list_pairs(request.tx, request.page(apart.NotDuplicateQuery)))
+    return View(
+        "duplicates/pairs.html", page=exclusions.list_pairs(request.tx, request.page(exclusions.NotDuplicateQuery))
+    )
 
 
 @routes.post("/not-duplicates/<id>/forget", EDITORS)
 def forget_pair(request: Request, id: str) -> Redirect:
-    apart.forget(request.tx, id)
+    exclusions.forget(request.tx, id)
     return Redirect(url("list_pairs"), "The next scan may group the two again.")
 
 

@@ -8,7 +8,8 @@ from onefold.console.replies import File, Redirect, View, piece_of_download
 from onefold.console.requests import Fields, Request
 from onefold.console.routing import Routes, url
 from onefold.errors import Conflict
-from onefold.imports import mapping, problems, service
+from onefold.imports.columns import mapping
+from onefold.imports.jobs import problems, service
 from onefold.imports.models import Import, NewImport
 from onefold.imports.options import Options
 from onefold.paging import PageQuery

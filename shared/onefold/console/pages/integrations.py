@@ -3,11 +3,11 @@
 from onefold.console.replies import Redirect, View
 from onefold.console.requests import Request
 from onefold.console.routing import Routes, url
-from onefold.integrations import connections, event_types, installations, manifests, subscriptions, trails
+from onefold.integrations import connections, event_types, history, installations, manifests, subscriptions
 from onefold.integrations.installations import InstallationEdit, InstallationQuery, NewInstallation
 from onefold.models import parse
 from onefold.paging import MAX_PAGE_ROWS, PageQuery
-from onefold.records.projections import CATALOG
+from onefold.records.event_catalog import CATALOG
 from onefold.workspaces.keys import ADMINS, READERS
 
 RECENT = 10
@@ -61,14 +61,14 @@ def show_installation(request: Request, id: str) -> View:
         integration=manifests.get_integration(tx, installation.integration_id),
         page=connections.list_connections(tx, request.page(connections.ConnectionQuery, installation_id=id)),
         subscriptions=subscriptions.list_subscriptions(tx, subscribed).data,
-        history=trails.history(tx, id, PageQuery(limit=RECENT)),
+        history=history.history(tx, id, PageQuery(limit=RECENT)),
         event_types=EVENT_TYPES,
     )
 
 
 @routes.get("/installations/<id>/history", READERS)
 def list_installation_history(request: Request, id: str) -> View:
-    return View("integrations/history.html", id=id, page=trails.history(request.tx, id, request.plain_page))
+    return View("integrations/history.html", id=id, page=history.history(request.tx, id, request.plain_page))
 
 
 @routes.post("/installations/<id>/events", ADMINS)

@@ -4,8 +4,9 @@ from onefold.console import comparison
 from onefold.console.replies import Redirect, View
 from onefold.console.requests import Request
 from onefold.console.routing import Routes, url
-from onefold.merges import attempts, plans
+from onefold.merges.execution import attempts
 from onefold.merges.models import Merge, PlanSummary
+from onefold.merges.planning import plans
 from onefold.records import reads
 from onefold.records.kinds import KINDS
 from onefold.runtime import Tx

@@ -7,11 +7,11 @@ from onefold.console.pages.merges import with_plans
 from onefold.console.replies import Redirect, View
 from onefold.console.requests import Request
 from onefold.console.routing import Routes, url
-from onefold.deliveries import attention, tallies
+from onefold.deliveries import attention, metrics
 from onefold.duplicates import groups, scans
-from onefold.imports import service as imports
+from onefold.imports.jobs import service as imports
 from onefold.integrations import installations
-from onefold.merges import attempts
+from onefold.merges.execution import attempts
 from onefold.paging import PageQuery
 from onefold.records import reads
 from onefold.records.kinds import KINDS
@@ -37,7 +37,7 @@ def show_overview(request: Request) -> View:
             for kind in KINDS.values()
         },
         latest_import=next(iter(imports.list_imports(tx, one).data), None),
-        day=Day(tallies.last_day(tx)),
+        day=Day(metrics.last_day(tx)),
         merges=with_plans(tx, attempts.list_merges(tx, attempts.MergeQuery(limit=RECENT)).data),
         has_records=any(reads.list_records(tx, kind, reads.RecordQuery(limit=1)).data for kind in KINDS.values()),
         has_scanned=bool(scans.list_scans(tx, one).data),

@@ -9,7 +9,7 @@ from onefold.console.replies import File, Redirect, Reply, View, piece_of_downlo
 from onefold.console.requests import Request
 from onefold.console.routing import Routes, url
 from onefold.errors import Conflict, NotFound, found
-from onefold.imports import export
+from onefold.exports import export
 from onefold.models import parse
 from onefold.paging import PageQuery
 from onefold.records import attachments, deletion, reads, writes

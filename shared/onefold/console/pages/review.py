@@ -17,9 +17,10 @@ from onefold.console.requests import Fields, Request
 from onefold.console.routing import Routes, url, with_query
 from onefold.duplicates import groups
 from onefold.errors import Conflict, Invalid, NotFound
-from onefold.merges import attempts, plans
+from onefold.merges.execution import attempts
 from onefold.merges.models import Plan, PlanRequest
-from onefold.merges.previews import failed_plan_of, preview_plan
+from onefold.merges.planning import plans
+from onefold.merges.planning.previews import failed_plan_of, preview_plan
 from onefold.models import Input, parse
 from onefold.paging import PageQuery
 from onefold.records import reads

@@ -8,7 +8,8 @@ from onefold.console.record_form import read_json
 from onefold.console.replies import Redirect, Reply, View
 from onefold.console.requests import Fields, Request
 from onefold.console.routing import Routes, url
-from onefold.deliveries import backfills, forecasts, reads, replays
+from onefold.deliveries import reads
+from onefold.deliveries.replay import backfills, estimates, replays
 from onefold.integrations import subscriptions
 from onefold.integrations.subscriptions import NewSubscription, SubscriptionEdit
 from onefold.models import parse
@@ -64,7 +65,7 @@ def count_replay(request: Request, id: str) -> View:
         id=id,
         verb="replay",
         window=window,
-        forecast=forecasts.of_replay(request.tx, id, window),
+        forecast=estimates.of_replay(request.tx, id, window),
     )
 
 
@@ -78,7 +79,7 @@ def replay(request: Request, id: str) -> Reply:
 @routes.get("/subscriptions/<id>/backfill", ADMINS)
 def count_backfill(request: Request, id: str) -> View:
     window = _backfill(request, request.query)
-    forecast = forecasts.of_backfill(request.tx, id, window)
+    forecast = estimates.of_backfill(request.tx, id, window)
     return View("deliveries/resend.html", id=id, verb="backfill", window=window, forecast=forecast)
 
 

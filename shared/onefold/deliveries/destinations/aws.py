@@ -13,8 +13,8 @@ from typing import Any, ClassVar
 from botocore.config import Config
 from botocore.exceptions import ClientError, ConnectionError, HTTPClientError, NoCredentialsError
 
-from onefold.aws import clients
-from onefold.deliveries.destinations import roles, sessions, shortages
+from onefold import aws_clients
+from onefold.deliveries.destinations import aws_roles, aws_sessions, local_faults
 from onefold.deliveries.destinations.adapter import ATTEMPT_SECONDS, Gate, Message, Outcome, excerpt, open_gate, with_id
 from onefold.integrations import addresses
 from onefold.integrations.connections import MAX_IN_FLIGHT
@@ -24,7 +24,7 @@ ENTRY_OVERHEAD_BYTES = 300
 BUS_CHECK_SECONDS = 5.0  # How long a bus that was seen to exist is taken to be there still.
 
 # A failure is one attempt, and the schedule decides about the next.
-_CONFIG = clients.CONFIG.merge(Config(retries={"total_max_attempts": 1}, max_pool_connections=MAX_IN_FLIGHT))
+_CONFIG = aws_clients.CONFIG.merge(Config(retries={"total_max_attempts": 1}, max_pool_connections=MAX_IN_FLIGHT))
 _calls = ThreadPoolExecutor(max_workers=1024, thread_name_prefix="aws")
 
 
@@ -34,7 +34,7 @@ class _AwsAdapter(ABC):
     actions: ClassVar[tuple[str, ...]]
 
     def __init__(self, resource: addresses.AwsResource, role_arn: str, external_id: str) -> None:
-        self._access = roles.Access(self.service, self.actions, resource, role_arn, external_id)
+        self._access = aws_roles.Access(self.service, self.actions, resource, role_arn, external_id)
         self._assuming = Lock()  # So that requests which start together share one session.
 
     async def send(self, messages: Sequence[Message], gate: Gate = open_gate) -> Sequence[Outcome]:
@@ -42,7 +42,7 @@ class _AwsAdapter(ABC):
         deadline = time.monotonic() + ATTEMPT_SECONDS
         try:
             client = await asyncio.wait_for(run(_calls, self._client), ATTEMPT_SECONDS)
-        except roles.Refused as refusal:
+        except aws_roles.Refused as refusal:
             return [Outcome("role_refused", response=str(refusal))] * len(messages)
 
         outcomes: list[Outcome] = []
@@ -57,7 +57,7 @@ class _AwsAdapter(ABC):
 
     def _client(self) -> Any:
         with self._assuming:
-            return sessions.client_for(self._access, _client_in_role)
+            return aws_sessions.client_for(self._access, _client_in_role)
 
     def _check_destination(self, client: Any) -> None:  # noqa: B027
         """Raises ClientError if what is put would be lost without an error."""
@@ -131,13 +131,13 @@ class EventBridge(_AwsAdapter):
         ]
 
 
-def _client_in_role(access: roles.Access) -> Any:
+def _client_in_role(access: aws_roles.Access) -> Any:
     try:
-        credentials = roles.checked_credentials(clients.client("sts"), access)
+        credentials = aws_roles.checked_credentials(aws_clients.client("sts"), access)
     except NoCredentialsError:
-        clients.client.cache_clear()  # A client that was made without credentials never looks for them again.
+        aws_clients.client.cache_clear()  # A client that was made without credentials never looks for them again.
         raise
-    return clients.new_client(
+    return aws_clients.new_client(
         access.service,
         region_name=access.resource.region,
         aws_access_key_id=credentials["AccessKeyId"],
@@ -170,7 +170,7 @@ def _failure(error: Exception) -> Outcome:
     if isinstance(error, TimeoutError):
         return Outcome("timeout", response="AWS did not answer in time")
     if not isinstance(error, ClientError):
-        shortages.raise_if_shortage(error)
+        local_faults.raise_if_shortage(error)
         return Outcome("connection", response=excerpt(str(error).encode()))
     code = error.response["Error"].get("Code", "")
     if code.startswith("ExpiredToken"):  # Onefold kept the role's session for too long.

@@ -12,7 +12,7 @@ from pyreqwest import exceptions
 from pyreqwest.client import Client
 from pyreqwest.response import Response
 
-from onefold.deliveries.destinations import dialling, shortages
+from onefold.deliveries.destinations import local_faults, pinned_clients
 from onefold.deliveries.destinations.adapter import (
     ATTEMPT_SECONDS,
     MAX_RESPONSE_BYTES,
@@ -22,7 +22,7 @@ from onefold.deliveries.destinations.adapter import (
     excerpt,
     open_gate,
 )
-from onefold.integrations import guard
+from onefold.integrations import address_guard
 from onefold.integrations.signing import Signer
 
 NO_CONTENT = 204
@@ -35,18 +35,20 @@ BODY_SECONDS = 1.0  # The status has decided the attempt by then, so a dripping 
 class Webhook:
     batch_size = 1
 
-    def __init__(self, url: str, secrets: Sequence[str], allowed: Sequence[guard.Network]) -> None:
-        self._target = guard.read_url(url)
+    def __init__(self, url: str, secrets: Sequence[str], allowed: Sequence[address_guard.Network]) -> None:
+        self._target = address_guard.read_url(url)
         self._signer = Signer(secrets)
         self._allowed = allowed
-        self._pins: list[dialling.Pin] = []  # One for each permitted address of the host, the last that worked first.
+        self._pins: list[
+            pinned_clients.Pin
+        ] = []  # One for each permitted address of the host, the last that worked first.
         self._trusted_until = 0.0
 
     async def send(self, messages: Sequence[Message], gate: Gate = open_gate) -> Sequence[Outcome]:
         (message,) = messages
         try:
             return [await self._post_to_any_address(message, gate)]
-        except guard.Refused as refusal:
+        except address_guard.Refused as refusal:
             return [Outcome("address_refused", response=f"The URL {refusal}", permanent=True)]
         except (exceptions.RequestError, OSError) as error:
             return [_failure(error)]
@@ -55,12 +57,12 @@ class Webhook:
         start = time.monotonic()
         if start >= self._trusted_until:
             async with asyncio.timeout(ATTEMPT_SECONDS):
-                self._pins = await dialling.checked_pins(self._target, self._allowed)
-            self._trusted_until = start + dialling.LOOKUP_SECONDS
+                self._pins = await pinned_clients.checked_pins(self._target, self._allowed)
+            self._trusted_until = start + pinned_clients.LOOKUP_SECONDS
         deadline = start + ATTEMPT_SECONDS
         failures = []
         for pin in tuple(self._pins):
-            client = dialling.client_for(pin)
+            client = pinned_clients.client_for(pin)
             deadline += await gate()  # That wait is ours, so it is not taken from the receiver's time.
             try:
                 return await self._post(client, message, deadline)
@@ -118,7 +120,7 @@ def _combined(failures: Sequence[Outcome]) -> Outcome:
 
 def _failure(error: Exception) -> Outcome:
     """An attempt that got no answer. Only the innermost cause is kept, because the outer ones repeat the URL."""
-    shortages.raise_if_shortage(error)
+    local_faults.raise_if_shortage(error)
     if isinstance(error, TimeoutError):
         return Outcome("timeout", response="The receiver did not answer in time")
     if not isinstance(error, exceptions.DetailedPyreqwestError):

@@ -5,11 +5,11 @@ from functools import lru_cache, partial
 from typing import Any
 
 from onefold.errors import Invalid
-from onefold.imports.cells import MAX_KEYWORD_LENGTH, parse_json
+from onefold.imports.columns.mapping import known_columns
 from onefold.imports.formats.tables import Row, Table, check_header
 from onefold.imports.formats.text import Text, is_aside
-from onefold.imports.mapping import known_columns
 from onefold.imports.options import MAX_COLUMNS, Options
+from onefold.imports.values.cells import MAX_KEYWORD_LENGTH, parse_json
 
 JSON_LINES = "JSON Lines"
 VCARD = "vCard"

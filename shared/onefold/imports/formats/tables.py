@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
-from onefold.imports.cells import MAX_KEYWORD_LENGTH, tidy
+from onefold.imports.columns.mapping import known_columns
 from onefold.imports.formats.text import MAX_LINE_LENGTH
-from onefold.imports.mapping import known_columns
 from onefold.imports.options import MAX_COLUMNS, Options, Unreadable
+from onefold.imports.values.cells import MAX_KEYWORD_LENGTH, tidy
 
 HEADER_SEARCH_ROWS = 60
 MAX_HEADER_LENGTH = 500_000  # The names are repeated in each record's `custom`, and shown with the import.

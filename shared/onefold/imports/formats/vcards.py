@@ -5,11 +5,11 @@ from typing import Any
 
 import vobject
 
-from onefold.imports.cells import tidy
 from onefold.imports.formats.objects import VCARD, Keys
 from onefold.imports.formats.tables import Row, Table
 from onefold.imports.formats.text import MAX_LINE_LENGTH, Text, is_aside, too_long
 from onefold.imports.options import Unreadable
+from onefold.imports.values.cells import tidy
 
 MAX_PARTS = 50_000  # Properties, their parameters and their values. vobject takes about 700 bytes for each.
 

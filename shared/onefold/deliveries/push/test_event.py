@@ -1,0 +1,47 @@
+"""Sends a test event to a connection, and shows the answer at once. It is not a delivery, and is never retried."""
+
+import asyncio
+import time
+
+from pydantic import Field
+
+from onefold import events
+from onefold.deliveries.destinations.adapter import Message
+from onefold.deliveries.destinations.destination import Destination, attempt
+from onefold.deliveries.models import Attempt
+from onefold.errors import Conflict
+from onefold.ids import new_id
+from onefold.integrations import connections, history, store, subscriptions
+from onefold.runtime import Tx
+
+TEST_EVENT_TYPE = "onefold.test"
+
+
+class Trial(Attempt):
+    id: str = Field(description="The `webhook-id` that was sent")
+    delivered: bool
+
+
+def send_test_event(tx: Tx, id: str) -> Trial:
+    """Commits the caller's transaction, so that none is open while the destination takes its time to answer."""
+    connection = connections.check_connected(store.get(tx, "connection", id))
+    subscriptions.check_enabled(store.get(tx, "installation", connection["installation_id"]))
+    if connection["kind"] == "pull":
+        raise Conflict(f"{id} is a pull connection, so there is nowhere to send to.", code="pull_connection")
+    history.record(tx, connection["installation_id"], "connection.tested", id)
+    tx.commit()
+
+    body = events.body_of(events.Event(TEST_EVENT_TYPE, {"id": id, "version": connection["version"]}), tx.now)
+    message = Message(new_id("test"), body.encode(), attempt=1, lease="")
+    start = time.monotonic()
+    (outcome,) = asyncio.run(attempt(Destination.of(connection, tx.now).adapter(tx.runtime), [message]))
+    return Trial(
+        id=message.id,
+        delivered=outcome.error is None,
+        number=1,
+        started_at=tx.now,
+        duration_ms=round((time.monotonic() - start) * 1000),
+        status=outcome.status,
+        error=outcome.error,
+        response=outcome.response,
+    )

@@ -1,0 +1,1 @@
+"""Each connection's waiting deliveries: their order, who may send them, and when."""

@@ -1,0 +1,1 @@
+"""Deliveries on request: sending some again, or making those that a subscription missed."""

@@ -1,0 +1,87 @@
+"""Makes deliveries on request: for the changes that a subscription missed, or for every record as it is now."""
+
+from collections.abc import Sequence
+
+from psycopg.types.json import Json
+from pydantic import Field, StrictBool
+
+from onefold import events
+from onefold.db import Row
+from onefold.db.sets import any_of
+from onefold.deliveries.models import Status
+from onefold.deliveries.queue import positions
+from onefold.deliveries.replay import windows
+from onefold.deliveries.routing.fanout import Terms, make_deliveries
+from onefold.errors import Invalid
+from onefold.events import commit_order
+from onefold.records import reads
+from onefold.records.kinds import KINDS
+from onefold.runtime import Tx
+
+RECORDS_AT_ONCE = 500
+
+_SNAPSHOT_FACTS: dict[str, dict[str, object]] = {"created": {}, "updated": {"changed_fields": []}}
+
+
+class Backfill(windows.Window):
+    snapshot: StrictBool = Field(False, description="Sends every current record instead, whatever the window")
+    statuses: list[Status] | None = Field(None, description="Taken as in a replay, but a missed change has no status")
+
+
+def backfill(request: Tx, id: str, backfill: Backfill) -> windows.Progress:
+    if backfill.snapshot:
+        return windows.in_steps(request, id, backfill.cursor, _snapshot, "subscription.backfilled", snapshot=True)
+
+    bounds = windows.begin(request, id, backfill)
+
+    def step(tx: Tx, subscription: Row, cursor: str | None) -> windows.Step:
+        seqs, cursor = windows.next_events(tx, subscription, cursor, **bounds)
+        missed = _missed(tx, subscription["key"], seqs)
+        terms = _lock_terms(tx, subscription["key"])
+        return windows.Step(make_deliveries(tx, [(terms, seq) for seq in missed]), cursor)
+
+    return windows.in_steps(request, id, backfill.cursor, step, "subscription.backfilled", **bounds)
+
+
+def _missed(tx: Tx, key: int, seqs: Sequence[int]) -> list[int]:
+    """The changes among these that have no delivery for the subscription, and that routing is not about to give one."""
+    return tx.column(
+        f"""SELECT seq FROM onefold.events e
+           WHERE seq = {any_of("seqs", "bigint")} AND NOT snapshot
+             AND (SELECT 1 FROM onefold.deliveries WHERE (subscription_key, event_seq) = (%(key)s, e.seq)) IS NULL
+             AND (SELECT 1 FROM onefold.outbox WHERE seq = e.seq
+                  AND {commit_order.commit_seq("e.seq")} <@ (SELECT live FROM onefold.subscriptions WHERE key = %(key)s)
+                 ) IS NULL
+           ORDER BY seq FOR KEY SHARE OF e""",
+        seqs=Json(seqs),
+        key=key,
+    )
+
+
+def _snapshot(tx: Tx, subscription: Row, cursor: str | None) -> windows.Step:
+    type = subscription["event_type"]
+    kind, verb = type.split(".")
+    if verb not in _SNAPSHOT_FACTS:
+        raise Invalid(
+            "snapshot", f"needs a subscription to {kind}.created or {kind}.updated, and this one is to {type}"
+        )
+    # The lock keeps a record from being deleted or erased between being read here and its event's commit.
+    ids = tx.column(
+        f"""SELECT id FROM onefold.{KINDS[kind].plural} WHERE workspace_id = %(workspace)s AND id > %(after)s
+            ORDER BY id LIMIT %(limit)s FOR KEY SHARE""",
+        after=cursor or "",
+        limit=RECORDS_AT_ONCE,
+    )
+    # The line is locked before the records are read, so no newer version of one can get in line ahead of it.
+    terms = _lock_terms(tx, subscription["key"])
+    positions.take_places(tx, {terms.connection_id: 0})
+    records = reads.load(tx, KINDS[kind], ids)
+    seqs = events.save_snapshot(tx, [events.Event(type, records[id] | _SNAPSHOT_FACTS[verb]) for id in ids])
+    made = make_deliveries(tx, [(terms, seq) for seq in seqs])
+    return windows.Step(made, ids[-1] if len(ids) == RECORDS_AT_ONCE else None)
+
+
+def _lock_terms(tx: Tx, key: int) -> Terms:
+    """Today's consent and filter: an earlier loss of consent does not count against what is asked for now."""
+    subscription = windows.lock_with_consent(tx, key)
+    return Terms(key, subscription["connection_id"], subscription["event_type"], subscription["filter"])

@@ -1,0 +1,70 @@
+"""Sends deliveries again: one by a retry, or a window of them by a replay."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+from psycopg.types.json import Json
+from pydantic import Field
+
+from onefold import audit
+from onefold.db import Row
+from onefold.deliveries import reads
+from onefold.deliveries.models import DeliveryWithEvent, Status
+from onefold.deliveries.queue import backoffs, positions
+from onefold.deliveries.replay import windows
+from onefold.errors import Conflict
+from onefold.runtime import Tx
+
+REPEATABLE: tuple[Status, ...] = ("retrying", "delivered", "dead", "failed")
+
+
+class Replay(windows.Window):
+    statuses: list[Status] | None = Field(None, min_length=1, description=f"If left out: {', '.join(REPEATABLE)}")
+
+
+def retry(tx: Tx, id: str) -> DeliveryWithEvent:
+    subscription = windows.lock_with_consent(tx, reads.find(tx, id)["subscription_key"])
+    delivery = reads.find(tx, id)
+    backoffs.end(tx, subscription["connection_id"])
+    if not _put_in_line_again(tx, subscription, [delivery["event_seq"]], REPEATABLE):
+        detail = f"{id} is {delivery['status']}. Only a delivery that is {', '.join(REPEATABLE)} can be retried."
+        raise Conflict(detail, code="not_retryable")
+    audit.record(tx, "delivery.retried", id, subscription_id=subscription["id"], was=delivery["status"])
+    return reads.get_delivery(tx, id)
+
+
+def replay(request: Tx, id: str, replay: Replay) -> windows.Progress:
+    bounds = windows.begin(request, id, replay)
+    statuses = [status for status in REPEATABLE if status in (replay.statuses or REPEATABLE)]
+
+    def step(tx: Tx, subscription: Row, cursor: str | None) -> windows.Step:
+        seqs, cursor = windows.next_events(tx, subscription, cursor, **bounds)
+        count = _put_in_line_again(tx, windows.lock_with_consent(tx, subscription["key"]), seqs, statuses)
+        return windows.Step(+Counter(pending=count), cursor)
+
+    return windows.in_steps(request, id, replay.cursor, step, "subscription.replayed", statuses=statuses, **bounds)
+
+
+def _put_in_line_again(tx: Tx, subscription: Row, seqs: Sequence[int], statuses: Collection[Status]) -> int:
+    """Each takes a new place, which voids its old timer and any answer still on its way. Its attempts are kept."""
+    found = tx.column(
+        """SELECT d.ctid::text FROM json_array_elements_text(%(seqs)s) seq, LATERAL (
+               SELECT ctid, status FROM onefold.deliveries
+               WHERE (subscription_key, event_seq) = (%(key)s, seq::bigint) LIMIT 1 FOR NO KEY UPDATE
+           ) d WHERE d.status::text = ANY(%(statuses)s)""",
+        seqs=Json(seqs),
+        key=subscription["key"],
+        statuses=list(statuses),
+    )
+    if not found:
+        return 0
+    (last_place,) = positions.take_places(tx, {subscription["connection_id"]: len(found)}).values()
+    return tx.run(
+        """UPDATE onefold.deliveries d
+           SET status = 'pending', place = %(last_place)s + found.position, attempts = 0, next_attempt_at = NULL,
+               response_status = NULL, error = NULL, updated_at = %(now)s
+           FROM json_array_elements_text(%(found)s) WITH ORDINALITY AS found (row, position)
+           WHERE d.ctid = found.row::tid""",
+        found=Json(found),
+        last_place=last_place,
+    )

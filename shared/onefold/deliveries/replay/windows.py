@@ -1,0 +1,142 @@
+"""What a replay and a backfill share: a window of time, worked through in many short transactions."""
+
+from collections import Counter
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from typing import Any, NamedTuple
+
+from pydantic import AwareDatetime, Field
+
+from onefold.db import Row
+from onefold.errors import Invalid
+from onefold.events import commit_order
+from onefold.integrations import flow, history, store, subscriptions
+from onefold.models import Input, Model
+from onefold.runtime import Deadline, Tx
+
+MAX_WINDOW = timedelta(days=30)
+CLOCK_ALLOWANCE = timedelta(minutes=1)  # "30 days ago", said by the caller a moment before "now" is read here.
+ROWS_AT_ONCE = 2000
+REQUEST_SECONDS = 20  # API Gateway gives a request 30.
+
+# A window holds the events whose timestamp is in it, and these: their transactions began earlier, and were still open.
+BEGUN_EARLIER = """
+    FROM onefold.late_events
+    WHERE workspace_id = %(workspace)s AND type = %(type)s AND occurred_at < %(since)s AND committed_by >= %(since)s
+"""
+
+_EPOCH = datetime.fromtimestamp(0, UTC)
+_TICK = timedelta(microseconds=1)
+
+
+class Window(Input):
+    """Changes made from `since` to `until`, both included."""
+
+    since: AwareDatetime | None = None
+    until: AwareDatetime | None = Field(None, description="Now, if left out")
+    cursor: str | None = Field(None, max_length=200, description="The `next_cursor` of an unfinished answer")
+
+
+class Progress(Model):
+    count: int = Field(description="The deliveries that this request put in line")
+    skipped: int = Field(description="Those that the filter passed over")
+    next_cursor: str | None = Field(description="Unless null, more is left: repeat the request with this as `cursor`")
+
+
+class Step(NamedTuple):
+    made: Counter[str]  # Deliveries by status.
+    cursor: str | None  # Where the next step starts, if there is one.
+
+
+def in_steps(
+    request: Tx, id: str, cursor: str | None, step: Callable[[Tx, Row, str | None], Step], action: str, **details: Any
+) -> Progress:
+    """Each step commits with its own audit entry, so sending starts at once and no lock is held for long."""
+    deadline = Deadline(REQUEST_SECONDS)
+    total = Counter[str]()
+    while True:
+        with request.runtime.transaction(request.workspace_id, request.actor, request.correlation_id) as tx:
+            subscription = store.get(tx, "subscription", id)
+            is_first = cursor is None
+            made, cursor = step(tx, subscription, cursor)
+            if made or is_first:
+                history.record(tx, subscription["installation_id"], action, id, count=made["pending"], **details)
+        total += made
+        if cursor is None or deadline.remaining() <= 0:
+            return Progress(count=total["pending"], skipped=total["skipped_filter"], next_cursor=cursor)
+
+
+def lock_with_consent(tx: Tx, key: int) -> Row:
+    """Locks a subscription that is about to get deliveries on request. It may be paused: they then wait."""
+    (row,) = tx.rows(
+        f"SELECT {store.COLUMNS['subscription']} FROM onefold.subscriptions WHERE key = %(key)s FOR NO KEY UPDATE",
+        key=key,
+    )
+    if row["removed_at"]:
+        raise store.conflict("subscription_id", f"{row['id']} was removed", "subscription_removed")
+    connection = store.get(tx, "connection", row["connection_id"])
+    subscriptions.check_consent(row, connection, store.get(tx, "installation", row["installation_id"]))
+    return row
+
+
+def begin(request: Tx, id: str, window: Window) -> dict[str, datetime]:
+    """Returns the window's bounds, and sees to it that no change falls between this window and the next.
+
+    Late events that have committed are recorded now, without waiting for routing. The mark makes those that are still
+    open late too.
+    """
+    checked = bounds(window, request.now)
+    if not window.cursor:
+        with request.runtime.transaction(request.workspace_id) as tx:
+            store.get(tx, "subscription", id)
+            flow.lock_routing(tx, shared=True)
+            commit_order.make(tx)
+            commit_order.record_late(tx)
+    return checked
+
+
+def bounds(window: Window, now: datetime) -> dict[str, datetime]:
+    if window.since is None:
+        raise Invalid("since", "is needed")
+    until = window.until or now
+    if until < window.since:
+        raise Invalid("until" if window.until else "since", "the window ends before it starts")
+    if until - window.since > MAX_WINDOW + (timedelta() if window.until else CLOCK_ALLOWANCE):
+        raise Invalid("since", f"the window is longer than the limit of {MAX_WINDOW.days} days", code="window_too_long")
+    return {"since": window.since, "until": until}
+
+
+def next_events(
+    tx: Tx, subscription: Row, cursor: str | None, since: datetime, until: datetime
+) -> tuple[list[int], str | None]:
+    """The numbers of the window's next events of the subscription's type, and the cursor that follows them."""
+    after_time, after_seq = _read_cursor(cursor)
+    rows = tx.rows(
+        f"""(SELECT occurred_at, seq {BEGUN_EARLIER} AND (occurred_at, seq) > (%(after_time)s, %(after_seq)s::bigint)
+             ORDER BY occurred_at, seq LIMIT %(limit)s)
+            UNION ALL
+            (SELECT occurred_at, seq FROM onefold.events
+             WHERE workspace_id = %(workspace)s AND type = %(type)s
+               AND (occurred_at, seq) > (%(from_time)s, %(from_seq)s::bigint) AND occurred_at <= %(until)s
+             ORDER BY occurred_at, seq LIMIT %(limit)s)
+            ORDER BY occurred_at, seq LIMIT %(limit)s""",
+        type=subscription["event_type"],
+        after_time=after_time,
+        after_seq=after_seq,
+        from_time=max(after_time, since),
+        from_seq=after_seq if after_time >= since else 0,
+        since=since,
+        until=until,
+        limit=ROWS_AT_ONCE,
+    )
+    seqs = sorted(row["seq"] for row in rows)
+    if len(rows) < ROWS_AT_ONCE:
+        return seqs, None
+    return seqs, f"{(rows[-1]['occurred_at'] - _EPOCH) // _TICK}-{rows[-1]['seq']}"
+
+
+def _read_cursor(cursor: str | None) -> tuple[datetime, int]:
+    ticks, _, seq = (cursor or "0-0").partition("-")
+    if not all(part.isascii() and part.isdigit() and len(part) <= 17 for part in (ticks, seq)):
+        raise Invalid("cursor", "is not the `next_cursor` of an earlier answer")
+    return _EPOCH + int(ticks) * _TICK, int(seq)

@@ -1,0 +1,1 @@
+"""From the outbox to the queue: which subscriptions get a delivery of each event."""

@@ -1,0 +1,1 @@
+"""Export: a workspace's records as a file."""

@@ -1,0 +1,123 @@
+"""Which field each column of a file fills."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from onefold.imports.columns.known_names import ADDRESS_FIELDS, ALIASES, Alias, consent_field, look_up, squash
+from onefold.imports.models import Column
+from onefold.imports.options import Options, Unreadable
+from onefold.records.kinds import KindName
+
+KINDS: tuple[KindName, ...] = ("contact", "organization")
+IDENTIFYING: dict[KindName, set[str]] = {
+    "contact": {"first_name", "last_name", "full_name", "emails", "phones"},
+    "organization": {"name", "domains"},
+}
+# A second column for one of these would hold other ids, or dates in another order, so it cannot stand in for the first.
+ONE_COLUMN_ONLY = ("id", "birth_date", "organization_id", "parent_id")
+
+
+def fields_of(kind: KindName) -> list[str]:
+    """Everything that a column can be mapped to."""
+    return [*sorted(ALIASES[kind].keys() - {"ignore"}), "custom", "ignore"]
+
+
+def known_columns(header: Sequence[str], options: Options) -> int:
+    """How much a row looks like a header: the count of different names in it that we, or the user, can map."""
+    chosen = {squash(name) for name in options.mapping}
+    return len({name for name in header if squash(name) in chosen or any(look_up(kind, name) for kind in KINDS)})
+
+
+def choose_kind(header: Sequence[str], options: Options) -> KindName:
+    if options.kind:
+        return options.kind
+    as_contact, as_organization = ({column.field for column in map_columns(header, kind, options)} for kind in KINDS)
+    if as_contact & {"first_name", "last_name", "emails", "job_title", "birth_date"} or "name" not in as_organization:
+        return "contact"
+    if "full_name" not in as_contact:
+        return "organization"
+    # "Name" fits both. Beside a company column it is a person's; beside a domain or a parent, a company's.
+    is_company = "organization" not in as_contact and as_organization & {"domains", "parent", "parent_id"}
+    return "organization" if is_company else "contact"
+
+
+def map_columns(header: Sequence[str], kind: KindName, options: Options) -> list[Column]:
+    columns = [
+        Column(position=position, name=name, **_alias(kind, header[position])._asdict())
+        for position, name in enumerate(_distinct(header))
+    ]
+    chosen = {squash(name): field for name, field in options.mapping.items()}
+    for column in columns:
+        if field := chosen.get(squash(column.name)):
+            column.field, column.rank = field.removeprefix("address."), ()
+    _read_in_context([column for column in columns if column.rank], {column.field for column in columns})
+    _join_addresses(columns)
+    for field in ONE_COLUMN_ONLY:
+        for column in in_order(column for column in columns if column.field == field)[1:]:
+            column.field = "custom"
+    return columns
+
+
+def _alias(kind: KindName, name: str) -> Alias:
+    return look_up(kind, name) or Alias((kind == "contact" and consent_field(name)) or "custom")
+
+
+def in_order(columns: Iterable[Column]) -> list[Column]:
+    """The preferred column first, wherever it stands in the file."""
+    return sorted(columns, key=lambda column: column.rank)
+
+
+def check_mapping(columns: Sequence[Column], kind: KindName, options: Options) -> None:
+    names = {squash(column.name) for column in columns}
+    for name, field in options.mapping.items():
+        if squash(name) not in names:
+            raise Unreadable(f"The file has no column {name!r} to map. Its columns are {_list(columns)}.")
+        if field.removeprefix("address.") not in fields_of(kind):
+            raise Unreadable(f"{name!r} cannot be mapped to {field!r}. The fields are {', '.join(fields_of(kind))}.")
+    if not any(column.field in IDENTIFYING[kind] | {"id"} for column in columns):
+        example = "last_name" if kind == "contact" else "name"
+        raise Unreadable(
+            f"No column names a {kind}: the file has {_list(columns)}. "
+            f"Say which does with --map, as in --map 'COLUMN={example}', or choose another --kind."
+        )
+
+
+def _read_in_context(guessed: list[Column], fields: set[str]) -> None:
+    """A few names mean different things in different files, and the other columns tell which."""
+    names = {squash(column.name) for column in guessed}
+    counts = Counter(column.field for column in guessed)
+    for column in guessed:
+        name = squash(column.name)
+        if name in ("title", "account") and counts[column.field] > 1:
+            column.field = "custom"  # In Outlook, "Ms." and an account number.
+        elif name == "company" and "relatedcompany" in names:
+            column.field = "custom"  # In Odoo, the user's own company.
+        elif name == "name" and "vorname" in names and "last_name" not in fields:
+            column.field = "last_name"
+        elif name in ("nom", "nombre", "nome") and len({"first_name", "last_name"} & fields) == 1:
+            column.field = "full_name"
+
+
+def _join_addresses(columns: list[Column]) -> None:
+    """Columns that only qualify different parts ("Mailing Street", "City") are one address, not several."""
+    parts = [column for column in columns if column.field in ADDRESS_FIELDS]
+    qualifiers = {column.address for column in parts}
+    repeats = Counter(field for field, _ in {(column.field, column.address) for column in parts})
+    if len(qualifiers - {""}) == 1 and max(repeats.values()) == 1:
+        for column in parts:
+            column.address = ""
+
+
+def _distinct(header: Sequence[str]) -> list[str]:
+    """Names for `custom` that lose nothing to a blank or repeated header."""
+    seen: Counter[str] = Counter()
+    names = []
+    for number, given in enumerate(header, start=1):
+        name = given or f"Column {number}"
+        seen[name] += 1
+        names.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+    return names
+
+
+def _list(columns: Sequence[Column]) -> str:
+    return ", ".join(repr(column.name[:40]) for column in columns[:12]) + (" and more" if len(columns) > 12 else "")

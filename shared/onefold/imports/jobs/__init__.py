@@ -1,0 +1,1 @@
+"""An import from upload to result: its API, its worker and its stored file."""

@@ -1,0 +1,44 @@
+"""An import's rejected rows and its warnings."""
+
+from operator import itemgetter
+
+from onefold.db import Row
+from onefold.exports.export import text_page
+from onefold.imports.jobs import service
+from onefold.imports.models import Import, Problem, TextPage
+from onefold.imports.values.cells import as_text, csv_line
+from onefold.paging import NUMBER_CURSOR, Page, PageQuery, page
+from onefold.runtime import Tx
+
+
+def list_problems(tx: Tx, id: str, query: PageQuery, *, rejected: bool) -> Page[Problem]:
+    """In the order of the file."""
+    rows = _rows(tx, service.get(tx, id), query, rejected)
+    return page(rows, query, Problem.model_validate, itemgetter("number"))
+
+
+def rejects_file(tx: Tx, id: str, query: PageQuery) -> TextPage:
+    """The rejected rows as CSV, under the file's own header, so that they can be corrected and imported."""
+    upload = service.get(tx, id)
+    names = [column.name for column in upload.layout.columns] if upload.layout else []
+    header = "" if query.cursor else csv_line(["Rejected line", "Rejected because", *names])
+
+    def line(row: Row) -> str:
+        cells = ["" if cell is None else as_text(cell) for cell in row["cells"]]
+        return csv_line([str(row["line"]), row["reason"], *cells, *[""] * (len(names) - len(cells))])
+
+    return text_page(header, _rows(tx, upload, query, rejected=True), query.limit, line, "number")
+
+
+def _rows(tx: Tx, upload: Import, query: PageQuery, rejected: bool) -> list[Row]:
+    # Bounded by the counts, since the problems of an earlier pass stay until a worker begins the next.
+    return tx.rows(
+        """SELECT number, line, reason, cells FROM onefold.import_problems
+           WHERE import_id = %(id)s AND rejected = %(rejected)s AND number > %(after)s AND number <= %(count)s
+           ORDER BY number LIMIT %(limit)s""",
+        id=upload.id,
+        rejected=rejected,
+        after=int(query.checked_cursor(NUMBER_CURSOR) or 0),
+        count=upload.counts.rejected if rejected else upload.counts.warnings,
+        limit=query.limit + 1,
+    )

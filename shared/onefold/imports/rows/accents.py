@@ -1,0 +1,34 @@
+"""The first accented names of a file that is not Unicode. They show a person whether its encoding is the right one."""
+
+from collections.abc import Sequence
+from itertools import chain
+
+from onefold.imports.formats.encodings import is_unicode
+from onefold.imports.models import Layout
+from onefold.imports.rows.matching import NAMES
+from onefold.imports.values.cells import as_text
+from onefold.imports.values.parsed_rows import Draft
+
+SHOWN = 5
+MAX_LENGTH = 60
+
+
+def accented_names(layout: Layout, drafts: Sequence[Draft]) -> list[str]:
+    """Those that the layout has, and then these rows'. Other accented cells stand in where the names are too few."""
+    found = dict.fromkeys(layout.accented_names)
+    if layout.encoding and not is_unicode(layout.encoding):
+        names = (" ".join(draft.fields[part] for part in NAMES if part in draft.fields) for draft in drafts)
+        cells = (as_text(cell) for draft in drafts for cell in draft.row.cells)
+        for text in chain(names, cells):
+            if len(found) == SHOWN:
+                break
+            if not text.isascii() and not any(_excerpt(text) in each for each in found):
+                found[_excerpt(text)] = None
+    return list(found)
+
+
+def _excerpt(text: str) -> str:
+    """A long text is cut around its first accent."""
+    first_accent = next(position for position, letter in enumerate(text) if not letter.isascii())
+    start = 0 if first_accent < MAX_LENGTH else first_accent - MAX_LENGTH // 2
+    return text[start : start + MAX_LENGTH].strip(" ").replace("\n", " ")

@@ -1,0 +1,103 @@
+"""The organization that a row mentions: found if it exists, and otherwise created, once."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from onefold.imports.options import DEFAULT_SOURCE
+from onefold.imports.rows.batch_cache import Ledger, Wanted
+from onefold.imports.rows.matching import own_identity, placeholder_identity
+from onefold.imports.values.parsed_rows import OWN_ID, Draft, Link
+from onefold.records import indexing, links, store
+from onefold.records.kinds import ORGANIZATION
+from onefold.records.models import Record
+
+
+class Linked(NamedTuple):
+    record: Record
+    made: list[tuple[Link, Record]]  # The organizations to add if the row is accepted.
+    missing: list[Link]  # Those that lead nowhere yet.
+
+
+class Linker:
+    def __init__(self, organizations: Ledger, source: str | None) -> None:
+        self._ledger = organizations
+        self._source = source
+
+    def wanted(self, mentioned: Iterable[Link]) -> Wanted:
+        wanted = Wanted(set(), set(), set())
+        for link in set(mentioned):
+            if link.id and OWN_ID.fullmatch(link.id):
+                wanted.ids.add(link.id)
+                wanted.identities.add(own_identity(link.id))
+            elif link.id:
+                wanted.terms.add(self._id_term(link.id))
+            if link.name:
+                wanted.terms.add(indexing.name_term(link.name))
+        return wanted
+
+    def link(self, record: Record, draft: Draft, mentioned: list[Link], *, only_blanks: bool = False) -> Linked:
+        made, missing = [], []
+        for link in mentioned:
+            if only_blanks and record.get("parent_id"):
+                continue
+            if "parent_id" in record and _names_itself(link, draft):
+                draft.warnings.append("An organization cannot be its own parent, so it has none.")
+            elif id := self._find(link):
+                record = self._linked_to(id, link, record, draft, only_blanks)
+            elif organization := self._make(link):
+                made.append((link, organization))
+                record = _with_link(record, organization["id"], link.role, only_blanks)
+            else:
+                draft.warnings.append(
+                    f"No organization has the id {link.id!r}. Import it and then this file, with one --source."
+                )
+                missing.append(link)
+        return Linked(record, made, missing)
+
+    def _linked_to(self, id: str, link: Link, record: Record, draft: Draft, only_blanks: bool) -> Record:
+        if "parent_id" in record and self._ledger.is_below(id, record["id"]):
+            draft.warnings.append(f"The parent {link.name or link.id!r} is left out: it would make a loop.")
+            return record
+        return _with_link(record, id, link.role, only_blanks)
+
+    def _find(self, link: Link) -> str | None:
+        """The organization's id. Of several with the name, the oldest."""
+        ledger = self._ledger
+        if link.id and OWN_ID.fullmatch(link.id):
+            memory = ledger.memory(own_identity(link.id))
+            record = ledger.record(link.id) or (ledger.record(memory.record_id) if memory else None)
+            return record["id"] if record else None
+        term = indexing.name_term(link.name or "")
+        named = ledger.holder_ids(term) or [heir["id"] for heir in ledger.heirs(term)]
+        for id in ledger.holder_ids(self._id_term(link.id)) if link.id else ():
+            # With no source named, a small number may be another file's.
+            if self._source or (id in named if link.name else not (link.id or "").isdigit()):
+                return id
+        return named[0] if named else None
+
+    def _make(self, link: Link) -> Record | None:
+        """An organization with only a name, not yet added. None where the link gives nothing to make one from."""
+        if not (link.name or OWN_ID.fullmatch(link.id or "")):
+            return None
+        return store.creation(self._ledger.tx, ORGANIZATION, ORGANIZATION.validate({"name": link.name})).after
+
+    def add(self, link: Link, organization: Record) -> None:
+        self._ledger.put(organization, [indexing.name_term(link.name)] if link.name else [])
+        self._ledger.remember(self._identity(link), organization["id"], [])
+
+    def _identity(self, link: Link) -> str:
+        return own_identity(link.id) if OWN_ID.fullmatch(link.id or "") else placeholder_identity(link.name or "")
+
+    def _id_term(self, id: str) -> str:
+        return indexing.external_id_term(self._source or DEFAULT_SOURCE, id)
+
+
+def _with_link(record: Record, id: str, role: str | None, only_blanks: bool) -> Record:
+    if "parent_id" in record:
+        return record | {"parent_id": id}
+    both = [*record["organizations"], {"id": id, "role": role}]
+    return record | {"organizations": both if len(both) == 1 else links.united(both if only_blanks else both[::-1])}
+
+
+def _names_itself(link: Link, draft: Draft) -> bool:
+    return link.id == draft.id if link.id else link.name == draft.fields.get("name")

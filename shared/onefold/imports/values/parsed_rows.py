@@ -1,0 +1,68 @@
+"""A row on its way to being a record."""
+
+import re
+from dataclasses import dataclass, field
+from functools import cache
+from typing import NamedTuple
+
+from onefold.ids import ID_SUFFIX
+from onefold.imports.columns.known_names import ADDRESS_FIELDS
+from onefold.imports.formats import Row
+from onefold.imports.models import Column
+from onefold.records.kinds import KINDS, Kind, KindName
+from onefold.records.models import MAX_RECORD_BYTES, Record
+from onefold.records.values import WITHOUT_REPEATS
+
+OWN_ID = re.compile(f"(?:contact|org)_{ID_SUFFIX}")
+
+
+class Link(NamedTuple):
+    """A row's mention of an organization: a contact's company, or an organization's parent."""
+
+    name: str | None = None
+    id: str | None = None
+    role: str | None = None
+
+
+@dataclass(slots=True)
+class Draft:
+    row: Row
+    fields: Record = field(default_factory=dict)  # Only those that are not blank.
+    custom: Record = field(default_factory=dict)
+    id: str | None = None
+    own: bool = False  # The id is Onefold's, so the row is from our own export, and its values are taken as they are.
+    plain: bool = False  # Only tidy text, cleaned by the records' own rules, so validating would only drop repeats.
+    links: list[Link] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    rejection: str | None = None
+
+    def sample(self) -> Record:
+        names = [link.name or link.id for link in self.links]
+        extras = {"organization": names and names[0], "custom": self.custom}
+        return {"line": self.row.line} | {k: v for k, v in ({"id": self.id} | self.fields | extras).items() if v}
+
+    def validated(self, kind: Kind) -> Record:
+        """Every field of a new record, as `Kind.validate` gives them."""
+        if not self.plain or len(self.id or "") > 100:
+            return kind.validate(self.fields | {"custom": self.custom})
+        record: Record = _blank(kind.name) | self.fields | {"custom": self.custom}
+        if record["address"]:
+            record["address"] = dict.fromkeys(ADDRESS_FIELDS) | record["address"]
+        for name, without_repeats in WITHOUT_REPEATS.items():
+            if name in record and len(record[name]) > 1:
+                record[name] = without_repeats(record[name])
+        return record
+
+    def keep_as_typed(self, column: Column, text: str, what: str) -> None:
+        key = f"{column.field}_as_typed"
+        self.plain = False
+        if len(self.custom.get(key, "")) > MAX_RECORD_BYTES:
+            return  # The row will be rejected for its size.
+        self.custom[key] = f"{self.custom[key]}; {text}" if key in self.custom else text
+        self.warnings.append(f"{column.name}: {text[:80]!r} is not {what}. It is kept in custom.{key}.")
+
+
+@cache
+def _blank(kind: KindName) -> Record:
+    """Its empty lists are shared, which is safe because a record is never changed in place."""
+    return KINDS[kind].validate({})

@@ -1,0 +1,155 @@
+"""Turns rows into drafts, by the layout of their file."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from datetime import date
+from functools import partial
+from string import digits
+from typing import Any
+
+from onefold.imports.columns.known_names import ADDRESS_FIELDS
+from onefold.imports.columns.mapping import IDENTIFYING, in_order
+from onefold.imports.formats import Row
+from onefold.imports.formats.objects import JSON_LINES, VCARD
+from onefold.imports.models import Column, Layout
+from onefold.imports.values import cells, dates, field_parsers, lists
+from onefold.imports.values.cells import as_text
+from onefold.imports.values.parsed_rows import OWN_ID, Draft
+from onefold.imports.values.phones import country_code
+from onefold.jsontext import from_json
+from onefold.records.kinds import KINDS
+
+Reader = Callable[[Draft, Column, Any], None]
+
+
+class Drafter:
+    def __init__(self, layout: Layout, today: date) -> None:
+        self._layout = layout
+        self._today = today
+        self._unguard = str if layout.format == JSON_LINES else cells.unguard
+        self._all_text = layout.format not in (JSON_LINES, VCARD) and not any(
+            column.field in ("custom_fields", "external_ids") for column in layout.columns
+        )
+        self._identifying = IDENTIFYING[layout.kind] | {f"{name}_as_typed" for name in IDENTIFYING[layout.kind]}
+        self._id = next((column for column in layout.columns if column.field == "id"), None)
+        self._addresses: dict[str, list[Column]] = defaultdict(list)
+        for column in in_order(layout.columns):
+            if column.field in ADDRESS_FIELDS:
+                self._addresses[column.address].append(column)
+        self._countries = {
+            column.address: column.name
+            for column in layout.columns
+            if column.field == "country" and column.address.isalpha()
+        }
+        # In the order in which they are read: a later one may look at what an earlier one found.
+        by_field: dict[str, Reader] = {
+            **dict.fromkeys(("first_name", "last_name", "name"), field_parsers.read_text),
+            "job_title": field_parsers.read_job_title,
+            "birth_date": self._read_birth_date,
+            "emails": partial(field_parsers.read_list, lists.emails),
+            "domains": partial(field_parsers.read_list, lists.domains),
+            "tags": partial(field_parsers.read_list, lists.tags),
+            "phones": self._read_phones,
+            "organizations": field_parsers.read_links,
+            **dict.fromkeys(("organization", "parent"), field_parsers.read_link_name),
+            **dict.fromkeys(("organization_id", "parent_id"), field_parsers.read_link_id),
+            "full_name": field_parsers.read_full_name,
+            **dict.fromkeys(("email_opt_out", "email_opt_in", "email_status"), field_parsers.read_consent),
+            "external_ids": field_parsers.read_external_ids,
+            "custom_fields": field_parsers.read_custom_fields,
+            "custom": field_parsers.keep,
+        }
+        self._steps = [
+            (column.position, column, reader)
+            for name, reader in by_field.items()
+            for column in in_order(column for column in layout.columns if column.field == name)
+        ]
+
+    def draft_all(self, stored_rows: list[bytes]) -> list[Draft]:
+        return [self._draft(Row(*row)) for row in from_json(b"[%b]" % b",".join(stored_rows))]
+
+    def _draft(self, row: Row) -> Draft:
+        draft = Draft(row, rejection=row.fault)
+        if row.fault:
+            return draft
+        values = row.cells + [None] * (len(self._layout.columns) - len(row.cells))
+        if self._id and values[self._id.position] is not None:
+            self._read_id(draft, cells.tidy(as_text(values[self._id.position])))
+        draft.plain = self._all_text and not draft.own
+        if draft.plain:
+            values[: len(row.cells)] = cells.tidy_texts(row.cells)
+        else:
+            clean: Callable[[str], str] = self._unguard if draft.own else cells.tidy
+            values = [(clean(value) or None) if isinstance(value, str) else value for value in values]
+        if self._addresses:
+            self._read_address(draft, values)
+        for position, column, reader in self._steps:
+            if values[position] is not None:
+                reader(draft, column, values[position])
+        if not (draft.rejection or self._is_someone(draft)):
+            wanted = "name, email or phone" if self._layout.kind == "contact" else "name or domain"
+            draft.rejection = f"The row has no {wanted}."
+        return draft
+
+    def _is_someone(self, draft: Draft) -> bool:
+        if not self._identifying.isdisjoint(draft.fields) or not self._identifying.isdisjoint(draft.custom):
+            return True
+        # With an id, a row needs only something to say. A footer in the id's column is told by its spaces.
+        has_id = "external_ids" in draft.fields or (draft.id is not None and " " not in draft.id)
+        return draft.own or (has_id and bool(draft.fields or draft.custom or draft.links))
+
+    def _read_id(self, draft: Draft, text: str) -> None:
+        if text.isdigit():
+            draft.id = text
+        elif OWN_ID.fullmatch(text):
+            draft.id, draft.own = text, True
+            if not text.startswith(KINDS[self._layout.kind].id_prefix):
+                draft.rejection = f"{text} is not the id of a record of this kind. Check --kind."
+        elif cells.is_damaged_number(text):
+            draft.rejection = (
+                f"The id {text} was damaged by a spreadsheet, which rounds long numbers. "
+                "Export the file again, and keep the column as text."
+            )
+        elif not cells.is_no_id(text):
+            draft.id = cells.whole_number(text)
+
+    def _read_address(self, draft: Draft, values: list[Any]) -> None:
+        """The first address that has anything is taken whole, so a home street never joins an office's city."""
+        for columns in self._addresses.values():
+            address: dict[str, str] = {}
+            for column, value in _filled(columns, values):
+                text = as_text(value).strip()
+                if "address" in draft.fields:
+                    field_parsers.keep(draft, column, value)
+                elif column.field not in address:
+                    is_code = column.field == "postal_code" and not draft.own
+                    address[column.field] = (cells.whole_number(text) or text) if is_code else text
+                elif column.field == "street" and (column.name[-1].isdigit() or not column.rank):
+                    address["street"] += f", {text}"
+                else:
+                    field_parsers.keep(draft, column, value)
+            if any(address.values()):
+                draft.fields["address"] = address
+
+    def _read_birth_date(self, draft: Draft, column: Column, value: Any) -> None:
+        text = as_text(value)
+        if dates.is_unset(text) or cells.is_placeholder(text):
+            return
+        if birth_date := dates.read_date(text, self._layout.date_order, self._today):
+            draft.fields["birth_date"] = birth_date
+        elif re.fullmatch(r"\d{5}(?:\.\d+)?", text):
+            draft.keep_as_typed(column, text, "a date, though it may be a spreadsheet's serial number for one")
+        else:
+            draft.keep_as_typed(column, text, "a date")
+
+    def _read_phones(self, draft: Draft, column: Column, value: Any) -> None:
+        # A home phone is in the home's country, which is in `custom` if the record takes another address.
+        beside = self._countries and draft.custom.get(self._countries.get(column.address.rstrip(digits), ""))
+        named = as_text(beside) if beside else draft.fields.get("address", {}).get("country")
+        country = country_code(named[: cells.MAX_KEYWORD_LENGTH]) if named else self._layout.country
+        field_parsers.read_list(partial(lists.phones, country=country), draft, column, value)
+
+
+def _filled(columns: list[Column], values: list[Any]) -> Iterator[tuple[Column, Any]]:
+    return ((column, values[column.position]) for column in columns if values[column.position] is not None)

@@ -1,0 +1,110 @@
+"""Reads a subscription's filter, and refuses one that is malformed or that names a field its events never have."""
+
+from typing import Any
+
+from onefold.errors import Invalid
+from onefold.integrations import event_types
+from onefold.integrations.filters import conditions
+from onefold.integrations.filters.conditions import Condition
+from onefold.integrations.filters.hours import Hours
+from onefold.jsontext import Number
+from onefold.models import parse
+
+MAX_FILTER_DEPTH = 8
+MAX_FILTER_CONDITIONS = 100
+MAX_FILTER_VALUES = 1000  # In the list of one `in`.
+MAX_FILTER_TEXT = 1000
+
+_SHAPES = "must be an object with one of all, any, not, changed and during, or with field, op and value"
+_TEXT = (str,)
+_ORDERED = (str, int, Number)
+_SCALAR = (str, int, Number, bool)
+_VALUE_TYPES = {"starts_with": _TEXT, "ends_with": _TEXT} | dict.fromkeys(("gt", "gte", "lt", "lte"), _ORDERED)
+_TYPE_NAMES = {_TEXT: "text", _ORDERED: "text or a number", _SCALAR: "text, a number, true or false"}
+
+
+def read_filter(filter: Any, event_type: str) -> Condition:
+    """Raises `Invalid`, whose field is the path of the offending condition, such as `filter.all.1.op`."""
+    return _Reader(event_type).condition(filter, "filter", depth=1)
+
+
+class _Reader:
+    def __init__(self, event_type: str) -> None:
+        self._event_type = event_type
+        self._count = 0
+
+    def condition(self, node: Any, path: str, depth: int) -> Condition:
+        if depth > MAX_FILTER_DEPTH:
+            raise Invalid(path, f"is nested deeper than the limit of {MAX_FILTER_DEPTH}")
+        keys = set(node) if isinstance(node, dict) else set()
+        if keys == {"all"}:
+            return conditions.All(self._each(node["all"], f"{path}.all", depth))
+        if keys == {"any"}:
+            return conditions.AnyOf(self._each(node["any"], f"{path}.any", depth))
+        if keys == {"not"}:
+            return conditions.Not(self.condition(node["not"], f"{path}.not", depth + 1))
+
+        self._count += 1
+        if self._count > MAX_FILTER_CONDITIONS:
+            raise Invalid("filter", f"has more than the limit of {MAX_FILTER_CONDITIONS} conditions")
+        if keys == {"changed"}:
+            return self._changed(node["changed"], f"{path}.changed")
+        if keys == {"during"}:
+            return self._during(node["during"], f"{path}.during")
+        if keys - {"value"} == {"field", "op"}:
+            return self._comparison(node, path)
+        raise Invalid(path, _SHAPES)
+
+    def _each(self, nodes: Any, path: str, depth: int) -> tuple[Condition, ...]:
+        if not isinstance(nodes, list) or not nodes:
+            raise Invalid(path, "must be a list of one or more conditions")
+        return tuple(self.condition(node, f"{path}.{index}", depth + 1) for index, node in enumerate(nodes))
+
+    def _changed(self, field: Any, path: str) -> Condition:
+        if "." in self._field(field, path):
+            raise Invalid(path, f"changes are listed by whole field; use {field.partition('.')[0]!r}")
+        if not event_types.has_field(self._event_type, "changed_fields"):
+            raise Invalid(path, f"{self._event_type} has no changed_fields, so {field!r} would never have changed")
+        return conditions.Changed(field)
+
+    def _during(self, window: Any, path: str) -> Condition:
+        if not isinstance(window, dict):
+            raise Invalid(path, "must be an object with zone, and any of days, from, to and field")
+        try:
+            hours = parse(Hours, window)
+        except Invalid as invalid:
+            error = invalid.errors[0]
+            raise Invalid(f"{path}.{error['field']}".removesuffix(".body"), error["message"]) from None
+        if hours.field is not None:
+            self._field(hours.field, f"{path}.field")
+        return conditions.During(hours)
+
+    def _comparison(self, node: dict[str, Any], path: str) -> Condition:
+        field, op, value = self._field(node["field"], f"{path}.field"), node["op"], node.get("value")
+        if op == "exists":
+            if not isinstance(value, bool | None):
+                raise Invalid(f"{path}.value", "must be true, false or left out")
+            return conditions.Not(conditions.Exists(field)) if value is False else conditions.Exists(field)
+        if not isinstance(op, str) or op not in conditions.OPERATORS:
+            raise Invalid(f"{path}.op", f"{op!r:.80} is not one of {', '.join(conditions.OPERATORS)}, exists")
+        if op == "in" and not (isinstance(value, list) and 0 < len(value) <= MAX_FILTER_VALUES):
+            raise Invalid(f"{path}.value", f"must be a list of 1 to {MAX_FILTER_VALUES:,} values")
+        for each in node["value"] if op == "in" else [value]:
+            _check_value(each, op, f"{path}.value")
+        return conditions.Compare(field, op, value)
+
+    def _field(self, field: Any, path: str) -> str:
+        if not isinstance(field, str) or len(field) > MAX_FILTER_TEXT:
+            raise Invalid(path, "must be the name of a field")
+        if not event_types.has_field(self._event_type, field):
+            raise Invalid(path, f"{self._event_type} has no field {field[:80]!r}")
+        return field
+
+
+def _check_value(value: Any, op: str, path: str) -> None:
+    types = _VALUE_TYPES.get(op, _SCALAR)
+    if type(value) not in types:
+        hint = "; use exists to test for a missing value" if value is None else ""
+        raise Invalid(path, f"must be {_TYPE_NAMES[types]} for {op}{hint}")
+    if isinstance(value, str) and len(value) > MAX_FILTER_TEXT:
+        raise Invalid(path, f"is longer than the limit of {MAX_FILTER_TEXT:,} characters")

@@ -1,0 +1,1 @@
+"""Batches: many plans under one approval, executed one after another."""

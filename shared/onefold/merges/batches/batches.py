@@ -1,0 +1,187 @@
+"""Many plans under one approval. Each is still its own attempt and transaction, so one failure stops no other."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from onefold import audit
+from onefold.db import Row
+from onefold.db.queries import columns_of
+from onefold.errors import Conflict, Invalid, found
+from onefold.ids import new_id
+from onefold.merges.batches import runs
+from onefold.merges.models import PlanRequest
+from onefold.merges.planning import plans
+from onefold.merges.planning.planner import Planner
+from onefold.models import Input, Model
+from onefold.paging import Page, PageQuery, page
+from onefold.records.kinds import KINDS, KindName, kind_of
+from onefold.runtime import Tx
+
+MAX_GROUPS_PER_REQUEST = 1000
+MAX_RECORDS_PER_REQUEST = 10_000
+MAX_REPLANNED_PER_REQUEST = 2000
+
+
+class Groups(Input):
+    groups: list[PlanRequest] = Field(min_length=1, max_length=MAX_GROUPS_PER_REQUEST)
+
+
+class BatchRequest(Groups):
+    kind: KindName | None = Field(None, description="By default, the kind of the first survivor")
+
+
+class Totals(Model):
+    plans: int = Field(description="Discarded plans count nowhere")
+    absorbed: int = Field(description="The records that the plans absorb")
+    conflicts: int
+    moved_rows: int
+    blocked: int = Field(description="Plans with a blocker, which the batch leaves out")
+    waiting: int
+    succeeded: int
+    failed: int
+    left: int = Field(description="Plans that are neither executed nor waiting: what replanning would take up")
+
+
+class BatchSummary(Model):
+    id: str
+    kind: KindName
+    status: Literal["draft", "running", "finished", "cancelled"]
+    approved_by: str | None
+    created_at: datetime
+
+
+class Batch(BatchSummary):
+    fingerprint: str = Field(description="Covers the fingerprint of every plan")
+    totals: Totals
+
+
+def create_batch(tx: Tx, request: BatchRequest) -> Batch:
+    id, kind = new_id("batch"), request.kind or kind_of(request.groups[0].survivor_id).name
+    row = {"id": id, "workspace_id": tx.workspace_id, "kind": kind, "status": "draft", "created_at": tx.now}
+    tx.insert("merge_batches", [row])
+    return add_groups(tx, id, request.groups)
+
+
+def add_groups(tx: Tx, id: str, groups: list[PlanRequest]) -> Batch:
+    plans.begin_planning(tx)
+    batch = _lock(tx, id, "draft")
+    _require_disjoint(tx, id, groups)
+    plans.create_plans(tx, KINDS[batch["kind"]], groups, id)
+    return get_batch(tx, id)
+
+
+def execute_batch(tx: Tx, id: str, fingerprint: str) -> Batch:
+    """Approves each plan that has no blocker, at its present fingerprint. A repeat starts nothing."""
+    already_started = _lock(tx, id, "draft", "running", "finished")["status"] != "draft"
+    if not already_started:
+        # First, because it locks the plans: none can be refreshed between the comparison and the commit.
+        tx.run(
+            f"""UPDATE onefold.merge_plans SET status = 'approved', approved_by = %(actor)s, awaits_batch = true
+                WHERE batch_id = %(id)s AND status IN {plans.OPEN} AND blocker_count = 0""",
+            id=id,
+        )
+    batch = get_batch(tx, id)
+    if batch.fingerprint != fingerprint:
+        raise Conflict("That is not the batch's fingerprint. Read the batch again.", code="fingerprint_mismatch")
+    if already_started:
+        return batch
+    tx.run(
+        """UPDATE onefold.merge_batches
+           SET status = 'running', approved_by = %(actor)s, correlation_id = %(correlation_id)s,
+               run_started_at = %(now)s
+           WHERE id = %(id)s""",
+        id=id,
+        correlation_id=tx.correlation_id,
+    )
+    runs.start_next_run(tx, id)
+    audit.record(tx, "merge_batch.approved", id, fingerprint=fingerprint, plans=batch.totals.waiting)
+    return batch.model_copy(update={"status": "running", "approved_by": tx.actor})
+
+
+def cancel_batch(tx: Tx, id: str) -> Batch:
+    """A merge that is under way ends as it would have. The plans that were waiting are drafts again."""
+    if _lock(tx, id, "draft", "running", "cancelled")["status"] != "cancelled":
+        tx.run(
+            """UPDATE onefold.merge_plans SET status = 'draft', approved_by = NULL, awaits_batch = false
+               WHERE batch_id = %(id)s AND awaits_batch""",
+            id=id,
+        )
+        tx.run("UPDATE onefold.merge_batches SET status = 'cancelled' WHERE id = %(id)s", id=id)
+        audit.record(tx, "merge_batch.cancelled", id)
+    return get_batch(tx, id)
+
+
+def replan_batch(tx: Tx, id: str) -> Batch:
+    """Refreshes what is left, failed and blocked plans first, and makes the batch a draft that needs a new approval."""
+    plans.begin_planning(tx)
+    planner = Planner(tx, KINDS[_lock(tx, id, "draft", "finished", "cancelled")["kind"]])
+    left = tx.rows(
+        f"""SELECT id, kind, survivor_id, absorbed_ids, choices, batch_id FROM onefold.merge_plans
+            WHERE batch_id = %(id)s AND status IN {plans.OPEN}
+            ORDER BY merge_id IS NULL, blocker_count = 0, id LIMIT %(limit)s FOR NO KEY UPDATE""",
+        id=id,
+        limit=MAX_REPLANNED_PER_REQUEST,
+    )
+    for plan in left:
+        try:
+            plans.replan(planner, plan)
+        except Invalid:  # One of its records is gone.
+            plans.discard_plan(tx, plan["id"])
+    tx.run("UPDATE onefold.merge_batches SET status = 'draft', approved_by = NULL WHERE id = %(id)s", id=id)
+    return get_batch(tx, id)
+
+
+def get_batch(tx: Tx, id: str) -> Batch:
+    """One statement, so that the status and the totals agree."""
+    row = tx.row(
+        f"""SELECT {columns_of(BatchSummary)}, totals.*
+            FROM onefold.merge_batches b, LATERAL (
+                SELECT count(*) AS plans,
+                       coalesce(sum(cardinality(absorbed_ids)), 0) AS absorbed,
+                       coalesce(sum(conflict_count), 0) AS conflicts,
+                       coalesce(sum(moved_count), 0) AS moved_rows,
+                       count(*) FILTER (WHERE blocker_count > 0) AS blocked,
+                       count(*) FILTER (WHERE awaits_batch OR status = 'executing') AS waiting,
+                       count(*) FILTER (WHERE status = 'executed') AS succeeded,
+                       count(*) FILTER (WHERE is_left AND merge_id IS NOT NULL) AS failed,
+                       count(*) FILTER (WHERE is_left) AS left,
+                       md5(coalesce(string_agg(id || fingerprint || blocker_count, '' ORDER BY id), '')) AS fingerprint
+                FROM onefold.merge_plans, LATERAL (SELECT status IN {plans.OPEN} AND NOT awaits_batch AS is_left) state
+                WHERE batch_id = b.id AND status <> 'discarded'
+            ) totals
+            WHERE b.id = %(id)s AND b.workspace_id = %(workspace)s""",
+        id=id,
+    )
+    return Batch.model_validate(found(row, "merge batch", id) | {"totals": row})
+
+
+def list_batches(tx: Tx, query: PageQuery) -> Page[BatchSummary]:
+    """Newest first."""
+    rows = tx.rows(
+        f"""SELECT {columns_of(BatchSummary)} FROM onefold.merge_batches
+            WHERE workspace_id = %(workspace)s AND id < %(before)s
+           ORDER BY id DESC LIMIT %(limit)s""",
+        **query.newest_first,
+    )
+    return page(rows, query, BatchSummary.model_validate)
+
+
+def _lock(tx: Tx, id: str, *statuses: str) -> Row:
+    batch = tx.find("merge_batches", "kind, status", "merge batch", id, "FOR NO KEY UPDATE")
+    if batch["status"] not in statuses:
+        raise Conflict(f"The batch is {batch['status']}.", code=f"batch_{batch['status']}")
+    return batch
+
+
+def _require_disjoint(tx: Tx, id: str, groups: list[PlanRequest]) -> None:
+    ids = [each for group in groups for each in group.ids]
+    if len(ids) > MAX_RECORDS_PER_REQUEST:
+        raise Invalid("groups", f"has more than {MAX_RECORDS_PER_REQUEST:,} records; add the rest in another request")
+    query = "SELECT record_id FROM onefold.merge_participants WHERE batch_id = %(id)s AND record_id = ANY(%(ids)s)"
+    taken = set(tx.column(query, id=id, ids=ids))
+    for position, group in enumerate(groups):
+        if shared := taken.intersection(group.ids):
+            raise Invalid(f"groups.{position}", f"{min(shared)} is already in another group of the batch")
+        taken.update(group.ids)

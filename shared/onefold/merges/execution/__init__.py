@@ -1,0 +1,1 @@
+"""Attempts: executing an approved plan in one transaction, or recording why that failed."""

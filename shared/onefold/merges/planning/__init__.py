@@ -1,0 +1,1 @@
+"""Plans: what merging some records would do, and its approval."""

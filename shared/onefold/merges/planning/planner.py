@@ -1,0 +1,126 @@
+"""The one planner. A preview and the merge itself both call it, so what is shown is what happens."""
+
+import hashlib
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from psycopg import errors
+
+from onefold.errors import Conflict
+from onefold.jsontext import to_json
+from onefold.merges.group import Group
+from onefold.merges.models import Blocker, Move, Preview
+from onefold.merges.planning import sizes, survivorship
+from onefold.merges.planning.rules import RULES
+from onefold.merges.relations import Application, Survey, applications_for
+from onefold.merges.relations.checks import REGISTERED_CHECKS
+from onefold.records import field_times, links, references, store
+from onefold.records.kinds import Kind
+from onefold.records.models import MAX_PHONES, Record
+from onefold.runtime import Tx
+
+COLLAPSED_EXAMPLES = 10
+DROPPED_ROLES_LISTED = 1000
+RESULT = "result"
+
+
+@dataclass
+class Planned:
+    group: Group
+    fields: Record
+    set_at: field_times.Times
+    preview: Preview
+    surveys: list[tuple[Application, Survey]]
+    basis: dict[str, str]
+    """A digest of each participant, of each application's rows, and of the result."""
+
+    @property
+    def fingerprint(self) -> str:
+        return digest(self.basis)
+
+
+class Planner:
+    """Reads the workspace's rules and the database's applications once, for any number of groups."""
+
+    def __init__(self, tx: Tx, kind: Kind) -> None:
+        self.tx = tx
+        (standing,) = tx.rows(
+            f"SELECT ({RULES}) AS rules, ({references.FIND}) AS tables, ARRAY({REGISTERED_CHECKS}) AS checks",
+            kind=kind.name,
+        )
+        self.rules = standing["rules"] or {}
+        self.references = references.from_rows(standing["tables"])
+        self.check_names = standing["checks"]
+        self.applications = applications_for(tx, kind, self.references, self.check_names)
+        queries = (application.query(kind) or "SELECT WHERE false" for application in self.applications)
+        self._query = " UNION ALL ".join(
+            f"SELECT {number} AS number, coalesce(json_agg(found), '[]') AS rows FROM ({query}) found"
+            for number, query in enumerate((field_times.SELECT, *queries))
+        )
+
+    def plan(self, group: Group, choices: dict[str, str]) -> Planned:
+        try:
+            related = self.tx.ask(self._query, **group.parameters)
+            basis = {record["id"]: digest(record) for record in group.records}
+            times, *found = (row["rows"] for row in sorted(related(), key=lambda row: row["number"]))
+            surveys = [(each, each.survey(self.tx, group, found[n])) for n, each in enumerate(self.applications)]
+        except (errors.UndefinedTable, errors.UndefinedColumn, errors.UndefinedFunction) as error:
+            # As when a table has changed since the catalog was read, or a policy's column can no longer be sorted.
+            detail = f"A table that points at these records cannot be read: {error.diag.message_primary}."
+            raise Conflict(detail, code="blocked") from error
+        survivor = survivorship.work_out(group, choices, self.rules, {row["id"]: row["set_at"] for row in times})
+        lost_roles = [value for _, survey in surveys for value in survey.dropped_values]
+        listed = next(sizes.in_portions(lost_roles, DROPPED_ROLES_LISTED))
+        preview = Preview(
+            participants=group.records,
+            result={"id": group.survivor_id, **survivor.fields},
+            conflicts=survivor.conflicts,
+            dropped=survivor.dropped + listed,
+            more_dropped=len(lost_roles) - len(listed),
+            moves=[_move(application, survey) for application, survey in surveys if survey.moved or survey.dropped],
+            not_duplicates=[decision for _, survey in surveys for decision in survey.not_duplicates],
+            blockers=[*(b for _, each in surveys for b in each.blockers), *self._blockers(group, survivor.fields)],
+        )
+        for application, survey in surveys:
+            if survey.identity or survey.dropped:
+                basis[application.name] = digest([survey.identity, list(survey.dropped.values())])
+        basis[RESULT] = digest([sorted(choices.items()), preview.result])
+        return Planned(group, survivor.fields, survivor.set_at, preview, surveys, basis)
+
+    def preview(self, group: Group, choices: dict[str, str], overruled: Collection[str] | None = None) -> Planned:
+        """The plan for a person, in which an application that would refuse is a blocker too.
+
+        A new plan that is made by hand only shows a "not a duplicate" decision. For a batch or a refresh, where nobody
+        may be looking, `overruled` has the ids of the decisions that a person has seen, and any other is a blocker.
+        """
+        planned = self.plan(group, choices)
+        unseen = (each for each in planned.preview.not_duplicates if overruled is not None and each.id not in overruled)
+        if decision := next(unseen, None):
+            pair = " and ".join(decision.record_ids)
+            message = f"{pair} are marked as not duplicates. Only a new plan, made by hand, can merge them."
+            planned.preview.blockers.append(Blocker(code="not_duplicate", message=message))
+        planned.preview.blockers += (Blocker(code="application_refused", message=why) for why in self.refusals(group))
+        return planned
+
+    def refusals(self, group: Group) -> Iterator[str]:
+        return filter(None, (application.refusal(self.tx, group) for application in self.applications))
+
+    def _blockers(self, group: Group, fields: Record) -> Iterator[Blocker]:
+        if (parent_id := fields.get("parent_id")) and links.is_below(self.tx, parent_id, group.ids):
+            message = f"The result would be above itself, through {parent_id}. Choose another record's parent_id."
+            yield Blocker(code="hierarchy_loop", message=message, record_id=parent_id)
+        if problem := store.size_problem(group.survivor | fields):
+            yield Blocker(code="over_limit", message=f"The result {problem}.")
+        if len(fields["phones"]) > MAX_PHONES:
+            yield Blocker(code="over_limit", message=f"The result has more than the limit of {MAX_PHONES} phones.")
+
+
+def digest(value: Any) -> str:
+    """The same stored rows always give the same text, since `json` columns keep the order of their keys."""
+    return hashlib.sha256(to_json(value)).hexdigest()[:32]
+
+
+def _move(application: Application, survey: Survey) -> Move:
+    examples = next(sizes.in_portions(map(application.shown, survey.dropped.values()), COLLAPSED_EXAMPLES))
+    return Move(table=application.name, moved=survey.moved, collapsed=len(survey.dropped), collapsed_examples=examples)

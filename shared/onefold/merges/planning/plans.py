@@ -1,0 +1,222 @@
+"""A plan's life before it is executed: made, refreshed, approved or discarded."""
+
+from collections.abc import Sequence
+
+from psycopg.types.json import Json
+
+from onefold import audit
+from onefold.db import Row
+from onefold.db.sets import ours
+from onefold.errors import Conflict, Invalid, found
+from onefold.ids import new_id
+from onefold.merges.group import Group
+from onefold.merges.models import Blocker, Plan, PlanRequest, PlanStatus, PlanSummary, Preview
+from onefold.merges.planning import mentions, sizes
+from onefold.merges.planning.planner import Planned, Planner
+from onefold.merges.planning.survivorship import holds_one_value
+from onefold.models import Id
+from onefold.paging import MAX_PAGE_BYTES, Page, PageQuery, page
+from onefold.records import reads
+from onefold.records.field_times import CUSTOM
+from onefold.records.kinds import KINDS, Kind, kind_of
+from onefold.records.models import Record
+from onefold.runtime import Tx
+
+OPEN = ("draft", "approved")
+
+_ALL_BUT_THE_PREVIEW = """id, kind, status, fingerprint, survivor_id, absorbed_ids, choices, approved_by, merge_id,
+                          batch_id, created_at"""
+_ONE_PLAN = f"SELECT {_ALL_BUT_THE_PREVIEW}, preview FROM onefold.merge_plans p WHERE id = %(id)s AND {ours('p')}"
+
+
+class PlanQuery(PageQuery):
+    status: PlanStatus | None = None
+    batch_id: Id | None = None
+    blocked: bool | None = None
+
+
+def create_plan(tx: Tx, request: PlanRequest) -> Plan:
+    return _plan(create_plans(tx, kind_of(request.survivor_id), [request])[0])
+
+
+def create_plans(tx: Tx, kind: Kind, requests: Sequence[PlanRequest], batch_id: str | None = None) -> list[Row]:
+    begin_planning(tx)
+    planner = Planner(tx, kind)
+    records = reads.load(tx, kind, (id for request in requests for id in request.ids))
+    shared = {"workspace_id": tx.workspace_id, "kind": kind.name, "batch_id": batch_id, "created_at": tx.now}
+    rows, mentioned = [], {}
+    for request in requests:
+        group = _group(tx, kind, request, records)
+        _check_choices(group, request.choices)
+        id, planned = new_id("plan"), planner.preview(group, request.choices, overruled=() if batch_id else None)
+        rows.append({"id": id, **shared, **request.model_dump(), **_draft(planned, request.choices, batch_id)})
+        mentioned[id] = mentions.found_in(planned)
+    tx.insert("merge_plans", rows)
+    mentions.save(tx, mentioned)
+    participants = ((id, row["id"]) for request, row in zip(requests, rows, strict=True) for id in request.ids)
+    tx.insert("merge_participants", [{"record_id": id, "plan_id": of, "batch_id": batch_id} for id, of in participants])
+    return rows
+
+
+def begin_planning(tx: Tx) -> None:
+    """Planning locks no record, so this is what keeps a plan from saving a copy of one that is being erased."""
+    tx.lock("planning", shared=True)
+
+
+def stop_planning(tx: Tx) -> None:
+    tx.lock("planning")
+
+
+def get_plan(tx: Tx, id: str) -> Plan:
+    row = tx.row(_ONE_PLAN, id=id)
+    return _plan(found(row, "merge plan", id))
+
+
+def get_summaries(tx: Tx, ids: list[str]) -> dict[str, PlanSummary]:
+    rows = tx.rows(
+        f"""SELECT id, kind, absorbed_ids, preview -> 'result' AS result FROM onefold.merge_plans p
+            WHERE id = ANY(%(ids)s) AND {ours("p")}""",
+        ids=ids,
+    )
+    return {row["id"]: PlanSummary.model_validate(row) for row in rows}
+
+
+def list_plans(tx: Tx, query: PlanQuery) -> Page[Plan]:
+    """Newest first. A plan may take megabytes, so only the previews that can fit in the page are fetched."""
+    conditions = [f"batch_id = %(batch_id)s AND {ours('p')}" if query.batch_id else "workspace_id = %(workspace)s"]
+    if query.status:
+        conditions.append(f"status = '{query.status}'")  # A literal, which a partial index can match.
+    if query.blocked is not None:
+        conditions.append("blocker_count > 0" if query.blocked else "blocker_count = 0")
+    rows = tx.rows(
+        f"""SELECT {_ALL_BUT_THE_PREVIEW},
+                   CASE WHEN coalesce(sum(octet_length(preview::text)) OVER earlier, 0) < {MAX_PAGE_BYTES}
+                        THEN preview END AS preview
+            FROM onefold.merge_plans p WHERE {" AND ".join(conditions)} AND id < %(before)s
+            WINDOW earlier AS (ORDER BY id DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
+            ORDER BY id DESC LIMIT %(limit)s""",
+        batch_id=query.batch_id,
+        **query.newest_first,
+    )
+    fetched = sum(row["preview"] is not None for row in rows)
+    return page(rows, query.model_copy(update={"limit": min(query.limit, fetched)}), _plan)
+
+
+def approve_plan(tx: Tx, id: str, fingerprint: str) -> Plan:
+    plan = lock_plan(tx, id, fingerprint)
+    require_executable(plan)
+    if plan["status"] == "draft":
+        tx.run("UPDATE onefold.merge_plans SET status = 'approved', approved_by = %(actor)s WHERE id = %(id)s", id=id)
+        audit.record(tx, "merge_plan.approved", id, fingerprint=fingerprint)
+    return get_plan(tx, id)
+
+
+def refresh_plan(tx: Tx, id: str, choices: dict[str, str] | None = None) -> Plan:
+    """Plans again from today's records, with new choices if any are given. Any approval is void."""
+    begin_planning(tx)
+    plan = lock_plan(tx, id)
+    _require_open(plan)
+    replan(Planner(tx, KINDS[plan["kind"]]), plan, choices)
+    return get_plan(tx, id)
+
+
+def replan(planner: Planner, plan: Row, choices: dict[str, str] | None = None) -> None:
+    """The caller has locked the plan."""
+    tx, kind = planner.tx, KINDS[plan["kind"]]
+    request = PlanRequest(survivor_id=plan["survivor_id"], absorbed_ids=plan["absorbed_ids"])
+    group = _group(tx, kind, request, reads.load(tx, kind, request.ids))
+    _check_choices(group, choices or {})
+    choices = plan["choices"] if choices is None else choices
+    planned = planner.preview(group, choices, overruled=() if plan["batch_id"] else _plan(plan).overruled)
+    draft = _draft(planned, choices, plan["batch_id"])
+    mentions.save(tx, {plan["id"]: mentions.found_in(planned)})
+    tx.run(
+        f"""UPDATE onefold.merge_plans SET approved_by = NULL, merge_id = NULL, awaits_batch = false,
+            {", ".join(f"{column} = %({column})s" for column in draft)} WHERE id = %(id)s""",
+        id=plan["id"],
+        **draft | {"preview": Json(draft["preview"])},
+    )
+
+
+def discard_plan(tx: Tx, id: str) -> Plan:
+    plan = lock_plan(tx, id)
+    if plan["status"] != "discarded":
+        _require_open(plan)
+        tx.run("UPDATE onefold.merge_plans SET status = 'discarded', awaits_batch = false WHERE id = %(id)s", id=id)
+        tx.run(  # Its records may now join another group of the batch.
+            "UPDATE onefold.merge_participants SET batch_id = NULL WHERE record_id = ANY(%(ids)s) AND plan_id = %(id)s",
+            id=id,
+            ids=[plan["survivor_id"], *plan["absorbed_ids"]],
+        )
+        audit.record(tx, "merge_plan.discarded", id)
+    return get_plan(tx, id)
+
+
+def lock_plan(tx: Tx, id: str, fingerprint: str | None = None) -> Row:
+    row = tx.row(f"{_ONE_PLAN} FOR NO KEY UPDATE", id=id)
+    plan = found(row, "merge plan", id)
+    if fingerprint not in (None, plan["fingerprint"]):
+        raise Conflict("That is not the plan's fingerprint. Read the plan again.", code="fingerprint_mismatch")
+    return plan
+
+
+def require_executable(plan: Row) -> None:
+    _require_open(plan)
+    require_unblocked(_plan(plan).blockers)
+
+
+def require_unblocked(blockers: list[Blocker]) -> None:
+    if blockers:
+        detail = f"The plan is blocked. {blockers[0].message} Refresh the plan once that is resolved."
+        raise Conflict(detail, code="blocked", blockers=[blocker.model_dump() for blocker in blockers])
+
+
+def _require_open(plan: Row) -> None:
+    if plan["status"] not in OPEN:
+        raise Conflict(f"The plan is {plan['status']}.", code=f"plan_{plan['status']}")
+
+
+def _group(tx: Tx, kind: Kind, request: PlanRequest, records: dict[str, Record]) -> Group:
+    for position, id in enumerate(request.ids):
+        field = "absorbed_ids" if position else "survivor_id"
+        if id in request.ids[:position]:
+            raise Invalid(field, f"{id} is {'the survivor' if id == request.survivor_id else 'given twice'}")
+        if id not in records:
+            survivor = reads.survivors(tx, [id]).get(id)
+            raise Invalid(field, f"{id} was merged into {survivor}" if survivor else f"there is no {kind.name} {id}")
+    return Group(kind, [records[id] for id in request.ids])
+
+
+def _check_choices(group: Group, choices: dict[str, str]) -> None:
+    custom = {CUSTOM + key for record in group.records for key in record["custom"]}
+    for field, id in choices.items():
+        if not holds_one_value(group.kind, field):
+            raise Invalid(f"choices.{field}", "is not a field that holds one value; lists keep all their values")
+        if field.startswith(CUSTOM) and field not in custom:
+            raise Invalid(f"choices.{field}", "is not a custom field of any of the records")
+        if id not in group.ids:
+            raise Invalid(f"choices.{field}", f"{id} is not in this merge")
+
+
+def _draft(planned: Planned, choices: dict[str, str], batch_id: str | None) -> Row:
+    preview = planned.preview
+    if batch_id:  # One group that is too large must not keep the rest from being planned.
+        preview = sizes.fitted(planned.group.kind, preview, choices)
+    else:
+        sizes.refuse_if_too_large(preview, choices)
+    return {
+        "status": "draft",
+        "choices": choices,
+        "fingerprint": planned.fingerprint,
+        "basis": planned.basis,
+        "preview": preview,
+        "conflict_count": len(preview.conflicts),
+        "blocker_count": len(preview.blockers),
+        "moved_count": sum(move.moved for move in preview.moves),
+    }
+
+
+def _plan(row: Row) -> Plan:
+    """The first release stored plans of any size."""
+    preview = sizes.fitted(KINDS[row["kind"]], Preview.model_validate(row["preview"]), row["choices"])
+    return Plan.model_validate(row | dict(preview))

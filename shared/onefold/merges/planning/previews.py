@@ -1,0 +1,40 @@
+"""For a person who is still choosing, or who may only look: a plan that is not stored, and the one it would redo."""
+
+from onefold.db.sets import ours
+from onefold.errors import found
+from onefold.merges.group import Group
+from onefold.merges.models import Plan, PlanRequest
+from onefold.merges.planning import sizes
+from onefold.merges.planning.planner import Planned, Planner
+from onefold.merges.planning.plans import get_plan
+from onefold.records import reads
+from onefold.records.kinds import kind_of
+from onefold.runtime import Tx
+
+
+def preview_plan(tx: Tx, request: PlanRequest, redoing: Plan | None = None) -> Planned:
+    """It has the fingerprint that a stored plan of the same request would have. Each choice names one of its ids.
+
+    If it is `redoing` a plan, it also has the blockers that refreshing that plan would give.
+    """
+    kind = kind_of(request.survivor_id)
+    records = reads.load(tx, kind, request.ids)
+    group = Group(kind, [found(records.get(id), kind.name, id) for id in request.ids])
+    planned = Planner(tx, kind).preview(group, request.choices, redoing.overruled if redoing else None)
+    sizes.refuse_if_too_large(planned.preview, request.choices)
+    return planned
+
+
+def failed_plan_of(tx: Tx, ids: list[str]) -> Plan | None:
+    """The plan of just these records whose merge failed, and which still waits for someone to see to it."""
+    id = tx.value(
+        f"""SELECT p.id FROM onefold.merge_participants JOIN onefold.merge_plans p ON p.id = plan_id
+            WHERE record_id = %(first)s AND {ours("p")}
+              AND p.status IN ('draft', 'approved') AND p.merge_id IS NOT NULL
+              AND p.absorbed_ids || p.survivor_id <@ %(ids)s::text[]
+              AND p.absorbed_ids || p.survivor_id @> %(ids)s::text[]
+            LIMIT 1""",
+        first=ids[0],
+        ids=ids,
+    )
+    return get_plan(tx, id) if id else None

@@ -1,0 +1,227 @@
+import sys
+from functools import partial
+
+import pytest
+
+from onefold.edges import Topic
+from onefold.merges.batches import runs
+from onefold.merges.execution import recording
+from onefold.merges.workflow import local_worker, reconciler, tasks
+from onefold.runtime import Deadline
+from tests.support.merges import group, merge, path_of, read, run_task
+from tests.support.races import at_once
+
+
+@pytest.fixture
+def pairs(api):
+    """Four pairs, all in one organization."""
+    organizations = [{"id": api.organization(name="Fjordlys")["id"]}]
+    contacts = [api.contact(first_name=str(n), tags=[str(n)], organizations=organizations) for n in range(8)]
+    return list(zip(contacts[::2], contacts[1::2], strict=True))
+
+
+@pytest.fixture
+def batch(api, pairs):
+    return create(api, pairs)
+
+
+def create(api, groups, expect=201):
+    return api.post("/merge-batches", {"groups": [group(*each) for each in groups]}, expect=expect)
+
+
+def start(api, batch, expect=202):
+    return api.post(f"/merge-batches/{batch['id']}/execute", {"fingerprint": batch["fingerprint"]}, expect=expect)
+
+
+def latest_run(runtime):
+    return list(runtime.workflows.statuses)[-1]
+
+
+def state(api, batch):
+    now = api.get(f"/merge-batches/{batch['id']}")
+    return now["status"], *(now["totals"][name] for name in ("waiting", "succeeded", "failed", "left"))
+
+
+def test_one_approval_and_one_workflow_execute_every_plan_as_its_own_attempt(api, runtime, pairs, monkeypatch):
+    monkeypatch.setattr(runs, "SECONDS_BETWEEN_REPORTS", 600)
+    api.post(f"{path_of(pairs[0][1])}/notes", {"text": "Moves"})
+    batch = create(api, pairs[:2])
+    batch = api.post(f"/merge-batches/{batch['id']}/groups", {"groups": [group(*each) for each in pairs[2:]]})
+    assert batch["totals"].items() >= {"plans": 4, "absorbed": 4, "conflicts": 4, "moved_rows": 1, "blocked": 0}.items()
+    approver = api.post("/keys", {"role": "editor"})
+
+    assert start(api.with_key(approver["key"]), batch) == start(api, batch)
+    assert state(api, batch) == ("running", 4, 0, 0, 0)
+    (run,) = runtime.workflows.statuses
+    runtime.nudges.sent.clear()
+    assert run_task(runtime, run) == "succeeded"
+
+    assert state(api, batch) == ("finished", 0, 4, 0, 0)
+    merges = api.items("/merges")
+    assert {(each["status"], each["executed_by"]) for each in merges} == {("succeeded", approver["id"])}
+    assert sum(bool(each["job"]["reported_at"]) for each in merges) == len(api.items("/contacts")) == 4
+    assert runtime.nudges.sent == [Topic.ROUTE]
+
+
+def test_each_merge_of_a_batch_commits_durably_and_runs_under_the_limits(api, sql, runtime, batch):
+    sql("""ALTER TABLE onefold.aliases ADD settings text DEFAULT concat_ws(' ', current_setting('synchronous_commit'),
+               current_setting('lock_timeout'), current_setting('statement_timeout'))""")
+    with runtime.transaction() as tx:
+        tx.run("SET synchronous_commit = on")  # Whatever the tests' Postgres has. The batch reuses this connection.
+    start(api, batch)
+    run_task(runtime, latest_run(runtime))
+    assert sql("SELECT settings FROM onefold.aliases") == [{"settings": "on 5s 5min"}] * 4
+
+
+@pytest.mark.parametrize("position", [0, 1, 3])
+@pytest.mark.parametrize(
+    ("timing", "code", "step"),
+    [("NOT DEFERRABLE", "survivor_invalid", "apply"), ("INITIALLY DEFERRED", "internal", "record")],
+)
+def test_an_error_that_arrives_late_fails_only_its_own_merge(
+    api, sql, runtime, batch, pairs, position, timing, code, step
+):
+    survivor, absorbed = (record["id"] for record in pairs[position])
+    sql(f"""CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'Not this one'; END $$;
+            CREATE CONSTRAINT TRIGGER refuse AFTER UPDATE ON onefold.contacts {timing}
+            FOR EACH ROW WHEN (NEW.id = '{survivor}') EXECUTE FUNCTION refuse()""")
+    start(api, batch)
+    assert run_task(runtime, latest_run(runtime)) == "succeeded"
+
+    assert state(api, batch) == ("finished", 0, 3, 1, 1)
+    (failed,) = api.items("/merges", status="failed")
+    assert failed["failure"].items() >= {"code": code, "step": step}.items()
+    assert api.get(f"/merge-plans/{failed['plan_id']}")["survivor_id"] == survivor
+    assert (api.get(f"/contacts/{absorbed}")["id"], len(api.items("/merges"))) == (absorbed, 4)
+
+
+def test_a_batch_holds_one_kind_and_disjoint_groups(api, batch, pairs):
+    a, b, c = (api.contact() for _ in range(3))
+    assert b["id"] in create(api, [(a, b), (c, b)], expect=422)["detail"]
+    create(api, [(a, b), (api.organization(), api.organization())], expect=422)
+    api.post(f"/merge-batches/{batch['id']}/groups", {"groups": [group(a, pairs[0][1])]}, expect=422)
+    assert ([each["id"] for each in api.items("/merge-batches")], len(api.items("/merge-plans"))) == ([batch["id"]], 4)
+
+
+def test_the_records_of_a_discarded_plan_can_be_grouped_anew(api, runtime, batch, pairs):
+    api.post(f"/merge-plans/{api.items('/merge-plans', batch_id=batch['id'])[0]['id']}/discard")
+    start(api, api.post(f"/merge-batches/{batch['id']}/groups", {"groups": [group(*reversed(pairs[3]))]}))
+    run_task(runtime, latest_run(runtime))
+    assert (state(api, batch), read(api, pairs[3][0])["id"]) == (("finished", 0, 4, 0, 0), pairs[3][1]["id"])
+
+
+def test_the_approval_is_refused_once_any_plan_has_changed(api, runtime, batch, pairs):
+    api.patch(path_of(pairs[3][0]), {"last_name": "King"})
+    api.post(f"/merge-plans/{api.items('/merge-plans', batch_id=batch['id'])[0]['id']}/refresh")
+    assert start(api, batch, expect=409)["code"] == "fingerprint_mismatch"
+    assert (state(api, batch), runtime.workflows.statuses) == (("draft", 0, 0, 0, 4), {})
+
+
+def test_a_plan_that_is_refreshed_or_discarded_after_the_approval_is_not_executed(api, runtime, batch):
+    start(api, batch)
+    refreshed, discarded, *_ = api.items("/merge-plans", batch_id=batch["id"])
+    fingerprint = api.post(f"/merge-plans/{refreshed['id']}/refresh")["fingerprint"]
+    api.post(f"/merge-plans/{refreshed['id']}/approve", {"fingerprint": fingerprint})
+    api.post(f"/merge-plans/{discarded['id']}/discard")
+    run_task(runtime, latest_run(runtime))
+    assert state(api, batch) == ("finished", 0, 2, 0, 1)
+
+
+def test_a_failure_or_a_blocker_stops_no_other_and_what_is_left_can_be_replanned(api, runtime, pairs):
+    hold = api.post(f"{path_of(pairs[0][0])}/holds", {"reason": "Dispute"})
+    batch = create(api, pairs)
+    api.patch(path_of(pairs[1][1]), {"last_name": "King"})
+    merge(api, api.contact(), pairs[2][1])
+    assert start(api, batch)["totals"]["blocked"] == 1
+    run_task(runtime, latest_run(runtime))
+    assert state(api, batch) == ("finished", 0, 1, 2, 3)
+
+    api.delete(f"{path_of(pairs[0][0])}/holds/{hold['id']}")
+    replanned = api.post(f"/merge-batches/{batch['id']}/replan")
+    assert state(api, batch) == ("draft", 0, 1, 0, 2)
+    start(api, batch, expect=409)
+    start(api, replanned)
+    run_task(runtime, latest_run(runtime))
+    assert state(api, batch) == ("finished", 0, 3, 0, 0)
+    assert read(api, pairs[1][0])["last_name"] == "King"
+
+
+def test_a_merge_that_changes_anothers_participant_makes_only_that_one_stale(api, runtime):
+    parents = [api.organization(name=name) for name in "PQ"]
+    children = [api.organization(name="Branch", parent_id=parents[1]["id"]) for _ in range(2)]
+    neighbours = [api.organization(name=name) for name in "XY"]
+    api.contact(organizations=[{"id": parents[1]["id"]}, {"id": neighbours[1]["id"]}])
+    batch = create(api, [parents, children, neighbours])
+    start(api, batch)
+    run_task(runtime, latest_run(runtime))
+    assert [each["failure"] and each["failure"]["code"] for each in api.items("/merges")] == [None, "stale", None]
+
+
+def test_a_run_that_is_out_of_time_hands_over_to_the_next(api, runtime, batch):
+    start(api, batch)
+    first = latest_run(runtime)
+    assert run_task(runtime, first, seconds=60) == "more"
+    assert (state(api, batch), latest_run(runtime) != first) == (("running", 3, 1, 0, 0), True)
+
+    assert run_task(runtime, first) == "succeeded"  # A late repeat of the old run takes nothing more.
+    assert state(api, batch) == ("running", 3, 1, 0, 0)
+    assert run_task(runtime, latest_run(runtime)) == "succeeded"
+    assert state(api, batch) == ("finished", 0, 4, 0, 0)
+
+
+def test_cancelling_takes_effect_between_merges(api, runtime, batch, monkeypatch):
+    record_success = recording.record_success
+
+    def cancel_and_go_on(*arguments):
+        api.post(f"/merge-batches/{batch['id']}/cancel")
+        record_success(*arguments)
+
+    monkeypatch.setattr(recording, "record_success", cancel_and_go_on)
+    start(api, batch)
+    assert run_task(runtime, latest_run(runtime)) == "succeeded"
+    assert state(api, batch) == ("cancelled", 0, 1, 0, 3)
+    assert len(api.items("/merge-plans", status="draft")) == 3
+    assert start(api, batch, expect=409)["code"] == "batch_cancelled"
+
+
+@pytest.mark.parametrize("action", ["groups", "replan"])
+def test_a_running_batch_cannot_be_changed(api, batch, action):
+    start(api, batch)
+    body = {"groups": [group(api.contact(), api.contact())]} if action == "groups" else None
+    assert api.post(f"/merge-batches/{batch['id']}/{action}", body, expect=409)["code"] == "batch_running"
+
+
+@pytest.fixture
+def crashed(api, runtime, batch, monkeypatch):
+    """The run died with its first attempt queued."""
+    start(api, batch)
+    with monkeypatch.context() as dying:
+        dying.setattr(recording, "record_success", lambda *_: sys.exit())
+        with pytest.raises(SystemExit):
+            run_task(runtime, latest_run(runtime))
+    return latest_run(runtime)
+
+
+def test_after_a_crash_the_retried_task_carries_on(api, runtime, batch, crashed):
+    run_task(runtime, crashed)
+    assert (state(api, batch), len(api.items("/merges"))) == (("finished", 0, 4, 0, 0), 4)
+
+
+def test_after_a_crash_on_one_machine_the_workers_carry_on(api, runtime, batch, crashed):
+    at_once(*[partial(local_worker.work, runtime, Deadline(60))] * 2)
+    assert (state(api, batch), len(api.items("/merges"))) == (("finished", 0, 4, 0, 0), 4)
+
+
+@pytest.mark.parametrize("failure_task_ran", [True, False])
+def test_after_its_workflow_has_failed_the_reconciler_starts_another(
+    api, runtime, clock, batch, crashed, failure_task_ran
+):
+    if failure_task_ran:
+        tasks.fail(runtime, crashed)
+    runtime.workflows.statuses[crashed] = "ended"
+    clock.advance(minutes=1)
+    at_once(*[partial(reconciler.sweep, runtime)] * 2)
+
+    assert len(runtime.workflows.statuses) == 2
+    run_task(runtime, latest_run(runtime))
+    assert state(api, batch) == ("finished", 0, 3, 1, 1)
