@@ -8,7 +8,6 @@ import argparse
 import statistics
 import sys
 from collections.abc import Callable
-from contextlib import ExitStack
 from functools import partial
 from pkgutil import resolve_name
 
@@ -28,11 +27,11 @@ from onefold_cli.host.files import DatabaseFiles
 from onefold_cli.host.folder import DataFolder
 from tests.support.api import Api
 from tests.support.edges import RecordedAnnouncer, RecordedNudges, RecordedWorkflows
+from tests.support.pages import pages_read
 from tests.support.receivers import Receiver
 from tests.support.samples import Samples
 
 REPEATS = 3
-CONNECTIONS = 4
 FILTERS = [
     "/contacts?q=m",
     "/contacts?q=example",
@@ -146,19 +145,8 @@ def timed(runtime: Runtime, prepare: Callable[[], Callable[[], object]]) -> tupl
     times, pages = [], []
     for _ in range(REPEATS):
         action = prepare()
-        before = pages_touched(runtime)
-        times.append(1000 * seconds(action))
-        pages.append(pages_touched(runtime) - before)
+        pages.append(pages_read(runtime, lambda action=action: times.append(1000 * seconds(action))))
     return statistics.median(times), round(statistics.median(pages))
-
-
-def pages_touched(runtime: Runtime) -> int:
-    """Each connection reports its own, and a request may have used several."""
-    with ExitStack() as held:
-        for _ in range(CONNECTIONS):
-            tx = held.enter_context(runtime.transaction(autocommit=True))
-            tx.run("SELECT pg_stat_force_next_flush()")
-        return tx.value("SELECT blks_hit + blks_read FROM pg_stat_database WHERE datname = current_database()")
 
 
 if __name__ == "__main__":

@@ -7,13 +7,15 @@ from typing import Annotated
 import typer
 
 
-class Kind(StrEnum):
+class KindChoice(StrEnum):
     contact = "contact"
     organization = "organization"
 
 
-KindOption = Annotated[Kind, typer.Option("--kind", help="The kind of record.")]
-FileKindOption = Annotated[Kind | None, typer.Option("--kind", help="Contacts, unless the columns say otherwise.")]
+KindOption = Annotated[KindChoice, typer.Option("--kind", help="The kind of record.")]
+FileKindOption = Annotated[
+    KindChoice | None, typer.Option("--kind", help="Contacts, unless the columns say otherwise.")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 YesOption = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 StatusOption = Annotated[str | None, typer.Option("--status", metavar="STATUS", help="Only those with this status.")]

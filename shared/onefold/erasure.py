@@ -9,7 +9,7 @@ from typing import Any
 from psycopg.types.json import Json
 
 from onefold import audit, events
-from onefold.db.sets import ours
+from onefold.db.conditions import in_workspace, without_index
 from onefold.deliveries import erasure as deliveries
 from onefold.duplicates import erasure as duplicates
 from onefold.errors import NotFound
@@ -61,7 +61,7 @@ def _tell_of_earlier_deletion(tx: Tx, id: str) -> None:
         raise deletion.merged_away(id, survivor)
     if not tx.value(
         f"""SELECT true FROM onefold.audit a
-            WHERE subject_id = %(id)s AND action = 'contact.deleted' AND {ours("a")} LIMIT 1""",
+            WHERE subject_id = %(id)s AND action = 'contact.deleted' AND {without_index(in_workspace("a"))} LIMIT 1""",
         id=id,
     ):
         raise NotFound(CONTACT.name, id)

@@ -15,6 +15,7 @@ from onefold.models import Input, Model
 
 MAX_PAGE_ROWS = 1000
 MAX_PAGE_BYTES = 2_500_000  # Escaped once more in a Lambda's reply, this stays under its 6 MB.
+MAX_PAGE_CHARACTERS = 700_000  # Escaped as JSON, and again in a Lambda's reply, this stays under its 6 MB.
 
 ID_CURSOR = f"[a-z_]+_{ID_SUFFIX}"
 NUMBER_CURSOR = r"[0-9]{1,9}"
@@ -62,3 +63,26 @@ def page(
         items.append(item)
     more = len(items) < len(rows)
     return Page[Any](data=items, next_cursor=str(key(rows[len(items) - 1])) if more else None)
+
+
+class TextPage(Model):
+    """Part of a file. Join the `content` of each page, in order."""
+
+    content: str
+    next_cursor: str | None
+    rows: int = Field(description="In this page")
+    total: int | None = Field(
+        default=None, description="The rows in all pages. Only in an export's first, if asked for"
+    )
+
+
+def text_page(header: str, rows: list[Row], limit: int, line: Callable[[Row], str], key: str) -> TextPage:
+    """Takes one row more than the limit, if there is one."""
+    lines, size = [], 0
+    for row in rows[:limit]:
+        lines.append(line(row))
+        size += len(lines[-1])
+        if size > MAX_PAGE_CHARACTERS:
+            break
+    next_cursor = str(rows[len(lines) - 1][key]) if len(lines) < len(rows) else None
+    return TextPage(content=header + "".join(lines), next_cursor=next_cursor, rows=len(lines))

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from functools import partial
 
 from onefold.db import Database, Queries, Row
+from onefold.db.conditions import in_workspace
 from onefold.db.senders import Sender, in_pipeline
 from onefold.edges import Announcer, Files, Nudges, Topic, Workflows
 from onefold.errors import found
@@ -74,7 +75,7 @@ class Tx(Queries):
         self.follow_ups: list[Callable[[], object]] = []
         super().__init__(sender, workspace=workspace_id, actor=actor, now=self.now)
 
-    def in_workspace(self, workspace_id: str, actor: str = "", correlation_id: str = "") -> "Tx":
+    def for_workspace(self, workspace_id: str, actor: str = "", correlation_id: str = "") -> "Tx":
         """The same transaction, for a worker that has found work in one workspace, perhaps on someone's behalf."""
         actor, correlation_id = actor or self.actor, correlation_id or self.correlation_id
         scoped = Tx(self.runtime, self.sender, workspace_id, actor, correlation_id)
@@ -83,9 +84,7 @@ class Tx(Queries):
 
     def find(self, table: str, columns: str, noun: str, id: str, lock: str = "") -> Row:
         """The row of one of our tables that has this id in this workspace, or `NotFound` naming the noun."""
-        row = self.row(
-            f"SELECT {columns} FROM onefold.{table} WHERE workspace_id = %(workspace)s AND id = %(id)s {lock}", id=id
-        )
+        row = self.row(f"SELECT {columns} FROM onefold.{table} WHERE {in_workspace()} AND id = %(id)s {lock}", id=id)
         return found(row, noun, id)
 
     def lock(self, name: str, *, shared: bool = False) -> None:

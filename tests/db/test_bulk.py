@@ -1,5 +1,4 @@
 import random
-from contextlib import nullcontext
 from datetime import UTC, datetime
 
 import pytest
@@ -28,7 +27,7 @@ def awkward_rows():
         yield dict(choose.sample(list(row.items()), len(row)))
 
 
-@pytest.mark.parametrize("way", ["at once", "behind", "in a pipeline", "one by one"])
+@pytest.mark.parametrize("way", ["at once", "in a pipeline", "one by one"])
 def test_inserted_rows_read_back_the_same_however_they_are_sent(runtime, way):
     rows = list(awkward_rows())
     with runtime.transaction(pipelined=way == "in a pipeline") as tx:
@@ -37,9 +36,8 @@ def test_inserted_rows_read_back_the_same_however_they_are_sent(runtime, way):
                    number int, word text, words text[], numbers bigint[], anything json, flag bool, moment timestamptz
                )"""
         )
-        with tx.writing_behind() if way == "behind" else nullcontext():
-            for group in [[row] for row in rows] if way == "one by one" else [rows]:
-                tx.insert("awkward", group)
+        for group in [[row] for row in rows] if way == "one by one" else [rows]:
+            tx.insert("awkward", group)
         assert tx.rows("SELECT * FROM onefold.awkward ORDER BY number") == rows
         nulls = sum(row["anything"] is None for row in rows)
         assert tx.value("SELECT count(*) FROM onefold.awkward WHERE anything IS NULL") == nulls

@@ -11,7 +11,7 @@ def test_settlements_add_up_by_hour_and_connection(transaction, workspace, clock
     clock.advance(hours=1)
     with transaction() as tx:
         day, one = metrics.last_day(tx), metrics.total(metrics.last_day(tx, "one"))
-        assert not metrics.total(metrics.last_day(tx.in_workspace("ws_other"))).outcomes
+        assert not metrics.total(metrics.last_day(tx.for_workspace("ws_other"))).outcomes
     assert [hour.outcomes.total() for hour in day] == [0] * 22 + [45, 0]
     assert one.outcomes == {"delivered": 28, "dead": 2}
     assert [one.milliseconds(0.5), one.milliseconds(0.95)] == pytest.approx([20, 3000], rel=0.09)

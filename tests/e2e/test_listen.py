@@ -8,8 +8,8 @@ from ipaddress import ip_network
 
 import pytest
 
-from onefold.deliveries.destinations.adapter import Message
 from onefold.deliveries.destinations.webhook import Webhook
+from onefold.deliveries.models import Message
 from onefold.integrations.signing import new_secret
 from tests.e2e.machine import Machine
 

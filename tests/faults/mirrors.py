@@ -123,6 +123,6 @@ class FilteredMirror(PullMirror):
         try:
             self._admin.call("PATCH", path, {"version": round + 1, "filter": filter})
         except ApiError as refusal:
-            if refusal.code != "stale_version":  # Which is the answer to a repeat, when the first try had committed.
+            if refusal.code != "version_conflict":  # Which is the answer to a repeat, when the first try had committed.
                 raise
             assert self._admin.call("GET", path)["filter"] == filter

@@ -12,7 +12,7 @@ from onefold.imports.jobs.storage import part_name
 from onefold.imports.jobs.worker import work
 from onefold.imports.models import Import
 from onefold.imports.options import Options
-from onefold.imports.values.row_parser import Drafter
+from onefold.imports.values.row_parser import RowParser
 from onefold.runtime import Deadline
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -106,7 +106,7 @@ def read(content, **options):
     files = MemoryFiles({part_name("import", 1): content})
     layout = read_file(files, upload, "pieces", None, lambda _: None)
     lines = [line for number in range(len(layout.piece_ends)) for line in files[f"pieces/{number}"].split(b"\n")]
-    return layout, Drafter(layout, TODAY).draft_all(lines)
+    return layout, RowParser(layout, TODAY).draft_all(lines)
 
 
 def records(content, **options):

@@ -14,7 +14,7 @@ from onefold.jsontext import readable_json
 from onefold_cli import output
 from onefold_cli.client import Client, connect
 from onefold_cli.errors import CommandError
-from onefold_cli.options import FileKindOption, JsonOption, Kind, KindOption
+from onefold_cli.options import FileKindOption, JsonOption, KindChoice, KindOption
 
 PROBLEMS_SHOWN = 5
 
@@ -79,7 +79,7 @@ def import_file(api: Client, file: Path, **options: object) -> dict[str, int]:
 
 
 def export_records(
-    kind: KindOption = Kind.contact,
+    kind: KindOption = KindChoice.contact,
     format: Annotated[Format, typer.Option("--format", help="The format to write.")] = Format.csv,
     excel: Annotated[bool, typer.Option("--excel", help="Mark CSV as UTF-8, as Excel needs for accents.")] = False,
 ) -> None:

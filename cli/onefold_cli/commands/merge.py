@@ -11,7 +11,7 @@ from onefold_cli.client import Client, connect
 from onefold_cli.commands.duplicates import SURE, Group, scan
 from onefold_cli.errors import CommandError
 from onefold_cli.listings import path_segment
-from onefold_cli.options import JsonOption, Kind, KindOption, YesOption
+from onefold_cli.options import JsonOption, KindChoice, KindOption, YesOption
 from onefold_cli.plan_view import show_plan
 
 GROUPS_PER_REQUEST = 200  # At 50 records a group, this is the most that one request may plan.
@@ -24,7 +24,7 @@ def merge(
     ids: Annotated[list[str] | None, typer.Argument(metavar="[ID ID...]", help="The survivor, then the rest.")] = None,
     keep: Annotated[list[str] | None, typer.Option(metavar="FIELD=ID", help="Keep that record's value.")] = None,
     duplicates: Annotated[bool, typer.Option("--duplicates", help="Scan, and merge the groups found.")] = False,
-    kind: KindOption = Kind.contact,
+    kind: KindOption = KindChoice.contact,
     min_score: Annotated[float | None, typer.Option(min=0, max=1, help=f"For --duplicates. [default: {SURE}]")] = None,
     batch: Annotated[str | None, typer.Option(metavar="ID", help="Replan and merge what is left of a batch.")] = None,
     yes: YesOption = False,

@@ -64,7 +64,7 @@ def _admin_key(runtime: Runtime, folder: DataFolder) -> str:
             keys.authenticate(tx, key)
             return key
         if first := tx.value("SELECT min(id) FROM onefold.workspaces"):
-            key = keys.create_key(tx.in_workspace(first), keys.Role.ADMIN, name="Command line").key
+            key = keys.create_key(tx.for_workspace(first), keys.Role.ADMIN, name="Command line").key
         else:
             key = create_workspace(runtime, FIRST_WORKSPACE).key
     write_private(folder.admin_key, key.encode())

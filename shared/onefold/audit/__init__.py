@@ -6,8 +6,8 @@ from typing import Any
 
 from pydantic import Field
 
+from onefold.db.conditions import in_workspace, without_index
 from onefold.db.queries import columns_of
-from onefold.db.sets import ours
 from onefold.ids import new_id
 from onefold.models import Id, Model
 from onefold.paging import Page, PageQuery, page
@@ -54,7 +54,7 @@ def list_entries(tx: Tx, query: AuditQuery) -> Page[AuditEntry]:
         return entries_about(tx, [query.subject_id], query, query.action)
     rows = tx.rows(
         f"""SELECT {columns_of(AuditEntry)} FROM onefold.audit
-            WHERE workspace_id = %(workspace)s AND id < %(before)s {"AND action = %(action)s" if query.action else ""}
+            WHERE {in_workspace()} AND id < %(before)s {"AND action = %(action)s" if query.action else ""}
             ORDER BY id DESC LIMIT %(limit)s""",
         action=query.action,
         **query.newest_first,
@@ -67,7 +67,7 @@ def entries_about(tx: Tx, subject_ids: list[str], query: PageQuery, action: str 
     rows = tx.rows(
         f"""SELECT entry.* FROM unnest(%(ids)s::text[]) AS subject, LATERAL (
                SELECT {columns_of(AuditEntry)} FROM onefold.audit
-               WHERE subject_id = subject AND {ours("audit")} AND id < %(before)s
+               WHERE subject_id = subject AND {without_index(in_workspace("audit"))} AND id < %(before)s
                  AND action = coalesce(%(action)s, action)
                ORDER BY id DESC LIMIT %(limit)s
            ) entry ORDER BY id DESC LIMIT %(limit)s""",

@@ -77,7 +77,7 @@ class Exchange:
         """In a transaction of its own, since the handler's belongs to a workspace, which is not known yet."""
         with suppress(Unauthenticated), self.runtime.transaction() as tx:
             caller = sessions.caller_of(tx, session)
-            workspace = get_workspace(tx.in_workspace(caller.workspace_id))
+            workspace = get_workspace(tx.for_workspace(caller.workspace_id))
             self.frame = rendering.Frame(caller, workspace, browser.form_token(session), section)
             return caller
         return None

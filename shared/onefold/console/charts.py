@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from onefold.console.formats import duration, number
 from onefold.deliveries import metrics
-from onefold.deliveries.metrics import Tally
+from onefold.deliveries.metrics import HourlyCounts
 
 OUTCOMES = {"delivered": "Delivered", "retrying": "Failed, to retry", "dead": "Dead"}
 PERCENTILES = {"p95": 0.95, "median": 0.5}
@@ -33,16 +33,16 @@ class Chart:
 
 
 class Day:
-    def __init__(self, hours: list[Tally]) -> None:
+    def __init__(self, hours: list[HourlyCounts]) -> None:
         self.total = metrics.total(hours)
         self.outcomes = _outcomes(hours)
         self.latency = _latency(hours)
 
 
-def _outcomes(hours: list[Tally]) -> Chart:
+def _outcomes(hours: list[HourlyCounts]) -> Chart:
     ceiling = _round_up(max(hour.outcomes.total() for hour in hours))
 
-    def column(hour: Tally) -> Column:
+    def column(hour: HourlyCounts) -> Column:
         top, marks = 100.0, []
         for outcome in filter(hour.outcomes.get, OUTCOMES):
             height = max(THINNEST_BAR, 100 * hour.outcomes[outcome] / ceiling)
@@ -53,10 +53,10 @@ def _outcomes(hours: list[Tally]) -> Chart:
     return Chart([number(ceiling), number(ceiling / 2), "0"], list(map(column, hours)))
 
 
-def _latency(hours: list[Tally]) -> Chart:
+def _latency(hours: list[HourlyCounts]) -> Chart:
     ceiling = _round_up(max(hour.milliseconds(PERCENTILES["p95"]) or 0 for hour in hours))
 
-    def column(hour: Tally) -> Column:
+    def column(hour: HourlyCounts) -> Column:
         times = {name: time for name, share in PERCENTILES.items() if (time := hour.milliseconds(share))}
         caption = "; ".join(f"{name} {duration(time)}" for name, time in times.items()) or "none"
         marks = [Mark(name, 100 - 100 * time / ceiling) for name, time in times.items()]

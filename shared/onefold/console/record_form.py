@@ -14,7 +14,7 @@ from onefold.errors import Invalid
 from onefold.ids import ID_SUFFIX
 from onefold.jsontext import from_users_json
 from onefold.records import indexing, links, reads
-from onefold.records.kinds import ORGANIZATION, Kind, display_name
+from onefold.records.kinds import ORGANIZATION, RecordKind, display_name
 from onefold.records.models import Address, Record
 from onefold.runtime import Tx
 
@@ -27,14 +27,14 @@ Texts = dict[str, list[str]]
 _ORGANIZATION_ID = re.compile(rf"\b{ORGANIZATION.id_prefix}_{ID_SUFFIX}\b")
 
 
-def texts_of(tx: Tx, kind: Kind, record: Record) -> Texts:
+def texts_of(tx: Tx, kind: RecordKind, record: Record) -> Texts:
     organizations = reads.load(tx, ORGANIZATION, links.linked_ids(record))
     names = {id: display_name(organization) for id, organization in organizations.items()}
     inputs = (_inputs(field, record[field], names) for field in kind.fields)
     return {name: values for each in inputs for name, values in each.items()}
 
 
-def changed_fields(tx: Tx, kind: Kind, record: Record, form: Fields) -> Record:
+def changed_fields(tx: Tx, kind: RecordKind, record: Record, form: Fields) -> Record:
     """The fields whose inputs differ from what the record showed, not yet validated."""
     shown = texts_of(tx, kind, record)
     edited = {
@@ -101,7 +101,7 @@ def _organization(tx: Tx, field: str, text: str) -> str:
     if id := _ORGANIZATION_ID.search(text):
         return id[0]
     term = indexing.name_term(text)
-    ids = reads.holders(tx, ORGANIZATION, [term]).get(term, [])
+    ids = reads.ids_by_term(tx, ORGANIZATION, [term]).get(term, [])
     if len(ids) != 1:
         cause = "more than one organization is" if ids else "no organization is"
         raise Invalid(field, f"{cause} named {text[:80]!r}; choose one of the suggestions")

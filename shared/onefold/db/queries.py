@@ -8,7 +8,7 @@ from psycopg.types.json import Json
 from pydantic import BaseModel
 
 from onefold.db import bulk
-from onefold.db.senders import Reply, Sender, Statement, in_background
+from onefold.db.senders import Reply, Sender, Statement
 from onefold.db.sessions import Row
 
 ROWS_WORTH_A_COPY = 100  # It takes one more round trip than an INSERT.
@@ -24,12 +24,13 @@ class Queries:
         self.sender = sender
         self._bound = bound
 
-    def run(self, statement: Statement, /, **parameters: Any) -> int:
-        """Returns the number of rows affected, which is how a conditional update says whether its guard held.
+    def run(self, statement: Statement, /, **parameters: Any) -> None:
+        self.sender.run(statement, self._bound | parameters)
 
-        A sender that does not wait has no count to give, and gives -1. An error is then raised by a later call.
-        """
-        return self.sender.run(statement, self._bound | parameters)
+    def count(self, statement: Statement, /, **parameters: Any) -> int:
+        """The number of rows that the statement changed, which is how a conditional update says whether it applied."""
+        self.sender.finish()
+        return self.connection.execute(statement, self._bound | parameters).rowcount
 
     def ask(self, statement: Statement, /, **parameters: Any) -> Reply:
         """Like `rows`, for a caller that has more to send or to work out before it needs them."""
@@ -80,12 +81,6 @@ class Queries:
                     self.run("RELEASE step")
                 raise
             self.run("RELEASE step")
-
-    @contextmanager
-    def writing_behind(self, meanwhile: Iterable[object] = ()) -> Iterator[None]:
-        """Lets Python and Postgres work at once: in the block, `run` and `insert` queue their statement and return."""
-        with in_background(self.connection, meanwhile) as sender, self._sending_by(sender):
-            yield
 
     @contextmanager
     def _sending_by(self, sender: Sender) -> Iterator[None]:

@@ -1,16 +1,13 @@
-"""Three ways for a transaction's statements to reach Postgres. In each they run in the order given."""
+"""Two ways for a transaction's statements to reach Postgres. In each they run in the order given."""
 
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import psycopg
 from psycopg import Cursor, sql
-from psycopg.types.json import Json
 
 from onefold.db.sessions import Connection, Row
-from onefold.jsontext import to_json
 
 Statement = str | sql.Composed
 Reply = Callable[[], list[Row]]
@@ -42,39 +39,6 @@ class Sender:
 
     def finish(self) -> None:
         """Waits for all that was sent, so that the connection is free for another sender."""
-
-
-class Background(Sender):
-    """For large statements: a thread sends them, so that Python and Postgres work at once.
-
-    A read waits for all before it, and spends that time taking items from `meanwhile`.
-    """
-
-    def __init__(self, connection: Connection, thread: ThreadPoolExecutor, meanwhile: Iterator[object]) -> None:
-        super().__init__(connection)
-        self._thread = thread
-        self._meanwhile = meanwhile
-        self._sent: list[Future[Any]] = []
-
-    def run(self, statement: Statement, parameters: Row) -> int:
-        ready = {name: _serialized(value) for name, value in parameters.items()}
-        self._sent.append(self._thread.submit(super().run, statement, ready))
-        return NO_COUNT
-
-    def ask(self, statement: Statement, parameters: Row) -> Reply:
-        self._sent.append(asked := self._thread.submit(super().ask, statement, parameters))
-        self.finish()
-        return asked.result()
-
-    def copy(self, statement: str, text: bytes) -> None:
-        self._sent.append(self._thread.submit(super().copy, statement, text))
-
-    def finish(self) -> None:
-        for _ in self._meanwhile if self._sent else ():
-            if self._sent[-1].done():
-                break
-        while self._sent:
-            self._sent.pop(0).result()
 
 
 class Pipeline(Sender):
@@ -140,15 +104,6 @@ class Pipeline(Sender):
 
 
 @contextmanager
-def in_background(connection: Connection, meanwhile: Iterable[object]) -> Iterator[Sender]:
-    thread = ThreadPoolExecutor(1)
-    try:
-        yield Background(connection, thread, iter(meanwhile))
-    finally:
-        thread.shutdown(cancel_futures=True)
-
-
-@contextmanager
 def in_pipeline(connection: Connection) -> Iterator[Pipeline]:
     """A transaction on a connection in autocommit mode. Its BEGIN and its COMMIT cost no round trips of their own."""
     pipeline = Pipeline(connection)
@@ -158,8 +113,3 @@ def in_pipeline(connection: Connection) -> Iterator[Pipeline]:
         pipeline.run("COMMIT", {})
     finally:
         pipeline.finish()  # If the block raised, a statement may have failed before that, and is then the cause.
-
-
-def _serialized(parameter: Any) -> Any:
-    """JSON is written now: later its object may have changed, and Postgres would be left waiting for it."""
-    return Json(to_json(parameter.obj), dumps=bytes) if isinstance(parameter, Json) else parameter

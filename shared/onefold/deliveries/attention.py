@@ -8,6 +8,7 @@ from pydantic import Field
 
 from onefold import audit
 from onefold.db import Row
+from onefold.db.conditions import in_workspace
 from onefold.deliveries import reads
 from onefold.edges import Topic
 from onefold.models import Model
@@ -17,15 +18,17 @@ from onefold.runtime import Tx
 OLD_BACKLOG = timedelta(hours=1)
 OLD_PULL_BACKLOG = timedelta(hours=36)  # A puller that comes once a night is not late.
 
-Kind = Literal["subscription_paused_by_failures", "old_backlog", "unroutable_event", "failed_merge", "dead_delivery"]
+AttentionKind = Literal[
+    "subscription_paused_by_failures", "old_backlog", "unroutable_event", "failed_merge", "dead_delivery"
+]
 
 
 class AttentionQuery(PageQuery):
-    kind: Kind | None = None
+    kind: AttentionKind | None = None
 
 
 class Item(Model):
-    kind: Kind
+    kind: AttentionKind
     id: str = Field(description="Of the subscription, event, merge or delivery")
     message: str
     since: datetime
@@ -55,8 +58,8 @@ def list_attention(tx: Tx, query: AttentionQuery) -> Page[Item]:
 
 def route_again(tx: Tx) -> Rerouting:
     """Puts the events that were set aside back in the outbox."""
-    count = tx.run(
-        """WITH taken AS (DELETE FROM onefold.unroutable_events WHERE workspace_id = %(workspace)s RETURNING seq)
+    count = tx.count(
+        f"""WITH taken AS (DELETE FROM onefold.unroutable_events WHERE {in_workspace()} RETURNING seq)
            INSERT INTO onefold.outbox (seq) SELECT seq FROM taken ON CONFLICT DO NOTHING"""
     )
     if count:
@@ -68,7 +71,7 @@ def route_again(tx: Tx) -> Rerouting:
 def _paused_subscriptions(tx: Tx, query: PageQuery) -> Page[Item]:
     rows = tx.rows(
         f"""SELECT id, id AS subscription_id, event_type, updated_at AS since FROM onefold.subscriptions s
-           WHERE workspace_id = %(workspace)s AND status = 'paused_by_failures' AND id > %(after)s
+           WHERE {in_workspace()} AND status = 'paused_by_failures' AND id > %(after)s
              AND {reads.CONNECTED}
            ORDER BY id LIMIT %(limit)s""",
         **query.oldest_first,
@@ -79,11 +82,11 @@ def _paused_subscriptions(tx: Tx, query: PageQuery) -> Page[Item]:
 
 def _old_backlogs(tx: Tx, query: PageQuery) -> Page[Item]:
     rows = tx.rows(
-        """SELECT id, id AS subscription_id, event_type, oldest.since FROM onefold.subscriptions s, LATERAL (
+        f"""SELECT id, id AS subscription_id, event_type, oldest.since FROM onefold.subscriptions s, LATERAL (
                SELECT updated_at AS since FROM onefold.deliveries
                WHERE subscription_key = s.key AND status = 'pending' AND place > s.cut_off_place ORDER BY place LIMIT 1
            ) oldest
-           WHERE workspace_id = %(workspace)s AND flowing AND id > %(after)s
+           WHERE {in_workspace()} AND flowing AND id > %(after)s
              AND greatest(oldest.since, s.updated_at) < (
                  SELECT CASE WHEN pushed THEN %(pushed)s ELSE %(pulled)s END FROM onefold.lines
                  WHERE connection_id = s.connection_id
@@ -99,9 +102,9 @@ def _old_backlogs(tx: Tx, query: PageQuery) -> Page[Item]:
 
 def _unroutable_events(tx: Tx, query: PageQuery) -> Page[Item]:
     rows = tx.rows(
-        """SELECT e.id, e.type, u.error, u.created_at AS since FROM onefold.unroutable_events u,
+        f"""SELECT e.id, e.type, u.error, u.created_at AS since FROM onefold.unroutable_events u,
                LATERAL (SELECT id, type FROM onefold.events WHERE seq = u.seq LIMIT 1) e
-           WHERE u.workspace_id = %(workspace)s AND e.id > %(after)s ORDER BY e.id LIMIT %(limit)s""",
+           WHERE {in_workspace("u")} AND e.id > %(after)s ORDER BY e.id LIMIT %(limit)s""",
         **query.oldest_first,
     )
     return _items(
@@ -112,9 +115,9 @@ def _unroutable_events(tx: Tx, query: PageQuery) -> Page[Item]:
 def _failed_merges(tx: Tx, query: PageQuery) -> Page[Item]:
     """Those whose plan has been neither refreshed, executed again nor discarded since."""
     rows = tx.rows(
-        """SELECT m.id, p.id AS plan_id, m.failure ->> 'reason' AS reason, m.finished_at AS since
+        f"""SELECT m.id, p.id AS plan_id, m.failure ->> 'reason' AS reason, m.finished_at AS since
            FROM onefold.merge_plans p, LATERAL (SELECT * FROM onefold.merges WHERE id = p.merge_id LIMIT 1) m
-           WHERE p.workspace_id = %(workspace)s AND p.status IN ('draft', 'approved') AND p.merge_id IS NOT NULL
+           WHERE {in_workspace("p")} AND p.status IN ('draft', 'approved') AND p.merge_id IS NOT NULL
              AND m.status = 'failed' AND p.id < %(before)s
            ORDER BY p.id DESC LIMIT %(limit)s""",
         **query.newest_first,
@@ -138,11 +141,11 @@ def _dead_deliveries(tx: Tx, query: PageQuery) -> Page[Item]:
     return Page[Item](data=items, next_cursor=dead.next_cursor)
 
 
-def _items(kind: Kind, message: str, rows: list[Row], query: PageQuery, key: str = "id") -> Page[Item]:
+def _items(kind: AttentionKind, message: str, rows: list[Row], query: PageQuery, key: str = "id") -> Page[Item]:
     return page(rows, query, lambda row: Item(kind=kind, message=message.format(**row), **row), lambda row: row[key])
 
 
-_SOURCES: dict[Kind, Callable[[Tx, PageQuery], Page[Item]]] = {
+_SOURCES: dict[AttentionKind, Callable[[Tx, PageQuery], Page[Item]]] = {
     "subscription_paused_by_failures": _paused_subscriptions,
     "old_backlog": _old_backlogs,
     "unroutable_event": _unroutable_events,

@@ -11,6 +11,7 @@ from time import sleep
 
 from psycopg.types.json import Json
 
+from onefold.db.conditions import in_workspace
 from onefold.deliveries.queue import claims
 from onefold.deliveries.queue.claims import Claim
 from onefold.deliveries.queue.leases import CONSENT_SECONDS
@@ -66,10 +67,10 @@ def _outwait_workers(runtime: Runtime, workspace_id: str, ids: list[str]) -> Non
 def _has_deliveries_to_push(tx: Tx, ids: list[str]) -> bool:
     return bool(
         tx.value(
-            """SELECT true FROM onefold.events e, onefold.subscriptions s, LATERAL (
+            f"""SELECT true FROM onefold.events e, onefold.subscriptions s, LATERAL (
                    SELECT status FROM onefold.deliveries WHERE (subscription_key, event_seq) = (s.key, e.seq) OFFSET 0
                ) d
-               WHERE e.record_id = ANY(%(ids)s) AND s.workspace_id = %(workspace)s AND s.event_type = e.type
+               WHERE e.record_id = ANY(%(ids)s) AND {in_workspace("s")} AND s.event_type = e.type
                  AND e.type <> 'contact.deleted' AND d.status IN ('pending', 'retrying')
                  AND (SELECT pushed FROM onefold.lines WHERE connection_id = s.connection_id)
                LIMIT 1""",
@@ -81,11 +82,11 @@ def _has_deliveries_to_push(tx: Tx, ids: list[str]) -> bool:
 def _remove_responses(tx: Tx, ids: list[str]) -> None:
     """Removes what receivers answered to these contacts' events, since an answer may echo the request."""
     tx.run(
-        """UPDATE onefold.delivery_attempts SET response = '' WHERE ctid = ANY(ARRAY(
+        f"""UPDATE onefold.delivery_attempts SET response = '' WHERE ctid = ANY(ARRAY(
                SELECT a.ctid FROM onefold.events e, onefold.subscriptions s, LATERAL (
                    SELECT ctid FROM onefold.delivery_attempts
                    WHERE (subscription_key, event_seq) = (s.key, e.seq) AND response <> '' OFFSET 0
-               ) a WHERE e.record_id = ANY(%(ids)s) AND s.workspace_id = %(workspace)s
+               ) a WHERE e.record_id = ANY(%(ids)s) AND {in_workspace("s")}
            ))""",
         ids=ids,
     )

@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 
 from psycopg.types.json import Json
 
+from onefold.db.conditions import in_workspace
 from onefold.db.queries import rows_of
 from onefold.runtime import Tx
 
@@ -20,7 +21,7 @@ _COLUMNS = ", ".join((*_KEY, "slot", "hour", "count"))
 
 
 @dataclass
-class Tally:
+class HourlyCounts:
     start: datetime
     outcomes: Counter[str] = field(default_factory=Counter)
     bands: Counter[int] = field(default_factory=Counter)
@@ -56,13 +57,13 @@ def add(tx: Tx, settled: Mapping[tuple[str, str, str, int | None], int]) -> None
         )
 
 
-def last_day(tx: Tx, connection_id: str | None = None) -> list[Tally]:
+def last_day(tx: Tx, connection_id: str | None = None) -> list[HourlyCounts]:
     """A tally for each hour, ending with this one."""
     starts = [_hour_of(tx.now) - timedelta(hours=ago) for ago in reversed(range(HOURS))]
-    tallies = {start: Tally(start) for start in starts}
+    tallies = {start: HourlyCounts(start) for start in starts}
     rows = tx.rows(
         f"""SELECT hour, outcome, band, sum(count)::bigint AS count FROM onefold.delivery_tallies
-            WHERE workspace_id = %(workspace)s {"AND connection_id = %(connection_id)s" if connection_id else ""}
+            WHERE {in_workspace()} {"AND connection_id = %(connection_id)s" if connection_id else ""}
               AND hour BETWEEN %(first)s AND %(now)s
             GROUP BY hour, outcome, band""",
         connection_id=connection_id,
@@ -75,8 +76,8 @@ def last_day(tx: Tx, connection_id: str | None = None) -> list[Tally]:
     return list(tallies.values())
 
 
-def total(tallies: list[Tally]) -> Tally:
-    whole = Tally(tallies[0].start)
+def total(tallies: list[HourlyCounts]) -> HourlyCounts:
+    whole = HourlyCounts(tallies[0].start)
     for tally in tallies:
         whole.outcomes += tally.outcomes
         whole.bands += tally.bands

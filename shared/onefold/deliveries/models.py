@@ -1,6 +1,7 @@
 """Deliveries and attempts, as the API shows them."""
 
 import re
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
@@ -22,6 +23,16 @@ def delivery_id(subscription_key: int, event_seq: int) -> str:
 def read_delivery_id(id: str) -> tuple[int, int]:
     key, seq = found(_ID.fullmatch(id), "delivery", id).groups()
     return int(key, 16), int(seq, 16)
+
+
+@dataclass(slots=True)
+class Message:
+    """A delivery on its way out."""
+
+    id: str
+    body: bytes  # The event's stored bytes, the same on every attempt unless an erasure blanks them.
+    attempt: int  # From 1.
+    lease: str  # The worker's hold on the connection. Its answer counts only while it still has it.
 
 
 class Delivery(Model):

@@ -93,7 +93,7 @@ def acknowledge(tx: Tx, caller: Caller, id: str, cursor: int) -> Acknowledgement
         raise store.conflict("cursor", message, "cursor_behind")
     if cursor > line["end"]:
         raise Invalid("cursor", "is past the last delivery; put a cursor that a pull gave", code="cursor_ahead")
-    acknowledged = tx.run(
+    acknowledged = tx.count(
         f"""WITH moved AS (UPDATE onefold.lines SET cursor = %(cursor)s WHERE connection_id = %(id)s)
             UPDATE onefold.deliveries SET status = 'delivered', updated_at = %(now)s WHERE ctid = ANY(ARRAY(
                 SELECT d.ctid FROM onefold.subscriptions s, LATERAL (

@@ -5,8 +5,8 @@ from typing import Annotated
 from pydantic import Field
 
 from onefold.db import Row
+from onefold.db.conditions import in_workspace, without_index
 from onefold.db.queries import columns_of
-from onefold.db.sets import ours
 from onefold.deliveries.models import Attempt, Delivery, DeliveryWithEvent, Status, delivery_id, read_delivery_id
 from onefold.errors import found
 from onefold.jsontext import from_json
@@ -42,7 +42,7 @@ def find(tx: Tx, id: str) -> Row:
         f"""SELECT {_COLUMNS}, {_ABOUT}, e.body
             FROM onefold.deliveries d, onefold.subscriptions s, onefold.events e
             WHERE (d.subscription_key, d.event_seq) = (%(key)s, %(seq)s) AND s.key = %(key)s AND e.seq = %(seq)s
-              AND {ours("s")}""",
+              AND {without_index(in_workspace("s"))}""",
         key=key,
         seq=seq,
     )
@@ -94,11 +94,11 @@ def _subscription_keys(tx: Tx, query: DeliveryQuery, conditions: str) -> list[in
     """Removed subscriptions are among them, because their deliveries stay."""
     for noun, column in ("subscription", "id"), ("connection", "connection_id"), ("installation", "installation_id"):
         if id := getattr(query, f"{noun}_id"):
-            select = f"SELECT id FROM onefold.{noun}s WHERE id = %(id)s AND workspace_id = %(workspace)s"
+            select = f"SELECT id FROM onefold.{noun}s WHERE id = %(id)s AND {in_workspace()}"
             found(tx.value(select, id=id), noun, id)
             conditions += f" AND {column} = %({noun}_id)s"
     return tx.column(
-        f"SELECT key FROM onefold.subscriptions s WHERE workspace_id = %(workspace)s{conditions}",
+        f"SELECT key FROM onefold.subscriptions s WHERE {in_workspace()}{conditions}",
         **query.model_dump(include={"subscription_id", "connection_id", "installation_id"}),
     )
 

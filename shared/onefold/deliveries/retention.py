@@ -5,7 +5,7 @@ from itertools import takewhile
 
 from psycopg.types.json import Json
 
-from onefold.db.sets import any_of
+from onefold.db.conditions import any_of
 from onefold.runtime import Deadline, Runtime, Tx
 
 EVENTS_AT_ONCE = 1000

@@ -1,6 +1,6 @@
 """Checking one record, saved or not, against the workspace as it is now. It takes a few index lookups and no scan."""
 
-from onefold.db.sets import ours
+from onefold.db.conditions import in_workspace, without_index
 from onefold.duplicates import exclusions, saved_model, subjects
 from onefold.duplicates.groups import Match
 from onefold.duplicates.matching.channels import MAX_VALUES
@@ -9,7 +9,7 @@ from onefold.duplicates.matching.names import clean_name, nicknames_of
 from onefold.duplicates.matching.single_record import Cleaned, Judge
 from onefold.duplicates.matching.vocabulary import LEGAL_FORMS, NAME_FILLERS
 from onefold.records import indexing, reads
-from onefold.records.kinds import CONTACT, Kind, display_name
+from onefold.records.kinds import CONTACT, RecordKind, display_name
 from onefold.records.models import Record
 from onefold.runtime import Tx
 
@@ -20,7 +20,7 @@ MAX_NAME_WORDS = 4
 STEM = 4
 
 
-def check(tx: Tx, kind: Kind, record: Record) -> list[Match]:
+def check(tx: Tx, kind: RecordKind, record: Record) -> list[Match]:
     """The record's likely duplicates, the likeliest first. An unsaved record has no id."""
     profile, subject = subjects.PROFILES[kind.name], subjects.subject_of(record)
     ids = _candidate_ids(tx, kind, record, subject) - {subject.id, record.get("parent_id")}
@@ -40,7 +40,7 @@ def check(tx: Tx, kind: Kind, record: Record) -> list[Match]:
     ]
 
 
-def _candidate_ids(tx: Tx, kind: Kind, record: Record, subject: Subject) -> set[str]:
+def _candidate_ids(tx: Tx, kind: RecordKind, record: Record, subject: Subject) -> set[str]:
     """The records that share something with this one. Where many do, those that share the most besides."""
     names = _name_words(subject)
     phones = indexing.search_text({"phones": subject.phones[:MAX_VALUES]}).split()
@@ -60,7 +60,7 @@ def _candidate_ids(tx: Tx, kind: Kind, record: Record, subject: Subject) -> set[
     return set(tx.column(" UNION ".join(_lookups(kind)), **parameters))
 
 
-def _lookups(kind: Kind) -> list[str]:
+def _lookups(kind: RecordKind) -> list[str]:
     same_street = "onefold.street_start(address) = onefold.street_start(%(address)s::json)"
 
     def best(condition: str, for_each: str = "(SELECT) once") -> str:
@@ -73,20 +73,22 @@ def _lookups(kind: Kind) -> list[str]:
             LIMIT {COMPARED}
         ) closest"""
 
-    in_workspace = "workspace_id = %(workspace)s"
     lookups = [
-        best(f"search @@ q AND {ours('r')}", "unnest(%(searches)s::tsquery[]) q"),
+        best(f"search @@ q AND {without_index(in_workspace('r'))}", "unnest(%(searches)s::tsquery[]) q"),
         best(
             f"id = ANY(ARRAY(SELECT record_id FROM onefold.lookups WHERE key = k LIMIT {READ}))",
             "unnest(%(keys)s::uuid[]) k",
         ),
-        best(f"address IS NOT NULL AND {same_street} AND {in_workspace}"),
+        best(f"address IS NOT NULL AND {same_street} AND {in_workspace()}"),
     ]
     if kind is CONTACT:
         members = f"SELECT contact_id FROM onefold.memberships WHERE organization_id = onefold.resolve(o) LIMIT {READ}"
         lookups += [
-            best(f"birth_date = %(birth_date)s AND {in_workspace}"),
-            best(f"id = ANY(ARRAY({members})) AND {ours('r')}", "unnest(%(organization_ids)s::text[]) o"),
+            best(f"birth_date = %(birth_date)s AND {in_workspace()}"),
+            best(
+                f"id = ANY(ARRAY({members})) AND {without_index(in_workspace('r'))}",
+                "unnest(%(organization_ids)s::text[]) o",
+            ),
         ]
     return lookups
 

@@ -1,6 +1,6 @@
 """What erasing a contact does to duplicate groups and to "not a duplicate" decisions."""
 
-from onefold.db.sets import ours
+from onefold.db.conditions import in_workspace, without_index
 from onefold.runtime import Tx
 
 
@@ -9,6 +9,7 @@ def erase(tx: Tx, ids: list[str]) -> None:
         f"""WITH pairs AS (
                DELETE FROM onefold.not_duplicates WHERE record_id = ANY(%(ids)s) OR other_record_id = ANY(%(ids)s)
            )
-           DELETE FROM onefold.duplicate_groups g WHERE {ours("g")} AND record_ids && %(ids)s::text[]""",
+           DELETE FROM onefold.duplicate_groups g
+           WHERE {without_index(in_workspace("g"))} AND record_ids && %(ids)s::text[]""",
         ids=ids,
     )

@@ -7,14 +7,14 @@ from psycopg.types.json import Json
 from pydantic import Field
 
 from onefold import audit
+from onefold.db.conditions import in_workspace, without_index
 from onefold.db.queries import rows_of
-from onefold.db.sets import ours
 from onefold.errors import Conflict, Invalid, found
 from onefold.ids import new_id
 from onefold.models import Id, Input
 from onefold.paging import Page, PageQuery, page
 from onefold.records import locks, reads
-from onefold.records.kinds import ORGANIZATION, Kind, kind_of
+from onefold.records.kinds import ORGANIZATION, RecordKind, kind_of
 from onefold.records.not_duplicates import COLUMNS, TODAY, WITH_ALIASES, NotDuplicate, from_row
 from onefold.runtime import Tx
 
@@ -46,7 +46,7 @@ def mark_distinct(tx: Tx, ids: list[str]) -> list[NotDuplicate]:
     return remember(tx, kind, combinations(ids, 2))
 
 
-def remember(tx: Tx, kind: Kind, pairs: Iterable[Pair]) -> list[NotDuplicate]:
+def remember(tx: Tx, kind: RecordKind, pairs: Iterable[Pair]) -> list[NotDuplicate]:
     """Saying it again changes nothing. Rows go in one order, so that two people doing so at once cannot deadlock."""
     shared = {"workspace_id": tx.workspace_id, "kind": kind.name, "created_by": tx.actor, "created_at": tx.now}
     rows = [
@@ -70,7 +70,7 @@ def remember(tx: Tx, kind: Kind, pairs: Iterable[Pair]) -> list[NotDuplicate]:
 
 def forget(tx: Tx, id: str) -> None:
     row = tx.row(
-        f"DELETE FROM onefold.not_duplicates WHERE workspace_id = %(workspace)s AND id = %(id)s RETURNING {COLUMNS}",
+        f"DELETE FROM onefold.not_duplicates WHERE {in_workspace()} AND id = %(id)s RETURNING {COLUMNS}",
         id=id,
     )
     audit.record(tx, "not_duplicate.deleted", id, record_ids=from_row(found(row, "such pair", id)).record_ids)
@@ -78,11 +78,11 @@ def forget(tx: Tx, id: str) -> None:
 
 def list_pairs(tx: Tx, query: NotDuplicateQuery) -> Page[NotDuplicate]:
     """Newest first. Two records that were merged all the same are no longer a pair."""
-    scope, ids = "workspace_id = %(workspace)s", []
+    scope, ids = in_workspace(), []
     if query.record_id:
         id = reads.survivors(tx, [query.record_id]).get(query.record_id, query.record_id)
         ids = [id, *reads.aliases_of(tx, id)]
-        scope = f"(record_id = ANY(%(ids)s) OR other_record_id = ANY(%(ids)s)) AND {ours('n')}"
+        scope = f"(record_id = ANY(%(ids)s) OR other_record_id = ANY(%(ids)s)) AND {without_index(in_workspace('n'))}"
     rows = tx.rows(
         f"""SELECT {COLUMNS} FROM onefold.not_duplicates n
             WHERE {scope} AND id < %(before)s AND onefold.resolve(record_id) <> onefold.resolve(other_record_id)
@@ -93,17 +93,17 @@ def list_pairs(tx: Tx, query: NotDuplicateQuery) -> Page[NotDuplicate]:
     return page(rows, query, from_row)
 
 
-def all_pairs(tx: Tx, kind: Kind) -> set[Pair]:
-    return _pairs(tx, kind, "workspace_id = %(workspace)s AND kind = %(kind)s", "workspace_id = %(workspace)s", [])
+def all_pairs(tx: Tx, kind: RecordKind) -> set[Pair]:
+    return _pairs(tx, kind, f"{in_workspace()} AND kind = %(kind)s", in_workspace(), [])
 
 
-def pairs_among(tx: Tx, kind: Kind, ids: list[str]) -> set[Pair]:
+def pairs_among(tx: Tx, kind: RecordKind, ids: list[str]) -> set[Pair]:
     """Each pair, both ways round. The ids are those of live records of this workspace."""
     pairs = _pairs(tx, kind, f"record_id = ANY({WITH_ALIASES})", "id = ANY(%(ids)s)", ids)
     return pairs | {(other, one) for one, other in pairs}
 
 
-def _pairs(tx: Tx, kind: Kind, said: str, children: str, ids: list[str]) -> set[Pair]:
+def _pairs(tx: Tx, kind: RecordKind, said: str, children: str, ids: list[str]) -> set[Pair]:
     statement = f"SELECT {TODAY} FROM onefold.not_duplicates WHERE {said}"
     if kind is ORGANIZATION:
         statement += f" UNION ALL SELECT id, parent_id FROM onefold.organizations WHERE {children} AND parent_id <> id"
@@ -111,7 +111,7 @@ def _pairs(tx: Tx, kind: Kind, said: str, children: str, ids: list[str]) -> set[
     return {(row["one"], row["other"]) for row in rows if row["one"] != row["other"]}
 
 
-def _locked(tx: Tx, kind: Kind, pairs: list[Pair]) -> set[Pair]:
+def _locked(tx: Tx, kind: RecordKind, pairs: list[Pair]) -> set[Pair]:
     """The pairs as they are once no merge of their records is under way, each with the lower id first.
 
     A merge that begins later waits for these locks, and so finds the decision.

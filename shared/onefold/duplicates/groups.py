@@ -10,12 +10,13 @@ from itertools import combinations
 from pydantic import Field
 
 from onefold.db import Row
+from onefold.db.conditions import in_workspace
 from onefold.duplicates import exclusions
 from onefold.errors import Conflict, Invalid, found
 from onefold.ids import new_id
 from onefold.models import Id, Input, Model
 from onefold.paging import Page, PageQuery, page
-from onefold.records.kinds import KINDS, Kind, KindName, display_name
+from onefold.records.kinds import KINDS, KindName, RecordKind, display_name
 from onefold.records.not_duplicates import NotDuplicate
 from onefold.runtime import Tx
 
@@ -57,11 +58,9 @@ class Dismissal(Input):
     )
 
 
-def replace(tx: Tx, kind: Kind, scan_id: str, proposals: Iterable[tuple[list[str], float, list[str]]]) -> None:
+def replace(tx: Tx, kind: RecordKind, scan_id: str, proposals: Iterable[tuple[list[str], float, list[str]]]) -> None:
     """Takes (record ids, score, reasons) for each group, the likeliest first."""
-    tx.run(
-        "DELETE FROM onefold.duplicate_groups WHERE workspace_id = %(workspace)s AND kind = %(kind)s", kind=kind.name
-    )
+    tx.run(f"DELETE FROM onefold.duplicate_groups WHERE {in_workspace()} AND kind = %(kind)s", kind=kind.name)
     shared = {"workspace_id": tx.workspace_id, "kind": kind.name, "scan_id": scan_id}
     rows = [
         {"id": new_id("dup"), "record_ids": record_ids, "score": score, "reasons": reasons, **shared}
@@ -79,7 +78,7 @@ def list_groups(tx: Tx, query: GroupQuery) -> Page[Group]:
     while len(standing) <= query.limit:
         rows = tx.rows(
             f"""SELECT {_COLUMNS} FROM onefold.duplicate_groups
-               WHERE workspace_id = %(workspace)s AND kind = %(kind)s AND id > %(after)s ORDER BY id LIMIT %(limit)s""",
+               WHERE {in_workspace()} AND kind = %(kind)s AND id > %(after)s ORDER BY id LIMIT %(limit)s""",
             kind=query.kind,
             after=after,
             limit=limit,
@@ -112,7 +111,7 @@ def dismiss(tx: Tx, id: str, dismissal: Dismissal) -> list[NotDuplicate]:
     return exclusions.remember(tx, KINDS[group.kind], across or pairs)
 
 
-def _still_standing(tx: Tx, kind: Kind, rows: list[Row]) -> list[Row]:
+def _still_standing(tx: Tx, kind: RecordKind, rows: list[Row]) -> list[Row]:
     """The groups that still have two members. The others are deleted, so that no later list has to read past them."""
     records = tx.rows(
         f"SELECT id, {_NAME_COLUMNS[kind.name]} FROM onefold.{kind.plural} WHERE id = ANY(%(ids)s)",

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from psycopg.types.json import Json
 
+from onefold.db.conditions import in_workspace
 from onefold.duplicates import subjects
 from onefold.duplicates.matching.model import Frequencies, Model
-from onefold.records.kinds import Kind
+from onefold.records.kinds import RecordKind
 from onefold.runtime import Tx
 
 #: Before any scan, a workspace's records are counted only this far.
@@ -22,10 +23,10 @@ class Learned(NamedTuple):
     frequencies: Frequencies
 
 
-def replace(tx: Tx, kind: Kind, scan_id: str, model: Model, frequencies: Frequencies) -> None:
+def replace(tx: Tx, kind: RecordKind, scan_id: str, model: Model, frequencies: Frequencies) -> None:
     tx.run(
-        """WITH old AS (
-               DELETE FROM onefold.duplicate_models WHERE workspace_id = %(workspace)s AND kind = %(kind)s
+        f"""WITH old AS (
+               DELETE FROM onefold.duplicate_models WHERE {in_workspace()} AND kind = %(kind)s
                RETURNING scan_id
            )
            DELETE FROM onefold.common_values WHERE scan_id = (SELECT scan_id FROM old)""",
@@ -40,12 +41,12 @@ def replace(tx: Tx, kind: Kind, scan_id: str, model: Model, frequencies: Frequen
     )
 
 
-def recall(tx: Tx, kind: Kind, keys: Iterable[tuple[str, str]]) -> Learned:
+def recall(tx: Tx, kind: RecordKind, keys: Iterable[tuple[str, str]]) -> Learned:
     """The model, with the frequencies of these (field, key) pairs. Before any scan, the priors."""
     profile = subjects.PROFILES[kind.name]
     row = tx.row(
-        """SELECT scan_id, model::text FROM onefold.duplicate_models
-           WHERE workspace_id = %(workspace)s AND kind = %(kind)s""",
+        f"""SELECT scan_id, model::text FROM onefold.duplicate_models
+           WHERE {in_workspace()} AND kind = %(kind)s""",
         kind=kind.name,
     )
     stored = json.loads(row["model"]) if row else {}  # The weights are floats, and `from_json` would give Decimals.

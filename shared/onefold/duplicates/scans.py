@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from onefold.db.conditions import in_workspace
 from onefold.db.queries import columns_of
 from onefold.edges import Topic
 from onefold.ids import new_id
@@ -53,7 +54,7 @@ def list_scans(tx: Tx, query: PageQuery) -> Page[Scan]:
     """Newest first."""
     rows = tx.rows(
         f"""SELECT {columns_of(Scan)} FROM onefold.duplicate_scans
-            WHERE workspace_id = %(workspace)s AND id < %(before)s
+            WHERE {in_workspace()} AND id < %(before)s
            ORDER BY id DESC LIMIT %(limit)s""",
         **query.newest_first,
     )

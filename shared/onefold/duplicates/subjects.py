@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from onefold.db.sets import ours
+from onefold.db.conditions import in_workspace, without_index
 from onefold.duplicates.matching.contacts import CONTACTS
 from onefold.duplicates.matching.fields import Subject
 from onefold.duplicates.matching.organizations import ORGANIZATIONS
-from onefold.records.kinds import Kind
+from onefold.records.kinds import RecordKind
 from onefold.records.models import Record
 from onefold.runtime import Tx
 
@@ -51,28 +51,33 @@ def subject_of(record: Record) -> Subject:
     )
 
 
-def load(tx: Tx, kind: Kind, ids: list[str]) -> list[Subject]:
+def load(tx: Tx, kind: RecordKind, ids: list[str]) -> list[Subject]:
     select = f"SELECT {_COLUMNS[kind.name]} FROM onefold.{kind.plural} r"
-    return list(map(subject_of, tx.rows(f"{select} WHERE id = ANY(%(ids)s) AND {ours('r')} ORDER BY id", ids=ids)))
+    return list(
+        map(
+            subject_of,
+            tx.rows(f"{select} WHERE id = ANY(%(ids)s) AND {without_index(in_workspace('r'))} ORDER BY id", ids=ids),
+        )
+    )
 
 
-def pages(tx: Tx, kind: Kind) -> Iterator[list[Subject]]:
+def pages(tx: Tx, kind: RecordKind) -> Iterator[list[Subject]]:
     """Every record of the kind, oldest first."""
     after = ""
     while rows := tx.rows(
         f"""SELECT {_COLUMNS[kind.name]} FROM onefold.{kind.plural} r
-            WHERE workspace_id = %(workspace)s AND id > %(after)s ORDER BY id LIMIT {PAGE_ROWS}""",
+            WHERE {in_workspace()} AND id > %(after)s ORDER BY id LIMIT {PAGE_ROWS}""",
         after=after,
     ):
         yield list(map(subject_of, rows))
         after = rows[-1]["id"]
 
 
-def count(tx: Tx, kind: Kind, at_most: int) -> int:
+def count(tx: Tx, kind: RecordKind, at_most: int) -> int:
     return int(
         tx.value(
             f"""SELECT count(*) FROM (
-                    SELECT FROM onefold.{kind.plural} WHERE workspace_id = %(workspace)s LIMIT %(limit)s
+                    SELECT FROM onefold.{kind.plural} WHERE {in_workspace()} LIMIT %(limit)s
                 ) some_records""",
             limit=at_most,
         )

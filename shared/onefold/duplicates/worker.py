@@ -4,9 +4,7 @@ A scan holds a lock on its workspace and kind, in the transaction that will stor
 loses both at once, so the next one starts the scan over, and until then the earlier findings stay as they were.
 """
 
-import gc
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from datetime import datetime, timedelta
 
 from onefold.db import Row
@@ -53,8 +51,7 @@ def _attempt(runtime: Runtime, scan: Row) -> bool:
             if attempt and attempt > MAX_ATTEMPTS:
                 raise Refusal(f"The scan was cut short {MAX_ATTEMPTS} times. The server's log may say why.")
             if attempt:
-                with _without_cycle_collection():
-                    _scan(tx, scan)
+                _scan(tx, scan)
     except Refusal as refusal:
         _note(runtime, scan, "status = 'failed', failure = %(failure)s, finished_at = %(now)s", failure=refusal.detail)
     except Exception as error:
@@ -119,13 +116,3 @@ def _note(runtime: Runtime, scan: Row, changes: str, **parameters: object) -> in
             **parameters,
         )
     return attempts
-
-
-@contextmanager
-def _without_cycle_collection() -> Iterator[None]:
-    """A scan makes millions of tuples and no cycles, and the collector would walk them again and again."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()

@@ -1,23 +1,20 @@
 """Records as CSV or JSON Lines, a page at a time, in a form that imports back with nothing lost."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, Literal
 
 from pydantic import Field
 
-from onefold.db import Row
+from onefold.db.conditions import in_workspace
 from onefold.imports.columns.known_names import ADDRESS_FIELDS
-from onefold.imports.models import TextPage
 from onefold.imports.values.cells import OWN_SEPARATOR, as_list, csv_line
 from onefold.jsontext import to_json
-from onefold.paging import MAX_PAGE_ROWS, PageQuery
+from onefold.paging import MAX_PAGE_ROWS, PageQuery, TextPage, text_page
 from onefold.records import links, reads
 from onefold.records.kinds import KINDS, KindName
 from onefold.records.models import Record
 from onefold.runtime import Tx
-
-MAX_PAGE_CHARACTERS = 700_000  # Escaped as JSON, and again in a Lambda's reply, this stays under its 6 MB.
 
 _END = ("tags", "external_ids", "custom", "created_at", "updated_at")
 COLUMNS = {
@@ -41,13 +38,13 @@ def export(tx: Tx, query: ExportQuery) -> TextPage:
     page = _page(tx, query)
     if query.total and not query.cursor:
         table = KINDS[query.kind].plural
-        page.total = tx.value(f"SELECT count(*) FROM onefold.{table} WHERE workspace_id = %(workspace)s")
+        page.total = tx.value(f"SELECT count(*) FROM onefold.{table} WHERE {in_workspace()}")
     return page
 
 
 def _page(tx: Tx, query: ExportQuery) -> TextPage:
     records = tx.rows(
-        f"""{reads.SELECT[KINDS[query.kind].name]} WHERE r.workspace_id = %(workspace)s AND r.id > %(after)s
+        f"""{reads.SELECT[KINDS[query.kind].name]} WHERE {in_workspace("r")} AND r.id > %(after)s
             ORDER BY r.id LIMIT %(limit)s""",
         **query.oldest_first,
     )
@@ -57,18 +54,6 @@ def _page(tx: Tx, query: ExportQuery) -> TextPage:
     columns = COLUMNS[query.kind]
     header = "" if query.cursor else csv_line(columns)
     return text_page(header, records, query.limit, lambda record: csv_line(_cells(record, columns)), "id")
-
-
-def text_page(header: str, rows: list[Row], limit: int, line: Callable[[Row], str], key: str) -> TextPage:
-    """Takes one row more than the limit, if there is one."""
-    lines, size = [], 0
-    for row in rows[:limit]:
-        lines.append(line(row))
-        size += len(lines[-1])
-        if size > MAX_PAGE_CHARACTERS:
-            break
-    next_cursor = str(rows[len(lines) - 1][key]) if len(lines) < len(rows) else None
-    return TextPage(content=header + "".join(lines), next_cursor=next_cursor, rows=len(lines))
 
 
 def _name_links(tx: Tx, records: list[Record]) -> None:

@@ -116,14 +116,3 @@ class Import(Model):
 class Problem(Model):
     line: int
     reason: str
-
-
-class TextPage(Model):
-    """Part of a file. Join the `content` of each page, in order."""
-
-    content: str
-    next_cursor: str | None
-    rows: int = Field(description="In this page")
-    total: int | None = Field(
-        default=None, description="The rows in all pages. Only in an export's first, if asked for"
-    )

@@ -8,9 +8,9 @@ from onefold.db import Row
 from onefold.errors import Invalid
 from onefold.integrations import address_guard
 
-Kind = Literal["webhook", "pull", "sqs", "eventbridge"]
+ConnectionKind = Literal["webhook", "pull", "sqs", "eventbridge"]
 
-FIELDS: dict[Kind, tuple[str, ...]] = {
+FIELDS: dict[ConnectionKind, tuple[str, ...]] = {
     "webhook": ("url",),
     "pull": (),
     "sqs": ("url", "role_arn"),

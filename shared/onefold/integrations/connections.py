@@ -7,12 +7,13 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, StrictBool
 
 from onefold.db import Row
+from onefold.db.conditions import in_workspace
 from onefold.deliveries.queue import backoffs, positions
 from onefold.deliveries.queue.backoffs import Backoff
 from onefold.errors import Conflict
 from onefold.ids import new_id
 from onefold.integrations import address_guard, flow, history, signing, store
-from onefold.integrations.addresses import FIELDS, Kind, check_address
+from onefold.integrations.addresses import FIELDS, ConnectionKind, check_address
 from onefold.models import Id, Input, Label, Model
 from onefold.paging import Page, PageQuery
 from onefold.records.models import Versioned
@@ -41,7 +42,7 @@ class _Settings(Input):
 
 class NewConnection(_Settings):
     installation_id: Id
-    kind: Kind = "webhook"
+    kind: ConnectionKind = "webhook"
 
 
 class ConnectionEdit(_Settings, Versioned):
@@ -54,7 +55,7 @@ class Rotation(Input):
 
 class ConnectionQuery(PageQuery):
     installation_id: Id | None = None
-    kind: Kind | None = None
+    kind: ConnectionKind | None = None
     status: Status | None = None
 
 
@@ -62,7 +63,7 @@ class Connection(Model):
     id: str
     installation_id: str
     name: str | None
-    kind: Kind
+    kind: ConnectionKind
     status: Status
     url: str | None = Field(description="Of a webhook's URL, other roles than admin see only the origin")
     event_bus_arn: str | None
@@ -195,8 +196,8 @@ def _retire_secret(row: Row, now: datetime) -> Row:
 
 def _revoke_keys(tx: Tx, id: str, *, keep_newest: bool) -> None:
     newest_first = tx.column(
-        """SELECT id FROM onefold.api_keys
-           WHERE workspace_id = %(workspace)s AND connection_id = %(id)s AND revoked_at IS NULL ORDER BY id DESC""",
+        f"""SELECT id FROM onefold.api_keys
+           WHERE {in_workspace()} AND connection_id = %(id)s AND revoked_at IS NULL ORDER BY id DESC""",
         id=id,
     )
     for key_id in newest_first[1:] if keep_newest else newest_first:

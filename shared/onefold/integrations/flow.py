@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from onefold.db import Row
-from onefold.db.sets import ours
+from onefold.db.conditions import in_workspace, without_index
 from onefold.deliveries.queue import positions, requeue
 from onefold.events import commit_order
 from onefold.integrations import store
@@ -25,14 +25,14 @@ def lock_routing(tx: Tx, *, shared: bool) -> None:
 
     It comes before any subscription's lock.
     """
-    tx.in_workspace("").lock("routing", shared=shared)
+    tx.for_workspace("").lock("routing", shared=shared)
 
 
 def lock_subscriptions(tx: Tx, by: Literal["id", "connection_id", "installation_id"], *ids: str) -> list[Row]:
     lock_routing(tx, shared=True)
     return tx.rows(
         f"""SELECT {store.COLUMNS["subscription"]} FROM onefold.subscriptions
-            WHERE {by} = ANY(%(ids)s) AND {ours("subscriptions")} AND removed_at IS NULL
+            WHERE {by} = ANY(%(ids)s) AND {without_index(in_workspace("subscriptions"))} AND removed_at IS NULL
             ORDER BY key FOR NO KEY UPDATE""",
         ids=list(ids),
     )
@@ -51,7 +51,7 @@ def start(tx: Tx, subscriptions: Sequence[Row]) -> None:
         keys=_keys(subscriptions),
         mark=commit_order.make(tx),
     )
-    positions.take_places(tx, {each["connection_id"]: 0 for each in started})  # Locks each line, and wakes its sender.
+    positions.reserve(tx, {each["connection_id"]: 0 for each in started})  # Locks each line, and wakes its sender.
     requeue.begin(tx, started)
 
 
@@ -67,7 +67,7 @@ def cut_off(tx: Tx, subscriptions: Sequence[Row], reason: Reason) -> None:
         return
     mark = commit_order.make(tx)
     _stop_at(tx, subscriptions, mark)
-    ends = positions.take_places(tx, {each["connection_id"]: 0 for each in subscriptions})
+    ends = positions.reserve(tx, {each["connection_id"]: 0 for each in subscriptions})
     tx.run(
         """UPDATE onefold.subscriptions
            SET cut_off_seq = %(mark)s, cut_off_place = (%(ends)s::jsonb ->> connection_id)::bigint,

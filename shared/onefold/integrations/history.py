@@ -6,6 +6,7 @@ Details hold ids, event types and the names of fields. They never hold a filter,
 from typing import Any
 
 from onefold import audit
+from onefold.db.conditions import in_workspace
 from onefold.db.queries import columns_of
 from onefold.errors import found
 from onefold.paging import Page, PageQuery, page
@@ -18,10 +19,10 @@ def record(tx: Tx, installation_id: str, action: str, subject_id: str, /, **deta
     tx.insert("installation_history", [entry | {"installation_id": installation_id, "created_at": tx.now}])
 
 
-def history(tx: Tx, installation_id: str, query: PageQuery) -> Page[audit.AuditEntry]:
+def list_entries(tx: Tx, installation_id: str, query: PageQuery) -> Page[audit.AuditEntry]:
     """Newest first. It outlives the installation."""
     ours = tx.value(
-        "SELECT true FROM onefold.installations WHERE workspace_id = %(workspace)s AND id = %(id)s", id=installation_id
+        f"SELECT true FROM onefold.installations WHERE {in_workspace()} AND id = %(id)s", id=installation_id
     )
     found(ours, "installation", installation_id)
     rows = tx.rows(

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any, Literal, TypeVar
 
 from onefold.db import Row
+from onefold.db.conditions import in_workspace
 from onefold.errors import Conflict, found
 from onefold.paging import Page, PageQuery, page
 from onefold.records.values import same
@@ -70,7 +71,7 @@ def changes(row: Row, edit: dict[str, Any]) -> Row:
     """The part of an edit that differs from the row. Refuses an edit that quotes an old version."""
     if edit.get("version") not in (None, row["version"]):
         detail = f"{row['id']} is at version {row['version']}, not {edit['version']}. Read it again."
-        raise Conflict(detail, code="stale_version")
+        raise Conflict(detail, code="version_conflict")
     return {column: value for column, value in edit.items() if column != "version" and not same(value, row[column])}
 
 
@@ -81,4 +82,4 @@ def conflict(field: str, message: str, code: str) -> Conflict:
 
 def _select(noun: Noun) -> str:
     present = "" if noun == "connection" else " AND removed_at IS NULL"  # A disconnected connection stays in sight.
-    return f"SELECT {COLUMNS[noun]} FROM onefold.{noun}s WHERE workspace_id = %(workspace)s{present}"
+    return f"SELECT {COLUMNS[noun]} FROM onefold.{noun}s WHERE {in_workspace()}{present}"

@@ -142,7 +142,7 @@ def count_outcomes(tx: Tx, locked: Row, deaths: Sequence[bool]) -> None:
             id=locked["id"],
         )
     if highest >= DEAD_IN_A_ROW and locked["status"] == "active" and not locked["removed_at"]:
-        _pause_by_failures(tx.in_workspace(locked["workspace_id"]), locked)
+        _pause_by_failures(tx.for_workspace(locked["workspace_id"]), locked)
 
 
 def check_consent(row: Row, connection: Row, installation: Row) -> None:

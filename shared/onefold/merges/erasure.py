@@ -1,6 +1,7 @@
 """What erasing a contact does to merge plans and to the snapshots that merges keep."""
 
 from onefold.db import Row
+from onefold.db.conditions import in_workspace
 from onefold.merges.planning import mentions, plans
 from onefold.merges.relations.links import Members, role_field
 from onefold.records.deletion import ERASED, blanked
@@ -95,7 +96,7 @@ def _remove_from_snapshot(tx: Tx, plan: Row, ids: set[str]) -> None:
         kept = [each for each in rows if not is_theirs(**each)]
         if len(kept) < len(rows):
             tx.run(
-                "UPDATE onefold.audit SET details = %(details)s WHERE workspace_id = %(workspace)s AND id = %(id)s",
+                f"UPDATE onefold.audit SET details = %(details)s WHERE {in_workspace()} AND id = %(id)s",
                 id=entry["id"],
                 details=entry["details"] | {"dropped_rows": kept},
             )

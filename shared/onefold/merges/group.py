@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from onefold.records.kinds import Kind
+from onefold.records.kinds import RecordKind
 from onefold.records.models import Record
 
 
 @dataclass(frozen=True)
 class Group:
-    kind: Kind
+    kind: RecordKind
     records: list[Record]
     """The survivor first."""
     locked: bool = False

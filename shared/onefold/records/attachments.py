@@ -7,13 +7,14 @@ from typing import Annotated, Any
 from pydantic import Field, StrictBool, StringConstraints
 
 from onefold import audit
+from onefold.db.conditions import in_workspace
 from onefold.db.queries import assignments
 from onefold.errors import found
 from onefold.ids import new_id
 from onefold.models import Input, Model
 from onefold.paging import Page, PageQuery, page
 from onefold.records import locks, reads
-from onefold.records.kinds import Kind
+from onefold.records.kinds import RecordKind
 from onefold.runtime import Tx
 
 MAX_NOTE_LENGTH = 100_000
@@ -70,7 +71,7 @@ class Attachment:
     def plural(self) -> str:
         return f"{self.name}s"
 
-    def columns(self, kind: Kind) -> str:
+    def columns(self, kind: RecordKind) -> str:
         return ", ".join(
             f"{kind.column} AS {name}" if name == "record_id" else name for name in self.output.model_fields
         )
@@ -82,7 +83,7 @@ HOLD = Attachment("hold", HoldFields, None, Hold)
 ATTACHMENTS = (NOTE, TASK, HOLD)
 
 
-def add(tx: Tx, kind: Kind, record_id: str, attachment: Attachment, fields: Input) -> Attached:
+def add(tx: Tx, kind: RecordKind, record_id: str, attachment: Attachment, fields: Input) -> Attached:
     record_id = _pinned(tx, kind, record_id)
     row = {"id": new_id(attachment.name), **fields.model_dump(), "created_by": tx.actor, "created_at": tx.now}
     tx.insert(attachment.plural, [row | {"workspace_id": tx.workspace_id, kind.column: record_id}])
@@ -90,7 +91,7 @@ def add(tx: Tx, kind: Kind, record_id: str, attachment: Attachment, fields: Inpu
     return attachment.output.model_validate(row | {"record_id": record_id})
 
 
-def list_for(tx: Tx, kind: Kind, record_id: str, attachment: Attachment, query: PageQuery) -> Page[Attached]:
+def list_for(tx: Tx, kind: RecordKind, record_id: str, attachment: Attachment, query: PageQuery) -> Page[Attached]:
     """Oldest first."""
     record_id = reads.get(tx, kind, record_id)["id"]
     rows = tx.rows(
@@ -102,17 +103,19 @@ def list_for(tx: Tx, kind: Kind, record_id: str, attachment: Attachment, query: 
     return page(rows, query, attachment.output.model_validate)
 
 
-def get(tx: Tx, kind: Kind, record_id: str, attachment: Attachment, id: str) -> Attached:
+def get(tx: Tx, kind: RecordKind, record_id: str, attachment: Attachment, id: str) -> Attached:
     row = tx.row(
         f"""SELECT {attachment.columns(kind)} FROM onefold.{attachment.plural}
-            WHERE id = %(id)s AND {kind.column} = onefold.resolve(%(record_id)s) AND workspace_id = %(workspace)s""",
+            WHERE id = %(id)s AND {kind.column} = onefold.resolve(%(record_id)s) AND {in_workspace()}""",
         id=id,
         record_id=record_id,
     )
     return attachment.output.model_validate(found(row, attachment.name, id))
 
 
-def edit(tx: Tx, kind: Kind, record_id: str, attachment: Attachment, id: str, changes: dict[str, Any]) -> Attached:
+def edit(
+    tx: Tx, kind: RecordKind, record_id: str, attachment: Attachment, id: str, changes: dict[str, Any]
+) -> Attached:
     record_id = _pinned(tx, kind, record_id)
     before = get(tx, kind, record_id, attachment, id)
     if changes:
@@ -121,21 +124,21 @@ def edit(tx: Tx, kind: Kind, record_id: str, attachment: Attachment, id: str, ch
     return before.model_copy(update=changes)
 
 
-def remove(tx: Tx, kind: Kind, record_id: str, attachment: Attachment, id: str) -> None:
+def remove(tx: Tx, kind: RecordKind, record_id: str, attachment: Attachment, id: str) -> None:
     record_id = _pinned(tx, kind, record_id)
     get(tx, kind, record_id, attachment, id)
-    if tx.run(f"DELETE FROM onefold.{attachment.plural} WHERE id = %(id)s", id=id):
+    if tx.count(f"DELETE FROM onefold.{attachment.plural} WHERE id = %(id)s", id=id):
         _audit(tx, attachment, "deleted", record_id, id)
 
 
-def holds_on(tx: Tx, kind: Kind, record_ids: list[str]) -> list[Hold]:
+def holds_on(tx: Tx, kind: RecordKind, record_ids: list[str]) -> list[Hold]:
     rows = tx.rows(
         f"SELECT {HOLD.columns(kind)} FROM onefold.holds WHERE {kind.column} = ANY(%(ids)s) ORDER BY id", ids=record_ids
     )
     return [Hold.model_validate(row) for row in rows]
 
 
-def _pinned(tx: Tx, kind: Kind, record_id: str) -> str:
+def _pinned(tx: Tx, kind: RecordKind, record_id: str) -> str:
     """The live record that the id leads to. No merge can absorb it until this transaction ends."""
     record = found(locks.lock(tx, kind, [record_id], "KEY SHARE").get(record_id), kind.name, record_id)
     return str(record["id"])

@@ -2,7 +2,7 @@
 
 from onefold.errors import Conflict, found
 from onefold.records import attachments, locks, references, store, writes
-from onefold.records.kinds import CONTACT, ORGANIZATION, Kind
+from onefold.records.kinds import CONTACT, ORGANIZATION, RecordKind
 from onefold.records.models import Record
 from onefold.runtime import Tx
 
@@ -10,9 +10,9 @@ ERASED = "Erased"
 """What an erasure leaves in place of a text that may have named the person."""
 
 
-def delete(tx: Tx, kind: Kind, id: str, **facts: bool) -> None:
+def delete(tx: Tx, kind: RecordKind, id: str, **facts: bool) -> None:
     if kind is ORGANIZATION:
-        locks.change_structure(tx)
+        locks.lock_hierarchy(tx)
     record = found(locks.lock(tx, kind, [id], "UPDATE").get(id), kind.name, id)
     if record["id"] != id:
         raise merged_away(id, record["id"])

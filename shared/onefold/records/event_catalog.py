@@ -3,7 +3,7 @@
 from pydantic import Field, create_model
 
 from onefold.models import Model
-from onefold.records.kinds import KINDS, Kind
+from onefold.records.kinds import KINDS, RecordKind
 
 
 class _Any(Model):
@@ -30,7 +30,7 @@ class Deletion(_Any):
     merge_id: str | None = Field(None, description="Present when the record was absorbed")
 
 
-def _projections(kind: Kind) -> dict[str, type[Model]]:
+def _projections(kind: RecordKind) -> dict[str, type[Model]]:
     title = kind.output.__name__
     return {
         f"{kind.name}.created": create_model(f"{title}Created", __base__=(_Any, kind.output)),

@@ -7,7 +7,7 @@ from functools import cache
 from anyascii import anyascii
 
 from onefold.records import values
-from onefold.records.kinds import Kind
+from onefold.records.kinds import RecordKind
 from onefold.records.models import Record
 
 MAX_WORD_LENGTH = 40
@@ -41,7 +41,7 @@ def terms_of(record: Record) -> set[str]:
     return terms
 
 
-def lookup_key(workspace_id: str, kind: Kind, term: str) -> str:
+def lookup_key(workspace_id: str, kind: RecordKind, term: str) -> str:
     """A hash keeps the index narrow whatever the value's length."""
     return hashlib.blake2b(f"{workspace_id} {kind.name} {term}".encode(), digest_size=16).hexdigest()
 

@@ -12,7 +12,7 @@ KindName = Literal["contact", "organization"]
 
 
 @dataclass(frozen=True)
-class Kind:
+class RecordKind:
     name: KindName
     id_prefix: str
     input: type[Input]
@@ -38,12 +38,14 @@ class Kind:
         return parse(self.input, data).model_dump()
 
 
-CONTACT = Kind("contact", "contact", models.ContactFields, models.ContactEdit, models.Contact)
-ORGANIZATION = Kind("organization", "org", models.OrganizationFields, models.OrganizationEdit, models.Organization)
-KINDS: dict[str, Kind] = {kind.name: kind for kind in (CONTACT, ORGANIZATION)}
+CONTACT = RecordKind("contact", "contact", models.ContactFields, models.ContactEdit, models.Contact)
+ORGANIZATION = RecordKind(
+    "organization", "org", models.OrganizationFields, models.OrganizationEdit, models.Organization
+)
+KINDS: dict[str, RecordKind] = {kind.name: kind for kind in (CONTACT, ORGANIZATION)}
 
 
-def kind_of(id: str) -> Kind:
+def kind_of(id: str) -> RecordKind:
     """An id that is neither counts as a contact's, and is then simply not found."""
     return ORGANIZATION if id.startswith(f"{ORGANIZATION.id_prefix}_") else CONTACT
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from onefold.db.sets import ours
+from onefold.db.conditions import in_workspace, without_index
 from onefold.errors import Invalid
 from onefold.records.kinds import ORGANIZATION
 from onefold.records.models import Record
@@ -24,14 +24,13 @@ def linked_ids(fields: Record) -> list[str]:
 
 
 def resolved(tx: Tx, batch: Sequence[Record]) -> Sequence[Record]:
-    """The same fields, with each link leading to a live organization. The caller holds the structure lock."""
+    """The same fields, with each link leading to a live organization. The caller holds the hierarchy lock."""
     ids = {id for fields in batch for id in linked_ids(fields)}
     if not ids:
         return batch
     rows = tx.rows(
         f"""SELECT given.id AS given, r.id FROM unnest(%(ids)s::text[]) AS given (id)
-            LEFT JOIN onefold.aliases alias ON alias.id = given.id
-            JOIN onefold.organizations r ON r.id = coalesce(alias.record_id, given.id) AND {ours("r")}""",
+            JOIN onefold.organizations r ON r.id = onefold.resolve(given.id) AND {without_index(in_workspace("r"))}""",
         ids=list(ids),
     )
     leads_to = {row["given"]: row["id"] for row in rows}

@@ -1,4 +1,4 @@
-"""Every writer takes locks in one order: the structure lock, a merge's advisory locks, organizations, then contacts.
+"""Every writer takes locks in one order: the hierarchy lock, a merge's advisory locks, organizations, then contacts.
 
 Several of one sort are taken by id.
 """
@@ -6,10 +6,10 @@ Several of one sort are taken by id.
 from collections.abc import Collection
 from typing import Literal
 
+from onefold.db.conditions import in_workspace, without_index
 from onefold.db.senders import Reply
-from onefold.db.sets import ours
 from onefold.records import reads
-from onefold.records.kinds import Kind
+from onefold.records.kinds import RecordKind
 from onefold.records.models import Record
 from onefold.runtime import Tx
 
@@ -19,17 +19,17 @@ Strength = Literal["UPDATE", "NO KEY UPDATE", "KEY SHARE"]
 """UPDATE to remove a record, which keeps out new references; NO KEY UPDATE to edit it; KEY SHARE to point at it."""
 
 
-def keep_structure(tx: Tx) -> None:
+def lock_hierarchy_shared(tx: Tx) -> None:
     """No organization of the workspace is merged, deleted or given another parent until the transaction ends."""
     tx.lock("structure", shared=True)
 
 
-def change_structure(tx: Tx) -> None:
+def lock_hierarchy(tx: Tx) -> None:
     """Such changes run one at a time, since two that are each sound could together make a loop."""
     tx.lock("structure")
 
 
-def lock_for_merging(tx: Tx, kind: Kind, ids: Collection[str]) -> Reply:
+def lock_for_merging(tx: Tx, kind: RecordKind, ids: Collection[str]) -> Reply:
     """Takes an advisory lock for each record, then locks the rows, and asks for the records.
 
     So a merge that must wait for another holds no row meanwhile. Postgres tests the first condition once, before it
@@ -38,16 +38,16 @@ def lock_for_merging(tx: Tx, kind: Kind, ids: Collection[str]) -> Reply:
     return tx.ask(
         f"""{reads.SELECT[kind.name]}
             WHERE (SELECT count(pg_advisory_xact_lock({MERGING_KEY})) FROM unnest(%(ids)s::text[]) AS id) > 0
-              AND r.id = ANY(%(ids)s) AND {ours("r")}
+              AND r.id = ANY(%(ids)s) AND {without_index(in_workspace("r"))}
             ORDER BY r.id FOR UPDATE""",
         ids=sorted(ids),
     )
 
 
-def lock_ids(tx: Tx, kind: Kind, ids: Collection[str], strength: Strength) -> list[str]:
+def lock_ids(tx: Tx, kind: RecordKind, ids: Collection[str], strength: Strength) -> list[str]:
     """Locks the records with exactly these ids, and returns the ids of those that exist."""
     return tx.column(
-        f"""SELECT id FROM onefold.{kind.plural} r WHERE id = ANY(%(ids)s) AND {ours("r")}
+        f"""SELECT id FROM onefold.{kind.plural} r WHERE id = ANY(%(ids)s) AND {without_index(in_workspace("r"))}
             ORDER BY id FOR {strength}""",
         ids=list(ids),
     )
@@ -57,7 +57,7 @@ class _AbsorbedMeanwhile(Exception):
     pass
 
 
-def lock(tx: Tx, kind: Kind, ids: Collection[str], strength: Strength = "NO KEY UPDATE") -> dict[str, Record]:
+def lock(tx: Tx, kind: RecordKind, ids: Collection[str], strength: Strength = "NO KEY UPDATE") -> dict[str, Record]:
     """Locks and reads the record that each id leads to. An id that leads nowhere is left out."""
     leads_to = {id: id for id in ids}
     while leads_to:

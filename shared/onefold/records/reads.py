@@ -6,12 +6,12 @@ from psycopg.types.json import Json
 from pydantic import Field
 
 from onefold import audit
-from onefold.db.sets import ours
+from onefold.db.conditions import in_workspace, without_index
 from onefold.errors import Invalid, found
 from onefold.models import Id
 from onefold.paging import Page, PageQuery, page
 from onefold.records import indexing
-from onefold.records.kinds import KINDS, Kind
+from onefold.records.kinds import KINDS, RecordKind
 from onefold.records.models import Record
 from onefold.runtime import Tx
 
@@ -48,39 +48,40 @@ class OrganizationQuery(RecordQuery):
     parent_id: Id | None = None
 
 
-def get(tx: Tx, kind: Kind, id: str) -> Record:
-    row = tx.row(f"{SELECT[kind.name]} WHERE r.workspace_id = %(workspace)s AND r.id = onefold.resolve(%(id)s)", id=id)
+def get(tx: Tx, kind: RecordKind, id: str) -> Record:
+    row = tx.row(f"{SELECT[kind.name]} WHERE {in_workspace('r')} AND r.id = onefold.resolve(%(id)s)", id=id)
     return found(row, kind.name, id)
 
 
-def load(tx: Tx, kind: Kind, ids: Iterable[str]) -> dict[str, Record]:
+def load(tx: Tx, kind: RecordKind, ids: Iterable[str]) -> dict[str, Record]:
     """The records with exactly these ids. An absorbed or unknown id is left out."""
-    rows = tx.rows(f"{SELECT[kind.name]} WHERE r.id = ANY(%(ids)s) AND {ours('r')} ORDER BY r.id", ids=list(ids))
+    rows = tx.rows(
+        f"{SELECT[kind.name]} WHERE r.id = ANY(%(ids)s) AND {without_index(in_workspace('r'))} ORDER BY r.id",
+        ids=list(ids),
+    )
     return {row["id"]: row for row in rows}
 
 
 def survivors(tx: Tx, ids: Iterable[str]) -> dict[str, str]:
     """For each of the ids that was absorbed, the id that it leads to."""
     rows = tx.rows(
-        "SELECT id, record_id FROM onefold.aliases WHERE id = ANY(%(ids)s) AND workspace_id = %(workspace)s",
+        f"SELECT id, record_id FROM onefold.aliases WHERE id = ANY(%(ids)s) AND {in_workspace()}",
         ids=list(ids),
     )
     return {row["id"]: row["record_id"] for row in rows}
 
 
 def aliases_of(tx: Tx, id: str) -> list[str]:
-    return tx.column(
-        "SELECT id FROM onefold.aliases WHERE record_id = %(id)s AND workspace_id = %(workspace)s ORDER BY id", id=id
-    )
+    return tx.column(f"SELECT id FROM onefold.aliases WHERE record_id = %(id)s AND {in_workspace()} ORDER BY id", id=id)
 
 
-def history(tx: Tx, kind: Kind, id: str, query: PageQuery) -> Page[audit.AuditEntry]:
+def history(tx: Tx, kind: RecordKind, id: str, query: PageQuery) -> Page[audit.AuditEntry]:
     """What happened to the record, and to every record that it absorbed."""
     id = get(tx, kind, id)["id"]
     return audit.entries_about(tx, [id, *aliases_of(tx, id)], query)
 
 
-def holders(tx: Tx, kind: Kind, terms: Iterable[str], at_most: int = 2) -> dict[str, list[str]]:
+def ids_by_term(tx: Tx, kind: RecordKind, terms: Iterable[str], at_most: int = 2) -> dict[str, list[str]]:
     """For each of the `indexing` terms that some record has, the ids of the oldest records that have it."""
     by_key = {indexing.lookup_key(tx.workspace_id, kind, term): term for term in terms}
     rows = tx.rows(
@@ -96,11 +97,11 @@ def holders(tx: Tx, kind: Kind, terms: Iterable[str], at_most: int = 2) -> dict[
     return ids
 
 
-def list_records(tx: Tx, kind: Kind, query: RecordQuery) -> Page[Record]:
+def list_records(tx: Tx, kind: RecordKind, query: RecordQuery) -> Page[Record]:
     """Oldest first."""
     conditions, parameters = _conditions(tx, kind, query)
     # A condition of its own gives the better index, so the workspace's must not compete with it.
-    scope = ours("r") if conditions else "r.workspace_id = %(workspace)s"
+    scope = without_index(in_workspace("r")) if conditions else in_workspace("r")
     rows = tx.rows(
         f"""{SELECT[kind.name]} WHERE {" AND ".join([scope, *conditions])} AND r.id > %(after)s
             ORDER BY r.id LIMIT %(limit)s""",
@@ -110,7 +111,7 @@ def list_records(tx: Tx, kind: Kind, query: RecordQuery) -> Page[Record]:
     return page(rows, query, dict)
 
 
-def _conditions(tx: Tx, kind: Kind, query: RecordQuery) -> tuple[list[str], dict[str, object]]:
+def _conditions(tx: Tx, kind: RecordKind, query: RecordQuery) -> tuple[list[str], dict[str, object]]:
     given = query.model_dump(exclude_none=True)
     conditions = []
     for name, term in _terms(given).items():
@@ -126,7 +127,7 @@ def _conditions(tx: Tx, kind: Kind, query: RecordQuery) -> tuple[list[str], dict
     if query.q and query.q.strip():
         given["q"] = indexing.search_query(query.q)
         given["matches"] = _few_matches(tx, kind, given["q"]) if given["q"] else []
-        in_order = "r.workspace_id = %(workspace)s AND (r.search @@ %(q)s::tsquery) IS TRUE"
+        in_order = f"{in_workspace('r')} AND (r.search @@ %(q)s::tsquery) IS TRUE"
         conditions.append(in_order if given["matches"] is None else "r.id = ANY(%(matches)s)")
     del given["limit"]
     return conditions, given
@@ -145,7 +146,7 @@ def _terms(given: dict[str, str]) -> dict[str, str]:
     return terms
 
 
-def _few_matches(tx: Tx, kind: Kind, tsquery: str) -> list[str] | None:
+def _few_matches(tx: Tx, kind: RecordKind, tsquery: str) -> list[str] | None:
     """The ids that match, or None if there are so many that reading the table in order soon fills a page.
 
     The planner cannot make this choice, because it does not know how common a prefix is.
@@ -154,7 +155,7 @@ def _few_matches(tx: Tx, kind: Kind, tsquery: str) -> list[str] | None:
         f"""WITH matches AS MATERIALIZED (
                 SELECT id, workspace_id FROM onefold.{kind.plural} WHERE search @@ %(q)s::tsquery
             )
-            SELECT id FROM matches WHERE workspace_id = %(workspace)s LIMIT %(limit)s""",
+            SELECT id FROM matches WHERE {in_workspace()} LIMIT %(limit)s""",
         q=tsquery,
         limit=FEW_MATCHES + 1,
     )

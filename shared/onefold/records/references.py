@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from onefold.db import Row
-from onefold.records.kinds import Kind
+from onefold.records.kinds import RecordKind
 from onefold.runtime import Tx
 
 OUR_TABLES = ("holds", "memberships", "notes", "organizations", "tasks")
@@ -41,7 +41,7 @@ def is_readable(table: str) -> str:
                 AND NOT row_security_active({table}.oid))"""
 
 
-def freeze(kind: Kind) -> str:
+def freeze(kind: RecordKind) -> str:
     """SQL after which no table gains a foreign key to this kind, until the transaction ends."""
     return f"LOCK onefold.{kind.plural} IN ROW EXCLUSIVE MODE"
 
@@ -58,7 +58,7 @@ FIND = f"""
 """
 
 
-def find(tx: Tx, kind: Kind) -> list[Reference]:
+def find(tx: Tx, kind: RecordKind) -> list[Reference]:
     return from_rows(tx.value(FIND, kind=kind.name))
 
 

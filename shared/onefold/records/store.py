@@ -17,7 +17,7 @@ from onefold.errors import Invalid
 from onefold.ids import new_id
 from onefold.jsontext import to_json
 from onefold.records import field_times, indexing, values
-from onefold.records.kinds import Kind
+from onefold.records.kinds import RecordKind
 from onefold.records.models import MAX_RECORD_BYTES, Record
 from onefold.runtime import Tx
 
@@ -36,19 +36,19 @@ class Change:
     set_at: field_times.Times | None = None
     """When the single values that it changes were set."""
 
-    def audit_entry(self, kind: Kind) -> tuple[str, str, dict[str, Any]]:
+    def audit_entry(self, kind: RecordKind) -> tuple[str, str, dict[str, Any]]:
         """The audit log gets the names of the changed fields and not their values."""
         return self._action(kind), self.id, self.facts
 
-    def event(self, kind: Kind) -> events.Event:
+    def event(self, kind: RecordKind) -> events.Event:
         data = self.after or {"id": self.id, "version": (self.before or {})["version"] + 1}
         return events.Event(self._action(kind), data | self.facts)
 
-    def _action(self, kind: Kind) -> str:
+    def _action(self, kind: RecordKind) -> str:
         return f"{kind.name}.{'created' if self.before is None else 'deleted' if self.after is None else 'updated'}"
 
 
-def creation(tx: Tx, kind: Kind, fields: Record) -> Change:
+def creation(tx: Tx, kind: RecordKind, fields: Record) -> Change:
     id = new_id(kind.id_prefix)
     return Change(id, None, {"id": id, "version": 1, **fields, "created_at": tx.now, "updated_at": tx.now})
 
@@ -73,7 +73,7 @@ def size_problem(record: Record) -> str | None:
     return f"is {size:,} bytes, over the limit of 128 KB for a record" if size > MAX_RECORD_BYTES else None
 
 
-def save(tx: Tx, kind: Kind, changes: Sequence[Change], *, measured: bool = False) -> None:
+def save(tx: Tx, kind: RecordKind, changes: Sequence[Change], *, measured: bool = False) -> None:
     """The caller has validated the fields and holds the locks, and no record is in two of the changes.
 
     `measured` says that it has asked `size_problem` about each record already.
@@ -83,7 +83,7 @@ def save(tx: Tx, kind: Kind, changes: Sequence[Change], *, measured: bool = Fals
     events.publish(tx, [change.event(kind) for change in changes])
 
 
-def write_rows(tx: Tx, kind: Kind, changes: Sequence[Change], *, measured: bool = False) -> None:
+def write_rows(tx: Tx, kind: RecordKind, changes: Sequence[Change], *, measured: bool = False) -> None:
     """Deletions go first, so that a survivor can take a unique value from a record that it absorbs."""
     if not measured:
         _refuse_oversized(kind, changes)
@@ -103,7 +103,7 @@ def write_rows(tx: Tx, kind: Kind, changes: Sequence[Change], *, measured: bool 
     tx.insert("memberships", new_links)
 
 
-def _refuse_oversized(kind: Kind, changes: Sequence[Change]) -> None:
+def _refuse_oversized(kind: RecordKind, changes: Sequence[Change]) -> None:
     for position, change in enumerate(changes):
         if change.after and (problem := size_problem(change.after)):
             unsaved = f"data.{position}" if len(changes) > 1 else kind.name
@@ -116,7 +116,7 @@ def _row(tx: Tx, record: Record) -> Row:
     return row
 
 
-def _update(tx: Tx, kind: Kind, rows: list[Row], times: dict[str, field_times.Times]) -> None:
+def _update(tx: Tx, kind: RecordKind, rows: list[Row], times: dict[str, field_times.Times]) -> None:
     if rows:
         assignments = ", ".join(f"{column} = new.{column}" for column in rows[0] if column != "id")
         save_times = f"WITH times AS ({field_times.SAVE})" if times else ""
@@ -129,7 +129,7 @@ def _update(tx: Tx, kind: Kind, rows: list[Row], times: dict[str, field_times.Ti
         )
 
 
-def _delete_records(tx: Tx, kind: Kind, ids: list[str]) -> None:
+def _delete_records(tx: Tx, kind: RecordKind, ids: list[str]) -> None:
     if ids:
         tx.run(
             f"WITH times AS ({field_times.DELETE}) DELETE FROM onefold.{kind.plural} WHERE id = ANY(%(ids)s)", ids=ids
@@ -169,7 +169,7 @@ def _membership_rows(held: Held) -> list[Row]:
     return [{"contact_id": id, "organization_id": to, "role": role} for id, links in held for to, role in links]
 
 
-def _lookup_rows(tx: Tx, kind: Kind, held: Held) -> list[Row]:
+def _lookup_rows(tx: Tx, kind: RecordKind, held: Held) -> list[Row]:
     return [
         {"key": indexing.lookup_key(tx.workspace_id, kind, term), "record_id": id}
         for id, terms in held

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from onefold.errors import Conflict, found
 from onefold.records import links, locks, reads, store
-from onefold.records.kinds import ORGANIZATION, Kind
+from onefold.records.kinds import ORGANIZATION, RecordKind
 from onefold.records.models import Record
 from onefold.runtime import Tx
 
@@ -19,21 +19,21 @@ class Edit(NamedTuple):
     version: int | None = None
 
 
-def create(tx: Tx, kind: Kind, batch: Sequence[Record]) -> list[Record]:
-    """Takes what `Kind.validate` gives."""
+def create(tx: Tx, kind: RecordKind, batch: Sequence[Record]) -> list[Record]:
+    """Takes what `RecordKind.validate` gives."""
     if any(map(links.linked_ids, batch)):
-        locks.keep_structure(tx)
+        locks.lock_hierarchy_shared(tx)
     changes = [store.creation(tx, kind, fields) for fields in links.resolved(tx, batch)]
     store.save(tx, kind, changes)
     return [change.after for change in changes if change.after]
 
 
-def edit(tx: Tx, kind: Kind, edits: Sequence[Edit]) -> list[Record]:
+def edit(tx: Tx, kind: RecordKind, edits: Sequence[Edit]) -> list[Record]:
     """Returns each record as it is afterwards. No two of the edits may lead to one record."""
     if any("parent_id" in each.fields for each in edits):
-        locks.change_structure(tx)
+        locks.lock_hierarchy(tx)
     elif kind is ORGANIZATION or any("organizations" in each.fields for each in edits):
-        locks.keep_structure(tx)
+        locks.lock_hierarchy_shared(tx)
     batch = links.resolved(tx, [each.fields for each in edits])
     current = locks.lock(tx, kind, [each.id for each in edits])
 
@@ -49,8 +49,8 @@ def edit(tx: Tx, kind: Kind, edits: Sequence[Edit]) -> list[Record]:
     return records
 
 
-def relink(tx: Tx, kind: Kind, ids: Iterable[str], leads_to: Mapping[str, str | None], **facts: Any) -> int:
-    """Points these records away from some organizations, at others or at none. The caller holds the structure lock.
+def relink(tx: Tx, kind: RecordKind, ids: Iterable[str], leads_to: Mapping[str, str | None], **facts: Any) -> int:
+    """Points these records away from some organizations, at others or at none. The caller holds the hierarchy lock.
 
     Returns how many of the records still existed.
     """

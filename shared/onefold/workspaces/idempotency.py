@@ -11,7 +11,7 @@ from datetime import timedelta
 from time import sleep
 from typing import NamedTuple
 
-from onefold.db.sets import ours
+from onefold.db.conditions import in_workspace, without_index
 from onefold.errors import Conflict, Invalid
 from onefold.ids import ID_SUFFIX
 from onefold.runtime import Runtime, Tx
@@ -56,7 +56,7 @@ def _claim(tx: Tx, request_key: str, body_hash: str) -> bool:
 
     Either way the row is then locked, so the sweep cannot take it.
     """
-    claimed = tx.run(
+    claimed = tx.count(
         """INSERT INTO onefold.saved_responses AS saved
                (workspace_id, request_key, body_hash, sealed_body, contact_ids, created_at)
            VALUES (%(workspace)s, %(key)s, %(body_hash)s, %(unanswered)s, '{}', %(now)s)
@@ -76,8 +76,8 @@ def _claim(tx: Tx, request_key: str, body_hash: str) -> bool:
 
 def _save(tx: Tx, request_key: str, answer: str) -> str:
     tx.run(
-        """UPDATE onefold.saved_responses SET sealed_body = %(sealed)s, contact_ids = %(contact_ids)s
-           WHERE workspace_id = %(workspace)s AND request_key = %(key)s""",
+        f"""UPDATE onefold.saved_responses SET sealed_body = %(sealed)s, contact_ids = %(contact_ids)s
+           WHERE {in_workspace()} AND request_key = %(key)s""",
         key=request_key,
         sealed=tx.runtime.vault.seal(answer),
         contact_ids=_contacts_in(answer),
@@ -88,8 +88,8 @@ def _save(tx: Tx, request_key: str, answer: str) -> str:
 def _saved_answer(tx: Tx, request_key: str, body_hash: str) -> str | None:
     """None while the first request is still waiting for the network."""
     (saved,) = tx.rows(
-        """SELECT body_hash, sealed_body FROM onefold.saved_responses
-           WHERE workspace_id = %(workspace)s AND request_key = %(key)s""",
+        f"""SELECT body_hash, sealed_body FROM onefold.saved_responses
+           WHERE {in_workspace()} AND request_key = %(key)s""",
         key=request_key,
     )
     if saved["sealed_body"] is None:
@@ -106,7 +106,7 @@ def forget_answers_about(tx: Tx, contact_ids: list[str]) -> None:
     """
     tx.run(
         f"""UPDATE onefold.saved_responses SET sealed_body = NULL, body_hash = ''
-            WHERE {ours("saved_responses")} AND contact_ids && %(ids)s::text[]""",
+            WHERE {without_index(in_workspace("saved_responses"))} AND contact_ids && %(ids)s::text[]""",
         ids=[*contact_ids, ANYONE],
     )
 

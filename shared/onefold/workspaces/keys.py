@@ -8,6 +8,7 @@ from enum import StrEnum
 from typing import Literal
 
 from onefold import audit
+from onefold.db.conditions import in_workspace
 from onefold.db.queries import columns_of
 from onefold.errors import Conflict, Forbidden, Unauthenticated
 from onefold.ids import new_id
@@ -87,7 +88,7 @@ def get_key(tx: Tx, id: str) -> Key:
 
 def list_keys(tx: Tx, query: PageQuery) -> Page[Key]:
     rows = tx.rows(
-        f"""SELECT {columns_of(Key)} FROM onefold.api_keys WHERE workspace_id = %(workspace)s AND id > %(after)s
+        f"""SELECT {columns_of(Key)} FROM onefold.api_keys WHERE {in_workspace()} AND id > %(after)s
            ORDER BY id LIMIT %(limit)s""",
         **query.oldest_first,
     )
@@ -100,8 +101,8 @@ def revoke_key(tx: Tx, id: str) -> None:
         return
     tx.run("UPDATE onefold.api_keys SET revoked_at = %(now)s WHERE id = %(id)s", id=id)
     if not tx.value(
-        """SELECT true FROM onefold.api_keys
-           WHERE workspace_id = %(workspace)s AND role = 'admin' AND revoked_at IS NULL LIMIT 1"""
+        f"""SELECT true FROM onefold.api_keys
+           WHERE {in_workspace()} AND role = 'admin' AND revoked_at IS NULL LIMIT 1"""
     ):
         raise Conflict("This is the workspace's last admin key. Make another first.", code="last_admin_key")
     audit.record(tx, "key.revoked", id)

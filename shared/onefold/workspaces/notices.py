@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from onefold.db.conditions import in_workspace
 from onefold.db.queries import columns_of
 from onefold.ids import new_id
 from onefold.models import Model
@@ -27,7 +28,7 @@ def notify(tx: Tx, kind: str, subject_id: str, message: str) -> None:
 
 def list_notices(tx: Tx, query: PageQuery) -> Page[Notice]:
     rows = tx.rows(
-        f"""SELECT {columns_of(Notice)} FROM onefold.notices WHERE workspace_id = %(workspace)s AND id < %(before)s
+        f"""SELECT {columns_of(Notice)} FROM onefold.notices WHERE {in_workspace()} AND id < %(before)s
            ORDER BY id DESC LIMIT %(limit)s""",
         **query.newest_first,
     )

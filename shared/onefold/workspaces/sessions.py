@@ -54,7 +54,7 @@ def sign_out(tx: Tx, token: str) -> None:
 def _open(tx: Tx, caller: Caller) -> str:
     if caller.role not in READERS:
         raise Forbidden("A pull key can only read its connection's deliveries. Sign in with another key.")
-    audit.record(tx.in_workspace(caller.workspace_id, caller.key_id), "key.signed_in", caller.key_id)
+    audit.record(tx.for_workspace(caller.workspace_id, caller.key_id), "key.signed_in", caller.key_id)
     return _issue(tx, caller, "session")
 
 

@@ -9,11 +9,10 @@ from botocore.client import BaseClient
 from botocore.exceptions import ClientError, NoCredentialsError
 from moto import mock_aws
 
-from onefold.deliveries.destinations import aws_sessions
 from onefold import aws_clients
 from onefold.deliveries.destinations import aws, aws_roles, aws_sessions
-from onefold.deliveries.destinations.adapter import Message
 from onefold.deliveries.destinations.destination import attempt
+from onefold.deliveries.models import Message
 from tests.support.limits import no_files_left
 from tests.support.races import wait_until
 from tests.support.receivers import reply

@@ -7,8 +7,9 @@ import pytest
 import trustme
 
 from onefold.deliveries.destinations import pinned_clients, webhook
-from onefold.deliveries.destinations.adapter import MAX_RESPONSE_BYTES, Message
+from onefold.deliveries.destinations.adapter import MAX_RESPONSE_BYTES
 from onefold.deliveries.destinations.destination import attempt
+from onefold.deliveries.models import Message
 from onefold.integrations.signing import new_secret
 from tests.support.answers import HOSTILE_ANSWERS, OK, forever
 from tests.support.limits import no_files_left

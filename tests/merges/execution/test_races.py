@@ -125,7 +125,7 @@ def test_a_merge_of_members_waits_for_a_change_of_structure_before_it_locks_them
     firm = api.organization()
     id = submit(api, plan(api, api.contact(), member(api, (firm, "Buyer"))))["id"]
     with transaction() as tx:
-        locks.change_structure(tx)
+        locks.lock_hierarchy(tx)
         merging = in_background(run_task, runtime, id)
         wait_until(lambda: merging.done() or sql("SELECT 1 FROM pg_locks WHERE NOT granted"))
         assert not merging.done()
@@ -136,7 +136,7 @@ def test_a_merge_of_members_waits_for_a_change_of_structure_before_it_locks_them
 def test_a_merge_of_members_does_not_wait_for_others_who_link_to_organizations(api, runtime, transaction):
     id = submit(api, plan(api, api.contact(), member(api, (api.organization(), "Buyer"))))["id"]
     with transaction() as tx:
-        locks.keep_structure(tx)
+        locks.lock_hierarchy_shared(tx)
         assert run_task(runtime, id) == "succeeded"
 
 

@@ -53,7 +53,7 @@ def retry_connection(tx: Tx, caller: Caller, id: str) -> Connection:
 
 
 @routes.post("/connections/<id>/test", ADMINS)
-def send_test_event(tx: Tx, id: str) -> test_event.Trial:
+def send_test_event(tx: Tx, id: str) -> test_event.TestEventResult:
     """Sends an `onefold.test` event now, and shows what the destination answered."""
     return test_event.send_test_event(tx, id)
 

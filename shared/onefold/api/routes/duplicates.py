@@ -8,7 +8,7 @@ from onefold.duplicates.groups import Match
 from onefold.models import Input
 from onefold.paging import Page, PageQuery
 from onefold.records import reads
-from onefold.records.kinds import KINDS, Kind
+from onefold.records.kinds import KINDS, RecordKind
 from onefold.records.models import Record
 from onefold.records.not_duplicates import NotDuplicate
 from onefold.runtime import Tx
@@ -69,7 +69,7 @@ def forget_not_duplicate(tx: Tx, id: str) -> None:
     exclusions.forget(tx, id)
 
 
-def declare_checks(kind: Kind) -> None:
+def declare_checks(kind: RecordKind) -> None:
     def matches(tx: Tx, record: Record) -> Page[Match]:
         from onefold.duplicates.check import check  # Other requests need not wait for the matcher to load.
 

@@ -4,8 +4,8 @@ from onefold.api.routing import Routes
 from onefold.errors import Invalid
 from onefold.exports import export
 from onefold.imports.jobs import problems, service
-from onefold.imports.models import Import, ImportEdit, NewImport, Problem, TextPage
-from onefold.paging import Page, PageQuery
+from onefold.imports.models import Import, ImportEdit, NewImport, Problem
+from onefold.paging import Page, PageQuery, TextPage
 from onefold.runtime import Tx
 from onefold.workspaces.keys import EDITORS, READERS
 

@@ -79,4 +79,4 @@ def uninstall(tx: Tx, id: str) -> None:
 @routes.get("/installations/<id>/history", READERS)
 def list_installation_history(tx: Tx, id: str, query: PageQuery) -> Page[AuditEntry]:
     """Newest first."""
-    return history.history(tx, id, query)
+    return history.list_entries(tx, id, query)

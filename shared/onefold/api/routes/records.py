@@ -10,7 +10,7 @@ from onefold.models import Input, Model
 from onefold.paging import Page, PageQuery
 from onefold.records import attachments, deletion, reads, writes
 from onefold.records.attachments import ATTACHMENTS, Attached, Attachment
-from onefold.records.kinds import CONTACT, ORGANIZATION, Kind
+from onefold.records.kinds import CONTACT, ORGANIZATION, RecordKind
 from onefold.records.models import Record
 from onefold.runtime import Tx
 from onefold.workspaces.keys import EDITORS, READERS
@@ -36,7 +36,7 @@ def of(container: Any, item: type[Model]) -> Any:
     return container[item]
 
 
-def declare_records(kind: Kind, filters: type[reads.RecordQuery]) -> None:
+def declare_records(kind: RecordKind, filters: type[reads.RecordQuery]) -> None:
     many, one = f"/{kind.plural}", f"/{kind.plural}/<id>"
 
     @routes.post(many, EDITORS, status=201, name=f"create_{kind.name}", body=kind.input, returns=kind.output)
@@ -91,7 +91,7 @@ def declare_records(kind: Kind, filters: type[reads.RecordQuery]) -> None:
         declare_attachments(kind, attachment)
 
 
-def declare_attachments(kind: Kind, attachment: Attachment) -> None:
+def declare_attachments(kind: RecordKind, attachment: Attachment) -> None:
     many = f"/{kind.plural}/<record_id>/{attachment.plural}"
     one, name, output = f"{many}/<id>", f"{kind.name}_{attachment.name}", attachment.output
 

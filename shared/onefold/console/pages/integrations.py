@@ -61,14 +61,14 @@ def show_installation(request: Request, id: str) -> View:
         integration=manifests.get_integration(tx, installation.integration_id),
         page=connections.list_connections(tx, request.page(connections.ConnectionQuery, installation_id=id)),
         subscriptions=subscriptions.list_subscriptions(tx, subscribed).data,
-        history=history.history(tx, id, PageQuery(limit=RECENT)),
+        history=history.list_entries(tx, id, PageQuery(limit=RECENT)),
         event_types=EVENT_TYPES,
     )
 
 
 @routes.get("/installations/<id>/history", READERS)
 def list_installation_history(request: Request, id: str) -> View:
-    return View("integrations/history.html", id=id, page=history.history(request.tx, id, request.plain_page))
+    return View("integrations/history.html", id=id, page=history.list_entries(request.tx, id, request.plain_page))
 
 
 @routes.post("/installations/<id>/events", ADMINS)

@@ -30,7 +30,7 @@ def show_overview(request: Request) -> View:
         "overview.html",
         attention={
             kind: attention.list_attention(tx, attention.AttentionQuery(kind=kind, limit=COUNTED))
-            for kind in get_args(attention.Kind)
+            for kind in get_args(attention.AttentionKind)
         },
         groups={
             kind.name: groups.list_groups(tx, groups.GroupQuery(kind=kind.name, limit=COUNTED))

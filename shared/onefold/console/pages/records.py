@@ -14,7 +14,7 @@ from onefold.models import parse
 from onefold.paging import PageQuery
 from onefold.records import attachments, deletion, reads, writes
 from onefold.records.attachments import ATTACHMENTS, TASK, Attachment
-from onefold.records.kinds import CONTACT, KINDS, ORGANIZATION, Kind, display_name, kind_of
+from onefold.records.kinds import CONTACT, KINDS, ORGANIZATION, RecordKind, display_name, kind_of
 from onefold.records.models import Record
 from onefold.workspaces.keys import ADMINS, EDITORS, READERS
 
@@ -159,7 +159,7 @@ def tick_task(request: Request, id: str, task_id: str) -> Redirect:
     return Redirect(url("show_record", id))
 
 
-def _as_seen(request: Request, kind: Kind, id: str) -> Record:
+def _as_seen(request: Request, kind: RecordKind, id: str) -> Record:
     """The record, unless it has been changed or merged since the page that sent this form was drawn."""
     record = reads.get(request.tx, kind, id)
     if (record["id"], record["version"]) != (id, request.form.whole_number("version")):
@@ -167,7 +167,7 @@ def _as_seen(request: Request, kind: Kind, id: str) -> Record:
     return record
 
 
-def _kind(request: Request) -> Kind:
+def _kind(request: Request) -> RecordKind:
     name = request.query["kind"] or CONTACT.name
     return found(KINDS.get(name), "kind of record called", name)
 

@@ -4,22 +4,14 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from onefold.deliveries.models import Message
+
 ATTEMPT_SECONDS = 15.0  # One deadline for the whole attempt: lookup, connection, request and answer.
 MAX_RESPONSE_BYTES = 4096
 OWN_FAULT = "internal"  # The class of error for which Onefold is to blame. It spends no attempt.
 
 Gate = Callable[[], Awaitable[float]]
 """Waits until the messages' bodies are known to be current, and returns for how many seconds it waited."""
-
-
-@dataclass(slots=True)
-class Message:
-    """A delivery on its way out."""
-
-    id: str
-    body: bytes  # The event's stored bytes, the same on every attempt unless an erasure blanks them.
-    attempt: int  # From 1.
-    lease: str  # The worker's hold on the connection. Its answer counts only while it still has it.
 
 
 @dataclass(slots=True)

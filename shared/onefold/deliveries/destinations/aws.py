@@ -15,7 +15,8 @@ from botocore.exceptions import ClientError, ConnectionError, HTTPClientError, N
 
 from onefold import aws_clients
 from onefold.deliveries.destinations import aws_roles, aws_sessions, local_faults
-from onefold.deliveries.destinations.adapter import ATTEMPT_SECONDS, Gate, Message, Outcome, excerpt, open_gate, with_id
+from onefold.deliveries.destinations.adapter import ATTEMPT_SECONDS, Gate, Outcome, excerpt, open_gate, with_id
+from onefold.deliveries.models import Message
 from onefold.integrations import addresses
 from onefold.integrations.connections import MAX_IN_FLIGHT
 

@@ -6,8 +6,9 @@ from datetime import datetime
 from typing import Self
 
 from onefold.db import Row
-from onefold.deliveries.destinations.adapter import OWN_FAULT, Adapter, Gate, Message, Outcome, open_gate
+from onefold.deliveries.destinations.adapter import OWN_FAULT, Adapter, Gate, Outcome, open_gate
 from onefold.deliveries.destinations.webhook import Webhook
+from onefold.deliveries.models import Message
 from onefold.integrations.connections import still_signing
 from onefold.logs import log_fault
 from onefold.runtime import Runtime

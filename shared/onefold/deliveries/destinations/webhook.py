@@ -17,11 +17,11 @@ from onefold.deliveries.destinations.adapter import (
     ATTEMPT_SECONDS,
     MAX_RESPONSE_BYTES,
     Gate,
-    Message,
     Outcome,
     excerpt,
     open_gate,
 )
+from onefold.deliveries.models import Message
 from onefold.integrations import address_guard
 from onefold.integrations.signing import Signer
 

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from psycopg.types.json import Json
 
 from onefold.db import Row
-from onefold.db.sets import any_of
+from onefold.db.conditions import any_of
 from onefold.deliveries import metrics
 from onefold.deliveries.batch_logs import log_batch
 from onefold.deliveries.destinations.adapter import OWN_FAULT, Outcome

@@ -6,9 +6,8 @@ import time
 from pydantic import Field
 
 from onefold import events
-from onefold.deliveries.destinations.adapter import Message
 from onefold.deliveries.destinations.destination import Destination, attempt
-from onefold.deliveries.models import Attempt
+from onefold.deliveries.models import Attempt, Message
 from onefold.errors import Conflict
 from onefold.ids import new_id
 from onefold.integrations import connections, history, store, subscriptions
@@ -17,12 +16,12 @@ from onefold.runtime import Tx
 TEST_EVENT_TYPE = "onefold.test"
 
 
-class Trial(Attempt):
+class TestEventResult(Attempt):
     id: str = Field(description="The `webhook-id` that was sent")
     delivered: bool
 
 
-def send_test_event(tx: Tx, id: str) -> Trial:
+def send_test_event(tx: Tx, id: str) -> TestEventResult:
     """Commits the caller's transaction, so that none is open while the destination takes its time to answer."""
     connection = connections.check_connected(store.get(tx, "connection", id))
     subscriptions.check_enabled(store.get(tx, "installation", connection["installation_id"]))
@@ -35,7 +34,7 @@ def send_test_event(tx: Tx, id: str) -> Trial:
     message = Message(new_id("test"), body.encode(), attempt=1, lease="")
     start = time.monotonic()
     (outcome,) = asyncio.run(attempt(Destination.of(connection, tx.now).adapter(tx.runtime), [message]))
-    return Trial(
+    return TestEventResult(
         id=message.id,
         delivered=outcome.error is None,
         number=1,

@@ -57,4 +57,6 @@ def _back_off(tx: Tx, connection: Row, outcomes: Sequence[Outcome], *, is_waitin
     backoffs.save(tx, connection["id"], connection["version"], backoff, waits)
     if outcome.is_own_fault and not is_waiting and waits == WAITS_BEFORE_A_NOTICE:
         message = f"A fault in Onefold keeps it from sending to {connection['id']}. The deliveries wait. See the log."
-        notices.notify(tx.in_workspace(connection["workspace_id"]), "connection.cannot_send", connection["id"], message)
+        notices.notify(
+            tx.for_workspace(connection["workspace_id"]), "connection.cannot_send", connection["id"], message
+        )

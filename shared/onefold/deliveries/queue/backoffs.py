@@ -11,7 +11,7 @@ from typing import Literal
 from psycopg.types.json import Json
 from pydantic import Field
 
-from onefold.db.sets import any_of
+from onefold.db.conditions import any_of
 from onefold.deliveries.queue import positions
 from onefold.models import Model
 from onefold.runtime import Tx
@@ -53,7 +53,7 @@ def save(tx: Tx, connection_id: str, connection_version: int, backoff: Backoff, 
 
 
 def forget(tx: Tx, connection_id: str) -> bool:
-    return bool(tx.run("DELETE FROM onefold.backoffs WHERE connection_id = %(id)s", id=connection_id))
+    return bool(tx.count("DELETE FROM onefold.backoffs WHERE connection_id = %(id)s", id=connection_id))
 
 
 def end(tx: Tx, connection_id: str) -> bool:

@@ -8,9 +8,8 @@ from psycopg.types.json import Json
 from typing_extensions import TypedDict
 
 from onefold.db import Row
-from onefold.db.sets import any_of
-from onefold.deliveries.destinations.adapter import Message
-from onefold.deliveries.models import delivery_id
+from onefold.db.conditions import any_of
+from onefold.deliveries.models import Message, delivery_id
 from onefold.deliveries.queue import backoffs
 from onefold.runtime import Tx
 

@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 from psycopg.types.json import Json
 
 from onefold.db import Row
-from onefold.db.sets import any_of
+from onefold.db.conditions import any_of
 from onefold.deliveries.queue import backoffs
 from onefold.runtime import Tx
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from psycopg.types.json import Json
 
 from onefold.db import Row
-from onefold.db.sets import any_of
+from onefold.db.conditions import any_of
 from onefold.edges import Topic
 from onefold.runtime import Tx
 
@@ -22,7 +22,7 @@ def open_line(tx: Tx, connection_id: str, *, pushed: bool) -> None:
     tx.run("INSERT INTO onefold.leases (connection_id) VALUES (%(id)s)", id=connection_id)
 
 
-def take_places(tx: Tx, counts: Mapping[str, int]) -> dict[str, int]:
+def reserve(tx: Tx, counts: Mapping[str, int]) -> dict[str, int]:
     """Reserves places at the end of each connection's line, and returns the place that they come after.
 
     The lines stay locked until the commit, so no reader can see a later place before an earlier one.
@@ -81,7 +81,7 @@ def fail_cut_off(tx: Tx, key: int, sparing: Iterable[int] = ()) -> bool:
     The caller has locked the subscription. `sparing` are the places of deliveries that a worker has in hand.
     """
     spared = list(sparing)
-    failed = tx.run(
+    failed = tx.count(
         """WITH cut AS (SELECT cut_off_place, cut_off_reason FROM onefold.subscriptions WHERE key = %(key)s)
            UPDATE onefold.deliveries
            SET status = 'failed', error = (SELECT cut_off_reason FROM cut), next_attempt_at = NULL, updated_at = %(now)s
@@ -99,7 +99,7 @@ def fail_cut_off(tx: Tx, key: int, sparing: Iterable[int] = ()) -> bool:
         limit=FAILED_AT_ONCE,
     )
     return failed < FAILED_AT_ONCE and bool(
-        tx.run(
+        tx.count(
             """UPDATE onefold.subscriptions SET cutting_off = false
                WHERE key = %(key)s AND cut_off_place < ALL(%(spared)s::bigint[])""",
             key=key,

@@ -24,7 +24,7 @@ def begin(tx: Tx, subscriptions: Sequence[Row]) -> None:
             WHERE key = ANY(%(keys)s::bigint[]) AND waiting.count > 0 GROUP BY connection_id""",
         keys=[each["key"] for each in subscriptions],
     )
-    ends = positions.take_places(tx, {each["connection_id"]: each["count"] for each in backlogs})
+    ends = positions.reserve(tx, {each["connection_id"]: each["count"] for each in backlogs})
     for backlog in backlogs:
         id = backlog["connection_id"]
         tx.insert("returns", [{"connection_id": id, "keys": backlog["keys"], "old_end": ends[id], "filled": ends[id]}])

@@ -7,7 +7,7 @@ from pydantic import Field, StrictBool
 
 from onefold import events
 from onefold.db import Row
-from onefold.db.sets import any_of
+from onefold.db.conditions import any_of, in_workspace
 from onefold.deliveries.models import Status
 from onefold.deliveries.queue import positions
 from onefold.deliveries.replay import windows
@@ -67,14 +67,14 @@ def _snapshot(tx: Tx, subscription: Row, cursor: str | None) -> windows.Step:
         )
     # The lock keeps a record from being deleted or erased between being read here and its event's commit.
     ids = tx.column(
-        f"""SELECT id FROM onefold.{KINDS[kind].plural} WHERE workspace_id = %(workspace)s AND id > %(after)s
+        f"""SELECT id FROM onefold.{KINDS[kind].plural} WHERE {in_workspace()} AND id > %(after)s
             ORDER BY id LIMIT %(limit)s FOR KEY SHARE""",
         after=cursor or "",
         limit=RECORDS_AT_ONCE,
     )
     # The line is locked before the records are read, so no newer version of one can get in line ahead of it.
     terms = _lock_terms(tx, subscription["key"])
-    positions.take_places(tx, {terms.connection_id: 0})
+    positions.reserve(tx, {terms.connection_id: 0})
     records = reads.load(tx, KINDS[kind], ids)
     seqs = events.save_snapshot(tx, [events.Event(type, records[id] | _SNAPSHOT_FACTS[verb]) for id in ids])
     made = make_deliveries(tx, [(terms, seq) for seq in seqs])

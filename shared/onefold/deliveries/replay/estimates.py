@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from onefold.db.conditions import in_workspace
 from onefold.deliveries.replay import windows
 from onefold.deliveries.replay.backfills import Backfill
 from onefold.deliveries.replay.replays import REPEATABLE, Replay
@@ -11,7 +12,7 @@ from onefold.runtime import Tx
 MAX_COUNTED = 2_000_000  # The changes or records that one request reads.
 
 _CHANGES = f"""SELECT seq, snapshot FROM onefold.events
-              WHERE workspace_id = %(workspace)s AND type = %(type)s AND occurred_at BETWEEN %(since)s AND %(until)s
+              WHERE {in_workspace()} AND type = %(type)s AND occurred_at BETWEEN %(since)s AND %(until)s
               UNION ALL SELECT seq, false {windows.BEGUN_EARLIER}"""
 _STATUS = "(SELECT status::text FROM onefold.deliveries WHERE (subscription_key, event_seq) = (%(key)s, each.seq))"
 
@@ -31,7 +32,7 @@ def of_backfill(tx: Tx, id: str, backfill: Backfill) -> Forecast:
     """Before the subscription's filter, which may pass some over."""
     if backfill.snapshot:
         kind = store.get(tx, "subscription", id)["event_type"].partition(".")[0]
-        return _count(tx, id, f"SELECT FROM onefold.{kind}s WHERE workspace_id = %(workspace)s", "true")
+        return _count(tx, id, f"SELECT FROM onefold.{kind}s WHERE {in_workspace()}", "true")
     return _count(tx, id, _CHANGES, f"NOT snapshot AND {_STATUS} IS NULL", **windows.bounds(backfill, tx.now))
 
 

@@ -58,8 +58,8 @@ def _put_in_line_again(tx: Tx, subscription: Row, seqs: Sequence[int], statuses:
     )
     if not found:
         return 0
-    (last_place,) = positions.take_places(tx, {subscription["connection_id"]: len(found)}).values()
-    return tx.run(
+    (last_place,) = positions.reserve(tx, {subscription["connection_id"]: len(found)}).values()
+    return tx.count(
         """UPDATE onefold.deliveries d
            SET status = 'pending', place = %(last_place)s + found.position, attempts = 0, next_attempt_at = NULL,
                response_status = NULL, error = NULL, updated_at = %(now)s

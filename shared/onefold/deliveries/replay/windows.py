@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from pydantic import AwareDatetime, Field
 
 from onefold.db import Row
+from onefold.db.conditions import in_workspace
 from onefold.errors import Invalid
 from onefold.events import commit_order
 from onefold.integrations import flow, history, store, subscriptions
@@ -20,9 +21,9 @@ ROWS_AT_ONCE = 2000
 REQUEST_SECONDS = 20  # API Gateway gives a request 30.
 
 # A window holds the events whose timestamp is in it, and these: their transactions began earlier, and were still open.
-BEGUN_EARLIER = """
+BEGUN_EARLIER = f"""
     FROM onefold.late_events
-    WHERE workspace_id = %(workspace)s AND type = %(type)s AND occurred_at < %(since)s AND committed_by >= %(since)s
+    WHERE {in_workspace()} AND type = %(type)s AND occurred_at < %(since)s AND committed_by >= %(since)s
 """
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
@@ -116,7 +117,7 @@ def next_events(
              ORDER BY occurred_at, seq LIMIT %(limit)s)
             UNION ALL
             (SELECT occurred_at, seq FROM onefold.events
-             WHERE workspace_id = %(workspace)s AND type = %(type)s
+             WHERE {in_workspace()} AND type = %(type)s
                AND (occurred_at, seq) > (%(from_time)s, %(from_seq)s::bigint) AND occurred_at <= %(until)s
              ORDER BY occurred_at, seq LIMIT %(limit)s)
             ORDER BY occurred_at, seq LIMIT %(limit)s""",

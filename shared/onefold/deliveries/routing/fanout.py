@@ -7,7 +7,7 @@ from typing import Any
 
 from psycopg.types.json import Json
 
-from onefold.db.sets import any_of
+from onefold.db.conditions import any_of
 from onefold.deliveries.queue import positions
 from onefold.integrations.filters.parser import read_filter
 from onefold.jsontext import from_json
@@ -34,7 +34,7 @@ def make_deliveries(tx: Tx, offers: Sequence[Offer]) -> Counter[str]:
         return Counter()
     statuses = _statuses(tx, offers)
     waiting = (terms.connection_id for (terms, _), status in zip(offers, statuses, strict=True) if status == "pending")
-    last_places = positions.take_places(tx, Counter(waiting))
+    last_places = positions.reserve(tx, Counter(waiting))
 
     # Grouped by subscription, the rows travel as two arrays of numbers and land side by side in the indexes.
     groups: dict[tuple[int, str], tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))

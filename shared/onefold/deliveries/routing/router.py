@@ -9,7 +9,7 @@ import psycopg
 from psycopg.types.json import Json
 
 from onefold.db import Row
-from onefold.db.sets import any_of
+from onefold.db.conditions import any_of
 from onefold.deliveries.batch_logs import log_batch
 from onefold.deliveries.routing.fanout import Offer, Terms, make_deliveries
 from onefold.events import commit_order

@@ -5,6 +5,7 @@ from functools import partial
 
 from onefold import audit
 from onefold.db import Row
+from onefold.db.conditions import in_workspace
 from onefold.edges import Topic
 from onefold.errors import Conflict, Invalid, TooLarge
 from onefold.ids import new_id
@@ -43,7 +44,7 @@ def get(tx: Tx, id: str) -> Import:
 def list_imports(tx: Tx, query: PageQuery) -> Page[Import]:
     """Newest first."""
     rows = tx.rows(
-        f"""SELECT {COLUMNS} FROM onefold.imports WHERE workspace_id = %(workspace)s AND id < %(before)s
+        f"""SELECT {COLUMNS} FROM onefold.imports WHERE {in_workspace()} AND id < %(before)s
            ORDER BY id DESC LIMIT %(limit)s""",
         **query.newest_first,
     )

@@ -1,8 +1,7 @@
 """Works on previews and runs in short turns, so that a large file holds up no other and fits any time limit."""
 
-import gc
-import sys
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
 from functools import partial
@@ -36,7 +35,7 @@ TURN_SECONDS = 3
 
 def work(runtime: Runtime, deadline: Deadline) -> datetime | None:
     while row := _claim(runtime):
-        with suppress(Overtaken), _tuned_for_bulk():
+        with suppress(Overtaken):
             Turn(runtime, row).take(deadline)
         if deadline.remaining() < SPARE_SECONDS:
             break
@@ -44,19 +43,6 @@ def work(runtime: Runtime, deadline: Deadline) -> datetime | None:
         due_at: datetime | None = tx.value("SELECT min(due_at) FROM onefold.imports")
     # One that is due and could not be claimed is in another worker's hands.
     return due_at if row or not due_at else max(due_at, tx.now + timedelta(seconds=1))
-
-
-@contextmanager
-def _tuned_for_bulk() -> Iterator[None]:
-    """Two defaults of the interpreter would each cost a large part of an import's speed."""
-    threshold, interval = gc.get_threshold(), sys.getswitchinterval()
-    gc.set_threshold(500_000)  # Rows make many objects and no cycles.
-    sys.setswitchinterval(0.0001)  # Postgres idles while the thread that feeds it waits for its turn.
-    try:
-        yield
-    finally:
-        gc.set_threshold(*threshold)
-        sys.setswitchinterval(interval)
 
 
 def _claim(runtime: Runtime) -> Row | None:
@@ -130,20 +116,22 @@ class Turn:
         turn = Deadline(TURN_SECONDS)
         preparer = Preparer(layout, self.upload.options.source, self.runtime.clock().date())
         batches = storage.batches(self.runtime.files, self.pieces, layout.piece_ends, counts.rows, BATCH_ROWS)
-        preparer.begin(next(batches))
-        rows = preparer.finish()
-        while rows.drafts:
-            last = counts.rows + len(rows.drafts) == layout.rows
-            following = next(batches) if not last and self._may_go_on(turn, deadline) else []
-            with self._transaction() as tx, tx.writing_behind(meanwhile=preparer.begin(following)):
-                outcome = import_batch(tx, Pass(self.upload, self.row["pass_id"], layout, last), rows)
-                self._keep_examples(tx, layout, rows)
-                self._count(tx, outcome)
-                rows = preparer.finish()
-                if last:
-                    self._succeed(tx)
-                elif not rows.drafts:
-                    self._set(tx, due_at=self.runtime.clock())
+        # While Postgres writes one batch, a thread parses the next.
+        with ThreadPoolExecutor(1) as parser:
+            following: Future[Prepared] | None = parser.submit(preparer.prepare, next(batches))
+            while following:
+                rows = following.result()
+                last = counts.rows + len(rows.drafts) == layout.rows
+                goes_on = not last and self._may_go_on(turn, deadline)
+                following = parser.submit(preparer.prepare, next(batches)) if goes_on else None
+                with self._transaction() as tx:
+                    outcome = import_batch(tx, Pass(self.upload, self.row["pass_id"], layout, last), rows)
+                    self._keep_examples(tx, layout, rows)
+                    self._count(tx, outcome)
+                    if last:
+                        self._succeed(tx)
+                    elif not goes_on:
+                        self._set(tx, due_at=self.runtime.clock())
 
     def _may_go_on(self, turn: Deadline, deadline: Deadline) -> bool:
         """A turn runs over while no other import waits, since Postgres idles during the start of a new one."""
@@ -218,7 +206,7 @@ class Turn:
     def _transaction(self) -> Iterator[Tx]:
         """Holds the import's row and renews the lease, if the import is still where this turn left it."""
         with self.runtime.transaction(self.row["workspace_id"], self.row["actor"], self.upload.id) as tx:
-            held = tx.run(
+            held = tx.count(
                 """UPDATE onefold.imports SET due_at = %(now)s + %(lease)s
                    WHERE id = %(id)s AND pass_id = %(pass_id)s AND due_at IS NOT NULL
                      AND created + updated + unchanged + rejected = %(rows)s""",

@@ -7,13 +7,13 @@ from onefold.imports.formats.encodings import is_unicode
 from onefold.imports.models import Layout
 from onefold.imports.rows.matching import NAMES
 from onefold.imports.values.cells import as_text
-from onefold.imports.values.parsed_rows import Draft
+from onefold.imports.values.parsed_rows import ParsedRow
 
 SHOWN = 5
 MAX_LENGTH = 60
 
 
-def accented_names(layout: Layout, drafts: Sequence[Draft]) -> list[str]:
+def accented_names(layout: Layout, drafts: Sequence[ParsedRow]) -> list[str]:
     """Those that the layout has, and then these rows'. Other accented cells stand in where the names are too few."""
     found = dict.fromkeys(layout.accented_names)
     if layout.encoding and not is_unicode(layout.encoding):

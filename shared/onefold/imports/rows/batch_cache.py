@@ -8,7 +8,7 @@ from psycopg.types.json import Json
 
 from onefold.imports.models import Import, Layout
 from onefold.records import indexing, locks, reads, store
-from onefold.records.kinds import Kind
+from onefold.records.kinds import RecordKind
 from onefold.records.models import Record
 from onefold.runtime import Tx
 
@@ -79,10 +79,10 @@ class Scratch:
             )
 
 
-class Ledger:
+class BatchCache:
     """The records of one kind. A preview saves to scratch and reads that back, so its counts are those of a run."""
 
-    def __init__(self, tx: Tx, this_pass: Pass, kind: Kind) -> None:
+    def __init__(self, tx: Tx, this_pass: Pass, kind: RecordKind) -> None:
         self.tx, self.kind, self.pass_id = tx, kind, this_pass.id
         self._rehearsal = Scratch(tx, this_pass) if this_pass.upload.dry_run else None
         self._keys: dict[str, str] = {}
@@ -101,7 +101,7 @@ class Ledger:
         identities, terms, ids = wanted
         memories = self._load_memories(identities)
         self._never_remembered |= identities - memories.keys()
-        holders = reads.holders(self.tx, self.kind, terms, MAX_HOLDERS + 1) if terms else {}
+        holders = reads.ids_by_term(self.tx, self.kind, terms, MAX_HOLDERS + 1) if terms else {}
         # A survivor holds the ids and emails of those that it absorbed, but not their names.
         self._absorbed |= self._load_absorbed([term for term in terms if (term in holders) != term.startswith("name:")])
         if self._rehearsal:

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from onefold.errors import Invalid
 from onefold.imports.options import DEFAULT_SOURCE
 from onefold.imports.rows import checksums, erased_people, matching, namesakes
-from onefold.imports.rows.batch_cache import Ledger, Memory, Pass, Scratch, Wanted
+from onefold.imports.rows.batch_cache import BatchCache, Memory, Pass, Scratch, Wanted
 from onefold.imports.rows.combining import combine
 from onefold.imports.rows.erased_people import ErasedPeople
 from onefold.imports.rows.linking import Linked, Linker
 from onefold.imports.rows.matching import Clues, Match
 from onefold.imports.rows.preparing import Prepared
-from onefold.imports.values.parsed_rows import Draft
+from onefold.imports.values.parsed_rows import ParsedRow
 from onefold.records import locks, store, values
 from onefold.records.kinds import KINDS, ORGANIZATION
 from onefold.records.models import Record
@@ -25,7 +25,7 @@ FIRST_WRITE_ROWS = 250
 @dataclass
 class Outcome:
     accepted: Counter[str] = field(default_factory=Counter)
-    rejects: list[tuple[Draft, str]] = field(default_factory=list)
+    rejects: list[tuple[ParsedRow, str]] = field(default_factory=list)
     warnings: list[tuple[int, str]] = field(default_factory=list)
 
     def counts(self) -> dict[str, int]:
@@ -65,8 +65,8 @@ class Batch:
         self.tx = tx
         self.upload = this_pass.upload
         self.kind = KINDS[this_pass.layout.kind]
-        self.organizations = Ledger(tx, this_pass, ORGANIZATION)
-        self.records = self.organizations if self.kind is ORGANIZATION else Ledger(tx, this_pass, self.kind)
+        self.organizations = BatchCache(tx, this_pass, ORGANIZATION)
+        self.records = self.organizations if self.kind is ORGANIZATION else BatchCache(tx, this_pass, self.kind)
         self.linker = Linker(self.organizations, self.upload.options.source)
         self.erased = ErasedPeople(self.records, self.upload.options.source or DEFAULT_SOURCE)
 
@@ -75,7 +75,7 @@ class Batch:
         mentioned = [link for row in rows for link in row.draft.links]
         if not self.upload.dry_run:
             self.tx.lock("import")  # Or two imports could each find a row missing, and both create it.
-            (locks.change_structure if mentioned and self.kind is ORGANIZATION else locks.keep_structure)(self.tx)
+            (locks.lock_hierarchy if mentioned and self.kind is ORGANIZATION else locks.lock_hierarchy_shared)(self.tx)
         wanted = self.linker.wanted(mentioned)
         if self.records is not self.organizations:
             self.organizations.find(wanted)
@@ -94,7 +94,7 @@ class Batch:
             self.erased.find(prepared)
         self.records.load(to_edit=True)
 
-    def hide_erased(self, unreadable: Iterable[Draft]) -> None:
+    def hide_erased(self, unreadable: Iterable[ParsedRow]) -> None:
         """A row that is rejected for another reason would be kept among the rejects, and may be an erased person's."""
         for draft in filter(self.erased.are_named_in, unreadable):
             draft.rejection = erased_people.REASON
@@ -104,7 +104,7 @@ class Batch:
         if self.records is not self.organizations:
             self.records.save()
 
-    def apply(self, draft: Draft, clues: Clues, giving: set[int]) -> str:
+    def apply(self, draft: ParsedRow, clues: Clues, giving: set[int]) -> str:
         """Returns what became of the row."""
         clues.identity = namesakes.identity_of(self.records, draft, clues, giving)
         match = matching.match(self.records, draft, clues)
@@ -118,7 +118,7 @@ class Batch:
         self._accept(linked, clues, giving, changed=True)
         return "created"
 
-    def _update(self, match: Match, draft: Draft, clues: Clues, giving: set[int]) -> str:
+    def _update(self, match: Match, draft: ParsedRow, clues: Clues, giving: set[int]) -> str:
         memory = self.records.memory(clues.identity)
         before = set(memory.given) if memory else set()
         repeated = checksums.repeated(giving, before)
@@ -157,7 +157,7 @@ class Batch:
             giving = checksums.without(giving, list(map(checksums.of_link, linked.missing)))
         self.records.remember(clues.identity, linked.record["id"], giving, absorbed=absorbed)
 
-    def _doubt_id(self, draft: Draft, record: Record, same_pass: bool) -> None:
+    def _doubt_id(self, draft: ParsedRow, record: Record, same_pass: bool) -> None:
         """Many files number their rows from 1, so an id alone is trusted only from a source that the user named."""
         if not self.upload.options.source:
             raise Rejection(
@@ -169,7 +169,7 @@ class Batch:
                 f"An earlier row has the id {draft.id!r} too, with another name. This one replaces it."
             )
 
-    def _awaited_as(self, draft: Draft, clues: Clues, record: Record) -> str | None:
+    def _awaited_as(self, draft: ParsedRow, clues: Clues, record: Record) -> str | None:
         """If this pass made the record as an earlier row's parent, and its own row comes only now: by what identity."""
         if self.kind is ORGANIZATION:
             for identity in clues.identity, matching.placeholder_identity(draft.fields.get("name", "")):

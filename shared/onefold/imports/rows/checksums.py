@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any
 from zlib import crc32
 
-from onefold.imports.values.parsed_rows import Draft, Link
+from onefold.imports.values.parsed_rows import Link, ParsedRow
 from onefold.jsontext import in_shortest_form, to_json
 
 _LOW = 0xFFFF_FFFF
@@ -25,7 +25,7 @@ def of_link(link: Link) -> int:
     return crc32(to_json((*link,)), _LINK_SEED)
 
 
-def of_row(draft: Draft, system: str) -> set[int]:
+def of_row(draft: ParsedRow, system: str) -> set[int]:
     sums = {_slot(system, "link")[0] | of_link(link) for link in draft.links}
     for prefix, values in ("", draft.fields), (".", draft.custom):
         for name, value in values.items():

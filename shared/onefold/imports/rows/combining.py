@@ -3,12 +3,12 @@
 from collections.abc import Collection
 
 from onefold.imports.rows.checksums import of_value
-from onefold.imports.values.parsed_rows import Draft
+from onefold.imports.values.parsed_rows import ParsedRow
 from onefold.records.models import MAX_PHONES, Record
 from onefold.records.values import adds_the_year, is_blank, unique_phones
 
 
-def combine(record: Record, draft: Draft, given: Collection[int], *, keep: Collection[str]) -> Record:
+def combine(record: Record, draft: ParsedRow, given: Collection[int], *, keep: Collection[str]) -> Record:
     """The fields to validate and set. It skips what it has `given` before, and in `keep` it only fills blanks."""
     changes: Record = {}
     for name, value in draft.fields.items():

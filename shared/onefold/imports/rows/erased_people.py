@@ -9,12 +9,13 @@ from collections.abc import Iterable, Sequence
 
 from psycopg.types.json import Json
 
+from onefold.db.conditions import in_workspace
 from onefold.imports.rows import matching
-from onefold.imports.rows.batch_cache import Ledger, Wanted
+from onefold.imports.rows.batch_cache import BatchCache, Wanted
 from onefold.imports.rows.matching import Clues
 from onefold.imports.rows.preparing import Prepared
 from onefold.imports.values.cells import as_text
-from onefold.imports.values.parsed_rows import Draft
+from onefold.imports.values.parsed_rows import ParsedRow
 from onefold.records import indexing
 from onefold.records.kinds import CONTACT
 from onefold.records.models import Record
@@ -43,7 +44,7 @@ def remember(tx: Tx, erasure_id: str, lookup_keys: Iterable[str]) -> None:
 class ErasedPeople:
     """What one batch knows of them. In a workspace that has erased nobody, that costs one statement."""
 
-    def __init__(self, contacts: Ledger, source: str) -> None:
+    def __init__(self, contacts: BatchCache, source: str) -> None:
         self._ledger = contacts
         self._source = source
         self._erasures: dict[str, str] = {}  # For each of the batch's terms that an erased person had, the erasure.
@@ -51,7 +52,7 @@ class ErasedPeople:
     def find(self, rows: Prepared) -> None:
         """Call this before the ledger loads its records, which will then include whoever holds such a term today."""
         tx = self._ledger.tx
-        if not tx.value("SELECT true FROM onefold.erased_identifiers WHERE workspace_id = %(workspace)s LIMIT 1"):
+        if not tx.value(f"SELECT true FROM onefold.erased_identifiers WHERE {in_workspace()} LIMIT 1"):
             return
         terms = {term for draft in rows.drafts for term in self._terms_of(draft)}
         identities = {each for row in rows.readable for each in (row.clues.identity, row.clues.fuller_identity) if each}
@@ -60,24 +61,23 @@ class ErasedPeople:
             for term in terms | identities
         }
         found = tx.rows(
-            """SELECT wanted.hash, known.erasure_id FROM json_array_elements_text(%(hashes)s) AS wanted (hash)
-               JOIN onefold.erased_identifiers known
-                 ON (known.workspace_id, known.hash) = (%(workspace)s, wanted.hash::uuid)""",
+            f"""SELECT wanted.hash, known.erasure_id FROM json_array_elements_text(%(hashes)s) AS wanted (hash)
+               JOIN onefold.erased_identifiers known ON {in_workspace("known")} AND known.hash = wanted.hash::uuid""",
             hashes=Json(list(by_hash)),
         )
         self._erasures = {by_hash[row["hash"]]: row["erasure_id"] for row in found}
         self._ledger.find(Wanted(set(), terms & self._erasures.keys(), set()))
 
-    def are_named_in(self, draft: Draft) -> bool:
+    def are_named_in(self, draft: ParsedRow) -> bool:
         return bool(self._erasures) and any(term in self._erasures for term in self._terms_of(draft))
 
-    def would_return(self, draft: Draft, clues: Clues, giving: set[int], matched: Record | None) -> bool:
+    def would_return(self, draft: ParsedRow, clues: Clues, giving: set[int], matched: Record | None) -> bool:
         """Whether importing the row, into the record that it `matched` or a new one, could bring one of them back."""
         if not (clues.identity in self._erasures or self.are_named_in(draft)):
             return False
         return not (self._was_created_again(draft) or (matched and self._is_about(matched, draft, clues, giving)))
 
-    def _was_created_again(self, draft: Draft) -> bool:
+    def _was_created_again(self, draft: ParsedRow) -> bool:
         """No import creates a contact with an erased id or email, so one made since then was made on purpose."""
         return any(
             _time_of(holder["id"]) > _time_of(self._erasures[term])
@@ -88,7 +88,7 @@ class ErasedPeople:
             for holder in self._ledger.holders(term)
         )
 
-    def _is_about(self, living: Record, draft: Draft, clues: Clues, giving: set[int]) -> bool:
+    def _is_about(self, living: Record, draft: ParsedRow, clues: Clues, giving: set[int]) -> bool:
         """Whether more than the email, which the two may have shared, ties the row to this living contact."""
         if clues.by_id:
             return True
@@ -100,7 +100,7 @@ class ErasedPeople:
         only_an_address = draft.fields.keys() <= {"emails", "email_opt_out"} and not draft.links
         return says_nothing_new or (only_an_address and ("email_opt_out" in draft.fields or not draft.custom))
 
-    def _terms_of(self, draft: Draft) -> list[str]:
+    def _terms_of(self, draft: ParsedRow) -> list[str]:
         emails = _emails_in(draft.row.cells) if draft.row.fault else draft.fields.get("emails", ())
         terms = [*map(indexing.email_term, emails)]
         terms += (indexing.external_id_term(**each) for each in draft.fields.get("external_ids", ()))

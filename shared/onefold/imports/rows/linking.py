@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from onefold.imports.options import DEFAULT_SOURCE
-from onefold.imports.rows.batch_cache import Ledger, Wanted
+from onefold.imports.rows.batch_cache import BatchCache, Wanted
 from onefold.imports.rows.matching import own_identity, placeholder_identity
-from onefold.imports.values.parsed_rows import OWN_ID, Draft, Link
+from onefold.imports.values.parsed_rows import OWN_ID, Link, ParsedRow
 from onefold.records import indexing, links, store
 from onefold.records.kinds import ORGANIZATION
 from onefold.records.models import Record
@@ -19,7 +19,7 @@ class Linked(NamedTuple):
 
 
 class Linker:
-    def __init__(self, organizations: Ledger, source: str | None) -> None:
+    def __init__(self, organizations: BatchCache, source: str | None) -> None:
         self._ledger = organizations
         self._source = source
 
@@ -35,7 +35,7 @@ class Linker:
                 wanted.terms.add(indexing.name_term(link.name))
         return wanted
 
-    def link(self, record: Record, draft: Draft, mentioned: list[Link], *, only_blanks: bool = False) -> Linked:
+    def link(self, record: Record, draft: ParsedRow, mentioned: list[Link], *, only_blanks: bool = False) -> Linked:
         made, missing = [], []
         for link in mentioned:
             if only_blanks and record.get("parent_id"):
@@ -54,7 +54,7 @@ class Linker:
                 missing.append(link)
         return Linked(record, made, missing)
 
-    def _linked_to(self, id: str, link: Link, record: Record, draft: Draft, only_blanks: bool) -> Record:
+    def _linked_to(self, id: str, link: Link, record: Record, draft: ParsedRow, only_blanks: bool) -> Record:
         if "parent_id" in record and self._ledger.is_below(id, record["id"]):
             draft.warnings.append(f"The parent {link.name or link.id!r} is left out: it would make a loop.")
             return record
@@ -99,5 +99,5 @@ def _with_link(record: Record, id: str, role: str | None, only_blanks: bool) -> 
     return record | {"organizations": both if len(both) == 1 else links.united(both if only_blanks else both[::-1])}
 
 
-def _names_itself(link: Link, draft: Draft) -> bool:
+def _names_itself(link: Link, draft: ParsedRow) -> bool:
     return link.id == draft.id if link.id else link.name == draft.fields.get("name")

@@ -13,14 +13,14 @@ from onefold.duplicates.matching import differences
 from onefold.duplicates.subjects import PROFILES, subject_of
 from onefold.imports.columns.known_names import squash
 from onefold.imports.models import Layout
-from onefold.imports.rows.batch_cache import MAX_HOLDERS, Ledger, Scratch
+from onefold.imports.rows.batch_cache import MAX_HOLDERS, BatchCache, Scratch
 from onefold.imports.rows.checksums import of_value
 from onefold.imports.values.cells import MAX_KEYWORD_LENGTH
-from onefold.imports.values.parsed_rows import Draft
+from onefold.imports.values.parsed_rows import ParsedRow
 from onefold.imports.values.phones import country_code
 from onefold.jsontext import in_shortest_form, to_json
 from onefold.records import indexing
-from onefold.records.kinds import ORGANIZATION, Kind
+from onefold.records.kinds import ORGANIZATION, RecordKind
 from onefold.records.models import Record
 
 NAMES = ("first_name", "last_name", "name")
@@ -60,7 +60,7 @@ def number_repeats(clues: Iterable[Clues], scratch: Scratch) -> None:
         scratch.write("repeats ", repeats)
 
 
-def clues_of(draft: Draft, source: str, system: str) -> Clues:
+def clues_of(draft: ParsedRow, source: str, system: str) -> Clues:
     fields = draft.fields
     if draft.own:
         return Clues(own_identity(draft.id), [], by_id=True)
@@ -88,7 +88,7 @@ def placeholder_identity(name: str) -> str:
     return f"placeholder:{indexing.name_term(name)}"
 
 
-def match(ledger: Ledger, draft: Draft, clues: Clues) -> Match | None:
+def match(ledger: BatchCache, draft: ParsedRow, clues: Clues) -> Match | None:
     if draft.own and draft.id and (record := ledger.record(draft.id)):
         return Match(record, absorbed=record["id"] != draft.id)
     holders = ledger.holders(clues.identity) if clues.by_id else []
@@ -103,7 +103,7 @@ def match(ledger: Ledger, draft: Draft, clues: Clues) -> Match | None:
     return _match_placeholder(ledger, draft)
 
 
-def _match_without_id(ledger: Ledger, draft: Draft, clues: Clues) -> Match | None:
+def _match_without_id(ledger: BatchCache, draft: ParsedRow, clues: Clues) -> Match | None:
     candidates: dict[str, Match] = {}
     for term in clues.terms:
         holders = ledger.holders(term)
@@ -118,7 +118,7 @@ def _match_without_id(ledger: Ledger, draft: Draft, clues: Clues) -> Match | Non
     return next(iter(candidates.values())) if len(candidates) == 1 else None
 
 
-def _match_placeholder(ledger: Ledger, draft: Draft) -> Match | None:
+def _match_placeholder(ledger: BatchCache, draft: ParsedRow) -> Match | None:
     """An organization that a company column made, and that still has only its name, awaits its own row."""
     name = draft.fields.get("name")
     memory = ledger.memory(placeholder_identity(name)) if name and not draft.own else None
@@ -128,7 +128,7 @@ def _match_placeholder(ledger: Ledger, draft: Draft) -> Match | None:
     return None
 
 
-def is_stranger(draft: Draft, record: Record, repeated: set[int]) -> bool:
+def is_stranger(draft: ParsedRow, record: Record, repeated: set[int]) -> bool:
     """Whether the two share neither name nor email (or domain)."""
     parts = [of_value(part, draft.fields[part]) for part in NAMES if part in draft.fields]
     if (len(parts) > 1 or "name" in draft.fields) and repeated.issuperset(parts):
@@ -146,20 +146,20 @@ def names_conflict(fields: Record, record: Record) -> bool:
     return any(_folded(fields[part]) != _folded(record[part]) for part in NAMES if fields.get(part) and record[part])
 
 
-def differ(kind: Kind, one: Record, other: Record) -> bool:
+def differ(kind: RecordKind, one: Record, other: Record) -> bool:
     """Whether anything besides their names says that these are two people, or two organizations."""
     if kind is ORGANIZATION and len({_country(one), _country(other)} - {None}) > 1:
         return True  # A scan does not read the country, and in a list of branches it may be all of the address.
     return differences.differ(PROFILES[kind.name], subject_of(one), subject_of(other))
 
 
-def distinguishing_digest(kind: Kind, row: Record) -> str:
+def distinguishing_digest(kind: RecordKind, row: Record) -> str:
     """Rows of one name with the same digest do not `differ`."""
     values = differences.distinguishing_values(PROFILES[kind.name], subject_of(row))
     return _digest([values, _country(row) if kind is ORGANIZATION else None])
 
 
-def as_record(draft: Draft) -> Record:
+def as_record(draft: ParsedRow) -> Record:
     return draft.fields | {"custom": draft.custom}
 
 

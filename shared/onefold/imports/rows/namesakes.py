@@ -9,14 +9,14 @@ from collections import Counter
 from collections.abc import Sequence
 
 from onefold.imports.rows import checksums, matching
-from onefold.imports.rows.batch_cache import Ledger, Wanted
+from onefold.imports.rows.batch_cache import BatchCache, Wanted
 from onefold.imports.rows.matching import Clues
 from onefold.imports.rows.preparing import Readable
-from onefold.imports.values.parsed_rows import Draft
+from onefold.imports.values.parsed_rows import ParsedRow
 from onefold.records.models import Record
 
 
-def find(ledger: Ledger, rows: Sequence[Readable]) -> None:
+def find(ledger: BatchCache, rows: Sequence[Readable]) -> None:
     """Looks up the fuller identities of the rows that may need one. In a first import, hardly any does."""
     named = [row for row in rows if row.clues.identity.startswith(matching.NAMED)]
     repeats = Counter(row.clues.identity for row in named)
@@ -29,13 +29,13 @@ def find(ledger: Ledger, rows: Sequence[Readable]) -> None:
     ledger.find(wanted)
 
 
-def identity_of(ledger: Ledger, draft: Draft, clues: Clues, giving: set[int]) -> str:
+def identity_of(ledger: BatchCache, draft: ParsedRow, clues: Clues, giving: set[int]) -> str:
     if clues.fuller_identity and (ledger.memory(clues.fuller_identity) or _is_anothers(ledger, draft, clues, giving)):
         return clues.fuller_identity
     return clues.identity
 
 
-def _is_anothers(ledger: Ledger, draft: Draft, clues: Clues, giving: set[int]) -> bool:
+def _is_anothers(ledger: BatchCache, draft: ParsedRow, clues: Clues, giving: set[int]) -> bool:
     """Whether the row's plain identity leads to a record that the row may not be about."""
     memory = ledger.memory(clues.identity)
     record = memory and ledger.record(memory.record_id)
@@ -57,7 +57,7 @@ def _is_anothers(ledger: Ledger, draft: Draft, clues: Clues, giving: set[int]) -
     )
 
 
-def _before_edits(record: Record, draft: Draft, repeated: set[int]) -> Record:
+def _before_edits(record: Record, draft: ParsedRow, repeated: set[int]) -> Record:
     """The record with the values that this row gave it earlier, so that an edit or a merge makes no difference."""
     restored = {name: draft.fields.get(name) for name in matching.NAMES if matching.whole_name(draft.fields)}
     for name, value in draft.fields.items():

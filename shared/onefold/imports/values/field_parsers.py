@@ -8,35 +8,35 @@ from onefold.imports.columns.known_names import squash
 from onefold.imports.models import Column
 from onefold.imports.values import cells, dates, lists
 from onefold.imports.values.cells import as_json, as_text
-from onefold.imports.values.parsed_rows import OWN_ID, Draft, Link
+from onefold.imports.values.parsed_rows import OWN_ID, Link, ParsedRow
 from onefold.records.models import MAX_PHONES
 
 _STAMPS = ("version", "created_at", "updated_at")
 _NO_COMPANY = {"-", "--", "n/a", "#n/a", "(no value)"}  # As an organization, it would make colleagues of strangers.
 
 
-def keep(draft: Draft, column: Column, value: Any) -> None:
+def keep(draft: ParsedRow, column: Column, value: Any) -> None:
     if not (draft.own and column.name in _STAMPS):
         draft.custom[column.name] = value
 
 
-def read_text(draft: Draft, column: Column, value: Any) -> None:
+def read_text(draft: ParsedRow, column: Column, value: Any) -> None:
     text = _one_line(draft, value)
     if text and draft.fields.setdefault(column.field, text) != text:
         keep(draft, column, value)
 
 
-def _one_line(draft: Draft, value: Any) -> str:
+def _one_line(draft: ParsedRow, value: Any) -> str:
     text = value if isinstance(value, str) else as_text(value)
     return text if draft.own else " ".join(text.split())
 
 
-def read_job_title(draft: Draft, column: Column, value: Any) -> None:
+def read_job_title(draft: ParsedRow, column: Column, value: Any) -> None:
     is_honorific = cells.is_honorific(as_text(value)) and squash(column.name) == "title"
     (keep if is_honorific else read_text)(draft, column, value)
 
 
-def read_full_name(draft: Draft, column: Column, value: Any) -> None:
+def read_full_name(draft: ParsedRow, column: Column, value: Any) -> None:
     name, fields = _one_line(draft, value), draft.fields
     person = _without_company(name, draft, column)
     parts = cells.split_name(person, fields.get("first_name", ""), fields.get("last_name", ""))
@@ -45,13 +45,13 @@ def read_full_name(draft: Draft, column: Column, value: Any) -> None:
         keep(draft, column, value)
 
 
-def _without_company(name: str, draft: Draft, column: Column) -> str:
+def _without_company(name: str, draft: ParsedRow, column: Column) -> str:
     """Odoo writes `Acme, Ann Lee`. A single word after the company is more likely a first name: `Ford, Henry`."""
     rest = name.removeprefix(f"{draft.links[0].name}, ") if draft.links else name
     return rest if rest != name and " " in rest and squash(column.name) in ("displayname", "completename") else name
 
 
-def read_list(read: Callable[[Any, bool], Iterator[lists.Item]], draft: Draft, column: Column, value: Any) -> None:
+def read_list(read: Callable[[Any, bool], Iterator[lists.Item]], draft: ParsedRow, column: Column, value: Any) -> None:
     for item in read(value, draft.own):
         if item.is_not:
             draft.keep_as_typed(column, item.text, item.is_not)
@@ -64,7 +64,7 @@ def read_list(read: Callable[[Any, bool], Iterator[lists.Item]], draft: Draft, c
             draft.warnings.append(f"{column.name}: {item.text!r} {item.warning}")
 
 
-def read_links(draft: Draft, column: Column, value: Any) -> None:
+def read_links(draft: ParsedRow, column: Column, value: Any) -> None:
     items = as_json(value)
     for item in items if isinstance(items, list) else [items]:
         parts = item if isinstance(item, dict) else {"name": item}
@@ -75,7 +75,7 @@ def read_links(draft: Draft, column: Column, value: Any) -> None:
             keep(draft, column, value)
 
 
-def read_link_name(draft: Draft, column: Column, value: Any) -> None:
+def read_link_name(draft: ParsedRow, column: Column, value: Any) -> None:
     name = _one_line(draft, value)
     if not name or any(link.name == name for link in draft.links):
         return
@@ -85,7 +85,7 @@ def read_link_name(draft: Draft, column: Column, value: Any) -> None:
         draft.links.append(Link(name))
 
 
-def read_link_id(draft: Draft, column: Column, value: Any) -> None:
+def read_link_id(draft: ParsedRow, column: Column, value: Any) -> None:
     id = cells.whole_number(as_text(value))
     if not OWN_ID.fullmatch(id):
         keep(draft, column, value)
@@ -93,7 +93,7 @@ def read_link_id(draft: Draft, column: Column, value: Any) -> None:
         draft.links[:1] = [draft.links[0]._replace(id=id) if draft.links else Link(id=id)]
 
 
-def read_consent(draft: Draft, column: Column, value: Any) -> None:
+def read_consent(draft: ParsedRow, column: Column, value: Any) -> None:
     text = as_text(cells.value_of(value))[: cells.MAX_KEYWORD_LENGTH]
     answer = None if column.field == "email_status" else cells.yes_or_no(text)
     is_opt_out = column.field == "email_opt_out"
@@ -104,7 +104,7 @@ def read_consent(draft: Draft, column: Column, value: Any) -> None:
         draft.fields["email_opt_out"] = True
 
 
-def _means_opted_out(draft: Draft, column: Column, text: str) -> bool:
+def _means_opted_out(draft: ParsedRow, column: Column, text: str) -> bool:
     if (opted_out := cells.says_opted_out(text)) is not None:
         return opted_out
     if column.field != "email_opt_out" or cells.is_placeholder(text) or dates.is_unset(text):
@@ -114,7 +114,7 @@ def _means_opted_out(draft: Draft, column: Column, text: str) -> bool:
     return True
 
 
-def read_external_ids(draft: Draft, column: Column, value: Any) -> None:
+def read_external_ids(draft: ParsedRow, column: Column, value: Any) -> None:
     items = as_json(value)
     if not (isinstance(items, list) and all(map(_is_external_id, items))):
         keep(draft, column, value)
@@ -126,7 +126,7 @@ def _is_external_id(item: Any) -> bool:
     return isinstance(item, dict) and item.keys() == {"source", "id"} and all(isinstance(v, str) for v in item.values())
 
 
-def read_custom_fields(draft: Draft, column: Column, value: Any) -> None:
+def read_custom_fields(draft: ParsedRow, column: Column, value: Any) -> None:
     if isinstance(fields := as_json(value), dict):
         draft.custom.update(fields)
     else:

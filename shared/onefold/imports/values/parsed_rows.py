@@ -9,7 +9,7 @@ from onefold.ids import ID_SUFFIX
 from onefold.imports.columns.known_names import ADDRESS_FIELDS
 from onefold.imports.formats import Row
 from onefold.imports.models import Column
-from onefold.records.kinds import KINDS, Kind, KindName
+from onefold.records.kinds import KINDS, KindName, RecordKind
 from onefold.records.models import MAX_RECORD_BYTES, Record
 from onefold.records.values import WITHOUT_REPEATS
 
@@ -25,7 +25,7 @@ class Link(NamedTuple):
 
 
 @dataclass(slots=True)
-class Draft:
+class ParsedRow:
     row: Row
     fields: Record = field(default_factory=dict)  # Only those that are not blank.
     custom: Record = field(default_factory=dict)
@@ -41,8 +41,8 @@ class Draft:
         extras = {"organization": names and names[0], "custom": self.custom}
         return {"line": self.row.line} | {k: v for k, v in ({"id": self.id} | self.fields | extras).items() if v}
 
-    def validated(self, kind: Kind) -> Record:
-        """Every field of a new record, as `Kind.validate` gives them."""
+    def validated(self, kind: RecordKind) -> Record:
+        """Every field of a new record, as `RecordKind.validate` gives them."""
         if not self.plain or len(self.id or "") > 100:
             return kind.validate(self.fields | {"custom": self.custom})
         record: Record = _blank(kind.name) | self.fields | {"custom": self.custom}

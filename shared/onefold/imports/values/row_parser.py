@@ -15,15 +15,15 @@ from onefold.imports.formats.objects import JSON_LINES, VCARD
 from onefold.imports.models import Column, Layout
 from onefold.imports.values import cells, dates, field_parsers, lists
 from onefold.imports.values.cells import as_text
-from onefold.imports.values.parsed_rows import OWN_ID, Draft
+from onefold.imports.values.parsed_rows import OWN_ID, ParsedRow
 from onefold.imports.values.phones import country_code
 from onefold.jsontext import from_json
 from onefold.records.kinds import KINDS
 
-Reader = Callable[[Draft, Column, Any], None]
+Reader = Callable[[ParsedRow, Column, Any], None]
 
 
-class Drafter:
+class RowParser:
     def __init__(self, layout: Layout, today: date) -> None:
         self._layout = layout
         self._today = today
@@ -66,11 +66,11 @@ class Drafter:
             for column in in_order(column for column in layout.columns if column.field == name)
         ]
 
-    def draft_all(self, stored_rows: list[bytes]) -> list[Draft]:
+    def draft_all(self, stored_rows: list[bytes]) -> list[ParsedRow]:
         return [self._draft(Row(*row)) for row in from_json(b"[%b]" % b",".join(stored_rows))]
 
-    def _draft(self, row: Row) -> Draft:
-        draft = Draft(row, rejection=row.fault)
+    def _draft(self, row: Row) -> ParsedRow:
+        draft = ParsedRow(row, rejection=row.fault)
         if row.fault:
             return draft
         values = row.cells + [None] * (len(self._layout.columns) - len(row.cells))
@@ -92,14 +92,14 @@ class Drafter:
             draft.rejection = f"The row has no {wanted}."
         return draft
 
-    def _is_someone(self, draft: Draft) -> bool:
+    def _is_someone(self, draft: ParsedRow) -> bool:
         if not self._identifying.isdisjoint(draft.fields) or not self._identifying.isdisjoint(draft.custom):
             return True
         # With an id, a row needs only something to say. A footer in the id's column is told by its spaces.
         has_id = "external_ids" in draft.fields or (draft.id is not None and " " not in draft.id)
         return draft.own or (has_id and bool(draft.fields or draft.custom or draft.links))
 
-    def _read_id(self, draft: Draft, text: str) -> None:
+    def _read_id(self, draft: ParsedRow, text: str) -> None:
         if text.isdigit():
             draft.id = text
         elif OWN_ID.fullmatch(text):
@@ -114,7 +114,7 @@ class Drafter:
         elif not cells.is_no_id(text):
             draft.id = cells.whole_number(text)
 
-    def _read_address(self, draft: Draft, values: list[Any]) -> None:
+    def _read_address(self, draft: ParsedRow, values: list[Any]) -> None:
         """The first address that has anything is taken whole, so a home street never joins an office's city."""
         for columns in self._addresses.values():
             address: dict[str, str] = {}
@@ -132,7 +132,7 @@ class Drafter:
             if any(address.values()):
                 draft.fields["address"] = address
 
-    def _read_birth_date(self, draft: Draft, column: Column, value: Any) -> None:
+    def _read_birth_date(self, draft: ParsedRow, column: Column, value: Any) -> None:
         text = as_text(value)
         if dates.is_unset(text) or cells.is_placeholder(text):
             return
@@ -143,7 +143,7 @@ class Drafter:
         else:
             draft.keep_as_typed(column, text, "a date")
 
-    def _read_phones(self, draft: Draft, column: Column, value: Any) -> None:
+    def _read_phones(self, draft: ParsedRow, column: Column, value: Any) -> None:
         # A home phone is in the home's country, which is in `custom` if the record takes another address.
         beside = self._countries and draft.custom.get(self._countries.get(column.address.rstrip(digits), ""))
         named = as_text(beside) if beside else draft.fields.get("address", {}).get("country")

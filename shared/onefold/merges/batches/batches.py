@@ -7,6 +7,7 @@ from pydantic import Field
 
 from onefold import audit
 from onefold.db import Row
+from onefold.db.conditions import in_workspace
 from onefold.db.queries import columns_of
 from onefold.errors import Conflict, Invalid, found
 from onefold.ids import new_id
@@ -151,7 +152,7 @@ def get_batch(tx: Tx, id: str) -> Batch:
                 FROM onefold.merge_plans, LATERAL (SELECT status IN {plans.OPEN} AND NOT awaits_batch AS is_left) state
                 WHERE batch_id = b.id AND status <> 'discarded'
             ) totals
-            WHERE b.id = %(id)s AND b.workspace_id = %(workspace)s""",
+            WHERE b.id = %(id)s AND {in_workspace("b")}""",
         id=id,
     )
     return Batch.model_validate(found(row, "merge batch", id) | {"totals": row})
@@ -161,7 +162,7 @@ def list_batches(tx: Tx, query: PageQuery) -> Page[BatchSummary]:
     """Newest first."""
     rows = tx.rows(
         f"""SELECT {columns_of(BatchSummary)} FROM onefold.merge_batches
-            WHERE workspace_id = %(workspace)s AND id < %(before)s
+            WHERE {in_workspace()} AND id < %(before)s
            ORDER BY id DESC LIMIT %(limit)s""",
         **query.newest_first,
     )

@@ -81,7 +81,7 @@ class _Line:
         while more:
             with executor.merging(self.runtime, self.deadline) as tx:
                 while more:
-                    self._merge_next(tx.in_workspace(""))
+                    self._merge_next(tx.for_workspace(""))
                     more = not self.is_empty and pause.remaining() > 0
             more = more and pause.remaining() > 0  # A failure ended the block.
 

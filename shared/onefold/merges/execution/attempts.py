@@ -6,7 +6,7 @@ from psycopg.types.json import Json
 
 from onefold import audit
 from onefold.db import Row
-from onefold.db.sets import ours
+from onefold.db.conditions import in_workspace, without_index
 from onefold.errors import found
 from onefold.ids import new_id
 from onefold.logs import log
@@ -126,23 +126,25 @@ def fail_if_unfinished(tx: Tx, id: str, failure: Failure, *, wait: bool = True) 
         **attempt,
     )
     report_finished(tx)
-    audit.record(tx.in_workspace(attempt["workspace_id"]), "merge.failed", id, code=failure.code, step=failure.step)
+    audit.record(tx.for_workspace(attempt["workspace_id"]), "merge.failed", id, code=failure.code, step=failure.step)
     log.info("Merge failed", merge_id=id, code=failure.code, correlation_id=attempt["correlation_id"])
     return True
 
 
 def get_merge(tx: Tx, id: str) -> Merge:
-    return _merge(found(tx.row(f"{_SELECT} WHERE m.id = %(id)s AND {ours('m')}", id=id), "merge", id))
+    return _merge(
+        found(tx.row(f"{_SELECT} WHERE m.id = %(id)s AND {without_index(in_workspace('m'))}", id=id), "merge", id)
+    )
 
 
 def list_merges(tx: Tx, query: MergeQuery) -> Page[Merge]:
     """Newest first."""
     if query.plan_id:
-        scope = f"m.plan_id = %(plan_id)s AND {ours('m')}"
+        scope = f"m.plan_id = %(plan_id)s AND {without_index(in_workspace('m'))}"
     elif query.status in ("queued", "running"):
-        scope = f"j.reported_at IS NULL AND {ours('m')}"
+        scope = f"j.reported_at IS NULL AND {without_index(in_workspace('m'))}"
     else:
-        scope = "m.workspace_id = %(workspace)s"
+        scope = in_workspace("m")
     status = {None: "true", "failed": "m.failure IS NOT NULL"}.get(query.status, "m.status = %(status)s")
     rows = tx.rows(
         f"{_SELECT} WHERE {scope} AND {status} AND m.id < %(before)s ORDER BY m.id DESC LIMIT %(limit)s",

@@ -10,7 +10,7 @@ from onefold.merges.group import Group
 from onefold.merges.models import FailureCode, StepName
 from onefold.merges.planning.planner import RESULT, Planned, Planner
 from onefold.records import links, locks, reads, references, store, values
-from onefold.records.kinds import KINDS, ORGANIZATION, Kind
+from onefold.records.kinds import KINDS, ORGANIZATION, RecordKind
 from onefold.records.models import Record
 from onefold.records.store import Change
 from onefold.runtime import Deadline, Tx
@@ -51,7 +51,7 @@ class MergeTransaction:
         if not (plan := self._claim(tx)):
             return None
         kind = KINDS[plan["kind"]]
-        tx = tx.in_workspace(plan["workspace_id"], plan["executed_by"], plan["correlation_id"])
+        tx = tx.for_workspace(plan["workspace_id"], plan["executed_by"], plan["correlation_id"])
 
         participants = _lock_participants(tx, kind, plan)
         planner = Planner(tx, kind)
@@ -107,17 +107,17 @@ class MergeTransaction:
         )
 
 
-def _lock_participants(tx: Tx, kind: Kind, plan: Row) -> Reply:
+def _lock_participants(tx: Tx, kind: RecordKind, plan: Row) -> Reply:
     if kind is ORGANIZATION:
-        locks.change_structure(tx)
+        locks.lock_hierarchy(tx)
     elif links.linked_ids(plan["preview"]["result"]):
-        locks.keep_structure(tx)
+        locks.lock_hierarchy_shared(tx)
     tx.run(references.freeze(kind))
     # Read as they are locked. One that changes during the wait may show old memberships, but is stale by its version.
     return locks.lock_for_merging(tx, kind, [plan["survivor_id"], *plan["absorbed_ids"]])
 
 
-def _require_all_present(tx: Tx, kind: Kind, plan: Row, locked: list[Record]) -> Group:
+def _require_all_present(tx: Tx, kind: RecordKind, plan: Row, locked: list[Record]) -> Group:
     ids, records = [plan["survivor_id"], *plan["absorbed_ids"]], {record["id"]: record for record in locked}
     if missing := next((id for id in ids if id not in records), None):
         survivor = reads.survivors(tx, [missing]).get(missing)

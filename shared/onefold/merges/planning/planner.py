@@ -16,7 +16,7 @@ from onefold.merges.planning.rules import RULES
 from onefold.merges.relations import Application, Survey, applications_for
 from onefold.merges.relations.checks import REGISTERED_CHECKS
 from onefold.records import field_times, links, references, store
-from onefold.records.kinds import Kind
+from onefold.records.kinds import RecordKind
 from onefold.records.models import MAX_PHONES, Record
 from onefold.runtime import Tx
 
@@ -43,7 +43,7 @@ class Planned:
 class Planner:
     """Reads the workspace's rules and the database's applications once, for any number of groups."""
 
-    def __init__(self, tx: Tx, kind: Kind) -> None:
+    def __init__(self, tx: Tx, kind: RecordKind) -> None:
         self.tx = tx
         (standing,) = tx.rows(
             f"SELECT ({RULES}) AS rules, ({references.FIND}) AS tables, ARRAY({REGISTERED_CHECKS}) AS checks",

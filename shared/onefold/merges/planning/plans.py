@@ -6,7 +6,7 @@ from psycopg.types.json import Json
 
 from onefold import audit
 from onefold.db import Row
-from onefold.db.sets import ours
+from onefold.db.conditions import in_workspace, without_index
 from onefold.errors import Conflict, Invalid, found
 from onefold.ids import new_id
 from onefold.merges.group import Group
@@ -18,7 +18,7 @@ from onefold.models import Id
 from onefold.paging import MAX_PAGE_BYTES, Page, PageQuery, page
 from onefold.records import reads
 from onefold.records.field_times import CUSTOM
-from onefold.records.kinds import KINDS, Kind, kind_of
+from onefold.records.kinds import KINDS, RecordKind, kind_of
 from onefold.records.models import Record
 from onefold.runtime import Tx
 
@@ -26,7 +26,7 @@ OPEN = ("draft", "approved")
 
 _ALL_BUT_THE_PREVIEW = """id, kind, status, fingerprint, survivor_id, absorbed_ids, choices, approved_by, merge_id,
                           batch_id, created_at"""
-_ONE_PLAN = f"SELECT {_ALL_BUT_THE_PREVIEW}, preview FROM onefold.merge_plans p WHERE id = %(id)s AND {ours('p')}"
+_ONE_PLAN = f"SELECT {_ALL_BUT_THE_PREVIEW}, preview FROM onefold.merge_plans WHERE id = %(id)s AND {in_workspace()}"
 
 
 class PlanQuery(PageQuery):
@@ -39,7 +39,7 @@ def create_plan(tx: Tx, request: PlanRequest) -> Plan:
     return _plan(create_plans(tx, kind_of(request.survivor_id), [request])[0])
 
 
-def create_plans(tx: Tx, kind: Kind, requests: Sequence[PlanRequest], batch_id: str | None = None) -> list[Row]:
+def create_plans(tx: Tx, kind: RecordKind, requests: Sequence[PlanRequest], batch_id: str | None = None) -> list[Row]:
     begin_planning(tx)
     planner = Planner(tx, kind)
     records = reads.load(tx, kind, (id for request in requests for id in request.ids))
@@ -75,7 +75,7 @@ def get_plan(tx: Tx, id: str) -> Plan:
 def get_summaries(tx: Tx, ids: list[str]) -> dict[str, PlanSummary]:
     rows = tx.rows(
         f"""SELECT id, kind, absorbed_ids, preview -> 'result' AS result FROM onefold.merge_plans p
-            WHERE id = ANY(%(ids)s) AND {ours("p")}""",
+            WHERE id = ANY(%(ids)s) AND {without_index(in_workspace("p"))}""",
         ids=ids,
     )
     return {row["id"]: PlanSummary.model_validate(row) for row in rows}
@@ -83,7 +83,9 @@ def get_summaries(tx: Tx, ids: list[str]) -> dict[str, PlanSummary]:
 
 def list_plans(tx: Tx, query: PlanQuery) -> Page[Plan]:
     """Newest first. A plan may take megabytes, so only the previews that can fit in the page are fetched."""
-    conditions = [f"batch_id = %(batch_id)s AND {ours('p')}" if query.batch_id else "workspace_id = %(workspace)s"]
+    conditions = [
+        f"batch_id = %(batch_id)s AND {without_index(in_workspace('p'))}" if query.batch_id else in_workspace()
+    ]
     if query.status:
         conditions.append(f"status = '{query.status}'")  # A literal, which a partial index can match.
     if query.blocked is not None:
@@ -176,7 +178,7 @@ def _require_open(plan: Row) -> None:
         raise Conflict(f"The plan is {plan['status']}.", code=f"plan_{plan['status']}")
 
 
-def _group(tx: Tx, kind: Kind, request: PlanRequest, records: dict[str, Record]) -> Group:
+def _group(tx: Tx, kind: RecordKind, request: PlanRequest, records: dict[str, Record]) -> Group:
     for position, id in enumerate(request.ids):
         field = "absorbed_ids" if position else "survivor_id"
         if id in request.ids[:position]:

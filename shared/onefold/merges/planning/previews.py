@@ -1,6 +1,6 @@
 """For a person who is still choosing, or who may only look: a plan that is not stored, and the one it would redo."""
 
-from onefold.db.sets import ours
+from onefold.db.conditions import in_workspace, without_index
 from onefold.errors import found
 from onefold.merges.group import Group
 from onefold.merges.models import Plan, PlanRequest
@@ -29,7 +29,7 @@ def failed_plan_of(tx: Tx, ids: list[str]) -> Plan | None:
     """The plan of just these records whose merge failed, and which still waits for someone to see to it."""
     id = tx.value(
         f"""SELECT p.id FROM onefold.merge_participants JOIN onefold.merge_plans p ON p.id = plan_id
-            WHERE record_id = %(first)s AND {ours("p")}
+            WHERE record_id = %(first)s AND {without_index(in_workspace("p"))}
               AND p.status IN ('draft', 'approved') AND p.merge_id IS NOT NULL
               AND p.absorbed_ids || p.survivor_id <@ %(ids)s::text[]
               AND p.absorbed_ids || p.survivor_id @> %(ids)s::text[]

@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from onefold import audit
+from onefold.db.conditions import in_workspace
 from onefold.errors import Invalid
 from onefold.merges.planning.survivorship import OPT_OUT, Rule, holds_one_value
 from onefold.models import Input
@@ -10,7 +11,7 @@ from onefold.records.kinds import KINDS
 from onefold.runtime import Tx
 
 MAX_RULES = 500
-RULES = "SELECT rules FROM onefold.survivorship_rules WHERE workspace_id = %(workspace)s AND kind = %(kind)s"
+RULES = f"SELECT rules FROM onefold.survivorship_rules WHERE {in_workspace()} AND kind = %(kind)s"
 
 
 class Rules(Input):

@@ -7,7 +7,7 @@ from typing import TypeVar
 from onefold.errors import Invalid
 from onefold.jsontext import to_json
 from onefold.merges.models import Blocker, Preview
-from onefold.records.kinds import Kind
+from onefold.records.kinds import RecordKind
 from onefold.records.models import Record
 
 T = TypeVar("T")
@@ -31,7 +31,7 @@ def refuse_if_too_large(preview: Preview, choices: dict[str, str]) -> None:
         raise Invalid("absorbed_ids", TOO_LARGE, code="plan_too_large")
 
 
-def fitted(kind: Kind, preview: Preview, choices: dict[str, str]) -> Preview:
+def fitted(kind: RecordKind, preview: Preview, choices: dict[str, str]) -> Preview:
     """For a plan that cannot be refused. One that is too large is cut down to its records' names, and is blocked."""
     if not is_too_large(preview, choices):
         return preview

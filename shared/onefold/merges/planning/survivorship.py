@@ -10,7 +10,7 @@ from onefold.merges.group import Group
 from onefold.merges.models import Candidate, Conflict, DroppedValue
 from onefold.records import field_times, links, values
 from onefold.records.field_times import CUSTOM, Times
-from onefold.records.kinds import Kind
+from onefold.records.kinds import RecordKind
 from onefold.records.models import Record
 
 Rule = Literal["survivor", "newest", "oldest", "longest"]
@@ -38,7 +38,7 @@ class Held(NamedTuple):
     value: Any
 
 
-def holds_one_value(kind: Kind, name: str) -> bool:
+def holds_one_value(kind: RecordKind, name: str) -> bool:
     """Whether a choice or a rule can decide this field."""
     return name.startswith(CUSTOM) or (name in kind.fields and name not in UNITED and name != "custom")
 

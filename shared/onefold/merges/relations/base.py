@@ -6,7 +6,7 @@ from typing import Any
 from onefold.db import Row
 from onefold.merges.group import Group
 from onefold.merges.models import Blocker, DroppedValue
-from onefold.records.kinds import Kind
+from onefold.records.kinds import RecordKind
 from onefold.records.not_duplicates import NotDuplicate
 from onefold.runtime import Tx
 
@@ -31,7 +31,7 @@ class Application:
 
     name: str
 
-    def query(self, kind: Kind) -> str | None:
+    def query(self, kind: RecordKind) -> str | None:
         """SQL, with the group's parameters, for the rows that `survey` gets. All queries go in one round trip."""
         return None
 

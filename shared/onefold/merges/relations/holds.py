@@ -4,14 +4,14 @@ from onefold.db import Row
 from onefold.merges.group import Group
 from onefold.merges.models import Blocker
 from onefold.merges.relations.base import Application, Survey
-from onefold.records.kinds import Kind
+from onefold.records.kinds import RecordKind
 from onefold.runtime import Tx
 
 
 class Holds(Application):
     name = "holds"
 
-    def query(self, kind: Kind) -> str:
+    def query(self, kind: RecordKind) -> str:
         return f"SELECT {kind.column} AS id, reason FROM onefold.holds WHERE {kind.column} = ANY(%(ids)s) ORDER BY 1, 2"
 
     def survey(self, tx: Tx, group: Group, rows: list[Row]) -> Survey:

@@ -9,7 +9,7 @@ from onefold.merges.group import Group
 from onefold.merges.models import DroppedValue
 from onefold.merges.relations.base import Application, Survey
 from onefold.records import writes
-from onefold.records.kinds import CONTACT, ORGANIZATION, Kind
+from onefold.records.kinds import CONTACT, ORGANIZATION, RecordKind
 from onefold.runtime import Tx
 
 
@@ -30,7 +30,7 @@ class ContactMemberships(Application):
 class Members(Application):
     name = "memberships"
 
-    def query(self, kind: Kind) -> str:
+    def query(self, kind: RecordKind) -> str:
         return """SELECT contact_id, organization_id, role FROM onefold.memberships WHERE organization_id = ANY(%(ids)s)
                   ORDER BY organization_id <> %(survivor)s, organization_id, contact_id"""
 
@@ -49,7 +49,7 @@ class Members(Application):
 class Children(Application):
     name = "child organizations"
 
-    def query(self, kind: Kind) -> str:
+    def query(self, kind: RecordKind) -> str:
         return """SELECT id, parent_id FROM onefold.organizations WHERE parent_id = ANY(%(ids)s) AND id <> ALL(%(ids)s)
                   ORDER BY id"""
 

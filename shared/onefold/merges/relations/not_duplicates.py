@@ -4,14 +4,14 @@ from onefold.db import Row
 from onefold.merges.group import Group
 from onefold.merges.relations.base import Application, Survey
 from onefold.records import not_duplicates
-from onefold.records.kinds import Kind
+from onefold.records.kinds import RecordKind
 from onefold.runtime import Tx
 
 
 class NotDuplicates(Application):
     name = '"not a duplicate" decisions'
 
-    def query(self, kind: Kind) -> str:
+    def query(self, kind: RecordKind) -> str:
         return f"""SELECT {not_duplicates.COLUMNS} FROM onefold.not_duplicates
                    WHERE record_id = ANY({not_duplicates.WITH_ALIASES})
                      AND onefold.resolve(other_record_id) = ANY(%(ids)s)"""

@@ -9,7 +9,7 @@ from onefold.merges.group import Group
 from onefold.merges.models import Blocker
 from onefold.merges.relations.base import Application, Survey
 from onefold.merges.relations.collisions import COLLISIONS, Collisions, collisions_from, survivors_value
-from onefold.records.kinds import Kind
+from onefold.records.kinds import RecordKind
 from onefold.records.references import Reference, escaped
 from onefold.runtime import Tx
 
@@ -23,7 +23,7 @@ class Table(Application):
     collisions: Collisions | None = None
     fingerprint_secret: str = ""
 
-    def query(self, kind: Kind) -> str | None:
+    def query(self, kind: RecordKind) -> str | None:
         """The rows' identities are summed as hashes, so a plan is the same size for ten rows or a million."""
         if self.reference.problem:
             return None
