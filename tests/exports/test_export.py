@@ -5,7 +5,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from onefold.exports import export
 from onefold.workspaces.service import create_workspace
 from tests.imports.support import Importer, counts
 
@@ -85,7 +84,7 @@ def test_an_export_that_was_edited_updates_its_records(importer, api):
 
 
 def test_a_page_is_cut_to_fit_a_reply(importer, api, monkeypatch):
-    monkeypatch.setattr(export, "MAX_PAGE_CHARACTERS", 10)
+    monkeypatch.setattr("onefold.paging.MAX_PAGE_CHARACTERS", 10)
     ids = [api.contact()["id"] for _ in range(3)]
     assert api.get("/export")["next_cursor"] == ids[0]
     assert [row["id"] for row in csv.DictReader(io.StringIO(importer.pages("/export")))] == ids

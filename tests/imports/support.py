@@ -100,18 +100,18 @@ class MemoryFiles(dict):
 
 
 def read(content, **options):
-    """The layout of a file and the draft of each row, with no database."""
+    """The layout of a file and the parsed of each row, with no database."""
     content = as_bytes(content)
     upload = Import.model_construct(id="import", size=len(content), options=Options(**options))
     files = MemoryFiles({part_name("import", 1): content})
     layout = read_file(files, upload, "pieces", None, lambda _: None)
     lines = [line for number in range(len(layout.piece_ends)) for line in files[f"pieces/{number}"].split(b"\n")]
-    return layout, RowParser(layout, TODAY).draft_all(lines)
+    return layout, RowParser(layout, TODAY).parse_all(lines)
 
 
 def records(content, **options):
     """What each row would put in a record, or why it is rejected."""
     return [
-        draft.rejection or {key: value for key, value in draft.sample().items() if key != "line"}
-        for draft in read(content, **options)[1]
+        parsed.rejection or {key: value for key, value in parsed.sample().items() if key != "line"}
+        for parsed in read(content, **options)[1]
     ]

@@ -18,8 +18,8 @@ from tests.imports.support import as_csv, read, records
 
 def one(cells, **options):
     """The record, less the surname that makes it someone, and the warnings."""
-    [draft] = read(as_csv([["Last Name", *cells], ["Lee", *cells.values()]]), **options)[1]
-    return {key: value for key, value in draft.sample().items() if key not in ("line", "last_name")}, draft.warnings
+    [parsed] = read(as_csv([["Last Name", *cells], ["Lee", *cells.values()]]), **options)[1]
+    return {key: value for key, value in parsed.sample().items() if key not in ("line", "last_name")}, parsed.warnings
 
 
 def test_cells_are_text():
@@ -221,8 +221,8 @@ def test_a_company_before_a_name_is_no_surname():
         ["Ford, Henry", "Ford", "Ours"],
         ["Bo Li", "", "Ours"],
     ]
-    drafts = read(as_csv(rows))[1]
-    assert [(draft.fields, [link.name for link in draft.links]) for draft in drafts] == [
+    parsed_rows = read(as_csv(rows))[1]
+    assert [(parsed.fields, [link.name for link in parsed.links]) for parsed in parsed_rows] == [
         ({"first_name": "Ann", "last_name": "Lee"}, ["Acme, Inc."]),
         ({"first_name": "Henry", "last_name": "Ford"}, ["Ford"]),
         ({"first_name": "Bo", "last_name": "Li"}, []),
@@ -258,8 +258,8 @@ def test_the_apostrophe_that_keeps_a_number_as_text_is_no_part_of_it():
 
 @pytest.mark.parametrize("text", ["'", "' 0150"])
 def test_an_apostrophe_leaves_nothing_that_validation_would_trim(text):
-    [draft] = read(as_csv([["ID", "Name", "Zip", "City"], ["' 12", "Ann", text, "Oslo"]]))[1]
-    assert (draft.id, draft.validated(CONTACT)) == ("12", CONTACT.validate(draft.fields))
+    [parsed] = read(as_csv([["ID", "Name", "Zip", "City"], ["' 12", "Ann", text, "Oslo"]]))[1]
+    assert (parsed.id, parsed.validated(CONTACT)) == ("12", CONTACT.validate(parsed.fields))
 
 
 @pytest.mark.parametrize("text", ["-", "N/A", "(No value)"])
@@ -319,16 +319,16 @@ PIECES = [
 @settings(max_examples=400)
 @given(st.lists(st.lists(st.sampled_from(PIECES), max_size=3).map("".join), min_size=11, max_size=11))
 def test_a_row_that_skips_validation_is_what_validation_would_give(cells):
-    for draft in read("\ufeff" + as_csv([HEADER, cells, ["1", "Ann"]]))[1]:
-        assert draft.validated(CONTACT) == CONTACT.validate(draft.fields | {"custom": draft.custom})
+    for parsed in read("\ufeff" + as_csv([HEADER, cells, ["1", "Ann"]]))[1]:
+        assert parsed.validated(CONTACT) == CONTACT.validate(parsed.fields | {"custom": parsed.custom})
 
 
 @pytest.mark.parametrize("column", ["Birthday", "Status", "Opt out", "Country", "Company"])
 def test_long_cells_are_not_kept_in_memory(column):
     def prepare(count):
         rows = [["Ann", "22123456", f"{number} {'x' * 20_000}"] for number in range(count)]
-        for draft in read(as_csv([["Name", "Phone", column], *rows]))[1]:
-            checksums.of_row(draft, "")
+        for parsed in read(as_csv([["Name", "Phone", column], *rows]))[1]:
+            checksums.of_row(parsed, "")
 
     prepare(1)
     tracemalloc.start()

@@ -121,7 +121,7 @@ class Turn:
             following: Future[Prepared] | None = parser.submit(preparer.prepare, next(batches))
             while following:
                 rows = following.result()
-                last = counts.rows + len(rows.drafts) == layout.rows
+                last = counts.rows + len(rows.parsed_rows) == layout.rows
                 goes_on = not last and self._may_go_on(turn, deadline)
                 following = parser.submit(preparer.prepare, next(batches)) if goes_on else None
                 with self._transaction() as tx:
@@ -144,19 +144,19 @@ class Turn:
 
     def _keep_examples(self, tx: Tx, layout: Layout, rows: Prepared) -> None:
         """A preview's samples, and the accented names. An erased person's row gives neither."""
-        drafts = [row.draft for row in rows.readable if row.draft.rejection != erased_people.REASON]
+        parsed_rows = [row.parsed for row in rows.readable if row.parsed.rejection != erased_people.REASON]
         if self.upload.dry_run and not self.upload.counts.rows:
-            self._set(tx, samples=Json([draft.sample() for draft in drafts[:SAMPLE_ROWS]]))
-        if (names := accented_names(layout, drafts)) != layout.accented_names:
+            self._set(tx, samples=Json([parsed.sample() for parsed in parsed_rows[:SAMPLE_ROWS]]))
+        if (names := accented_names(layout, parsed_rows)) != layout.accented_names:
             layout.accented_names = names
             self._set(tx, layout=layout.model_dump())
 
     def _count(self, tx: Tx, outcome: Outcome) -> None:
         counts = self.upload.counts
         rejects = [
-            {"rejected": True, "number": number, "line": draft.row.line, "reason": reason}
-            | {"cells": [] if reason == erased_people.REASON else draft.row.cells}
-            for number, (draft, reason) in enumerate(outcome.rejects, start=counts.rejected + 1)
+            {"rejected": True, "number": number, "line": parsed.row.line, "reason": reason}
+            | {"cells": [] if reason == erased_people.REASON else parsed.row.cells}
+            for number, (parsed, reason) in enumerate(outcome.rejects, start=counts.rejected + 1)
         ]
         warnings = [
             {"rejected": False, "number": number, "line": line, "reason": reason}

@@ -13,12 +13,12 @@ SHOWN = 5
 MAX_LENGTH = 60
 
 
-def accented_names(layout: Layout, drafts: Sequence[ParsedRow]) -> list[str]:
+def accented_names(layout: Layout, parsed_rows: Sequence[ParsedRow]) -> list[str]:
     """Those that the layout has, and then these rows'. Other accented cells stand in where the names are too few."""
     found = dict.fromkeys(layout.accented_names)
     if layout.encoding and not is_unicode(layout.encoding):
-        names = (" ".join(draft.fields[part] for part in NAMES if part in draft.fields) for draft in drafts)
-        cells = (as_text(cell) for draft in drafts for cell in draft.row.cells)
+        names = (" ".join(parsed.fields[part] for part in NAMES if part in parsed.fields) for parsed in parsed_rows)
+        cells = (as_text(cell) for parsed in parsed_rows for cell in parsed.row.cells)
         for text in chain(names, cells):
             if len(found) == SHOWN:
                 break

@@ -25,9 +25,9 @@ def of_link(link: Link) -> int:
     return crc32(to_json((*link,)), _LINK_SEED)
 
 
-def of_row(draft: ParsedRow, system: str) -> set[int]:
-    sums = {_slot(system, "link")[0] | of_link(link) for link in draft.links}
-    for prefix, values in ("", draft.fields), (".", draft.custom):
+def of_row(parsed: ParsedRow, system: str) -> set[int]:
+    sums = {_slot(system, "link")[0] | of_link(link) for link in parsed.links}
+    for prefix, values in ("", parsed.fields), (".", parsed.custom):
         for name, value in values.items():
             slot, seed = _slot(system, prefix + name)
             if isinstance(value, str):  # `of_value`, spelled out for the case that nearly every cell is.

@@ -8,10 +8,10 @@ from onefold.records.models import MAX_PHONES, Record
 from onefold.records.values import adds_the_year, is_blank, unique_phones
 
 
-def combine(record: Record, draft: ParsedRow, given: Collection[int], *, keep: Collection[str]) -> Record:
+def combine(record: Record, parsed: ParsedRow, given: Collection[int], *, keep: Collection[str]) -> Record:
     """The fields to validate and set. It skips what it has `given` before, and in `keep` it only fills blanks."""
     changes: Record = {}
-    for name, value in draft.fields.items():
+    for name, value in parsed.fields.items():
         if isinstance(value, list):
             if added := [item for item in value if of_value(name, item) not in given]:
                 changes[name] = (_dialled(record[name], added) if name == "phones" else record[name]) + added
@@ -22,7 +22,7 @@ def combine(record: Record, draft: ParsedRow, given: Collection[int], *, keep: C
             continue
         elif of_value(name, value) not in given and not (name in keep and record[name]):
             changes[name] = value
-    if custom := _custom(record["custom"], draft.custom, given, only_blanks="custom" in keep):
+    if custom := _custom(record["custom"], parsed.custom, given, only_blanks="custom" in keep):
         changes["custom"] = record["custom"] | custom
     return changes
 

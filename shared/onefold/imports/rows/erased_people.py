@@ -45,16 +45,16 @@ class ErasedPeople:
     """What one batch knows of them. In a workspace that has erased nobody, that costs one statement."""
 
     def __init__(self, contacts: BatchCache, source: str) -> None:
-        self._ledger = contacts
+        self._cache = contacts
         self._source = source
         self._erasures: dict[str, str] = {}  # For each of the batch's terms that an erased person had, the erasure.
 
     def find(self, rows: Prepared) -> None:
-        """Call this before the ledger loads its records, which will then include whoever holds such a term today."""
-        tx = self._ledger.tx
+        """Call this before the cache loads its records, which will then include whoever holds such a term today."""
+        tx = self._cache.tx
         if not tx.value(f"SELECT true FROM onefold.erased_identifiers WHERE {in_workspace()} LIMIT 1"):
             return
-        terms = {term for draft in rows.drafts for term in self._terms_of(draft)}
+        terms = {term for parsed in rows.parsed_rows for term in self._terms_of(parsed)}
         identities = {each for row in rows.readable for each in (row.clues.identity, row.clues.fuller_identity) if each}
         by_hash = {
             tx.runtime.vault.keyed_hash(indexing.lookup_key(tx.workspace_id, CONTACT, term)): term
@@ -66,47 +66,47 @@ class ErasedPeople:
             hashes=Json(list(by_hash)),
         )
         self._erasures = {by_hash[row["hash"]]: row["erasure_id"] for row in found}
-        self._ledger.find(Wanted(set(), terms & self._erasures.keys(), set()))
+        self._cache.find(Wanted(set(), terms & self._erasures.keys(), set()))
 
-    def are_named_in(self, draft: ParsedRow) -> bool:
-        return bool(self._erasures) and any(term in self._erasures for term in self._terms_of(draft))
+    def are_named_in(self, parsed: ParsedRow) -> bool:
+        return bool(self._erasures) and any(term in self._erasures for term in self._terms_of(parsed))
 
-    def would_return(self, draft: ParsedRow, clues: Clues, giving: set[int], matched: Record | None) -> bool:
+    def would_return(self, parsed: ParsedRow, clues: Clues, giving: set[int], matched: Record | None) -> bool:
         """Whether importing the row, into the record that it `matched` or a new one, could bring one of them back."""
-        if not (clues.identity in self._erasures or self.are_named_in(draft)):
+        if not (clues.identity in self._erasures or self.are_named_in(parsed)):
             return False
-        return not (self._was_created_again(draft) or (matched and self._is_about(matched, draft, clues, giving)))
+        return not (self._was_created_again(parsed) or (matched and self._is_about(matched, parsed, clues, giving)))
 
-    def _was_created_again(self, draft: ParsedRow) -> bool:
+    def _was_created_again(self, parsed: ParsedRow) -> bool:
         """No import creates a contact with an erased id or email, so one made since then was made on purpose."""
         return any(
             _time_of(holder["id"]) > _time_of(self._erasures[term])
-            and not matching.names_conflict(draft.fields, holder)
-            and not matching.differ(CONTACT, _name_and_birth(matching.as_record(draft)), holder)
-            for term in self._terms_of(draft)
+            and not matching.names_conflict(parsed.fields, holder)
+            and not matching.differ(CONTACT, _name_and_birth(matching.as_record(parsed)), holder)
+            for term in self._terms_of(parsed)
             if term in self._erasures
-            for holder in self._ledger.holders(term)
+            for holder in self._cache.holders(term)
         )
 
-    def _is_about(self, living: Record, draft: ParsedRow, clues: Clues, giving: set[int]) -> bool:
+    def _is_about(self, living: Record, parsed: ParsedRow, clues: Clues, giving: set[int]) -> bool:
         """Whether more than the email, which the two may have shared, ties the row to this living contact."""
         if clues.by_id:
             return True
-        memory = self._ledger.memory(clues.identity)
-        if name := matching.whole_name(draft.fields):
+        memory = self._cache.memory(clues.identity)
+        if name := matching.whole_name(parsed.fields):
             return memory is not None or (name == matching.whole_name(living) and clues.identity not in self._erasures)
         says_nothing_new = memory is not None and giving.issubset(memory.given)
         # An opt-out is about the address, whoever reads it, and must never be lost.
-        only_an_address = draft.fields.keys() <= {"emails", "email_opt_out"} and not draft.links
-        return says_nothing_new or (only_an_address and ("email_opt_out" in draft.fields or not draft.custom))
+        only_an_address = parsed.fields.keys() <= {"emails", "email_opt_out"} and not parsed.links
+        return says_nothing_new or (only_an_address and ("email_opt_out" in parsed.fields or not parsed.custom))
 
-    def _terms_of(self, draft: ParsedRow) -> list[str]:
-        emails = _emails_in(draft.row.cells) if draft.row.fault else draft.fields.get("emails", ())
+    def _terms_of(self, parsed: ParsedRow) -> list[str]:
+        emails = _emails_in(parsed.row.cells) if parsed.row.fault else parsed.fields.get("emails", ())
         terms = [*map(indexing.email_term, emails)]
-        terms += (indexing.external_id_term(**each) for each in draft.fields.get("external_ids", ()))
-        if draft.id:
+        terms += (indexing.external_id_term(**each) for each in parsed.fields.get("external_ids", ()))
+        if parsed.id:
             terms.append(
-                matching.own_identity(draft.id) if draft.own else indexing.external_id_term(self._source, draft.id)
+                matching.own_identity(parsed.id) if parsed.own else indexing.external_id_term(self._source, parsed.id)
             )
         return terms
 

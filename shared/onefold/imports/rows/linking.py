@@ -20,7 +20,7 @@ class Linked(NamedTuple):
 
 class Linker:
     def __init__(self, organizations: BatchCache, source: str | None) -> None:
-        self._ledger = organizations
+        self._cache = organizations
         self._source = source
 
     def wanted(self, mentioned: Iterable[Link]) -> Wanted:
@@ -35,41 +35,41 @@ class Linker:
                 wanted.terms.add(indexing.name_term(link.name))
         return wanted
 
-    def link(self, record: Record, draft: ParsedRow, mentioned: list[Link], *, only_blanks: bool = False) -> Linked:
+    def link(self, record: Record, parsed: ParsedRow, mentioned: list[Link], *, only_blanks: bool = False) -> Linked:
         made, missing = [], []
         for link in mentioned:
             if only_blanks and record.get("parent_id"):
                 continue
-            if "parent_id" in record and _names_itself(link, draft):
-                draft.warnings.append("An organization cannot be its own parent, so it has none.")
+            if "parent_id" in record and _names_itself(link, parsed):
+                parsed.warnings.append("An organization cannot be its own parent, so it has none.")
             elif id := self._find(link):
-                record = self._linked_to(id, link, record, draft, only_blanks)
+                record = self._linked_to(id, link, record, parsed, only_blanks)
             elif organization := self._make(link):
                 made.append((link, organization))
                 record = _with_link(record, organization["id"], link.role, only_blanks)
             else:
-                draft.warnings.append(
+                parsed.warnings.append(
                     f"No organization has the id {link.id!r}. Import it and then this file, with one --source."
                 )
                 missing.append(link)
         return Linked(record, made, missing)
 
-    def _linked_to(self, id: str, link: Link, record: Record, draft: ParsedRow, only_blanks: bool) -> Record:
-        if "parent_id" in record and self._ledger.is_below(id, record["id"]):
-            draft.warnings.append(f"The parent {link.name or link.id!r} is left out: it would make a loop.")
+    def _linked_to(self, id: str, link: Link, record: Record, parsed: ParsedRow, only_blanks: bool) -> Record:
+        if "parent_id" in record and self._cache.is_below(id, record["id"]):
+            parsed.warnings.append(f"The parent {link.name or link.id!r} is left out: it would make a loop.")
             return record
         return _with_link(record, id, link.role, only_blanks)
 
     def _find(self, link: Link) -> str | None:
         """The organization's id. Of several with the name, the oldest."""
-        ledger = self._ledger
+        cache = self._cache
         if link.id and OWN_ID.fullmatch(link.id):
-            memory = ledger.memory(own_identity(link.id))
-            record = ledger.record(link.id) or (ledger.record(memory.record_id) if memory else None)
+            memory = cache.memory(own_identity(link.id))
+            record = cache.record(link.id) or (cache.record(memory.record_id) if memory else None)
             return record["id"] if record else None
         term = indexing.name_term(link.name or "")
-        named = ledger.holder_ids(term) or [heir["id"] for heir in ledger.heirs(term)]
-        for id in ledger.holder_ids(self._id_term(link.id)) if link.id else ():
+        named = cache.holder_ids(term) or [heir["id"] for heir in cache.heirs(term)]
+        for id in cache.holder_ids(self._id_term(link.id)) if link.id else ():
             # With no source named, a small number may be another file's.
             if self._source or (id in named if link.name else not (link.id or "").isdigit()):
                 return id
@@ -79,11 +79,11 @@ class Linker:
         """An organization with only a name, not yet added. None where the link gives nothing to make one from."""
         if not (link.name or OWN_ID.fullmatch(link.id or "")):
             return None
-        return store.creation(self._ledger.tx, ORGANIZATION, ORGANIZATION.validate({"name": link.name})).after
+        return store.creation(self._cache.tx, ORGANIZATION, ORGANIZATION.validate({"name": link.name})).after
 
     def add(self, link: Link, organization: Record) -> None:
-        self._ledger.put(organization, [indexing.name_term(link.name)] if link.name else [])
-        self._ledger.remember(self._identity(link), organization["id"], [])
+        self._cache.put(organization, [indexing.name_term(link.name)] if link.name else [])
+        self._cache.remember(self._identity(link), organization["id"], [])
 
     def _identity(self, link: Link) -> str:
         return own_identity(link.id) if OWN_ID.fullmatch(link.id or "") else placeholder_identity(link.name or "")
@@ -99,5 +99,5 @@ def _with_link(record: Record, id: str, role: str | None, only_blanks: bool) -> 
     return record | {"organizations": both if len(both) == 1 else links.united(both if only_blanks else both[::-1])}
 
 
-def _names_itself(link: Link, draft: ParsedRow) -> bool:
-    return link.id == draft.id if link.id else link.name == draft.fields.get("name")
+def _names_itself(link: Link, parsed: ParsedRow) -> bool:
+    return link.id == parsed.id if link.id else link.name == parsed.fields.get("name")

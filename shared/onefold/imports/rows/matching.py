@@ -60,12 +60,12 @@ def number_repeats(clues: Iterable[Clues], scratch: Scratch) -> None:
         scratch.write("repeats ", repeats)
 
 
-def clues_of(draft: ParsedRow, source: str, system: str) -> Clues:
-    fields = draft.fields
-    if draft.own:
-        return Clues(own_identity(draft.id), [], by_id=True)
-    if draft.id:
-        fields["external_ids"] = [{"source": source, "id": draft.id}, *fields.get("external_ids", ())]
+def clues_of(parsed: ParsedRow, source: str, system: str) -> Clues:
+    fields = parsed.fields
+    if parsed.own:
+        return Clues(own_identity(parsed.id), [], by_id=True)
+    if parsed.id:
+        fields["external_ids"] = [{"source": source, "id": parsed.id}, *fields.get("external_ids", ())]
     if "external_ids" in fields:
         term = indexing.external_id_term(**fields["external_ids"][0])
         return Clues(term, [term, *_name_terms(fields)], by_id=True)
@@ -76,8 +76,8 @@ def clues_of(draft: ParsedRow, source: str, system: str) -> Clues:
     # A phone's last digits are the same whether or not its country was known.
     phones = [_NOT_A_DIGIT.sub("", phone)[-7:] for phone in fields.get("phones", ())]
     values = fields | {"address": sorted(fields.get("address", {}).items()), "phones": phones}
-    custom = sorted(f"{squash(key)}={in_shortest_form(value)}" for key, value in draft.custom.items())
-    return Clues(f"row:{_digest([sorted(values.items()), custom, draft.links])}", _name_terms(fields), by_id=False)
+    custom = sorted(f"{squash(key)}={in_shortest_form(value)}" for key, value in parsed.custom.items())
+    return Clues(f"row:{_digest([sorted(values.items()), custom, parsed.links])}", _name_terms(fields), by_id=False)
 
 
 def own_identity(id: str | None) -> str:
@@ -88,55 +88,55 @@ def placeholder_identity(name: str) -> str:
     return f"placeholder:{indexing.name_term(name)}"
 
 
-def match(ledger: BatchCache, draft: ParsedRow, clues: Clues) -> Match | None:
-    if draft.own and draft.id and (record := ledger.record(draft.id)):
-        return Match(record, absorbed=record["id"] != draft.id)
-    holders = ledger.holders(clues.identity) if clues.by_id else []
-    memory = ledger.memory(clues.identity)
+def match(cache: BatchCache, parsed: ParsedRow, clues: Clues) -> Match | None:
+    if parsed.own and parsed.id and (record := cache.record(parsed.id)):
+        return Match(record, absorbed=record["id"] != parsed.id)
+    holders = cache.holders(clues.identity) if clues.by_id else []
+    memory = cache.memory(clues.identity)
     # Someone may have moved the id to another record since.
-    if memory and (record := ledger.record(memory.record_id)) and (not holders or record in holders):
+    if memory and (record := cache.record(memory.record_id)) and (not holders or record in holders):
         return Match(record, absorbed=record["id"] != memory.record_id or memory.absorbed)
     if not clues.by_id:
-        return _match_without_id(ledger, draft, clues)
+        return _match_without_id(cache, parsed, clues)
     if holders:
-        return Match(holders[0], absorbed=holders[0] in ledger.heirs(clues.identity))
-    return _match_placeholder(ledger, draft)
+        return Match(holders[0], absorbed=holders[0] in cache.heirs(clues.identity))
+    return _match_placeholder(cache, parsed)
 
 
-def _match_without_id(ledger: BatchCache, draft: ParsedRow, clues: Clues) -> Match | None:
+def _match_without_id(cache: BatchCache, parsed: ParsedRow, clues: Clues) -> Match | None:
     candidates: dict[str, Match] = {}
     for term in clues.terms:
-        holders = ledger.holders(term)
+        holders = cache.holders(term)
         by_name = term.startswith("name:")
         if len(holders) > MAX_HOLDERS or (by_name and candidates):
             continue
-        heirs = ledger.heirs(term)
+        heirs = cache.heirs(term)
         for record in holders:
-            conflict = _contradicts(draft.fields, record) if by_name else names_conflict(draft.fields, record)
-            if not (conflict or differ(ledger.kind, as_record(draft), record)):
+            conflict = _contradicts(parsed.fields, record) if by_name else names_conflict(parsed.fields, record)
+            if not (conflict or differ(cache.kind, as_record(parsed), record)):
                 candidates.setdefault(record["id"], Match(record, absorbed=record in heirs))
     return next(iter(candidates.values())) if len(candidates) == 1 else None
 
 
-def _match_placeholder(ledger: BatchCache, draft: ParsedRow) -> Match | None:
+def _match_placeholder(cache: BatchCache, parsed: ParsedRow) -> Match | None:
     """An organization that a company column made, and that still has only its name, awaits its own row."""
-    name = draft.fields.get("name")
-    memory = ledger.memory(placeholder_identity(name)) if name and not draft.own else None
-    record = ledger.record(memory.record_id) if memory else None
-    if record and not any(record[field] for field in ledger.kind.fields if field != "name"):
+    name = parsed.fields.get("name")
+    memory = cache.memory(placeholder_identity(name)) if name and not parsed.own else None
+    record = cache.record(memory.record_id) if memory else None
+    if record and not any(record[field] for field in cache.kind.fields if field != "name"):
         return Match(record, absorbed=False)
     return None
 
 
-def is_stranger(draft: ParsedRow, record: Record, repeated: set[int]) -> bool:
+def is_stranger(parsed: ParsedRow, record: Record, repeated: set[int]) -> bool:
     """Whether the two share neither name nor email (or domain)."""
-    parts = [of_value(part, draft.fields[part]) for part in NAMES if part in draft.fields]
-    if (len(parts) > 1 or "name" in draft.fields) and repeated.issuperset(parts):
+    parts = [of_value(part, parsed.fields[part]) for part in NAMES if part in parsed.fields]
+    if (len(parts) > 1 or "name" in parsed.fields) and repeated.issuperset(parts):
         return False  # The row has the name that it always had, which a merge or an edit took from the record.
-    name = whole_name(draft.fields)
+    name = whole_name(parsed.fields)
     if name and name == whole_name(record):
         return False
-    return set(_address_terms(draft.fields)).isdisjoint(_address_terms(record))
+    return set(_address_terms(parsed.fields)).isdisjoint(_address_terms(record))
 
 
 def names_conflict(fields: Record, record: Record) -> bool:
@@ -159,8 +159,8 @@ def distinguishing_digest(kind: RecordKind, row: Record) -> str:
     return _digest([values, _country(row) if kind is ORGANIZATION else None])
 
 
-def as_record(draft: ParsedRow) -> Record:
-    return draft.fields | {"custom": draft.custom}
+def as_record(parsed: ParsedRow) -> Record:
+    return parsed.fields | {"custom": parsed.custom}
 
 
 def _country(record: Record) -> str | None:

@@ -16,54 +16,54 @@ from onefold.imports.values.parsed_rows import ParsedRow
 from onefold.records.models import Record
 
 
-def find(ledger: BatchCache, rows: Sequence[Readable]) -> None:
+def find(cache: BatchCache, rows: Sequence[Readable]) -> None:
     """Looks up the fuller identities of the rows that may need one. In a first import, hardly any does."""
     named = [row for row in rows if row.clues.identity.startswith(matching.NAMED)]
     repeats = Counter(row.clues.identity for row in named)
     wanted = Wanted(set(), set(), set())
-    for draft, clues, _ in named:
-        if repeats[clues.identity] > 1 or ledger.was_imported(clues.identity) or ledger.holder_ids(clues.terms[0]):
-            digest = matching.distinguishing_digest(ledger.kind, matching.as_record(draft))
+    for parsed, clues, _ in named:
+        if repeats[clues.identity] > 1 or cache.was_imported(clues.identity) or cache.holder_ids(clues.terms[0]):
+            digest = matching.distinguishing_digest(cache.kind, matching.as_record(parsed))
             clues.fuller_identity = f"{clues.identity} {digest}"
             wanted.identities.add(clues.fuller_identity)
-    ledger.find(wanted)
+    cache.find(wanted)
 
 
-def identity_of(ledger: BatchCache, draft: ParsedRow, clues: Clues, giving: set[int]) -> str:
-    if clues.fuller_identity and (ledger.memory(clues.fuller_identity) or _is_anothers(ledger, draft, clues, giving)):
+def identity_of(cache: BatchCache, parsed: ParsedRow, clues: Clues, giving: set[int]) -> str:
+    if clues.fuller_identity and (cache.memory(clues.fuller_identity) or _is_anothers(cache, parsed, clues, giving)):
         return clues.fuller_identity
     return clues.identity
 
 
-def _is_anothers(ledger: BatchCache, draft: ParsedRow, clues: Clues, giving: set[int]) -> bool:
+def _is_anothers(cache: BatchCache, parsed: ParsedRow, clues: Clues, giving: set[int]) -> bool:
     """Whether the row's plain identity leads to a record that the row may not be about."""
-    memory = ledger.memory(clues.identity)
-    record = memory and ledger.record(memory.record_id)
+    memory = cache.memory(clues.identity)
+    record = memory and cache.record(memory.record_id)
     if not (memory and record):
         return False
     repeated = checksums.repeated(giving, memory.given)
-    if len(repeated) == len(giving) and memory.pass_id != ledger.pass_id:
+    if len(repeated) == len(giving) and memory.pass_id != cache.pass_id:
         return False  # The row is imported again, and says nothing new.
-    row, kind = matching.as_record(draft), ledger.kind
-    if matching.differ(kind, row, _before_edits(record, draft, repeated)):
+    row, kind = matching.as_record(parsed), cache.kind
+    if matching.differ(kind, row, _before_edits(record, parsed, repeated)):
         return True
     # A row with no address fits every branch, and nothing says that it is about the first.
     return len(repeated) < len(giving) and any(
         matching.whole_name(other) == matching.whole_name(row)
         and matching.differ(kind, other, record)
         and not matching.differ(kind, other, row)
-        for other in ledger.holders(clues.terms[0])
+        for other in cache.holders(clues.terms[0])
         if other["id"] != record["id"]
     )
 
 
-def _before_edits(record: Record, draft: ParsedRow, repeated: set[int]) -> Record:
+def _before_edits(record: Record, parsed: ParsedRow, repeated: set[int]) -> Record:
     """The record with the values that this row gave it earlier, so that an edit or a merge makes no difference."""
-    restored = {name: draft.fields.get(name) for name in matching.NAMES if matching.whole_name(draft.fields)}
-    for name, value in draft.fields.items():
+    restored = {name: parsed.fields.get(name) for name in matching.NAMES if matching.whole_name(parsed.fields)}
+    for name, value in parsed.fields.items():
         if isinstance(value, list):
             restored[name] = [item for item in value if checksums.of_value(name, item) in repeated] + record[name]
         elif checksums.of_value(name, value) in repeated:
             restored[name] = value
-    custom = {key: value for key, value in draft.custom.items() if checksums.of_value(f".{key}", value) in repeated}
+    custom = {key: value for key, value in parsed.custom.items() if checksums.of_value(f".{key}", value) in repeated}
     return record | restored | {"custom": record["custom"] | custom}

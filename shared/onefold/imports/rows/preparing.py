@@ -12,26 +12,26 @@ from onefold.imports.values.row_parser import RowParser
 
 
 class Readable(NamedTuple):
-    draft: ParsedRow
+    parsed: ParsedRow
     clues: Clues
     giving: set[int]  # The checksums of its values.
 
 
 class Prepared(NamedTuple):
-    drafts: list[ParsedRow]
+    parsed_rows: list[ParsedRow]
     readable: list[Readable]
 
 
 class Preparer:
     def __init__(self, layout: Layout, source: str | None, today: date) -> None:
-        self._drafter = RowParser(layout, today)
+        self._parser = RowParser(layout, today)
         self._source = source or DEFAULT_SOURCE
         self._system = matching.system_of(layout)
 
     def prepare(self, stored_rows: list[bytes]) -> Prepared:
-        prepared = Prepared(self._drafter.draft_all(stored_rows), [])
-        for draft in prepared.drafts:
-            if not draft.rejection:
-                clues = matching.clues_of(draft, self._source, self._system)
-                prepared.readable.append(Readable(draft, clues, checksums.of_row(draft, clues.system)))
+        prepared = Prepared(self._parser.parse_all(stored_rows), [])
+        for parsed in prepared.parsed_rows:
+            if not parsed.rejection:
+                clues = matching.clues_of(parsed, self._source, self._system)
+                prepared.readable.append(Readable(parsed, clues, checksums.of_row(parsed, clues.system)))
         return prepared

@@ -1,4 +1,4 @@
-"""How a cell fills each field of a draft. No cell is lost: what fills no field is kept in `custom`."""
+"""How a cell fills each field of a parsed row. No cell is lost: what fills no field is kept in `custom`."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -15,119 +15,119 @@ _STAMPS = ("version", "created_at", "updated_at")
 _NO_COMPANY = {"-", "--", "n/a", "#n/a", "(no value)"}  # As an organization, it would make colleagues of strangers.
 
 
-def keep(draft: ParsedRow, column: Column, value: Any) -> None:
-    if not (draft.own and column.name in _STAMPS):
-        draft.custom[column.name] = value
+def keep(parsed: ParsedRow, column: Column, value: Any) -> None:
+    if not (parsed.own and column.name in _STAMPS):
+        parsed.custom[column.name] = value
 
 
-def read_text(draft: ParsedRow, column: Column, value: Any) -> None:
-    text = _one_line(draft, value)
-    if text and draft.fields.setdefault(column.field, text) != text:
-        keep(draft, column, value)
+def read_text(parsed: ParsedRow, column: Column, value: Any) -> None:
+    text = _one_line(parsed, value)
+    if text and parsed.fields.setdefault(column.field, text) != text:
+        keep(parsed, column, value)
 
 
-def _one_line(draft: ParsedRow, value: Any) -> str:
+def _one_line(parsed: ParsedRow, value: Any) -> str:
     text = value if isinstance(value, str) else as_text(value)
-    return text if draft.own else " ".join(text.split())
+    return text if parsed.own else " ".join(text.split())
 
 
-def read_job_title(draft: ParsedRow, column: Column, value: Any) -> None:
+def read_job_title(parsed: ParsedRow, column: Column, value: Any) -> None:
     is_honorific = cells.is_honorific(as_text(value)) and squash(column.name) == "title"
-    (keep if is_honorific else read_text)(draft, column, value)
+    (keep if is_honorific else read_text)(parsed, column, value)
 
 
-def read_full_name(draft: ParsedRow, column: Column, value: Any) -> None:
-    name, fields = _one_line(draft, value), draft.fields
-    person = _without_company(name, draft, column)
+def read_full_name(parsed: ParsedRow, column: Column, value: Any) -> None:
+    name, fields = _one_line(parsed, value), parsed.fields
+    person = _without_company(name, parsed, column)
     parts = cells.split_name(person, fields.get("first_name", ""), fields.get("last_name", ""))
     fields |= {key: part for key, part in zip(("first_name", "last_name"), parts, strict=True) if part}
     if name not in (" ".join(filter(None, parts)), *parts):
-        keep(draft, column, value)
+        keep(parsed, column, value)
 
 
-def _without_company(name: str, draft: ParsedRow, column: Column) -> str:
+def _without_company(name: str, parsed: ParsedRow, column: Column) -> str:
     """Odoo writes `Acme, Ann Lee`. A single word after the company is more likely a first name: `Ford, Henry`."""
-    rest = name.removeprefix(f"{draft.links[0].name}, ") if draft.links else name
+    rest = name.removeprefix(f"{parsed.links[0].name}, ") if parsed.links else name
     return rest if rest != name and " " in rest and squash(column.name) in ("displayname", "completename") else name
 
 
-def read_list(read: Callable[[Any, bool], Iterator[lists.Item]], draft: ParsedRow, column: Column, value: Any) -> None:
-    for item in read(value, draft.own):
+def read_list(read: Callable[[Any, bool], Iterator[lists.Item]], parsed: ParsedRow, column: Column, value: Any) -> None:
+    for item in read(value, parsed.own):
         if item.is_not:
-            draft.keep_as_typed(column, item.text, item.is_not)
+            parsed.keep_as_typed(column, item.text, item.is_not)
             continue
-        listed = draft.fields.setdefault(column.field, [])
+        listed = parsed.fields.setdefault(column.field, [])
         listed.append(item.text)
         if len(listed) > MAX_PHONES or as_text(value)[0] in "[{":
-            draft.plain = False  # The list may be over its limit, and what JSON spells has not been tidied.
+            parsed.plain = False  # The list may be over its limit, and what JSON spells has not been tidied.
         if item.warning:
-            draft.warnings.append(f"{column.name}: {item.text!r} {item.warning}")
+            parsed.warnings.append(f"{column.name}: {item.text!r} {item.warning}")
 
 
-def read_links(draft: ParsedRow, column: Column, value: Any) -> None:
+def read_links(parsed: ParsedRow, column: Column, value: Any) -> None:
     items = as_json(value)
     for item in items if isinstance(items, list) else [items]:
         parts = item if isinstance(item, dict) else {"name": item}
         link = Link(*(as_text(parts[key]).strip() or None if parts.get(key) else None for key in Link._fields))
         if link.name or link.id:
-            draft.links.append(link)
+            parsed.links.append(link)
         else:
-            keep(draft, column, value)
+            keep(parsed, column, value)
 
 
-def read_link_name(draft: ParsedRow, column: Column, value: Any) -> None:
-    name = _one_line(draft, value)
-    if not name or any(link.name == name for link in draft.links):
+def read_link_name(parsed: ParsedRow, column: Column, value: Any) -> None:
+    name = _one_line(parsed, value)
+    if not name or any(link.name == name for link in parsed.links):
         return
-    if (draft.links or name.lower() in _NO_COMPANY) and not draft.own:
-        keep(draft, column, value)
+    if (parsed.links or name.lower() in _NO_COMPANY) and not parsed.own:
+        keep(parsed, column, value)
     else:
-        draft.links.append(Link(name))
+        parsed.links.append(Link(name))
 
 
-def read_link_id(draft: ParsedRow, column: Column, value: Any) -> None:
+def read_link_id(parsed: ParsedRow, column: Column, value: Any) -> None:
     id = cells.whole_number(as_text(value))
     if not OWN_ID.fullmatch(id):
-        keep(draft, column, value)
+        keep(parsed, column, value)
     if not (cells.is_damaged_number(id) or cells.is_no_id(id)):
-        draft.links[:1] = [draft.links[0]._replace(id=id) if draft.links else Link(id=id)]
+        parsed.links[:1] = [parsed.links[0]._replace(id=id) if parsed.links else Link(id=id)]
 
 
-def read_consent(draft: ParsedRow, column: Column, value: Any) -> None:
+def read_consent(parsed: ParsedRow, column: Column, value: Any) -> None:
     text = as_text(cells.value_of(value))[: cells.MAX_KEYWORD_LENGTH]
     answer = None if column.field == "email_status" else cells.yes_or_no(text)
     is_opt_out = column.field == "email_opt_out"
     # A date, a status, a consent given, or an opt-out under an unusual name says more than the flag can.
     if answer is None or not (is_opt_out and column.rank):
-        keep(draft, column, value)
-    if _means_opted_out(draft, column, text) if answer is None else answer == is_opt_out:
-        draft.fields["email_opt_out"] = True
+        keep(parsed, column, value)
+    if _means_opted_out(parsed, column, text) if answer is None else answer == is_opt_out:
+        parsed.fields["email_opt_out"] = True
 
 
-def _means_opted_out(draft: ParsedRow, column: Column, text: str) -> bool:
+def _means_opted_out(parsed: ParsedRow, column: Column, text: str) -> bool:
     if (opted_out := cells.says_opted_out(text)) is not None:
         return opted_out
     if column.field != "email_opt_out" or cells.is_placeholder(text) or dates.is_unset(text):
         return False
     if not re.search(r"\d{4}|\d[-/.]\d+[-/.]\d", text):  # Else it is when they left.
-        draft.warnings.append(f"{column.name}: {text[:80]!r} is neither yes nor no, so it counts as an opt-out.")
+        parsed.warnings.append(f"{column.name}: {text[:80]!r} is neither yes nor no, so it counts as an opt-out.")
     return True
 
 
-def read_external_ids(draft: ParsedRow, column: Column, value: Any) -> None:
+def read_external_ids(parsed: ParsedRow, column: Column, value: Any) -> None:
     items = as_json(value)
     if not (isinstance(items, list) and all(map(_is_external_id, items))):
-        keep(draft, column, value)
+        keep(parsed, column, value)
     elif items:
-        draft.fields["external_ids"] = items
+        parsed.fields["external_ids"] = items
 
 
 def _is_external_id(item: Any) -> bool:
     return isinstance(item, dict) and item.keys() == {"source", "id"} and all(isinstance(v, str) for v in item.values())
 
 
-def read_custom_fields(draft: ParsedRow, column: Column, value: Any) -> None:
+def read_custom_fields(parsed: ParsedRow, column: Column, value: Any) -> None:
     if isinstance(fields := as_json(value), dict):
-        draft.custom.update(fields)
+        parsed.custom.update(fields)
     else:
-        keep(draft, column, value)
+        keep(parsed, column, value)

@@ -1,4 +1,4 @@
-"""Turns rows into drafts, by the layout of their file."""
+"""Turns rows into parsed_rows, by the layout of their file."""
 
 import re
 from collections import defaultdict
@@ -66,89 +66,89 @@ class RowParser:
             for column in in_order(column for column in layout.columns if column.field == name)
         ]
 
-    def draft_all(self, stored_rows: list[bytes]) -> list[ParsedRow]:
-        return [self._draft(Row(*row)) for row in from_json(b"[%b]" % b",".join(stored_rows))]
+    def parse_all(self, stored_rows: list[bytes]) -> list[ParsedRow]:
+        return [self._parse(Row(*row)) for row in from_json(b"[%b]" % b",".join(stored_rows))]
 
-    def _draft(self, row: Row) -> ParsedRow:
-        draft = ParsedRow(row, rejection=row.fault)
+    def _parse(self, row: Row) -> ParsedRow:
+        parsed = ParsedRow(row, rejection=row.fault)
         if row.fault:
-            return draft
+            return parsed
         values = row.cells + [None] * (len(self._layout.columns) - len(row.cells))
         if self._id and values[self._id.position] is not None:
-            self._read_id(draft, cells.tidy(as_text(values[self._id.position])))
-        draft.plain = self._all_text and not draft.own
-        if draft.plain:
+            self._read_id(parsed, cells.tidy(as_text(values[self._id.position])))
+        parsed.plain = self._all_text and not parsed.own
+        if parsed.plain:
             values[: len(row.cells)] = cells.tidy_texts(row.cells)
         else:
-            clean: Callable[[str], str] = self._unguard if draft.own else cells.tidy
+            clean: Callable[[str], str] = self._unguard if parsed.own else cells.tidy
             values = [(clean(value) or None) if isinstance(value, str) else value for value in values]
         if self._addresses:
-            self._read_address(draft, values)
+            self._read_address(parsed, values)
         for position, column, reader in self._steps:
             if values[position] is not None:
-                reader(draft, column, values[position])
-        if not (draft.rejection or self._is_someone(draft)):
+                reader(parsed, column, values[position])
+        if not (parsed.rejection or self._is_someone(parsed)):
             wanted = "name, email or phone" if self._layout.kind == "contact" else "name or domain"
-            draft.rejection = f"The row has no {wanted}."
-        return draft
+            parsed.rejection = f"The row has no {wanted}."
+        return parsed
 
-    def _is_someone(self, draft: ParsedRow) -> bool:
-        if not self._identifying.isdisjoint(draft.fields) or not self._identifying.isdisjoint(draft.custom):
+    def _is_someone(self, parsed: ParsedRow) -> bool:
+        if not self._identifying.isdisjoint(parsed.fields) or not self._identifying.isdisjoint(parsed.custom):
             return True
         # With an id, a row needs only something to say. A footer in the id's column is told by its spaces.
-        has_id = "external_ids" in draft.fields or (draft.id is not None and " " not in draft.id)
-        return draft.own or (has_id and bool(draft.fields or draft.custom or draft.links))
+        has_id = "external_ids" in parsed.fields or (parsed.id is not None and " " not in parsed.id)
+        return parsed.own or (has_id and bool(parsed.fields or parsed.custom or parsed.links))
 
-    def _read_id(self, draft: ParsedRow, text: str) -> None:
+    def _read_id(self, parsed: ParsedRow, text: str) -> None:
         if text.isdigit():
-            draft.id = text
+            parsed.id = text
         elif OWN_ID.fullmatch(text):
-            draft.id, draft.own = text, True
+            parsed.id, parsed.own = text, True
             if not text.startswith(KINDS[self._layout.kind].id_prefix):
-                draft.rejection = f"{text} is not the id of a record of this kind. Check --kind."
+                parsed.rejection = f"{text} is not the id of a record of this kind. Check --kind."
         elif cells.is_damaged_number(text):
-            draft.rejection = (
+            parsed.rejection = (
                 f"The id {text} was damaged by a spreadsheet, which rounds long numbers. "
                 "Export the file again, and keep the column as text."
             )
         elif not cells.is_no_id(text):
-            draft.id = cells.whole_number(text)
+            parsed.id = cells.whole_number(text)
 
-    def _read_address(self, draft: ParsedRow, values: list[Any]) -> None:
+    def _read_address(self, parsed: ParsedRow, values: list[Any]) -> None:
         """The first address that has anything is taken whole, so a home street never joins an office's city."""
         for columns in self._addresses.values():
             address: dict[str, str] = {}
             for column, value in _filled(columns, values):
                 text = as_text(value).strip()
-                if "address" in draft.fields:
-                    field_parsers.keep(draft, column, value)
+                if "address" in parsed.fields:
+                    field_parsers.keep(parsed, column, value)
                 elif column.field not in address:
-                    is_code = column.field == "postal_code" and not draft.own
+                    is_code = column.field == "postal_code" and not parsed.own
                     address[column.field] = (cells.whole_number(text) or text) if is_code else text
                 elif column.field == "street" and (column.name[-1].isdigit() or not column.rank):
                     address["street"] += f", {text}"
                 else:
-                    field_parsers.keep(draft, column, value)
+                    field_parsers.keep(parsed, column, value)
             if any(address.values()):
-                draft.fields["address"] = address
+                parsed.fields["address"] = address
 
-    def _read_birth_date(self, draft: ParsedRow, column: Column, value: Any) -> None:
+    def _read_birth_date(self, parsed: ParsedRow, column: Column, value: Any) -> None:
         text = as_text(value)
         if dates.is_unset(text) or cells.is_placeholder(text):
             return
         if birth_date := dates.read_date(text, self._layout.date_order, self._today):
-            draft.fields["birth_date"] = birth_date
+            parsed.fields["birth_date"] = birth_date
         elif re.fullmatch(r"\d{5}(?:\.\d+)?", text):
-            draft.keep_as_typed(column, text, "a date, though it may be a spreadsheet's serial number for one")
+            parsed.keep_as_typed(column, text, "a date, though it may be a spreadsheet's serial number for one")
         else:
-            draft.keep_as_typed(column, text, "a date")
+            parsed.keep_as_typed(column, text, "a date")
 
-    def _read_phones(self, draft: ParsedRow, column: Column, value: Any) -> None:
+    def _read_phones(self, parsed: ParsedRow, column: Column, value: Any) -> None:
         # A home phone is in the home's country, which is in `custom` if the record takes another address.
-        beside = self._countries and draft.custom.get(self._countries.get(column.address.rstrip(digits), ""))
-        named = as_text(beside) if beside else draft.fields.get("address", {}).get("country")
+        beside = self._countries and parsed.custom.get(self._countries.get(column.address.rstrip(digits), ""))
+        named = as_text(beside) if beside else parsed.fields.get("address", {}).get("country")
         country = country_code(named[: cells.MAX_KEYWORD_LENGTH]) if named else self._layout.country
-        field_parsers.read_list(partial(lists.phones, country=country), draft, column, value)
+        field_parsers.read_list(partial(lists.phones, country=country), parsed, column, value)
 
 
 def _filled(columns: list[Column], values: list[Any]) -> Iterator[tuple[Column, Any]]:
