@@ -3,6 +3,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from onefold.db.bulk import copy_rows
 from onefold.db.queries import ROWS_WORTH_A_COPY
 
 AWKWARD = ["a", " ", "\\", '"', "'", "\t", "\n", "\r", "\\N", "\\.", "NULL", "{", "}", ",", "é", "𝄞", "\x01", "\u2028"]
@@ -27,7 +28,7 @@ def awkward_rows():
         yield dict(choose.sample(list(row.items()), len(row)))
 
 
-@pytest.mark.parametrize("way", ["at once", "in a pipeline", "one by one"])
+@pytest.mark.parametrize("way", ["at once", "in a pipeline", "one by one", "by COPY"])
 def test_inserted_rows_read_back_the_same_however_they_are_sent(runtime, way):
     rows = list(awkward_rows())
     with runtime.transaction(pipelined=way == "in a pipeline") as tx:
@@ -37,7 +38,10 @@ def test_inserted_rows_read_back_the_same_however_they_are_sent(runtime, way):
                )"""
         )
         for group in [[row] for row in rows] if way == "one by one" else [rows]:
-            tx.insert("awkward", group)
+            if way == "by COPY":
+                copy_rows(tx.connection, "awkward", group)
+            else:
+                tx.insert("awkward", group)
         assert tx.rows("SELECT * FROM onefold.awkward ORDER BY number") == rows
         nulls = sum(row["anything"] is None for row in rows)
         assert tx.value("SELECT count(*) FROM onefold.awkward WHERE anything IS NULL") == nulls
