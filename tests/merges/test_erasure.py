@@ -55,3 +55,11 @@ def test_a_merge_that_read_a_role_just_before_the_erasure_does_not_record_it(api
         wait_until_blocked(sql)
     assert (merging.result(), api.get(f"/merges/{id}")["failure"]["code"]) == ("refused", "stale")
     assert tables_holding(sql, "Xylographer") == set()
+
+
+def test_the_name_of_a_custom_field_goes_from_the_choices(api, sql):
+    survivor, absorbed = (api.contact(custom={"Xavier's allergy": value}) for value in ("nuts", "milk"))
+    plan(api, absorbed, survivor, choices={"custom.Xavier's allergy": survivor})
+    merge(api, survivor, absorbed, choices={"custom.Xavier's allergy": absorbed})
+    api.post(f"{path_of(survivor)}/erase")
+    assert tables_holding(sql, "allergy") == set()

@@ -8,9 +8,10 @@ import pytest
 
 from onefold.db import Database
 from onefold.db.migrate import migrate
+from onefold.merges.planning.planner import digest
 from tests.db.test_releases import load
 from tests.support.api import Api
-from tests.support.merges import execute, path_of, plan, submit, tables_holding
+from tests.support.merges import execute, member, path_of, plan, submit, tables_holding
 
 STORED = json.loads(Path(__file__).with_name("merges_of_0.1.json").read_text())
 CONTACTS = STORED["contacts"]
@@ -22,7 +23,7 @@ def database_url(databases):
 
 
 @pytest.fixture
-def api(runtime, sql, tmp_path):
+def old_runtime(runtime, sql, tmp_path):
     """The table `pins`, from which the merge also dropped a row, is gone by now."""
     runtime = replace(runtime, database=Database(runtime.settings.database_url))
     load(runtime, STORED, tmp_path)
@@ -32,9 +33,14 @@ def api(runtime, sql, tmp_path):
            SELECT onefold.register_column('views', 'visitor', 'contact')""")
     for row in STORED["logins"]:
         sql("INSERT INTO logins VALUES (%s, %s, %s)", *row)
-    migrate(runtime.database)
-    yield Api(runtime, STORED["key"])
+    yield runtime
     runtime.database.close()
+
+
+@pytest.fixture
+def api(old_runtime):
+    migrate(old_runtime.database)
+    return Api(old_runtime, STORED["key"])
 
 
 def test_dropped_rows_move_out_of_plans_and_the_audit_log_and_leave_their_keys(api, sql):
@@ -103,3 +109,52 @@ def test_a_stored_plan_that_is_over_the_limit_is_listed_as_blocked(api, sql):
     assert len(listed) == len(STORED["rows"]["merge_plans"])
     assert len(json.dumps(listed)) < 100_000
     assert submit(api, listed[STORED["open_plan"]], expect=409)["blockers"][0]["code"] == "over_limit"
+
+
+def test_a_plan_that_did_not_show_a_lost_role_needs_a_refresh(api, sql):
+    firms = api.organization(), api.organization()
+    member(api, *zip(firms, ("Advisor", "Billing"), strict=True))
+    made = plan(api, *firms)
+    (stored,) = sql("SELECT basis FROM onefold.merge_plans WHERE id = %s", made["id"])
+    basis_in_0_1 = {name: stored["basis"][name] for name in (*(each["id"] for each in firms), "memberships", "result")}
+    made["fingerprint"] = digest(basis_in_0_1)
+    update = "UPDATE onefold.merge_plans SET basis = %s, fingerprint = %s WHERE id = %s"
+    sql(update, json.dumps(basis_in_0_1), made["fingerprint"], made["id"])
+
+    failure = execute(api, made)["failure"]
+    assert failure["code"] == "stale"
+    assert "roles" in failure["reason"]
+    assert execute(api, api.post(f"/merge-plans/{made['id']}/refresh", {}))["status"] == "succeeded"
+
+
+@pytest.mark.parametrize("policy", ["registered", "removed since", "never used"])
+def test_saved_answers_that_may_hold_dropped_rows_are_blanked(old_runtime, sql, policy):
+    sql("DELETE FROM onefold.saved_responses")
+    sql(
+        """INSERT INTO onefold.saved_responses
+           SELECT workspace_id, 'a plan', 'hash', 'sealed', absorbed_ids || survivor_id, created_at
+           FROM onefold.merge_plans WHERE id = %s
+           UNION ALL SELECT 'ws_without_plans', 'a contact', 'hash', 'sealed', '{contact_new}', now()""",
+        STORED["open_plan"],
+    )
+    if policy != "registered":
+        sql("DELETE FROM onefold.collision_policies")
+    if policy == "never used":
+        sql("UPDATE onefold.merge_plans SET preview = jsonb_set(preview::jsonb, '{moves}', '[]')::json")
+    migrate(old_runtime.database)
+    kept = {row["request_key"] for row in sql("SELECT * FROM onefold.saved_responses WHERE sealed_body IS NOT NULL")}
+    assert kept == ({"a plan", "a contact"} if policy == "never used" else {"a contact"})
+
+
+def test_the_choices_that_an_earlier_erasure_left_are_removed(old_runtime, sql):
+    choices = json.dumps({"custom.Xavier's allergy": CONTACTS["chief"]})
+    sql("UPDATE onefold.merge_plans SET choices = %s, basis = '{}' WHERE id = %s", choices, STORED["open_plan"])
+    sql(
+        """UPDATE onefold.audit
+           SET details = json_build_object('merge_id', %s::text, 'choices', %s::json, 'erased', true)
+           WHERE action = 'merge.succeeded' AND details ->> 'merge_id' = %s""",
+        *(STORED["merge"], choices, STORED["merge"]),
+    )
+    assert tables_holding(sql, "allergy") == {"merge_plans", "audit"}
+    migrate(old_runtime.database)
+    assert tables_holding(sql, "allergy") == set()

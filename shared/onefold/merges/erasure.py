@@ -21,7 +21,10 @@ def erase(tx: Tx, ids: list[str]) -> list[Record]:
 
 
 def _blank_plans(tx: Tx, ids: list[str]) -> list[Record]:
-    """Returns the copies that it blanked. A plan that is still open could never be executed, and is discarded."""
+    """Returns the copies that it blanked. A plan that is still open could never be executed, and is discarded.
+
+    The choices go too, because the name of a custom field can be as personal as its value.
+    """
     copies: list[Record] = []
     for plan in tx.rows(
         """SELECT id, preview FROM onefold.merge_plans WHERE id = ANY(ARRAY(
@@ -42,8 +45,8 @@ def _blank_plans(tx: Tx, ids: list[str]) -> list[Record]:
                     UPDATE onefold.merges SET failure = (failure::jsonb || %(reason)s::jsonb)::json
                     WHERE plan_id = %(id)s AND status = 'failed'
                 )
-                UPDATE onefold.merge_plans SET preview = %(preview)s, basis = '{{}}', awaits_batch = false,
-                    status = CASE WHEN status IN {plans.OPEN} THEN 'discarded' ELSE status END
+                UPDATE onefold.merge_plans SET preview = %(preview)s, basis = '{{}}', choices = '{{}}',
+                    awaits_batch = false, status = CASE WHEN status IN {plans.OPEN} THEN 'discarded' ELSE status END
                 WHERE id = %(id)s""",
             id=plan["id"],
             preview=preview,
@@ -56,7 +59,7 @@ def _blank_snapshots(tx: Tx, ids: list[str]) -> None:
     tx.run(
         """WITH hidden AS (DELETE FROM onefold.dropped_rows WHERE subject_id = ANY(%(ids)s))
            UPDATE onefold.audit
-           SET details = (details::jsonb - 'participants' - 'dropped_rows' || '{"erased": true}')::json
+           SET details = (details::jsonb - 'participants' - 'choices' - 'dropped_rows' || '{"erased": true}')::json
            WHERE subject_id = ANY(%(ids)s) AND action || '' IN ('merge.succeeded', 'merge.snapshot_continued')""",
         ids=ids,
     )

@@ -107,6 +107,25 @@ WHERE action IN ('merge.succeeded', 'merge.submitted', 'merge_plan.approved', 'm
 DROP FUNCTION onefold.key_of, onefold.replaced;
 DROP VIEW onefold.primary_keys;
 
+-- The answer that is saved for an Idempotency-Key may be such a plan. It is encrypted, so every answer that could be one
+-- is blanked, as by an erasure: those that name a planned contact, and all in a workspace with a plan of organizations.
+-- A policy that has been removed is known by the plans in which it dropped rows.
+UPDATE onefold.saved_responses SET sealed_body = NULL
+WHERE (
+    EXISTS (SELECT FROM onefold.collision_policies) OR EXISTS (
+        SELECT FROM onefold.merge_plans, json_array_elements(preview -> 'moves') move
+        WHERE move ->> 'table' LIKE '%.%' AND move ->> 'collapsed' <> '0'
+    )
+) AND (
+    EXISTS (SELECT FROM onefold.merge_participants WHERE record_id = ANY (contact_ids))
+    OR workspace_id IN (SELECT workspace_id FROM onefold.merge_plans WHERE kind = 'organization')
+);
+
+-- An erasure in release 0.1 emptied a plan's basis but left its choices, which name the contact's custom fields.
+UPDATE onefold.merge_plans SET choices = '{}' WHERE basis::text = '{}' AND choices::text <> '{}';
+UPDATE onefold.audit SET details = (details::jsonb - 'choices')::json
+WHERE action = 'merge.succeeded' AND details ->> 'erased' = 'true';
+
 
 -- When each of a record's single values was set. One that is not listed dates from the record's creation, so a record
 -- that was never changed has no row.

@@ -23,6 +23,7 @@ from onefold.runtime import Tx
 COLLAPSED_EXAMPLES = 10
 DROPPED_ROLES_LISTED = 1000
 RESULT = "result"
+LOST_ROLES = "the roles that are dropped"
 
 
 @dataclass
@@ -85,6 +86,8 @@ class Planner:
         for application, survey in surveys:
             if survey.identity or survey.dropped:
                 basis[application.name] = digest([survey.identity, list(survey.dropped.values())])
+        if lost_roles:  # Release 0.1 did not show these, so a plan that it made must be refreshed and seen again.
+            basis[LOST_ROLES] = digest(lost_roles)
         basis[RESULT] = digest([sorted(choices.items()), preview.result])
         return Planned(group, survivor.fields, survivor.set_at, preview, surveys, basis)
 
