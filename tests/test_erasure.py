@@ -8,7 +8,7 @@ from onefold.duplicates import worker as scans
 from onefold.imports.jobs import service as imports
 from onefold.imports.jobs import storage
 from onefold.imports.jobs import worker as importing
-from onefold.imports.jobs.sweep import sweep
+from onefold.imports.jobs.worker import sweep
 from onefold.imports.models import NewImport
 from onefold.merges.models import PlanRequest
 from onefold.merges.planning import plans

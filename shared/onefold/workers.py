@@ -25,8 +25,8 @@ WORKERS = {
 SWEEPS = (
     "onefold.merges.workflow.reconciler:sweep",
     "onefold.deliveries.sweep:sweep",
-    "onefold.imports.jobs.sweep:sweep",
-    "onefold.duplicates.sweep:sweep",
+    "onefold.imports.jobs.worker:sweep",
+    "onefold.duplicates.worker:sweep",
     "onefold.workspaces.notices:sweep",
     "onefold.workspaces.idempotency:sweep",
 )

@@ -139,8 +139,8 @@ def test_the_reconciler_measures_the_oldest_waiting_work(cloud, api, capsys):
 
 
 def test_a_round_with_a_failed_sweep_does_not_count(cloud, monkeypatch, capsys):
-    monkeypatch.setattr("onefold.imports.jobs.sweep.sweep", lambda _: 1 / 0)
-    assert cloud.invoke("reconcile", {}) == {"failed": ["onefold.imports.jobs.sweep:sweep"]}
+    monkeypatch.setattr("onefold.imports.jobs.worker.sweep", lambda _: 1 / 0)
+    assert cloud.invoke("reconcile", {}) == {"failed": ["onefold.imports.jobs.worker:sweep"]}
     assert json.loads(capsys.readouterr().out)["ReconcilerRounds"] == [0]
 
 

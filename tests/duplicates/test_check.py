@@ -120,6 +120,6 @@ def test_a_check_scores_a_pair_as_the_scan_did(api, scan):
 
 def test_only_a_running_scan_loads_numpy():
     light = (
-        "onefold.api.routes.duplicates, onefold.duplicates.check, onefold.duplicates.worker, onefold.duplicates.sweep"
+        "onefold.api.routes.duplicates, onefold.duplicates.check, onefold.duplicates.worker, onefold.duplicates.worker"
     )
     subprocess.run([sys.executable, "-c", f"import sys, {light}; sys.exit('numpy' in sys.modules)"], check=True)

@@ -3,7 +3,7 @@ from threading import Event
 import pytest
 
 from onefold.duplicates import saved_model, worker
-from onefold.duplicates.sweep import sweep
+from onefold.duplicates.worker import sweep
 from onefold.edges import Topic
 from onefold.runtime import Deadline
 from tests.support.races import at_once, in_background

@@ -1,63 +1,68 @@
-"""Runs scans.
+"""The scan worker.
 
-A scan holds a lock on its workspace and kind, in the transaction that will store its findings. A worker that dies
-loses both at once, so the next one starts the scan over, and until then the earlier findings stay as they were.
+A scan stores its groups in the transaction that holds its claim. A worker that dies loses both at once, so the next one
+starts the scan over, and until then the earlier groups stay as they were.
 """
 
 from collections.abc import Callable, Iterator
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from onefold.db import Row
 from onefold.duplicates import exclusions, groups, saved_model, subjects
 from onefold.duplicates.matching.fields import Subject
+from onefold.edges import Topic
 from onefold.errors import Refusal, TooLarge
-from onefold.logs import log, log_fault
+from onefold.jobs import Job, Jobs
+from onefold.logs import log
 from onefold.records.kinds import KINDS
 from onefold.runtime import Deadline, Runtime, Tx
 
 #: A scan needs about 3 KB of memory a record, and its Lambda has 3 GB.
 MAX_SCAN_RECORDS = 800_000
 MAX_ATTEMPTS = 3
-#: One Lambda takes on a further scan only with the time left that the largest needs.
-SECONDS_FOR_A_SCAN = 600
-LOOK_AGAIN = timedelta(seconds=10)
+SCAN_RETENTION = timedelta(days=30)
 #: The shares of the progress bar for reading the records and for matching them.
 READING, MATCHING = 0.2, 0.75
 
 
-def work(runtime: Runtime, deadline: Deadline) -> datetime | None:
-    while scans := _unfinished(runtime):
-        if not any(_attempt(runtime, scan) for scan in scans):
-            return runtime.clock() + LOOK_AGAIN  # Other workers have them, but may die.
-        if deadline.remaining() < SECONDS_FOR_A_SCAN:
-            return runtime.clock() if _unfinished(runtime) else None
-    return None
+class Scans(Jobs):
+    topic = Topic.SCAN
+    seconds_needed = 600  # What the largest scan needs.
+
+    def unfinished(self, tx: Tx) -> list[Job]:
+        rows = tx.rows(
+            """SELECT id, 'scan/' || kind AS lock, workspace_id, correlation_id FROM onefold.duplicate_scans
+               WHERE finished_at IS NULL ORDER BY id LIMIT 100"""
+        )
+        return [Job(**row) for row in rows]
+
+    def run(self, claim: Tx, job: Job, deadline: Deadline) -> None:
+        # The attempt is committed first, so that a scan which kills its worker is still counted.
+        scan = _update(claim.runtime, job.id, "status = 'running', progress = 0, attempts = attempts + 1")
+        if scan and scan["attempts"] > MAX_ATTEMPTS:
+            raise Refusal(f"The scan was cut short {MAX_ATTEMPTS} times. The server's log may say why.")
+        if scan:
+            _scan(claim, scan)
+
+    def fail(self, runtime: Runtime, job: Job, reason: str) -> None:
+        _update(runtime, job.id, "status = 'failed', failure = %(reason)s, finished_at = %(now)s", reason=reason)
 
 
-def _unfinished(runtime: Runtime) -> list[Row]:
+work = Scans().work
+
+
+def sweep(runtime: Runtime) -> None:
+    """Each minute: wakes a worker if a scan is unfinished, and deletes old scans."""
     with runtime.transaction() as tx:
-        return tx.rows("""SELECT id, workspace_id, kind, correlation_id FROM onefold.duplicate_scans
-               WHERE finished_at IS NULL ORDER BY id LIMIT 100""")
-
-
-def _attempt(runtime: Runtime, scan: Row) -> bool:
-    """Returns whether the scan is over."""
-    try:
-        with runtime.transaction(scan["workspace_id"], correlation_id=scan["correlation_id"]) as tx:
-            if not tx.try_lock(f"scan/{scan['kind']}"):
-                return False
-            # Committed apart, so that a scan which kills its worker is still counted.
-            attempt = _note(runtime, scan, "status = 'running', progress = 0, attempts = attempts + 1")
-            if attempt and attempt > MAX_ATTEMPTS:
-                raise Refusal(f"The scan was cut short {MAX_ATTEMPTS} times. The server's log may say why.")
-            if attempt:
-                _scan(tx, scan)
-    except Refusal as refusal:
-        _note(runtime, scan, "status = 'failed', failure = %(failure)s, finished_at = %(now)s", failure=refusal.detail)
-    except Exception as error:
-        log_fault("A scan was cut short", error, scan_id=scan["id"], correlation_id=scan["correlation_id"])
-        return False
-    return True
+        Scans().nudge_if_due(tx)
+        tx.run(
+            """WITH old AS MATERIALIZED (
+                   SELECT id FROM onefold.duplicate_scans WHERE finished_at < %(before)s
+                   LIMIT 1000 FOR UPDATE SKIP LOCKED
+               )
+               DELETE FROM onefold.duplicate_scans WHERE id IN (SELECT id FROM old)""",
+            before=tx.now - SCAN_RETENTION,
+        )
 
 
 def _scan(tx: Tx, scan: Row) -> None:
@@ -100,19 +105,18 @@ def _reporter(tx: Tx, scan: Row) -> Callable[[float], None]:
         nonlocal shown
         if progress - shown >= 0.02:
             shown = progress
-            tx.ping()  # Keeps the locked transaction from idling out, and ends the scan if it has been lost.
-            _note(tx.runtime, scan, "progress = %(progress)s", progress=round(progress, 2))
+            tx.ping()  # Raises, and so ends the scan, if the claim has been lost.
+            _update(tx.runtime, scan["id"], "progress = %(progress)s", progress=round(progress, 2))
 
     return report
 
 
-def _note(runtime: Runtime, scan: Row, changes: str, **parameters: object) -> int | None:
-    """Changes an unfinished scan, for all to see at once. Returns its attempts, or None if it has finished."""
-    with runtime.transaction() as tx:
-        attempts: int | None = tx.value(
+def _update(runtime: Runtime, id: str, changes: str, **parameters: object) -> Row | None:
+    """Changes a scan in a transaction of its own, so that others see it at once. None if the scan has finished."""
+    with runtime.transaction(autocommit=True) as tx:
+        return tx.row(
             f"""UPDATE onefold.duplicate_scans SET {changes}
-                WHERE id = %(id)s AND finished_at IS NULL RETURNING attempts""",
-            id=scan["id"],
+                WHERE id = %(id)s AND finished_at IS NULL RETURNING id, kind, attempts""",
+            id=id,
             **parameters,
         )
-    return attempts

@@ -2,8 +2,8 @@
 
 import pytest
 
-from onefold.imports.jobs import worker
-from onefold.imports.jobs.sweep import sweep
+from onefold.imports.jobs import turn
+from onefold.imports.jobs.worker import sweep
 from tests.imports.support import SAMPLES
 
 MOSTLY_ENGLISH = "First Name,Last Name,Email\n" + "Ann,Lee,ann.lee@example.com\n" * 500 + "Ida,Koń,\n"
@@ -15,7 +15,7 @@ def shown(result):
 
 @pytest.mark.parametrize("action", ["preview", "run"])
 def test_a_wrong_guess_can_be_seen_and_overridden(importer, action, monkeypatch):
-    monkeypatch.setattr(worker, "BATCH_ROWS", 200)
+    monkeypatch.setattr(turn, "BATCH_ROWS", 200)
     content = MOSTLY_ENGLISH.encode("cp1250")
     assert shown(importer.finish(importer.upload(content), action)) == ("Windows-1252", ["Ida Koñ"])
     assert shown(importer.finish(importer.upload(content, encoding="cp1250"), action)) == ("cp1250", ["Ida Koń"])

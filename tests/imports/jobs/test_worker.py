@@ -7,9 +7,10 @@ from onefold.aws.files import BucketFiles
 from onefold.aws_clients import client
 from onefold.edges import Topic
 from onefold.imports import models
-from onefold.imports.jobs import service, storage, worker
-from onefold.imports.jobs.sweep import sweep
-from onefold.runtime import Deadline
+from onefold.imports.jobs import service, storage, turn, worker
+from onefold.imports.jobs.worker import sweep
+from onefold.jobs import RETRY_AFTER
+from onefold.runtime import Deadline, Tx
 from tests.imports.support import counts, people
 from tests.support.events import events
 from tests.support.merges import plan, run_task, submit
@@ -20,7 +21,7 @@ FIRST_BATCH = 9  # The first piece is split evenly, into batches of at most 10 r
 
 @pytest.fixture(autouse=True)
 def small_steps(monkeypatch):
-    monkeypatch.setattr(worker, "BATCH_ROWS", 10)
+    monkeypatch.setattr(turn, "BATCH_ROWS", 10)
     monkeypatch.setattr(storage, "PIECE_BYTES", 1500)
     for module in models, service, storage:
         monkeypatch.setattr(module, "PART_BYTES", 1000)
@@ -65,7 +66,7 @@ def test_a_batch_that_fails_in_the_database_leaves_nothing_and_is_tried_again(im
     sql("ALTER TABLE onefold.contacts ADD CONSTRAINT broken CHECK (last_name <> 'Lee15')")
     path = started(importer, people(30))
 
-    assert worker.work(runtime, Deadline(60)) == clock.now + worker.LEASE
+    assert worker.work(runtime, Deadline(60)) == clock.now + RETRY_AFTER
     assert importer.api.get(path)["counts"] == counts(created=FIRST_BATCH)
     assert len(importer.contacts()) == FIRST_BATCH
 
@@ -107,7 +108,9 @@ def test_an_import_that_waits_for_a_merge_lands_on_the_survivor(importer, api, r
 
 
 def test_workers_that_overtake_each_other_double_nothing(importer, runtime, sql, monkeypatch):
-    monkeypatch.setattr(worker, "LEASE", worker.LEASE * 0)
+    monkeypatch.setattr(Tx, "try_lock", lambda *_: True)  # As if each had lost its claim without noticing.
+    for module in worker, turn:
+        monkeypatch.setattr(module, "RETRY_AFTER", RETRY_AFTER * 0)
     path = started(importer, people(80))
     one_step(runtime)
     at_once(*[lambda: worker.work(runtime, Deadline(60))] * 3)
@@ -131,7 +134,7 @@ def test_a_small_import_does_not_wait_for_a_large_one(importer, runtime, clock):
 
 
 def test_a_turn_ends_when_its_time_is_up_and_another_import_waits(importer, runtime, clock, monkeypatch):
-    monkeypatch.setattr(worker, "TURN_SECONDS", 0)
+    monkeypatch.setattr(turn, "TURN_SECONDS", 0)
     started(importer, people(80))
     one_step(runtime)
     clock.advance(seconds=1)
@@ -210,7 +213,7 @@ def test_a_fault_at_the_end_of_a_file_leaves_nothing_half_done(importer):
 
 
 def test_a_file_too_slow_to_read_in_one_invocation_is_refused(importer, monkeypatch):
-    monkeypatch.setattr(worker, "MAX_READING_SECONDS", -1)
+    monkeypatch.setattr(turn, "MAX_READING_SECONDS", -1)
     assert "10 minutes" in importer.attempt(people(1))["failure"]
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from onefold.imports.jobs import worker
+from onefold.imports.jobs import turn
 from onefold.imports.rows import batches
 from tests.imports.support import SAMPLES, counts
 from tests.support.events import events
@@ -13,7 +13,7 @@ from tests.support.merges import merge
 def batch_size(request, monkeypatch):
     """Where the batches fall must never show. Nor may a preview count otherwise than the run after it."""
     if request.param == "a batch a row":
-        monkeypatch.setattr(worker, "BATCH_ROWS", 1)
+        monkeypatch.setattr(turn, "BATCH_ROWS", 1)
     else:
         monkeypatch.setattr(batches, "FIRST_WRITE_ROWS", 2)
 

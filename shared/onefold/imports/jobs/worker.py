@@ -1,223 +1,57 @@
-"""Works on previews and runs in short turns, so that a large file holds up no other and fits any time limit."""
+"""The import worker. Previews and runs take short turns, so a large file holds up no other and fits any time limit."""
 
-from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from datetime import datetime, timedelta
-from functools import partial
-
-from psycopg.types.json import Json
-
-from onefold.db import Row
-from onefold.db.queries import assignments
-from onefold.imports.jobs import service, storage
-from onefold.imports.jobs.reading import NeedsOptions, read_file
-from onefold.imports.models import Layout, Status
-from onefold.imports.options import Unreadable
-from onefold.imports.rows import erased_people
-from onefold.imports.rows.accents import accented_names
-from onefold.imports.rows.batch_cache import Pass
-from onefold.imports.rows.batches import Outcome, import_batch
-from onefold.imports.rows.preparing import Prepared, Preparer
-from onefold.logs import log_fault
+from onefold.edges import Topic
+from onefold.errors import Refusal
+from onefold.imports.jobs import service
+from onefold.imports.jobs.turn import SPARE_SECONDS, Turn
+from onefold.jobs import RETRY_AFTER, Job, Jobs
 from onefold.runtime import Deadline, Runtime, Tx
-from onefold.workspaces.service import get_workspace
 
-BATCH_ROWS = 8000
-LEASE = timedelta(seconds=10)  # Only spares double work: if a slow worker is overtaken, its next write does nothing.
-MAX_ATTEMPTS = 10
-MAX_READING_SECONDS = 600  # Unlike the writing, it must fit one invocation.
-MAX_WARNINGS_KEPT = 10_000
-SAMPLE_ROWS = 5
-SPARE_SECONDS = 4  # For the batch at hand and the one that follows it.
-TURN_SECONDS = 3
+MAX_ATTEMPTS = 10  # In a row, with no progress between them.
+EXPIRED_PER_SWEEP = 20
 
 
-def work(runtime: Runtime, deadline: Deadline) -> datetime | None:
-    while row := _claim(runtime):
-        with suppress(Overtaken):
-            Turn(runtime, row).take(deadline)
-        if deadline.remaining() < SPARE_SECONDS:
-            break
-    with runtime.transaction() as tx:
-        due_at: datetime | None = tx.value("SELECT min(due_at) FROM onefold.imports")
-    # One that is due and could not be claimed is in another worker's hands.
-    return due_at if row or not due_at else max(due_at, tx.now + timedelta(seconds=1))
+class Imports(Jobs):
+    topic = Topic.IMPORT
+    seconds_needed = SPARE_SECONDS
 
-
-def _claim(runtime: Runtime) -> Row | None:
-    with runtime.transaction() as tx:
-        return tx.row(
-            f"""WITH due AS MATERIALIZED (
-                   SELECT id AS due_id FROM onefold.imports WHERE due_at <= %(now)s
-                   ORDER BY due_at LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
-               )
-               UPDATE onefold.imports SET due_at = %(now)s + %(lease)s, attempts = attempts + 1
-               FROM due WHERE id = due_id RETURNING {service.COLUMNS}""",
-            lease=LEASE,
+    def unfinished(self, tx: Tx) -> list[Job]:
+        rows = tx.rows(
+            "SELECT id, workspace_id, due_at FROM onefold.imports WHERE due_at IS NOT NULL ORDER BY due_at LIMIT 100"
         )
+        return [Job(**row, lock=row["id"], correlation_id=row["id"]) for row in rows]
 
-
-class Overtaken(Exception):
-    """The import was cancelled or started afresh, or another worker has gone further."""
-
-
-class Turn:
-    def __init__(self, runtime: Runtime, row: Row) -> None:
-        self.runtime = runtime
-        self.row = row
-        self.upload = service.from_row(row)
-        self.pieces = storage.pieces_folder(row["id"], row["pass_id"])
-
-    def take(self, deadline: Deadline) -> None:
-        try:
-            if self.row["attempts"] > MAX_ATTEMPTS:
-                self._fail("The import kept stopping on an internal error, which is in the log. It can be run again.")
-            elif self.upload.layout is None:
-                self._read()
-            else:
-                self._import(self.upload.layout, deadline)
-        except Unreadable as error:
-            self._fail(str(error), error.layout if isinstance(error, NeedsOptions) else None)
-        except FileNotFoundError:
-            self._fail("The uploaded file has expired. Make a new import.")
-        except Overtaken:
-            self._delete_pieces_if_unwanted()
-            raise
-        except Exception as error:  # It is tried again when the lease ends, and other imports go on meanwhile.
-            log_fault("An import stopped", error, import_id=self.upload.id)
-
-    def _delete_pieces_if_unwanted(self) -> None:
-        """This turn may have stored rows after the import was cancelled and its files were deleted, or erased."""
-        with self.runtime.transaction() as tx:
-            goes_on = "SELECT true FROM onefold.imports WHERE id = %(id)s AND pass_id = %(own)s AND due_at IS NOT NULL"
-            if not tx.value(goes_on, id=self.upload.id, own=self.row["pass_id"]):
-                tx.after_commit(partial(tx.runtime.files.delete, self.pieces))
-
-    def _read(self) -> None:
-        with self._transaction() as tx:
-            service.forget_pass(tx, self.upload.id)
-            country = get_workspace(tx).default_country
-
-        patience = Deadline(MAX_READING_SECONDS)
-
-        def report(bytes_read: int) -> None:
-            if patience.remaining() < 0:
-                raise Unreadable("Reading the file is over the limit of 10 minutes. Split it, or save it as CSV.")
-            with self._transaction() as tx:
-                self._set(tx, bytes_read=bytes_read)
-
-        layout = read_file(self.runtime.files, self.upload, self.pieces, country, report)
-        with self._transaction() as tx:
-            self._set(tx, layout=layout.model_dump(), attempts=0, due_at=tx.now)
-
-    def _import(self, layout: Layout, deadline: Deadline) -> None:
-        counts = self.upload.counts
-        turn = Deadline(TURN_SECONDS)
-        preparer = Preparer(layout, self.upload.options.source, self.runtime.clock().date())
-        batches = storage.batches(self.runtime.files, self.pieces, layout.piece_ends, counts.rows, BATCH_ROWS)
-        # While Postgres writes one batch, a thread parses the next.
-        with ThreadPoolExecutor(1) as parser:
-            following: Future[Prepared] | None = parser.submit(preparer.prepare, next(batches))
-            while following:
-                rows = following.result()
-                last = counts.rows + len(rows.parsed_rows) == layout.rows
-                goes_on = not last and self._may_go_on(turn, deadline)
-                following = parser.submit(preparer.prepare, next(batches)) if goes_on else None
-                with self._transaction() as tx:
-                    outcome = import_batch(tx, Pass(self.upload, self.row["pass_id"], layout, last), rows)
-                    self._keep_examples(tx, layout, rows)
-                    self._count(tx, outcome)
-                    if last:
-                        self._succeed(tx)
-                    elif not goes_on:
-                        self._set(tx, due_at=self.runtime.clock())
-
-    def _may_go_on(self, turn: Deadline, deadline: Deadline) -> bool:
-        """A turn runs over while no other import waits, since Postgres idles during the start of a new one."""
-        return deadline.remaining() > SPARE_SECONDS and (turn.remaining() > 0 or not self._is_another_due())
-
-    def _is_another_due(self) -> bool:
-        with self.runtime.transaction(autocommit=True) as tx:
-            due = "SELECT true FROM onefold.imports WHERE due_at <= %(now)s AND id <> %(id)s LIMIT 1"
-            return bool(tx.value(due, id=self.upload.id))
-
-    def _keep_examples(self, tx: Tx, layout: Layout, rows: Prepared) -> None:
-        """A preview's samples, and the accented names. An erased person's row gives neither."""
-        parsed_rows = [row.parsed for row in rows.readable if row.parsed.rejection != erased_people.REASON]
-        if self.upload.dry_run and not self.upload.counts.rows:
-            self._set(tx, samples=Json([parsed.sample() for parsed in parsed_rows[:SAMPLE_ROWS]]))
-        if (names := accented_names(layout, parsed_rows)) != layout.accented_names:
-            layout.accented_names = names
-            self._set(tx, layout=layout.model_dump())
-
-    def _count(self, tx: Tx, outcome: Outcome) -> None:
-        counts = self.upload.counts
-        rejects = [
-            {"rejected": True, "number": number, "line": parsed.row.line, "reason": reason}
-            | {"cells": [] if reason == erased_people.REASON else parsed.row.cells}
-            for number, (parsed, reason) in enumerate(outcome.rejects, start=counts.rejected + 1)
-        ]
-        warnings = [
-            {"rejected": False, "number": number, "line": line, "reason": reason}
-            for number, (line, reason) in enumerate(outcome.warnings, start=counts.warnings + 1)
-            if number <= MAX_WARNINGS_KEPT
-        ]
-        for problems in rejects, warnings:
-            tx.insert("import_problems", [problem | {"import_id": self.upload.id} for problem in problems])
-        for name, count in outcome.counts().items():
-            setattr(counts, name, getattr(counts, name) + count)
-        self._set(tx, **counts.model_dump(), attempts=0)
-
-    def _succeed(self, tx: Tx) -> None:
-        upload = self.upload
-        if upload.counts.rejected < upload.counts.rows:
-            self._finish(tx, Status.PREVIEWED if upload.dry_run else Status.SUCCEEDED)
-            return
-        first = tx.value(
-            """SELECT 'Line ' || line || ': ' || reason FROM onefold.import_problems
-               WHERE import_id = %(id)s AND rejected AND number = 1""",
-            id=upload.id,
-        )
-        self._finish(tx, Status.FAILED, f"Every row was rejected. {first}")
-        if not upload.dry_run and self._met_erased_people(tx):  # A failed import's file is otherwise kept for a week.
-            tx.after_commit(partial(tx.runtime.files.delete, storage.folder(upload.id)))
-
-    def _met_erased_people(self, tx: Tx) -> bool:
-        rejects = "SELECT true FROM onefold.import_problems WHERE import_id = %(id)s AND reason = %(reason)s LIMIT 1"
-        return bool(tx.value(rejects, id=self.upload.id, reason=erased_people.REASON))
-
-    def _fail(self, reason: str, layout: Layout | None = None) -> None:
-        with self._transaction() as tx:
-            if layout:
-                self._set(tx, layout=layout.model_dump())
-            self._finish(tx, Status.FAILED, reason)
-
-    def _finish(self, tx: Tx, status: Status, failure: str | None = None) -> None:
-        id = self.upload.id
-        service.finish(tx, self.upload, status, failure)
-        tx.run("DELETE FROM onefold.import_scratch WHERE import_id = %(id)s", id=id)
-        # Until it has succeeded, the upload may be wanted for another pass.
-        tx.after_commit(
-            partial(tx.runtime.files.delete, storage.folder(id) if status is Status.SUCCEEDED else self.pieces)
-        )
-
-    @contextmanager
-    def _transaction(self) -> Iterator[Tx]:
-        """Holds the import's row and renews the lease, if the import is still where this turn left it."""
-        with self.runtime.transaction(self.row["workspace_id"], self.row["actor"], self.upload.id) as tx:
-            held = tx.count(
-                """UPDATE onefold.imports SET due_at = %(now)s + %(lease)s
-                   WHERE id = %(id)s AND pass_id = %(pass_id)s AND due_at IS NOT NULL
-                     AND created + updated + unchanged + rejected = %(rows)s""",
-                id=self.upload.id,
-                pass_id=self.row["pass_id"],
-                rows=self.upload.counts.rows,
-                lease=LEASE,
+    def run(self, claim: Tx, job: Job, deadline: Deadline) -> None:
+        # The attempt is committed first, so that a file which kills its worker is still counted.
+        with claim.runtime.transaction(autocommit=True) as tx:
+            row = tx.row(
+                f"""UPDATE onefold.imports SET due_at = %(retry_at)s, attempts = attempts + 1
+                    WHERE id = %(id)s AND due_at IS NOT NULL RETURNING {service.COLUMNS}""",
+                id=job.id,
+                retry_at=tx.now + RETRY_AFTER,
             )
-            if not held:
-                raise Overtaken
-            yield tx
+        if row and row["attempts"] > MAX_ATTEMPTS:
+            raise Refusal("The import kept stopping on an internal error, which is in the log. It can be run again.")
+        if row:
+            Turn(claim.runtime, row).take(deadline)
 
-    def _set(self, tx: Tx, **columns: object) -> None:
-        tx.run(f"UPDATE onefold.imports SET {assignments(columns)} WHERE id = %(id)s", id=self.upload.id, **columns)
+    def fail(self, runtime: Runtime, job: Job, reason: str) -> None:
+        with runtime.transaction(job.workspace_id) as tx:
+            row = tx.find("imports", service.COLUMNS, "import", job.id)
+        Turn(runtime, row).fail(reason)
+
+
+work = Imports().work
+
+
+def sweep(runtime: Runtime) -> None:
+    """Each minute: wakes a worker if an import is due, and deletes expired files."""
+    with runtime.transaction() as tx:
+        Imports().nudge_if_due(tx)
+        expired = tx.column(
+            """SELECT id FROM onefold.imports WHERE expires_at <= %(now)s AND due_at IS NULL
+               ORDER BY expires_at LIMIT %(limit)s FOR NO KEY UPDATE SKIP LOCKED""",
+            limit=EXPIRED_PER_SWEEP,
+        )
+        for id in expired:
+            service.forget_contents(tx, id)

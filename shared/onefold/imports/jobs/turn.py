@@ -1,0 +1,190 @@
+"""One turn of a worker on one import: either reading the file through, or writing some batches of its rows."""
+
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+
+from psycopg.types.json import Json
+
+from onefold.db import Row
+from onefold.db.queries import assignments
+from onefold.imports.jobs import service, storage
+from onefold.imports.jobs.reading import NeedsOptions, read_file
+from onefold.imports.models import Layout, Status
+from onefold.imports.options import Unreadable
+from onefold.imports.rows import erased_people
+from onefold.imports.rows.accents import accented_names
+from onefold.imports.rows.batch_cache import Pass
+from onefold.imports.rows.batches import Outcome, import_batch
+from onefold.imports.rows.preparing import Prepared, Preparer
+from onefold.jobs import RETRY_AFTER
+from onefold.runtime import Deadline, Runtime, Tx
+from onefold.workspaces.service import get_workspace
+
+BATCH_ROWS = 8000
+MAX_READING_SECONDS = 600  # Unlike the writing, it must fit one invocation.
+MAX_WARNINGS_KEPT = 10_000
+SAMPLE_ROWS = 5
+SPARE_SECONDS = 4  # For the batch at hand and the one that follows it.
+TURN_SECONDS = 3
+
+
+class Overtaken(Exception):
+    """The import was cancelled or started afresh, or this worker lost its claim and another has gone further."""
+
+
+class Turn:
+    def __init__(self, runtime: Runtime, row: Row) -> None:
+        self.runtime = runtime
+        self.row = row
+        self.upload = service.from_row(row)
+        self.pieces = storage.pieces_folder(row["id"], row["pass_id"])
+
+    def take(self, deadline: Deadline) -> None:
+        try:
+            if self.upload.layout is None:
+                self._read()
+            else:
+                self._import(self.upload.layout, deadline)
+        except Unreadable as error:
+            self.fail(str(error), error.layout if isinstance(error, NeedsOptions) else None)
+        except FileNotFoundError:
+            self.fail("The uploaded file has expired. Make a new import.")
+        except Overtaken:
+            self._delete_pieces_if_unwanted()
+
+    def _delete_pieces_if_unwanted(self) -> None:
+        """This turn may have stored rows after the import was cancelled and its files were deleted, or erased."""
+        with self.runtime.transaction() as tx:
+            goes_on = "SELECT true FROM onefold.imports WHERE id = %(id)s AND pass_id = %(own)s AND due_at IS NOT NULL"
+            if not tx.value(goes_on, id=self.upload.id, own=self.row["pass_id"]):
+                tx.after_commit(partial(tx.runtime.files.delete, self.pieces))
+
+    def _read(self) -> None:
+        with self._transaction() as tx:
+            service.forget_pass(tx, self.upload.id)
+            country = get_workspace(tx).default_country
+
+        patience = Deadline(MAX_READING_SECONDS)
+
+        def report(bytes_read: int) -> None:
+            if patience.remaining() < 0:
+                raise Unreadable("Reading the file is over the limit of 10 minutes. Split it, or save it as CSV.")
+            with self._transaction() as tx:
+                self._set(tx, bytes_read=bytes_read)
+
+        layout = read_file(self.runtime.files, self.upload, self.pieces, country, report)
+        with self._transaction() as tx:
+            self._set(tx, layout=layout.model_dump(), attempts=0, due_at=tx.now)
+
+    def _import(self, layout: Layout, deadline: Deadline) -> None:
+        counts = self.upload.counts
+        turn = Deadline(TURN_SECONDS)
+        preparer = Preparer(layout, self.upload.options.source, self.runtime.clock().date())
+        batches = storage.batches(self.runtime.files, self.pieces, layout.piece_ends, counts.rows, BATCH_ROWS)
+        # While Postgres writes one batch, a thread parses the next.
+        with ThreadPoolExecutor(1) as parser:
+            following: Future[Prepared] | None = parser.submit(preparer.prepare, next(batches))
+            while following:
+                rows = following.result()
+                last = counts.rows + len(rows.parsed_rows) == layout.rows
+                goes_on = not last and self._may_go_on(turn, deadline)
+                following = parser.submit(preparer.prepare, next(batches)) if goes_on else None
+                with self._transaction() as tx:
+                    outcome = import_batch(tx, Pass(self.upload, self.row["pass_id"], layout, last), rows)
+                    self._keep_examples(tx, layout, rows)
+                    self._count(tx, outcome)
+                    if last:
+                        self._succeed(tx)
+                    elif not goes_on:
+                        self._set(tx, due_at=self.runtime.clock())
+
+    def _may_go_on(self, turn: Deadline, deadline: Deadline) -> bool:
+        """A turn may run over while no other import is waiting, because starting a new one leaves Postgres idle."""
+        return deadline.remaining() > SPARE_SECONDS and (turn.remaining() > 0 or not self._is_another_due())
+
+    def _is_another_due(self) -> bool:
+        with self.runtime.transaction(autocommit=True) as tx:
+            due = "SELECT true FROM onefold.imports WHERE due_at <= %(now)s AND id <> %(id)s LIMIT 1"
+            return bool(tx.value(due, id=self.upload.id))
+
+    def _keep_examples(self, tx: Tx, layout: Layout, rows: Prepared) -> None:
+        """A preview's samples, and the accented names. An erased person's row gives neither."""
+        parsed_rows = [row.parsed for row in rows.readable if row.parsed.rejection != erased_people.REASON]
+        if self.upload.dry_run and not self.upload.counts.rows:
+            self._set(tx, samples=Json([parsed.sample() for parsed in parsed_rows[:SAMPLE_ROWS]]))
+        if (names := accented_names(layout, parsed_rows)) != layout.accented_names:
+            layout.accented_names = names
+            self._set(tx, layout=layout.model_dump())
+
+    def _count(self, tx: Tx, outcome: Outcome) -> None:
+        counts = self.upload.counts
+        rejects = [
+            {"rejected": True, "number": number, "line": parsed.row.line, "reason": reason}
+            | {"cells": [] if reason == erased_people.REASON else parsed.row.cells}
+            for number, (parsed, reason) in enumerate(outcome.rejects, start=counts.rejected + 1)
+        ]
+        warnings = [
+            {"rejected": False, "number": number, "line": line, "reason": reason}
+            for number, (line, reason) in enumerate(outcome.warnings, start=counts.warnings + 1)
+            if number <= MAX_WARNINGS_KEPT
+        ]
+        for problems in rejects, warnings:
+            tx.insert("import_problems", [problem | {"import_id": self.upload.id} for problem in problems])
+        for name, count in outcome.counts().items():
+            setattr(counts, name, getattr(counts, name) + count)
+        self._set(tx, **counts.model_dump(), attempts=0)
+
+    def _succeed(self, tx: Tx) -> None:
+        upload = self.upload
+        if upload.counts.rejected < upload.counts.rows:
+            self._finish(tx, Status.PREVIEWED if upload.dry_run else Status.SUCCEEDED)
+            return
+        first = tx.value(
+            """SELECT 'Line ' || line || ': ' || reason FROM onefold.import_problems
+               WHERE import_id = %(id)s AND rejected AND number = 1""",
+            id=upload.id,
+        )
+        self._finish(tx, Status.FAILED, f"Every row was rejected. {first}")
+        if not upload.dry_run and self._met_erased_people(tx):  # A failed import's file is otherwise kept for a week.
+            tx.after_commit(partial(tx.runtime.files.delete, storage.folder(upload.id)))
+
+    def _met_erased_people(self, tx: Tx) -> bool:
+        rejects = "SELECT true FROM onefold.import_problems WHERE import_id = %(id)s AND reason = %(reason)s LIMIT 1"
+        return bool(tx.value(rejects, id=self.upload.id, reason=erased_people.REASON))
+
+    def fail(self, reason: str, layout: Layout | None = None) -> None:
+        with self._transaction() as tx:
+            if layout:
+                self._set(tx, layout=layout.model_dump())
+            self._finish(tx, Status.FAILED, reason)
+
+    def _finish(self, tx: Tx, status: Status, failure: str | None = None) -> None:
+        id = self.upload.id
+        service.finish(tx, self.upload, status, failure)
+        tx.run("DELETE FROM onefold.import_scratch WHERE import_id = %(id)s", id=id)
+        # Until it has succeeded, the upload may be wanted for another pass.
+        tx.after_commit(
+            partial(tx.runtime.files.delete, storage.folder(id) if status is Status.SUCCEEDED else self.pieces)
+        )
+
+    @contextmanager
+    def _transaction(self) -> Iterator[Tx]:
+        """Locks the import's row and puts off its retry, if the import is still where this turn left it."""
+        with self.runtime.transaction(self.row["workspace_id"], self.row["actor"], self.upload.id) as tx:
+            held = tx.count(
+                """UPDATE onefold.imports SET due_at = %(now)s + %(retry_after)s
+                   WHERE id = %(id)s AND pass_id = %(pass_id)s AND due_at IS NOT NULL
+                     AND created + updated + unchanged + rejected = %(rows)s""",
+                id=self.upload.id,
+                pass_id=self.row["pass_id"],
+                rows=self.upload.counts.rows,
+                retry_after=RETRY_AFTER,
+            )
+            if not held:
+                raise Overtaken
+            yield tx
+
+    def _set(self, tx: Tx, **columns: object) -> None:
+        tx.run(f"UPDATE onefold.imports SET {assignments(columns)} WHERE id = %(id)s", id=self.upload.id, **columns)
