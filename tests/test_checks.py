@@ -48,7 +48,7 @@ BREAKAGES = [
         "UPDATE onefold.leases SET sent_through = (SELECT json_object_agg(key, 1) FROM onefold.subscriptions)",
         "nothing scheduled",
     ),
-    ("CREATE TABLE onefold.reminders (contact_id text)", "no application handles it"),
+    ("CREATE TABLE onefold.reminders (contact_id text)", "merges do not handle it"),
     ("ALTER TABLE views RENAME visitor TO guest", "cannot be read or followed"),
 ]
 

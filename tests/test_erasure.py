@@ -12,6 +12,7 @@ from onefold.imports.jobs.worker import sweep
 from onefold.imports.models import NewImport
 from onefold.merges.models import PlanRequest
 from onefold.merges.planning import plans
+from onefold.records.erasure import LAST_VERSION
 from onefold.runtime import Deadline
 from tests.imports.support import Importer, as_workbook
 from tests.support.events import events
@@ -265,7 +266,7 @@ def test_a_contact_that_was_deleted_earlier_can_still_be_erased(api, stranger, s
 
     api.post(f"{path_of(survivor)}/erase")
     assert traces() == []
-    assert events(sql)[-1]["data"] == {"id": survivor["id"], "version": erasure.LAST_VERSION, "erased": True}
+    assert events(sql)[-1]["data"] == {"id": survivor["id"], "version": LAST_VERSION, "erased": True}
 
 
 @pytest.mark.parametrize("how", ["absorbed", "renamed", "deleted"])

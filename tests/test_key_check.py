@@ -26,7 +26,6 @@ def test_a_database_that_no_server_has_marked_is_known_by_its_webhooks_secrets(r
 
 def test_a_lost_key_can_be_given_up_for_one_other(runtime, api, receiver, sql):
     Subscriber(api, receiver.url)
-    assert has_the_databases_key(runtime)
-    sql("UPDATE onefold.key_check SET sealed = ''")
+    sql("DELETE FROM onefold.key_check; INSERT INTO onefold.key_check (sealed) VALUES ('')")
     assert has_the_databases_key(with_key(runtime, "another"))
     assert not has_the_databases_key(runtime)

@@ -81,3 +81,9 @@ def test_a_row_whose_numbers_are_only_spelled_otherwise_is_the_same_row(api):
     importer.run(b'{"first_name": "Ada", "last_name": "Byron", "price": 1.5}')
     importer.run(b'{"first_name": "Ada", "last_name": "Byron", "price": 1.50}')
     assert [contact["version"] for contact in importer.contacts()] == [1]
+
+
+def test_the_longest_whole_number_that_is_taken_can_be_read_back(api):
+    custom = f'{{"n":-{"9" * 4300}}}'
+    assert custom in api.request("GET", f"/v1/contacts/{create(api, custom)['id']}").text
+    assert api.post("/contacts", f'{{"custom":{{"n":{"9" * 4301}}}}}'.encode(), expect=422)

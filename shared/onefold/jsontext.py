@@ -33,7 +33,14 @@ def _encodable(value: Any) -> Any:
 
 
 to_json = msgspec.json.Encoder(decimal_format="number", enc_hook=_encodable).encode
-from_json = msgspec.json.Decoder(float_hook=_number).decode
+_decode = msgspec.json.Decoder(float_hook=_number).decode
+
+
+def from_json(text: str | bytes) -> Any:
+    try:
+        return _decode(text)
+    except msgspec.ValidationError:  # msgspec stops at whole numbers of 4,300 characters, and Python at 4,300 digits.
+        return from_users_json(text)
 
 
 def from_users_json(text: str | bytes) -> Any:

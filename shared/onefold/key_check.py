@@ -1,8 +1,13 @@
 """Every server on a database must have the same secret key, or each would lack the secrets that the others stored."""
 
-from cryptography.fernet import InvalidToken
+from onefold.runtime import Runtime
 
-from onefold.runtime import Runtime, Tx
+A_WEBHOOKS_SECRET = "SELECT sealed_secret AS sealed FROM onefold.connections WHERE sealed_secret IS NOT NULL LIMIT 1"
+SEALED_TEXT = f"SELECT coalesce((SELECT sealed FROM onefold.key_check), ({A_WEBHOOKS_SECRET})) AS sealed"
+"""A text that only the database's key opens. Until a server has stored one, a webhook's secret serves.
+
+It is null in a new database, and empty once the operator has given up a lost key.
+"""
 
 
 def has_the_databases_key(runtime: Runtime) -> bool:
@@ -10,9 +15,7 @@ def has_the_databases_key(runtime: Runtime) -> bool:
     ours = runtime.vault.seal("Onefold")
     with runtime.transaction() as tx:
         tx.lock("secret key")
-        try:
-            runtime.vault.open(sealed_with_the_databases_key(tx) or ours)
-        except InvalidToken:
+        if not runtime.vault.can_open(tx.value(SEALED_TEXT) or ours):
             return False
         tx.run(
             """INSERT INTO onefold.key_check (sealed) VALUES (%(sealed)s)
@@ -20,17 +23,3 @@ def has_the_databases_key(runtime: Runtime) -> bool:
             sealed=ours,
         )
     return True
-
-
-def sealed_with_the_databases_key(tx: Tx) -> str | None:
-    """Until a server has stored its text, a webhook's secret shows which key is in use.
-
-    The text is empty once the operator has given up a lost key.
-    """
-    sealed: str | None = tx.value(
-        """SELECT coalesce(
-               (SELECT sealed FROM onefold.key_check),
-               (SELECT sealed_secret FROM onefold.connections WHERE sealed_secret IS NOT NULL LIMIT 1)
-           )"""
-    )
-    return sealed

@@ -6,7 +6,7 @@ import hmac
 from collections.abc import Callable
 from functools import cached_property
 
-from cryptography.fernet import Fernet
+from cryptography.fernet import Fernet, InvalidToken
 
 
 class Vault:
@@ -40,3 +40,10 @@ class Vault:
     def open(self, sealed: str) -> str:
         """Raises cryptography's InvalidToken for text that another key sealed, or that was altered."""
         return self._cipher.decrypt(sealed).decode()
+
+    def can_open(self, sealed: str) -> bool:
+        try:
+            self.open(sealed)
+        except InvalidToken:
+            return False
+        return True

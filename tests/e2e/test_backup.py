@@ -49,6 +49,14 @@ def test_a_server_without_the_key_to_the_secrets_does_not_start(machine, server,
     assert "not the key to this database's secrets" in refusal
 
 
+def test_a_backup_is_not_made_with_another_databases_key(machine, server, backup, tmp_path):
+    (tmp_path / "other").mkdir()
+    (tmp_path / "other" / "secret.key").write_text("left from a trial")
+    refusal = machine.refusal("backup", "b.zip", "--data", "other", ONEFOLD_DATABASE_URL=server.address.database_url)
+    assert "is not this database's key" in refusal
+    assert not (tmp_path / "b.zip").exists()
+
+
 def test_a_backup_is_private_and_nothing_is_overwritten(machine, server, backup, database_url):
     assert backup.stat().st_mode & 0o777 == 0o600
     assert "already exists" in machine.refusal("backup", backup, "--data", server.data)

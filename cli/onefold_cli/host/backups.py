@@ -16,6 +16,9 @@ from typing import IO, Any, cast
 import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
+from onefold import key_check
+from onefold.db import Database
+from onefold.vault import Vault
 from onefold_cli.errors import CommandError
 from onefold_cli.host.binaries import find_binaries
 from onefold_cli.host.folder import DataFolder
@@ -38,6 +41,7 @@ def back_up(folder: DataFolder, url: str, target: Path) -> None:
         major = connection.info.server_version // 10_000
         if not _has_onefold(connection):
             raise CommandError("The database holds nothing of Onefold's, so there is nothing to back up.")
+    _require_the_databases_key(folder, url)
     with private_file(target) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(MANIFEST, json.dumps({"postgres_major": major}))
         archive.writestr(KEY, folder.vault_key())
@@ -90,6 +94,16 @@ def _load(backup: Backup, url: str) -> None:
         with suppress(BrokenPipeError), sink:  # psql has stopped at an error, which is reported next.
             sink.writelines(line for line in islice(script, 20) if not line.startswith(b"SET transaction_timeout"))
             shutil.copyfileobj(script, sink)
+
+
+def _require_the_databases_key(folder: DataFolder, url: str) -> None:
+    """A backup with another key would restore, and then no server could start on it."""
+    with Database(url).connect() as connection:
+        is_migrated = connection.execute("SELECT to_regclass('onefold.key_check') AS found").fetchall()[0]["found"]
+        query = key_check.SEALED_TEXT if is_migrated else key_check.A_WEBHOOKS_SECRET
+        sealed = [row["sealed"] for row in connection.execute(query) if row["sealed"]]
+    if sealed and not Vault(folder.vault_key).can_open(sealed[0]):
+        raise CommandError(f"{folder.secret_key} is not this database's key. Name the server's folder with --data.")
 
 
 def _add_files(archive: zipfile.ZipFile, folder: DataFolder) -> None:

@@ -47,7 +47,7 @@ def running_server(folder: DataFolder, settings: Settings, port: int = 0) -> Ite
 def _check_vault_key(runtime: Runtime, folder: DataFolder) -> None:
     """A folder with no key gets a new one only if the database has none yet."""
     with runtime.transaction() as tx:
-        key_is_missing = key_check.sealed_with_the_databases_key(tx) and not folder.secret_key.exists()
+        key_is_missing = tx.value(key_check.SEALED_TEXT) and not folder.secret_key.exists()
     if key_is_missing or not key_check.has_the_databases_key(runtime):
         raise CommandError(
             f"{folder.secret_key} is missing, or is not the key to this database's secrets. "

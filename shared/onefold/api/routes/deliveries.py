@@ -1,11 +1,14 @@
 """Deliveries, their attempts, and what needs a person's attention."""
 
+from onefold import attention
 from onefold.api.routing import Routes
-from onefold.deliveries import attention, reads
+from onefold.deliveries import reads
+from onefold.deliveries.attention import Rerouting, route_again
 from onefold.deliveries.models import Attempt, Delivery, DeliveryWithEvent
 from onefold.deliveries.replay import replays
 from onefold.paging import Page
 from onefold.runtime import Tx
+from onefold.workspaces.attention_items import Item
 from onefold.workspaces.keys import OPERATORS, READERS
 
 routes = Routes("Deliveries")
@@ -35,12 +38,12 @@ def retry_delivery(tx: Tx, id: str) -> DeliveryWithEvent:
 
 
 @routes.get("/attention", READERS)
-def list_attention(tx: Tx, query: attention.AttentionQuery) -> Page[attention.Item]:
+def list_attention(tx: Tx, query: attention.AttentionQuery) -> Page[Item]:
     """What a person should act on."""
     return attention.list_attention(tx, query)
 
 
 @routes.post("/unroutable-events/retry", OPERATORS)
-def route_events_again(tx: Tx) -> attention.Rerouting:
+def route_events_again(tx: Tx) -> Rerouting:
     """Routes again the events that were set aside."""
-    return attention.route_again(tx)
+    return route_again(tx)

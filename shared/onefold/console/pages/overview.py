@@ -1,13 +1,13 @@
 """The first page: what needs a person, how deliveries are going, and the latest merges."""
 
-from typing import get_args
-
+from onefold import attention
 from onefold.console.charts import Day
 from onefold.console.pages.merges import with_plans
 from onefold.console.replies import Redirect, View
 from onefold.console.requests import Request
 from onefold.console.routing import Routes, url
-from onefold.deliveries import attention, metrics
+from onefold.deliveries import metrics
+from onefold.deliveries.attention import route_again
 from onefold.duplicates import groups, scans
 from onefold.imports.jobs import service as imports
 from onefold.integrations import installations
@@ -30,7 +30,7 @@ def show_overview(request: Request) -> View:
         "overview.html",
         attention={
             kind: attention.list_attention(tx, attention.AttentionQuery(kind=kind, limit=COUNTED))
-            for kind in get_args(attention.AttentionKind)
+            for kind in attention.SOURCES
         },
         groups={
             kind.name: groups.list_groups(tx, groups.GroupQuery(kind=kind.name, limit=COUNTED))
@@ -47,5 +47,5 @@ def show_overview(request: Request) -> View:
 
 @routes.post("/unroutable-events/retry", OPERATORS)
 def route_events_again(request: Request) -> Redirect:
-    attention.route_again(request.tx)
+    route_again(request.tx)
     return Redirect(url("show_overview"), "The events are being routed again.")
