@@ -2,14 +2,15 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
+from typing import Self
 
-from onefold.db import Database, Queries, Row
+from onefold.db import Connection, Database, Queries, Row
 from onefold.db.conditions import in_workspace
-from onefold.db.senders import Sender, in_pipeline
 from onefold.edges import Announcer, Files, Nudges, Topic, Workflows
 from onefold.errors import found
 from onefold.logs import log_fault
@@ -34,29 +35,17 @@ class Runtime:
 
     @contextmanager
     def transaction(
-        self,
-        workspace_id: str = "",
-        actor: str = SYSTEM,
-        correlation_id: str = "",
-        *,
-        autocommit: bool = False,
-        pipelined: bool = False,
+        self, workspace_id: str = "", actor: str = SYSTEM, correlation_id: str = "", *, autocommit: bool = False
     ) -> Iterator["Tx"]:
         """Commits when the block ends, or rolls back if it raises. Workers that serve every workspace name none.
 
         The transaction begins with its first statement, so a network call made before that is outside it. For a
-        block of one statement, `autocommit` saves two round trips. For one of many, `pipelined` waits only to read.
+        block of one statement, `autocommit` saves two round trips.
         """
-        with (
-            self.database.transaction(autocommit=autocommit or pipelined) as connection,
-            in_pipeline(connection) if pipelined else nullcontext(Sender(connection)) as sender,
-        ):
-            tx = Tx(self, sender, workspace_id, actor, correlation_id)
+        with self.database.transaction(autocommit=autocommit) as connection:
+            tx = Tx(self, connection, workspace_id, actor, correlation_id)
             yield tx
-        for topic in tx.topics:
-            self.nudge(topic)
-        for action in tx.follow_ups:
-            _best_effort(action)
+        tx.run_follow_ups()
 
     def nudge(self, topic: Topic) -> None:
         _best_effort(partial(self.nudges.send, topic))
@@ -65,21 +54,27 @@ class Runtime:
 class Tx(Queries):
     """Every statement may use %(workspace)s, %(actor)s and %(now)s without passing them."""
 
-    def __init__(self, runtime: Runtime, sender: Sender, workspace_id: str, actor: str, correlation_id: str) -> None:
+    def __init__(
+        self,
+        runtime: Runtime,
+        connection: Connection,
+        workspace_id: str = "",
+        actor: str = SYSTEM,
+        correlation_id: str = "",
+    ) -> None:
+        super().__init__(connection)
         self.runtime = runtime
-        self.workspace_id = workspace_id
-        self.actor = actor
-        self.correlation_id = correlation_id
-        self.now = runtime.clock()
-        self.topics: set[Topic] = set()
-        self.follow_ups: list[Callable[[], object]] = []
-        super().__init__(sender, workspace=workspace_id, actor=actor, now=self.now)
+        self._topics: set[Topic] = set()
+        self._follow_ups: list[Callable[[], object]] = []
+        self._act_for(workspace_id, actor, correlation_id)
 
-    def for_workspace(self, workspace_id: str, actor: str = "", correlation_id: str = "") -> "Tx":
-        """The same transaction, for a worker that has found work in one workspace, perhaps on someone's behalf."""
-        actor, correlation_id = actor or self.actor, correlation_id or self.correlation_id
-        scoped = Tx(self.runtime, self.sender, workspace_id, actor, correlation_id)
-        scoped.topics, scoped.follow_ups = self.topics, self.follow_ups
+    def for_workspace(self, workspace_id: str, actor: str = "", correlation_id: str = "") -> Self:
+        """The same transaction, for a worker that has found work in one workspace, perhaps on someone's behalf.
+
+        Its `now` is read from the clock again.
+        """
+        scoped = copy(self)
+        scoped._act_for(workspace_id, actor or self.actor, correlation_id or self.correlation_id)
         return scoped
 
     def find(self, table: str, columns: str, noun: str, id: str, lock: str = "") -> Row:
@@ -98,10 +93,24 @@ class Tx(Queries):
 
     def nudge(self, topic: Topic) -> None:
         """Wakes a worker once this transaction has committed."""
-        self.topics.add(topic)
+        self._topics.add(topic)
 
     def after_commit(self, action: Callable[[], object]) -> None:
-        self.follow_ups.append(action)
+        self._follow_ups.append(action)
+
+    def run_follow_ups(self) -> None:
+        """Sends the nudges and runs the actions. Whoever opened the transaction calls this once it has committed."""
+        for topic in self._topics:
+            self.runtime.nudge(topic)
+        for action in self._follow_ups:
+            _best_effort(action)
+
+    def _act_for(self, workspace_id: str, actor: str, correlation_id: str) -> None:
+        self.workspace_id = workspace_id
+        self.actor = actor
+        self.correlation_id = correlation_id
+        self.now = self.runtime.clock()
+        self._bound = {"workspace": workspace_id, "actor": actor, "now": self.now}
 
 
 def _best_effort(action: Callable[[], object]) -> None:

@@ -1,10 +1,9 @@
 from onefold.db import Database, Queries
-from onefold.db.senders import Sender
 
 
 def backend_of(database):
     with database.transaction() as connection:
-        return Queries(Sender(connection)).value("SELECT pg_backend_pid()")
+        return Queries(connection).value("SELECT pg_backend_pid()")
 
 
 def test_a_connection_is_reused_until_the_server_drops_it(runtime, sql):

@@ -12,7 +12,7 @@ import pytest
 from onefold.db import Database
 from onefold.merges.workflow.tasks import TransientError
 from tests.faults.proxy import Proxy
-from tests.support.merges import group, run_task
+from tests.support.merges import group, pipelined_transaction, run_task
 
 TIMES_TO_PREPARE = 7
 
@@ -33,7 +33,7 @@ def test_a_cut_loses_the_commit_or_only_its_reply(runtime, sql, proxy, monkeypat
     monkeypatch.setattr(psycopg.Pipeline, "_exit_gen", lambda self: time.sleep(0.01) or sync(self))
 
     def save():
-        with proxied.transaction(pipelined=pipelined) as tx:
+        with pipelined_transaction(proxied) if pipelined else proxied.transaction() as tx:
             tx.run("INSERT INTO onefold.numbers VALUES (1)")
 
     for _ in range(1 + earlier):

@@ -1,5 +1,8 @@
 """Merging, as a client and the workflow would do it."""
 
+from contextlib import contextmanager
+
+from onefold.merges.execution.pipeline import pipelined
 from onefold.merges.workflow import tasks
 from onefold.runtime import Deadline
 
@@ -65,3 +68,12 @@ def tables_holding(sql, text):
     """Which of Onefold's tables have the text anywhere in a row."""
     tables = (row["tablename"] for row in sql("SELECT tablename FROM pg_tables WHERE schemaname = 'onefold'"))
     return {each for each in tables if sql(f"SELECT 1 FROM onefold.{each} t WHERE strpos(t::text, %s) > 0", text)}
+
+
+@contextmanager
+def pipelined_transaction(runtime):
+    """One transaction of the sort that a merge runs in."""
+    with pipelined(runtime) as tx:
+        tx.run("BEGIN")
+        yield tx
+        tx.run("COMMIT")

@@ -1,4 +1,8 @@
-"""Connections, statements and migrations. SQL always names the schema, so the user's search path stays theirs."""
+"""Everything that talks to Postgres directly. SQL always names the schema, so the user's search path stays theirs.
+
+`sessions` opens a connection, and `connections` keeps it in a pool. `queries` runs statements on it, with help from
+`conditions` for shared SQL and from `bulk` for COPY. `migrate` applies the scripts in `migrations/`.
+"""
 
 from onefold.db.connections import Database
 from onefold.db.queries import Queries

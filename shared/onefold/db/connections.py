@@ -1,4 +1,4 @@
-"""Connections, kept between uses. There is no background thread, because a Lambda is frozen between calls."""
+"""A pool of connections. It has no background thread, because a Lambda is frozen between calls."""
 
 import logging
 import select
@@ -45,6 +45,7 @@ class Database:
 
     @contextmanager
     def transaction(self, *, autocommit: bool = False) -> Iterator[Connection]:
+        """Lends a connection, and commits when the block ends or rolls back if it raises."""
         pooled = self._reuse() or _Pooled(self.connect(), self._clock(), self._clock())
         connection = pooled.connection
         try:
@@ -57,7 +58,7 @@ class Database:
             with suppress(psycopg.Error):
                 connection.rollback()
             if isinstance(error, psycopg.errors.ReadOnlySqlTransaction):
-                connection.close()
+                connection.close()  # After a failover, a new connection will reach the new writer.
                 raise psycopg.OperationalError("The database has become read-only.") from error
             raise
         finally:
@@ -89,7 +90,7 @@ class Database:
             except IndexError:
                 return None
             is_recent = self._clock() - pooled.last_used < MAX_IDLE_SECONDS
-            if is_recent and not _was_hung_up_on(pooled.connection) and not is_read_only(pooled.connection):
+            if is_recent and not _was_closed_by_server(pooled.connection) and not is_read_only(pooled.connection):
                 return pooled
             pooled.connection.close()
 
@@ -100,8 +101,8 @@ class Database:
             pooled.plans_discarded = self._clock()
 
 
-def _was_hung_up_on(connection: Connection) -> bool:
-    """An idle connection has something to read only when the server has said goodbye. Asking costs no round trip."""
+def _was_closed_by_server(connection: Connection) -> bool:
+    """An idle connection has something to read only when the server has closed it. Asking costs no round trip."""
     poll = select.poll()
     poll.register(connection.fileno(), select.POLLIN)
     return bool(poll.poll(0))

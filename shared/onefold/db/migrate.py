@@ -5,13 +5,12 @@ from pathlib import Path
 
 from onefold.db.connections import Database
 from onefold.db.queries import Queries
-from onefold.db.senders import Sender
 from onefold.errors import Conflict
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 OLDEST_POSTGRES = 15
 
-LEDGER = """
+CREATE_MIGRATIONS_TABLE = """
     CREATE TABLE onefold.migrations (
         name text PRIMARY KEY, checksum text NOT NULL, applied_at timestamptz NOT NULL DEFAULT now()
     )
@@ -22,7 +21,7 @@ def migrate(database: Database, folder: Path = MIGRATIONS) -> list[str]:
     """Applies what is pending and returns its names. Any number of processes may call this at once."""
     scripts = {path.name: path.read_text(encoding="utf-8") for path in sorted(folder.glob("*.sql"))}
     with database.transaction() as connection:
-        db = Queries(Sender(connection))
+        db = Queries(connection)
         _check_server(db)
         db.run("SELECT pg_advisory_xact_lock(hashtextextended('onefold/migrate', 0))")
         db.run("SET LOCAL lock_timeout = '10s'")  # DDL that waits for a lock holds up all the traffic behind it.
@@ -47,7 +46,7 @@ def _applied(db: Queries) -> dict[str, str]:
     if not db.value("SELECT 1 FROM pg_namespace WHERE nspname = 'onefold'"):
         db.run("CREATE SCHEMA onefold")  # Even with IF NOT EXISTS, this needs a right that the role may lack.
     if not db.value("SELECT 1 FROM pg_tables WHERE schemaname = 'onefold' AND tablename = 'migrations'"):
-        db.run(LEDGER)
+        db.run(CREATE_MIGRATIONS_TABLE)
     return {row["name"]: row["checksum"] for row in db.rows("SELECT name, checksum FROM onefold.migrations")}
 
 

@@ -1,65 +1,57 @@
 """Runs plain SQL with named parameters, and gives the result in the shape that the caller asks for."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
+from psycopg import Cursor
 from psycopg.types.json import Json
 from pydantic import BaseModel
 
 from onefold.db import bulk
-from onefold.db.senders import Reply, Sender, Statement
-from onefold.db.sessions import Row
+from onefold.db.sessions import Connection, Row
 
-ROWS_WORTH_A_COPY = 100  # It takes one more round trip than an INSERT.
-
-_column_types: dict[str, dict[str, str]] = {}
+ROWS_WORTH_A_COPY = 100  # A COPY is quicker for each row, but takes one more round trip than an INSERT.
 
 
 class Queries:
     """A dict parameter is sent as json, and a list as an array."""
 
-    def __init__(self, sender: Sender, **bound: Any) -> None:
-        self.connection = sender.connection
-        self.sender = sender
-        self._bound = bound
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self._cursor = connection.cursor()
+        self._bound: Row = {}
+        """The parameters that every statement gets."""
 
-    def run(self, statement: Statement, /, **parameters: Any) -> None:
-        self.sender.run(statement, self._bound | parameters)
+    def run(self, statement: str, /, **parameters: Any) -> None:
+        self._execute(statement, parameters)
 
-    def count(self, statement: Statement, /, **parameters: Any) -> int:
+    def count(self, statement: str, /, **parameters: Any) -> int:
         """The number of rows that the statement changed, which is how a conditional update says whether it applied."""
-        self.sender.finish()
-        return self.connection.execute(statement, self._bound | parameters).rowcount
+        return self._execute(statement, parameters).rowcount
 
-    def ask(self, statement: Statement, /, **parameters: Any) -> Reply:
-        """Like `rows`, for a caller that has more to send or to work out before it needs them."""
-        return self.sender.ask(statement, self._bound | parameters)
+    def rows(self, statement: str, /, **parameters: Any) -> list[Row]:
+        return self._execute(statement, parameters).fetchall()
 
-    def rows(self, statement: Statement, /, **parameters: Any) -> list[Row]:
-        return self.sender.ask(statement, self._bound | parameters)()
-
-    def row(self, statement: Statement, /, **parameters: Any) -> Row | None:
+    def row(self, statement: str, /, **parameters: Any) -> Row | None:
         return next(iter(self.rows(statement, **parameters)), None)
 
-    def column(self, statement: Statement, /, **parameters: Any) -> list[Any]:
+    def column(self, statement: str, /, **parameters: Any) -> list[Any]:
         return [value for row in self.rows(statement, **parameters) for value in row.values()]
 
-    def value(self, statement: Statement, /, **parameters: Any) -> Any:
+    def value(self, statement: str, /, **parameters: Any) -> Any:
         """The first column of the first row, or None without one."""
         row = self.row(statement, **parameters)
         return next(iter(row.values())) if row else None
 
     def insert(self, table: str, rows: Sequence[Row]) -> None:
         """Inserts any number of rows with the same keys into one of our tables, in one statement."""
-        if not rows:
-            return
-        columns = ", ".join(rows[0])
-        if len(rows) < ROWS_WORTH_A_COPY:
+        if len(rows) >= ROWS_WORTH_A_COPY:
+            self._copy(table, rows)
+        elif rows:
+            columns = ", ".join(rows[0])
             self.run(f"INSERT INTO onefold.{table} ({columns}) SELECT {columns} FROM {rows_of(table)}", rows=Json(rows))
-        else:
-            text = bulk.copy_text(rows, self._types_of(table))
-            self.sender.copy(f"COPY onefold.{table} ({columns}) FROM STDIN", text)
 
     def commit(self) -> None:
         """Commits the work so far, so that no lock is held during a network call. The next statement begins anew."""
@@ -69,34 +61,27 @@ class Queries:
         self.run("SELECT")
 
     @contextmanager
-    def savepoint(self) -> Iterator[None]:
-        """If the block raises, undoes its work and releases its locks, and the transaction can go on."""
-        with self._sending_by(Sender(self.connection)):  # No error may arrive from outside the block, or after it.
-            self.run("SAVEPOINT step")
-            try:
-                yield
-            except Exception:
-                if not self.connection.closed:
-                    self.run("ROLLBACK TO step")
-                    self.run("RELEASE step")
-                raise
-            self.run("RELEASE step")
+    def savepoint(self) -> Iterator[Callable[[], None]]:
+        """If the block raises, undoes its work and releases its locks, and the transaction can go on.
 
-    @contextmanager
-    def _sending_by(self, sender: Sender) -> Iterator[None]:
-        self.sender.finish()
-        before, self.sender = self.sender, sender
+        The block is handed a function that does the same at once, so that it can start over.
+        """
+        undo = partial(self.run, "ROLLBACK TO step")
+        self.run("SAVEPOINT step")
         try:
-            yield
-            sender.finish()
-        finally:
-            self.sender = before
+            yield undo
+        except Exception:
+            if not self.connection.closed:
+                undo()
+                self.run("RELEASE step")
+            raise
+        self.run("RELEASE step")
 
-    def _types_of(self, table: str) -> dict[str, str]:
-        if table not in _column_types:
-            columns = self.rows(bulk.COLUMN_TYPES, table=f"onefold.{table}")
-            _column_types[table] = {column["name"]: column["type"] for column in columns}
-        return _column_types[table]
+    def _execute(self, statement: str, parameters: Row) -> Cursor[Row]:
+        return self._cursor.execute(statement, self._bound | parameters)
+
+    def _copy(self, table: str, rows: Sequence[Row]) -> None:
+        bulk.copy_rows(self.connection, table, rows)
 
 
 def rows_of(table: str, parameter: str = "rows") -> str:

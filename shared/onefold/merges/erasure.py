@@ -13,7 +13,8 @@ def erase(tx: Tx, ids: list[str]) -> list[Record]:
     """Returns the copies of these contacts that it blanked."""
     copies = _blank_plans(tx, ids)
     _blank_snapshots(tx, ids)
-    for plan_id in mentions.forget(tx, ids):  # These are about other records, and lose only what is about the contact.
+    for plan_id in mentions.forget(tx, ids):
+        # This plan merges other records, so it loses only what it says about these contacts.
         plan = plans.lock_plan(tx, plan_id)
         _remove_from_plan(tx, plan, set(ids))
         _remove_from_snapshot(tx, plan, set(ids))
@@ -57,7 +58,7 @@ def _blank_plans(tx: Tx, ids: list[str]) -> list[Record]:
 
 def _blank_snapshots(tx: Tx, ids: list[str]) -> None:
     tx.run(
-        """WITH hidden AS (DELETE FROM onefold.dropped_rows WHERE subject_id = ANY(%(ids)s))
+        """WITH whole_rows AS (DELETE FROM onefold.dropped_rows WHERE subject_id = ANY(%(ids)s))
            UPDATE onefold.audit
            SET details = (details::jsonb - 'participants' - 'choices' - 'dropped_rows' || '{"erased": true}')::json
            WHERE subject_id = ANY(%(ids)s) AND action || '' IN ('merge.succeeded', 'merge.snapshot_continued')""",
@@ -66,7 +67,7 @@ def _blank_snapshots(tx: Tx, ids: list[str]) -> None:
 
 
 def _remove_from_plan(tx: Tx, plan: Row, ids: set[str]) -> None:
-    """The key of a row of the user's own does not say whose row it is, so all such examples go."""
+    """Examples from the user's tables show only a key, which does not say whose row it is. So they all go."""
     preview, roles = plan["preview"], set(map(role_field, ids))
     preview["dropped"] = [each for each in preview["dropped"] if each["field"] not in roles]
     for move in preview["moves"]:
@@ -77,7 +78,7 @@ def _remove_from_plan(tx: Tx, plan: Row, ids: set[str]) -> None:
 
 def _remove_from_snapshot(tx: Tx, plan: Row, ids: set[str]) -> None:
     merge = {"survivor_id": plan["survivor_id"], "merge_id": plan["merge_id"]}
-    hidden = tx.rows(
+    whole_rows = tx.rows(
         """DELETE FROM onefold.dropped_rows WHERE subject_id = %(survivor_id)s AND merge_id = %(merge_id)s
              AND EXISTS (SELECT FROM json_each_text(contents) WHERE value = ANY(%(ids)s))
            RETURNING table_name, contents""",
@@ -86,7 +87,7 @@ def _remove_from_snapshot(tx: Tx, plan: Row, ids: set[str]) -> None:
     )
 
     def is_theirs(table: str, row: Row) -> bool:
-        is_their_key = (table == each["table_name"] and row.items() <= each["contents"].items() for each in hidden)
+        is_their_key = (table == each["table_name"] and row.items() <= each["contents"].items() for each in whole_rows)
         return not ids.isdisjoint(mentions.contacts_in(row)) or any(is_their_key)
 
     for entry in tx.rows(

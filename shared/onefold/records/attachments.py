@@ -84,7 +84,7 @@ ATTACHMENTS = (NOTE, TASK, HOLD)
 
 
 def add(tx: Tx, kind: RecordKind, record_id: str, attachment: Attachment, fields: Input) -> Attached:
-    record_id = _pinned(tx, kind, record_id)
+    record_id = _lock_record(tx, kind, record_id)
     row = {"id": new_id(attachment.name), **fields.model_dump(), "created_by": tx.actor, "created_at": tx.now}
     tx.insert(attachment.plural, [row | {"workspace_id": tx.workspace_id, kind.column: record_id}])
     _audit(tx, attachment, "created", record_id, row["id"])
@@ -116,7 +116,7 @@ def get(tx: Tx, kind: RecordKind, record_id: str, attachment: Attachment, id: st
 def edit(
     tx: Tx, kind: RecordKind, record_id: str, attachment: Attachment, id: str, changes: dict[str, Any]
 ) -> Attached:
-    record_id = _pinned(tx, kind, record_id)
+    record_id = _lock_record(tx, kind, record_id)
     before = get(tx, kind, record_id, attachment, id)
     if changes:
         tx.run(f"UPDATE onefold.{attachment.plural} SET {assignments(changes)} WHERE id = %(id)s", id=id, **changes)
@@ -125,7 +125,7 @@ def edit(
 
 
 def remove(tx: Tx, kind: RecordKind, record_id: str, attachment: Attachment, id: str) -> None:
-    record_id = _pinned(tx, kind, record_id)
+    record_id = _lock_record(tx, kind, record_id)
     get(tx, kind, record_id, attachment, id)
     if tx.count(f"DELETE FROM onefold.{attachment.plural} WHERE id = %(id)s", id=id):
         _audit(tx, attachment, "deleted", record_id, id)
@@ -138,8 +138,8 @@ def holds_on(tx: Tx, kind: RecordKind, record_ids: list[str]) -> list[Hold]:
     return [Hold.model_validate(row) for row in rows]
 
 
-def _pinned(tx: Tx, kind: RecordKind, record_id: str) -> str:
-    """The live record that the id leads to. No merge can absorb it until this transaction ends."""
+def _lock_record(tx: Tx, kind: RecordKind, record_id: str) -> str:
+    """Returns the id of the live record that the id leads to. No merge can absorb it until this transaction ends."""
     record = found(locks.lock(tx, kind, [record_id], "KEY SHARE").get(record_id), kind.name, record_id)
     return str(record["id"])
 

@@ -18,8 +18,8 @@ def delete(tx: Tx, kind: RecordKind, id: str, **facts: bool) -> None:
         raise merged_away(id, record["id"])
     if holds := attachments.holds_on(tx, kind, [id]):
         raise Conflict(f"{id} is on hold: {holds[0].reason}", code="held")
-    tx.run(references.freeze(kind))
-    if obstacle := references.first_in_the_way(tx, references.find(tx, kind), [id]):
+    tx.run(references.block_new_foreign_keys(kind))
+    if obstacle := references.obstacle_to_removal(tx, references.find(tx, kind), [id]):
         raise Conflict(f"{id} cannot be deleted. {obstacle}", code="referenced")
 
     if kind is ORGANIZATION:

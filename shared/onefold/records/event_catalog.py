@@ -6,22 +6,22 @@ from onefold.models import Model
 from onefold.records.kinds import KINDS, RecordKind
 
 
-class _Any(Model):
+class _EventData(Model):
     erased: bool | None = Field(None, description="Present once the contact was erased. Its fields are then blank")
 
 
-class _Change(_Any):
+class _Change(_EventData):
     changed_fields: list[str]
     merge_id: str | None = Field(None, description="Present when a merge made the change")
 
 
-class _Merge(_Any):
+class _Merge(_EventData):
     changed_fields: list[str]
     absorbed_ids: list[str]
     merge_id: str
 
 
-class Deletion(_Any):
+class Deletion(_EventData):
     """It holds no personal fields."""
 
     id: str
@@ -30,14 +30,14 @@ class Deletion(_Any):
     merge_id: str | None = Field(None, description="Present when the record was absorbed")
 
 
-def _projections(kind: RecordKind) -> dict[str, type[Model]]:
+def _event_types(kind: RecordKind) -> dict[str, type[Model]]:
     title = kind.output.__name__
     return {
-        f"{kind.name}.created": create_model(f"{title}Created", __base__=(_Any, kind.output)),
+        f"{kind.name}.created": create_model(f"{title}Created", __base__=(_EventData, kind.output)),
         f"{kind.name}.updated": create_model(f"{title}Updated", __base__=(_Change, kind.output)),
         f"{kind.name}.deleted": Deletion,
         f"{kind.name}.merged": create_model(f"{title}Merged", __base__=(_Merge, kind.output)),
     }
 
 
-CATALOG = {type: model for kind in KINDS.values() for type, model in _projections(kind).items()}
+CATALOG = {type: model for kind in KINDS.values() for type, model in _event_types(kind).items()}

@@ -1,9 +1,10 @@
 """Links to organizations: a contact's memberships, and an organization's parent."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import partial
 
-from onefold.db.conditions import in_workspace, without_index
 from onefold.errors import Invalid
+from onefold.records import aliases, reads
 from onefold.records.kinds import ORGANIZATION
 from onefold.records.models import Record
 from onefold.runtime import Tx
@@ -28,12 +29,7 @@ def resolved(tx: Tx, batch: Sequence[Record]) -> Sequence[Record]:
     ids = {id for fields in batch for id in linked_ids(fields)}
     if not ids:
         return batch
-    rows = tx.rows(
-        f"""SELECT given.id AS given, r.id FROM unnest(%(ids)s::text[]) AS given (id)
-            JOIN onefold.organizations r ON r.id = onefold.resolve(given.id) AND {without_index(in_workspace("r"))}""",
-        ids=list(ids),
-    )
-    leads_to = {row["given"]: row["id"] for row in rows}
+    leads_to = aliases.follow(tx, ids, partial(reads.live_ids, tx, ORGANIZATION))
     if unknown := ids - leads_to.keys():
         field = "parent_id" if any(fields.get("parent_id") for fields in batch) else "organizations"
         raise Invalid(field, f"there is no {ORGANIZATION.name} {min(unknown)}")
@@ -41,24 +37,24 @@ def resolved(tx: Tx, batch: Sequence[Record]) -> Sequence[Record]:
 
 
 def redirected(fields: Record, leads_to: Mapping[str, str | None]) -> Record:
-    """A record's link field, with some organizations replaced or, for None, removed. A kept link keeps its role."""
+    """A record's link field, with some organizations replaced or, for None, removed."""
     if fields.get("parent_id"):
         return {"parent_id": leads_to.get(fields["parent_id"], fields["parent_id"])}
     if not fields.get("organizations"):
         return {}
     targets = [(leads_to.get(link["id"], link["id"]), link) for link in fields["organizations"]]
-    targets.sort(key=lambda pair: pair[0] != pair[1]["id"])
+    targets.sort(key=lambda pair: pair[0] != pair[1]["id"])  # A link that does not move is first, so its role wins.
     return {"organizations": united(link | {"id": target} for target, link in targets if target)}
 
 
 def ancestors(tx: Tx, id: str) -> list[str]:
     """The organization and all that are above it."""
     return tx.column(
-        """WITH RECURSIVE line (id) AS (
+        """WITH RECURSIVE above (id) AS (
                SELECT %(id)s::text COLLATE "C"
-               UNION SELECT (SELECT parent_id FROM onefold.organizations WHERE id = line.id) FROM line
+               UNION SELECT (SELECT parent_id FROM onefold.organizations WHERE id = above.id) FROM above
            )
-           SELECT id FROM line WHERE id IS NOT NULL""",
+           SELECT id FROM above WHERE id IS NOT NULL""",
         id=id,
     )
 

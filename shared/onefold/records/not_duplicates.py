@@ -1,4 +1,4 @@
-"""A person's decision that two records are not duplicates, as both the scan and a merge must read it.
+"""A person's decision that two records are not duplicates. Both the duplicate scan and merges read these.
 
 A pair is stored by the ids that it had, and read through the aliases, so it follows both records through merges.
 """
@@ -9,14 +9,12 @@ from pydantic import Field
 
 from onefold.db import Row
 from onefold.models import Model
+from onefold.records.aliases import WITH_ALIASES as WITH_ALIASES
 
 TODAY = "onefold.resolve(record_id) AS one, onefold.resolve(other_record_id) AS other"
 """SQL for the two records that a stored pair leads to."""
 
 COLUMNS = f"id, created_by, created_at, {TODAY}"
-
-WITH_ALIASES = "%(ids)s::text[] || ARRAY(SELECT id FROM onefold.aliases WHERE record_id = ANY(%(ids)s))"
-"""SQL for every id under which a pair of these live records may be stored."""
 
 
 class NotDuplicate(Model):

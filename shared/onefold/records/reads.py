@@ -11,6 +11,8 @@ from onefold.errors import Invalid, found
 from onefold.models import Id
 from onefold.paging import Page, PageQuery, page
 from onefold.records import indexing
+from onefold.records.aliases import aliases_of as aliases_of
+from onefold.records.aliases import survivors as survivors
 from onefold.records.kinds import KINDS, RecordKind
 from onefold.records.models import Record
 from onefold.runtime import Tx
@@ -62,17 +64,13 @@ def load(tx: Tx, kind: RecordKind, ids: Iterable[str]) -> dict[str, Record]:
     return {row["id"]: row for row in rows}
 
 
-def survivors(tx: Tx, ids: Iterable[str]) -> dict[str, str]:
-    """For each of the ids that was absorbed, the id that it leads to."""
-    rows = tx.rows(
-        f"SELECT id, record_id FROM onefold.aliases WHERE id = ANY(%(ids)s) AND {in_workspace()}",
+def live_ids(tx: Tx, kind: RecordKind, ids: Iterable[str], lock: str = "") -> list[str]:
+    """Those of the ids that a record has. An absorbed or unknown id is left out."""
+    return tx.column(
+        f"""SELECT id FROM onefold.{kind.plural} r WHERE id = ANY(%(ids)s) AND {without_index(in_workspace("r"))}
+            ORDER BY id {lock}""",
         ids=list(ids),
     )
-    return {row["id"]: row["record_id"] for row in rows}
-
-
-def aliases_of(tx: Tx, id: str) -> list[str]:
-    return tx.column(f"SELECT id FROM onefold.aliases WHERE record_id = %(id)s AND {in_workspace()} ORDER BY id", id=id)
 
 
 def history(tx: Tx, kind: RecordKind, id: str, query: PageQuery) -> Page[audit.AuditEntry]:
@@ -85,10 +83,10 @@ def ids_by_term(tx: Tx, kind: RecordKind, terms: Iterable[str], at_most: int = 2
     """For each of the `indexing` terms that some record has, the ids of the oldest records that have it."""
     by_key = {indexing.lookup_key(tx.workspace_id, kind, term): term for term in terms}
     rows = tx.rows(
-        """SELECT wanted.key, holder.record_id FROM json_array_elements_text(%(keys)s) AS wanted (key), LATERAL (
+        """SELECT wanted.key, oldest.record_id FROM json_array_elements_text(%(keys)s) AS wanted (key), LATERAL (
                SELECT record_id FROM onefold.lookups WHERE key = wanted.key::uuid ORDER BY record_id LIMIT %(at_most)s
-           ) holder""",
-        keys=Json(sorted(by_key)),  # The index's own order.
+           ) oldest""",
+        keys=Json(sorted(by_key)),  # Lookups in the index's own order read fewer pages.
         at_most=at_most,
     )
     ids: dict[str, list[str]] = {}

@@ -19,7 +19,7 @@ class Reference:
     """Quoted and with its schema, as are the columns, so both can go into SQL once `escaped`."""
     columns: tuple[str, ...]
     problem: str | None = None
-    """Why we cannot know which of its rows point at a record."""
+    """If we cannot know which of its rows point at a record, the reason."""
 
     @property
     def table(self) -> str:
@@ -41,7 +41,7 @@ def is_readable(table: str) -> str:
                 AND NOT row_security_active({table}.oid))"""
 
 
-def freeze(kind: RecordKind) -> str:
+def block_new_foreign_keys(kind: RecordKind) -> str:
     """SQL after which no table gains a foreign key to this kind, until the transaction ends."""
     return f"LOCK onefold.{kind.plural} IN ROW EXCLUSIVE MODE"
 
@@ -66,7 +66,7 @@ def from_rows(found: list[Row]) -> list[Reference]:
     return [_reference(**row) for row in found]
 
 
-def first_in_the_way(tx: Tx, references: list[Reference], ids: list[str]) -> str | None:
+def obstacle_to_removal(tx: Tx, references: list[Reference], ids: list[str]) -> str | None:
     """Why these records cannot be removed without losing or orphaning one of the user's rows, if they cannot."""
     if problem := next((each.problem for each in references if each.problem), None):
         return problem

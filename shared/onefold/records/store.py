@@ -21,12 +21,13 @@ from onefold.records.kinds import RecordKind
 from onefold.records.models import MAX_RECORD_BYTES, Record
 from onefold.runtime import Tx
 
-Held = list[tuple[str, set[Any]]]  # Record ids, each with some of its links or terms.
+PartsById = list[tuple[str, set[Any]]]
+"""Record ids, each with some of the record's memberships or lookup terms."""
 
 
 @dataclass(slots=True)
 class Change:
-    """A record before and after. Nothing before is a creation, and nothing after a deletion."""
+    """A record before and after. A creation has no `before`, and a deletion has no `after`."""
 
     id: str
     before: Record | None
@@ -34,7 +35,7 @@ class Change:
     facts: dict[str, Any] = field(default_factory=dict)
     """What the event and the audit entry say besides the record, such as `changed_fields` and `merge_id`."""
     set_at: field_times.Times | None = None
-    """When the single values that it changes were set."""
+    """The new `field_times` of the values that it changes."""
 
     def audit_entry(self, kind: RecordKind) -> tuple[str, str, dict[str, Any]]:
         """The audit log gets the names of the changed fields and not their values."""
@@ -59,7 +60,7 @@ def update(tx: Tx, before: Record, fields: Record, **facts: Any) -> Change | Non
     if not changed:
         return None
     after = before | changed | {"version": before["version"] + 1, "updated_at": tx.now}
-    # A link that only follows its organization through a merge is no newer than it was.
+    # When a merge only repoints a link, the link keeps its time, or the rule `newest` would come to favour it.
     set_at = None if "merge_id" in facts else field_times.of_edit(before, changed, tx.now)
     return Change(before["id"], before, after, {"changed_fields": list(changed), **facts}, set_at)
 
@@ -76,7 +77,7 @@ def size_problem(record: Record) -> str | None:
 def save(tx: Tx, kind: RecordKind, changes: Sequence[Change], *, measured: bool = False) -> None:
     """The caller has validated the fields and holds the locks, and no record is in two of the changes.
 
-    `measured` says that it has asked `size_problem` about each record already.
+    `measured` says that the caller has already asked `size_problem` about each record.
     """
     write_rows(tx, kind, changes, measured=measured)
     audit.record_all(tx, (change.audit_entry(kind) for change in changes))
@@ -148,7 +149,7 @@ def _delete(tx: Tx, table: str, rows: list[Row], *key: str) -> None:
         )
 
 
-def _differences(changes: Sequence[Change], parts_of: Callable[[Record], set[Any]]) -> tuple[Held, Held]:
+def _differences(changes: Sequence[Change], parts_of: Callable[[Record], set[Any]]) -> tuple[PartsById, PartsById]:
     """The parts that each record loses, and those that it gains."""
     gone, added = [], []
     for change in changes:
@@ -165,13 +166,13 @@ def _links_of(record: Record) -> set[tuple[str, str | None]]:
     return {(link["id"], link["role"]) for link in record.get("organizations", ())}
 
 
-def _membership_rows(held: Held) -> list[Row]:
-    return [{"contact_id": id, "organization_id": to, "role": role} for id, links in held for to, role in links]
+def _membership_rows(parts: PartsById) -> list[Row]:
+    return [{"contact_id": id, "organization_id": to, "role": role} for id, links in parts for to, role in links]
 
 
-def _lookup_rows(tx: Tx, kind: RecordKind, held: Held) -> list[Row]:
+def _lookup_rows(tx: Tx, kind: RecordKind, parts: PartsById) -> list[Row]:
     return [
         {"key": indexing.lookup_key(tx.workspace_id, kind, term), "record_id": id}
-        for id, terms in held
+        for id, terms in parts
         for term in terms
     ]

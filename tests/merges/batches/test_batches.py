@@ -5,7 +5,7 @@ import pytest
 
 from onefold.edges import Topic
 from onefold.merges.batches import runs
-from onefold.merges.execution import recording
+from onefold.merges.execution import success
 from onefold.merges.workflow import local_worker, reconciler, tasks
 from onefold.runtime import Deadline
 from tests.support.merges import group, merge, path_of, read, run_task
@@ -170,13 +170,13 @@ def test_a_run_that_is_out_of_time_hands_over_to_the_next(api, runtime, batch):
 
 
 def test_cancelling_takes_effect_between_merges(api, runtime, batch, monkeypatch):
-    record_success = recording.record_success
+    record_success = success.record_success
 
     def cancel_and_go_on(*arguments):
         api.post(f"/merge-batches/{batch['id']}/cancel")
         record_success(*arguments)
 
-    monkeypatch.setattr(recording, "record_success", cancel_and_go_on)
+    monkeypatch.setattr(success, "record_success", cancel_and_go_on)
     start(api, batch)
     assert run_task(runtime, latest_run(runtime)) == "succeeded"
     assert state(api, batch) == ("cancelled", 0, 1, 0, 3)
@@ -196,7 +196,7 @@ def crashed(api, runtime, batch, monkeypatch):
     """The run died with its first attempt queued."""
     start(api, batch)
     with monkeypatch.context() as dying:
-        dying.setattr(recording, "record_success", lambda *_: sys.exit())
+        dying.setattr(success, "record_success", lambda *_: sys.exit())
         with pytest.raises(SystemExit):
             run_task(runtime, latest_run(runtime))
     return latest_run(runtime)

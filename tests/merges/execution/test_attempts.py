@@ -7,8 +7,8 @@ import psycopg
 import pytest
 
 from onefold.edges import Topic
-from onefold.merges.execution import attempts, recording, transaction
-from onefold.merges.execution.recording import record_success
+from onefold.merges.execution import attempts, success, transaction
+from onefold.merges.execution.success import record_success
 from onefold.merges.models import Failure
 from onefold.merges.workflow import tasks
 from tests.support.merges import approve, execute, merge, path_of, plan, run_task, steps, submit
@@ -75,9 +75,7 @@ def on_update(table, action):
 def hang_up_while_recording(sql, monkeypatch, **_):
     """The replies to earlier steps are awaited first, or they could be lost with the connection."""
     on_update("events", "PERFORM pg_terminate_backend(pg_backend_pid())")(sql)
-    monkeypatch.setattr(
-        recording, "record_success", lambda tx, *rest: tx.value("SELECT 1") and record_success(tx, *rest)
-    )
+    monkeypatch.setattr(success, "record_success", lambda tx, *rest: tx.value("SELECT 1") and record_success(tx, *rest))
 
 
 def refusing_function(sql, **_):
@@ -149,7 +147,7 @@ def run_out_of_time(runtime, id, seconds):
     return wait_until(partial(run_task, runtime, id, seconds), despite=tasks.TransientError)
 
 
-def test_a_merge_that_reaches_its_deadline_settles_in_time(api, runtime, pair):
+def test_a_merge_that_reaches_its_deadline_fails_in_time(api, runtime, pair):
     id = submit(api, plan(api, *pair))["id"]
     assert run_out_of_time(runtime, id, seconds=0) == "refused"
     assert api.get(f"/merges/{id}")["failure"]["code"] == "statement_timeout"
@@ -175,7 +173,7 @@ def test_from_postgres_17_the_database_itself_ends_a_merge_at_its_deadline(api, 
             sql("""CREATE FUNCTION slow(text, text, text[]) RETURNS text RETURN pg_sleep(60)::text;
                    SELECT onefold.register_check('slow')""")
         case "process":
-            monkeypatch.setattr(recording, "record_success", freeze_before_the_commit)
+            monkeypatch.setattr(success, "record_success", freeze_before_the_commit)
 
     assert run_out_of_time(runtime, id, seconds=0.5) == "refused"
     assert (api.get(f"/merges/{id}")["failure"]["code"], len(unlocked())) == ("statement_timeout", 2)
@@ -213,7 +211,7 @@ def test_the_failure_task_fails_an_unfinished_attempt_and_the_merge_task_then_do
 
 
 @pytest.mark.parametrize("ending", ["succeeded", "failed"])
-def test_running_or_settling_a_finished_attempt_again_changes_nothing(api, runtime, clock, pair, everything, ending):
+def test_running_or_failing_a_finished_attempt_again_changes_nothing(api, runtime, clock, pair, everything, ending):
     made = plan(api, *pair)
     if ending == "failed":
         api.patch(path_of(pair[0]), {"last_name": "King"})
@@ -231,7 +229,7 @@ def test_running_or_settling_a_finished_attempt_again_changes_nothing(api, runti
     assert (everything(), api.items("/audit"), plan_status(api, made)) == before
 
 
-def test_a_late_settlement_does_not_reopen_a_plan_that_a_newer_attempt_has(api, runtime, pair):
+def test_a_late_failure_does_not_reopen_a_plan_that_a_newer_attempt_has(api, runtime, pair):
     made = plan(api, *pair)
     first = submit(api, made)["id"]
     tasks.fail(runtime, first)
@@ -256,7 +254,7 @@ def test_a_merge_whose_commit_went_through_but_whose_reply_was_lost_stays_succee
     assert steps(api.get(f"/merges/{id}")) == ["succeeded"] * 4
 
 
-def test_an_error_that_escapes_settlement_is_transient_and_the_retry_succeeds(api, sql, runtime, pair):
+def test_an_error_that_cannot_be_recorded_is_transient_and_the_retry_succeeds(api, sql, runtime, pair):
     id = submit(api, plan(api, *pair))["id"]
     on_update("merges", "PERFORM pg_terminate_backend(pg_backend_pid())")(sql)
     with pytest.raises(tasks.TransientError):

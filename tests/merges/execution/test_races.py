@@ -14,7 +14,7 @@ from onefold.merges.workflow import reconciler, tasks
 from onefold.records import attachments, deletion, locks, writes
 from onefold.records.kinds import CONTACT, ORGANIZATION
 from onefold.runtime import Deadline
-from tests.support.merges import member, path_of, plan, read, run_task, steps, submit
+from tests.support.merges import member, path_of, pipelined_transaction, plan, read, run_task, steps, submit
 from tests.support.races import at_once, in_background, wait_until, wait_until_blocked
 
 
@@ -121,7 +121,7 @@ def test_each_participants_advisory_lock_is_taken_by_id_before_any_row_lock(api,
     assert (len(taken), len(free), merging.result()) == (held, 3, "succeeded")
 
 
-def test_a_merge_of_members_waits_for_a_change_of_structure_before_it_locks_them(api, sql, runtime, transaction):
+def test_a_merge_of_members_waits_for_a_change_of_hierarchy_before_it_locks_them(api, sql, runtime, transaction):
     firm = api.organization()
     id = submit(api, plan(api, api.contact(), member(api, (firm, "Buyer"))))["id"]
     with transaction() as tx:
@@ -146,7 +146,7 @@ def test_an_executor_that_comes_late_does_not_claim_a_finished_attempt(api, runt
     id = submit(api, made)["id"]
     (run_task if ended == "succeeded" else tasks.fail)(runtime, id)
     before = everything()
-    with runtime.transaction() as tx:
+    with pipelined_transaction(runtime) as tx:
         assert MergeTransaction(id, Deadline(60)).run(tx) is None
     assert (api.get(f"/merges/{id}")["status"], everything()) == (ended, before)
 

@@ -1,4 +1,4 @@
-"""Many plans under one approval. Each is still its own attempt and transaction, so one failure stops no other."""
+"""What users do with a batch: create it, add groups, execute, cancel and replan it, and read its totals."""
 
 from datetime import datetime
 from typing import Literal
@@ -77,7 +77,7 @@ def execute_batch(tx: Tx, id: str, fingerprint: str) -> Batch:
     """Approves each plan that has no blocker, at its present fingerprint. A repeat starts nothing."""
     already_started = _lock(tx, id, "draft", "running", "finished")["status"] != "draft"
     if not already_started:
-        # First, because it locks the plans: none can be refreshed between the comparison and the commit.
+        # This comes before the fingerprints are compared, because it locks the plans against a refresh.
         tx.run(
             f"""UPDATE onefold.merge_plans SET status = 'approved', approved_by = %(actor)s, awaits_batch = true
                 WHERE batch_id = %(id)s AND status IN {plans.OPEN} AND blocker_count = 0""",
@@ -136,8 +136,9 @@ def replan_batch(tx: Tx, id: str) -> Batch:
 
 def get_batch(tx: Tx, id: str) -> Batch:
     """One statement, so that the status and the totals agree."""
+    totals = ", ".join(f"totals.{name}" for name in Totals.model_fields)
     row = tx.row(
-        f"""SELECT {columns_of(BatchSummary)}, totals.*
+        f"""SELECT {columns_of(BatchSummary)}, {totals}, fingerprint
             FROM onefold.merge_batches b, LATERAL (
                 SELECT count(*) AS plans,
                        coalesce(sum(cardinality(absorbed_ids)), 0) AS absorbed,
@@ -163,7 +164,7 @@ def list_batches(tx: Tx, query: PageQuery) -> Page[BatchSummary]:
     rows = tx.rows(
         f"""SELECT {columns_of(BatchSummary)} FROM onefold.merge_batches
             WHERE {in_workspace()} AND id < %(before)s
-           ORDER BY id DESC LIMIT %(limit)s""",
+            ORDER BY id DESC LIMIT %(limit)s""",
         **query.newest_first,
     )
     return page(rows, query, BatchSummary.model_validate)

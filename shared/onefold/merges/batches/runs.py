@@ -1,11 +1,16 @@
-"""Works through an approved batch, one merge after another. A run is one workflow; a long batch takes several."""
+"""Works through an approved batch, one merge after another.
 
-from dataclasses import dataclass, replace
+A run is one workflow's share of that work, and is named `<batch id>-<number>`. A batch gets a new run whenever the last
+one has run out of time or crashed.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 
 from onefold.edges import Topic
 from onefold.ids import new_id
 from onefold.merges.execution import attempts, executor
-from onefold.merges.execution.transaction import MergeTransaction
 from onefold.runtime import Deadline, Runtime, Tx
 
 SECONDS_BETWEEN_REPORTS = 0.25  # Closing each job and waking the router each time would cost as much as the merges.
@@ -27,7 +32,7 @@ def batch_id_of(workflow: str) -> str | None:
 
 
 def start_next_run(tx: Tx, batch_id: str, *, after: str | None = None) -> None:
-    """With `after`, only if that is still the batch's run, so two who find it ended start one more between them."""
+    """With `after`, does nothing unless that is still the batch's run. So two who see it end start only one more."""
     name = tx.value(
         f"""UPDATE onefold.merge_batches SET run = run + 1, run_started_at = %(now)s
             WHERE id = %(id)s AND status = 'running' AND {RUN_NAME} = coalesce(%(after)s, {RUN_NAME})
@@ -42,16 +47,18 @@ def start_next_run(tx: Tx, batch_id: str, *, after: str | None = None) -> None:
 def work_on(runtime: Runtime, workflow: str, turn: Deadline, deadline: Deadline) -> bool:
     """Starts merges until the `turn` is over, and ends each before the `deadline`. Returns whether any are left."""
     _resume_interrupted(runtime, workflow, deadline)
-    line = _Line(replace(runtime, nudges=_NoNudges()), workflow, deadline)
-    while True:
-        line.merge_until(Deadline(min(SECONDS_BETWEEN_REPORTS, turn.remaining())))
+    last_plan_id: str | None = ""
+    while last_plan_id is not None:
+        next_report = Deadline(min(SECONDS_BETWEEN_REPORTS, turn.remaining()))
+        last_plan_id = _merge_until(runtime, workflow, last_plan_id, next_report, deadline)
         with runtime.transaction() as tx:
             attempts.report_finished(tx)
             tx.nudge(Topic.ROUTE)
         _resume_interrupted(runtime, workflow, deadline)
-        if line.is_empty or turn.remaining() <= 0:
-            with runtime.transaction() as tx:
-                return not _finish_if_done(tx, workflow)
+        if turn.remaining() <= 0:
+            break
+    with runtime.transaction() as tx:
+        return not _finish_if_done(tx, workflow)
 
 
 def _resume_interrupted(runtime: Runtime, workflow: str, deadline: Deadline) -> None:
@@ -62,35 +69,26 @@ def _resume_interrupted(runtime: Runtime, workflow: str, deadline: Deadline) -> 
         executor.run_attempt(runtime, id, deadline)
 
 
-@dataclass
-class _Line:
-    """The batch's waiting plans. Each is queued only as the one before ends, so a cancellation can come between."""
+def _merge_until(runtime: Runtime, workflow: str, after: str, pause: Deadline, deadline: Deadline) -> str | None:
+    """Tries the waiting plans that follow `after`, at least one. Returns the last one's id, or None if none is left."""
+    quiet_runtime, queue_next = replace(runtime, nudges=_NoNudges()), partial(_queue_next, workflow)
+    while True:  # The executor returns early after a failure.
+        last_plan_id = executor.try_merges(quiet_runtime, _new_ids_until(pause), deadline, queue_next, after)
+        if last_plan_id is None or pause.remaining() <= 0:
+            return last_plan_id
+        after = last_plan_id
 
-    runtime: Runtime
-    workflow: str
-    deadline: Deadline
-    last_plan_id: str | None = ""
 
-    @property
-    def is_empty(self) -> bool:
-        return self.last_plan_id is None
+def _new_ids_until(pause: Deadline) -> Iterator[str]:
+    yield new_id("merge")
+    while pause.remaining() > 0:
+        yield new_id("merge")
 
-    def merge_until(self, pause: Deadline) -> None:
-        """Tries at least one."""
-        more = True
-        while more:
-            with executor.merging(self.runtime, self.deadline) as tx:
-                while more:
-                    self._merge_next(tx.for_workspace(""))
-                    more = not self.is_empty and pause.remaining() > 0
-            more = more and pause.remaining() > 0  # A failure ended the block.
 
-    def _merge_next(self, tx: Tx) -> None:
-        """One commit ends the merge before and queues this attempt, in the round trip that claims it."""
-        id, place = new_id("merge"), {"batch_id": batch_id_of(self.workflow), "after": self.last_plan_id}
-        attempts.queue(tx, id, _NEXT_PLAN, workflow=self.workflow, started=True, **place)
-        tx.run("COMMIT AND CHAIN")
-        self.last_plan_id = MergeTransaction(id, self.deadline).run(tx)
+def _queue_next(workflow: str, tx: Tx, merge_id: str, after: str) -> None:
+    """A plan is queued only when its turn has come, so that cancelling the batch stops it between two merges."""
+    batch_id = batch_id_of(workflow)
+    attempts.queue(tx, merge_id, _NEXT_PLAN, workflow=workflow, started=True, batch_id=batch_id, after=after)
 
 
 def _finish_if_done(tx: Tx, workflow: str) -> bool:
@@ -107,4 +105,4 @@ def _finish_if_done(tx: Tx, workflow: str) -> bool:
 
 class _NoNudges:
     def send(self, topic: Topic) -> None:
-        """`work_on` sends one for many merges."""
+        """Drops each merge's own nudge, since `work_on` sends one for many merges."""

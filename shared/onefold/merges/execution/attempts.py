@@ -1,4 +1,8 @@
-"""An attempt's row and its job: submitted, read, and settled when it fails. Every change is conditional."""
+"""The stored attempts, which the API calls merges: queueing one, reading them, and marking one as failed.
+
+Each attempt also has a job, a row that says when it was started and when its end was reported. It is a separate row
+because the attempt's own is locked while the merge runs. A job is open until its end has been reported.
+"""
 
 from typing import get_args
 
@@ -53,7 +57,10 @@ def submit(tx: Tx, plan_id: str, fingerprint: str) -> Merge:
 
 
 def queue(tx: Tx, id: str, plan: str, *, workflow: str, started: bool = False, **parameters: object) -> None:
-    """`plan` is SQL for at most one locked, executable plan, and for who executes it."""
+    """Creates an attempt and its job, and marks the plan as executing. With no plan, it does nothing.
+
+    `plan` is SQL that selects at most one locked, executable plan, with the columns of `_THIS_PLAN`.
+    """
     tx.run(
         f"""WITH plan AS MATERIALIZED ({plan}), attempt AS (
                 INSERT INTO onefold.merges
@@ -105,7 +112,10 @@ def status_of(tx: Tx, id: str) -> Status | None:
 
 
 def fail_if_unfinished(tx: Tx, id: str, failure: Failure, *, wait: bool = True) -> bool:
-    """Settles a failure and reopens the plan. With `wait`, a live merge has its say first; without, it is left be."""
+    """Marks the attempt as failed and reopens its plan, unless it has ended. Returns whether it did.
+
+    If the merge is running, `wait` waits to see how it ends. Without `wait`, a running merge is left alone.
+    """
     attempt = tx.row(
         f"""WITH unfinished AS MATERIALIZED (
                 SELECT id FROM onefold.merges WHERE id = %(id)s AND status IN {UNFINISHED}
@@ -162,7 +172,7 @@ def _merge(row: Row) -> Merge:
 
 
 def _step_statuses(row: Row) -> list[Status]:
-    """The steps share one transaction, so they settle together when it ends."""
+    """The steps share one transaction, so their statuses all follow from how it ended."""
     if row["status"] == "succeeded":
         return ["succeeded"] * len(STEPS)
     reached = STEPS.index(row["failure"]["step"]) if row["failure"] else 0

@@ -1,26 +1,17 @@
-"""Runs one attempt to its end: starts its job, tries the transaction, and settles what came of it."""
+"""Runs attempts: it begins and commits each merge's transaction, and records the failure of one that raises."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 
-import psycopg
-
-from onefold.errors import Conflict, Invalid
-from onefold.logs import log, log_fault
+from onefold.logs import log
 from onefold.merges.execution import attempts
-from onefold.merges.execution.transaction import OUT_OF_TIME, MergeTransaction, Refused, Stage
-from onefold.merges.models import Failure, FailureCode, Status, StepName
+from onefold.merges.execution.failures import failure_of
+from onefold.merges.execution.pipeline import StageFailed, pipelined
+from onefold.merges.execution.transaction import MergeTransaction
+from onefold.merges.models import Status
 from onefold.runtime import Deadline, Runtime, Tx
 
-STEP_OF: dict[FailureCode, StepName] = {
-    "lock_timeout": "verify",
-    "participant_missing": "verify",
-    "blocked": "verify",
-    "stale": "verify",
-    "application_refused": "accept",
-    "survivor_invalid": "apply",
-}
-"""Any other failure belongs to the step that was under way."""
+QueueNext = Callable[[Tx, str, str], None]
+"""Takes an id for a new attempt and the id of the last plan, and queues the attempt for the plan after that one."""
 
 
 def run_attempt(runtime: Runtime, merge_id: str, deadline: Deadline) -> Status | None:
@@ -36,50 +27,36 @@ def run_attempt(runtime: Runtime, merge_id: str, deadline: Deadline) -> Status |
 
 
 def try_merge(runtime: Runtime, merge_id: str, deadline: Deadline) -> None:
-    with merging(runtime, deadline) as tx:
-        MergeTransaction(merge_id, deadline).run(tx)
+    try_merges(runtime, [merge_id], deadline)
 
 
-@contextmanager
-def merging(runtime: Runtime, deadline: Deadline) -> Iterator[Tx]:
-    """An error ends the block and fails the attempt that caused it. It is raised only if that cannot be done."""
-    tx = None
+def try_merges(
+    runtime: Runtime,
+    merge_ids: Iterable[str],
+    deadline: Deadline,
+    queue_next: QueueNext | None = None,
+    last_plan_id: str = "",
+) -> str | None:
+    """Tries one queued attempt or, with `queue_next`, queues and tries each in turn. It stops at the first failure.
+
+    Returns the id of the plan to go on after, or None once an attempt had no plan. An error is raised only if it cannot
+    be recorded as an attempt's failure.
+    """
+    plan_id: str | None = last_plan_id
     try:
-        with runtime.transaction(pipelined=True) as tx:
-            yield tx
-    except Exception as error:
-        if not (tx and tx.sender.stage):
-            raise  # No merge had begun.
-        merge_id, stage = tx.sender.stage
-        code, reason = _explain(error, stage, merge_id, deadline)
-        # If only the commit's reply was lost, the attempt is no longer unfinished, and stays succeeded.
-        with runtime.transaction() as settling:
-            failure = Failure(code=code, reason=reason, step=STEP_OF.get(code, stage.step))
-            attempts.fail_if_unfinished(settling, merge_id, failure)
-
-
-def _explain(error: Exception, stage: Stage, merge_id: str, deadline: Deadline) -> tuple[FailureCode, str]:
-    match error:
-        case Refused():
-            return error.code, error.reason
-        case Conflict(code="stale"):
-            return "stale", error.detail
-        case Conflict(code="blocked"):
-            return "blocked", error.detail
-        case Invalid():
-            return stage.code, f"{stage.summary}: {error.detail}"
-        case psycopg.errors.LockNotAvailable() | psycopg.errors.DeadlockDetected():
-            return "lock_timeout", "Another transaction kept a record locked for too long. Execute the plan again."
-        case psycopg.errors.QueryCanceled():
-            return "statement_timeout", "A statement of the merge ran for too long."
-        case psycopg.Error() if _is_an_objection(error):
-            return stage.code, f"{stage.summary}: {error.diag.message_primary}"
-        case psycopg.Error() if deadline.remaining() <= 0:  # Postgres hung up, and its last word may not arrive.
-            return "statement_timeout", OUT_OF_TIME
-    log_fault("A merge failed unexpectedly", error, merge_id=merge_id)
-    return "internal", f"The merge failed unexpectedly ({type(error).__name__}), and nothing was changed."
-
-
-def _is_an_objection(error: psycopg.Error) -> bool:
-    """Whether a constraint said no, or a trigger raised, under whatever error code."""
-    return isinstance(error, psycopg.IntegrityError) or error.diag.source_function == "exec_stmt_raise"
+        with pipelined(runtime) as tx:
+            tx.run("BEGIN")
+            for merge_id in merge_ids:
+                if queue_next:
+                    with_new_time = tx.for_workspace("")
+                    queue_next(with_new_time, merge_id, plan_id or "")
+                    tx.run("COMMIT AND CHAIN")  # Commits the previous merge and this new attempt, then begins anew.
+                if not (plan_id := MergeTransaction(merge_id, deadline).run(tx)):
+                    break
+            tx.run("COMMIT")
+    except StageFailed as failed:
+        failure = failure_of(failed.merge_id, failed.stage, failed.error, deadline)
+        with runtime.transaction() as recording:
+            # If only the reply to the commit was lost, the attempt has succeeded, and this changes nothing.
+            attempts.fail_if_unfinished(recording, failed.merge_id, failure)
+    return plan_id

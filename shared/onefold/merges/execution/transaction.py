@@ -1,15 +1,18 @@
-"""The merge itself: one transaction that does what was approved, or raises and leaves no trace."""
+"""The steps of a merge: verify, accept, apply and record. They do what was approved, or raise.
 
+They share one transaction, which the executor begins and commits.
+"""
+
+from collections.abc import Callable
 from datetime import timedelta
-from typing import NamedTuple
 
 from onefold.db import Row
-from onefold.db.senders import Reply
-from onefold.merges.execution import recording
+from onefold.merges.execution import success
+from onefold.merges.execution.failures import OUT_OF_TIME, Refused, Stage
+from onefold.merges.execution.pipeline import PipelinedTx
 from onefold.merges.group import Group
-from onefold.merges.models import FailureCode, StepName
 from onefold.merges.planning.planner import RESULT, Planned, Planner
-from onefold.records import links, locks, reads, references, store, values
+from onefold.records import aliases, links, locks, references, store, values
 from onefold.records.kinds import KINDS, ORGANIZATION, RecordKind
 from onefold.records.models import Record
 from onefold.records.store import Change
@@ -17,23 +20,6 @@ from onefold.runtime import Deadline, Tx
 
 LOCK_WAIT = timedelta(seconds=5)
 STATEMENT_LIMIT = timedelta(minutes=5)
-OUT_OF_TIME = "The merge ran out of time."
-
-
-class Refused(Exception):
-    def __init__(self, code: FailureCode, reason: str) -> None:
-        super().__init__(code)
-        self.code = code
-        self.reason = reason
-
-
-class Stage(NamedTuple):
-    """A part of a step, with the failure that it makes of a no from validation, a constraint or a trigger."""
-
-    step: StepName
-    code: FailureCode = "internal"
-    summary: str = "The database refused the merge"
-
 
 VERIFYING, ACCEPTING, RECORDING = Stage("verify"), Stage("accept"), Stage("record")
 MOVING = Stage("apply", "internal", "A row could not be moved")
@@ -45,22 +31,23 @@ class MergeTransaction:
         self.id = merge_id
         self.deadline = deadline
 
-    def run(self, tx: Tx) -> str | None:
+    def run(self, tx: PipelinedTx) -> str | None:
         """Returns the plan's id. Does nothing if the attempt is not queued, or another executor has it."""
-        tx.sender.stage = self.id, VERIFYING
+        tx.begin_stage(self.id, VERIFYING)
         if not (plan := self._claim(tx)):
             return None
         kind = KINDS[plan["kind"]]
         tx = tx.for_workspace(plan["workspace_id"], plan["executed_by"], plan["correlation_id"])
 
         participants = _lock_participants(tx, kind, plan)
-        planner = Planner(tx, kind)
+        planner = Planner(tx, kind)  # Its query shares a round trip with the locks.
         group = _require_all_present(tx, kind, plan, participants())
         planned = planner.plan(group, plan["choices"])
         _require_as_approved(planned, plan)
 
         self._begin(tx, ACCEPTING)
-        if planner.references or planner.check_names:  # The user's checks and triggers are planned as they usually are.
+        if planner.references or planner.check_names:
+            # The claim forced generic query plans, which suit our statements but may not suit the user's functions.
             tx.run("SET LOCAL plan_cache_mode TO DEFAULT")
         if reason := next(planner.refusals(group), None):
             raise Refused("application_refused", reason)
@@ -73,19 +60,20 @@ class MergeTransaction:
         changes = _write_records(tx, planned, self.id)
 
         self._begin(tx, RECORDING)
-        recording.record_success(tx, self.id, plan, planned, changes)
+        success.record_success(tx, self.id, plan, planned, changes)
         return str(plan["id"])
 
-    def _begin(self, tx: Tx, stage: Stage) -> None:
-        """A statement's limit does not bound the transaction, and a Lambda that is killed settles nothing."""
-        tx.sender.stage = self.id, stage
+    def _begin(self, tx: PipelinedTx, stage: Stage) -> None:
+        """Stops at the deadline, since a Lambda that runs past it is killed before it can record the failure."""
+        tx.begin_stage(self.id, stage)
         if self.deadline.remaining() <= 0:
             raise Refused("statement_timeout", OUT_OF_TIME)
 
     def _claim(self, tx: Tx) -> Row | None:
-        """`running` is never committed: others see `queued` until the end, and a rollback restores it.
+        """Marks the attempt as running, sets the transaction's time limits, and returns the plan.
 
-        From version 17 Postgres keeps the deadline too, also once all is sent, and when this process is frozen.
+        `running` is never committed: others see `queued` until the end, and a rollback restores it. From version 17,
+        Postgres enforces the deadline itself, even after the last statement was sent or if this process is frozen.
         """
         seconds_left = max(self.deadline.remaining(), 0.001)  # Zero would mean no limit.
         return tx.row(
@@ -103,24 +91,25 @@ class MergeTransaction:
             id=self.id,
             lock_wait=f"{LOCK_WAIT.total_seconds()}s",
             limit=f"{min(STATEMENT_LIMIT.total_seconds(), seconds_left):.3f}s",
-            time_left=f"{seconds_left + 0.001:.3f}s",  # Rounded up, so that it is over here too when it is there.
+            time_left=f"{seconds_left + 0.001:.3f}s",  # Rounded up, so Postgres never gives up before we would.
         )
 
 
-def _lock_participants(tx: Tx, kind: RecordKind, plan: Row) -> Reply:
+def _lock_participants(tx: PipelinedTx, kind: RecordKind, plan: Row) -> Callable[[], list[Record]]:
     if kind is ORGANIZATION:
         locks.lock_hierarchy(tx)
     elif links.linked_ids(plan["preview"]["result"]):
         locks.lock_hierarchy_shared(tx)
-    tx.run(references.freeze(kind))
-    # Read as they are locked. One that changes during the wait may show old memberships, but is stale by its version.
-    return locks.lock_for_merging(tx, kind, [plan["survivor_id"], *plan["absorbed_ids"]])
+    tx.run(references.block_new_foreign_keys(kind))
+    # One statement locks and reads them. A record that changes during the wait may be read with its old memberships,
+    # but its new version makes the plan stale anyway.
+    return tx.rows_later(locks.for_merging(kind), ids=sorted([plan["survivor_id"], *plan["absorbed_ids"]]))
 
 
 def _require_all_present(tx: Tx, kind: RecordKind, plan: Row, locked: list[Record]) -> Group:
     ids, records = [plan["survivor_id"], *plan["absorbed_ids"]], {record["id"]: record for record in locked}
     if missing := next((id for id in ids if id not in records), None):
-        survivor = reads.survivors(tx, [missing]).get(missing)
+        survivor = aliases.survivors(tx, [missing]).get(missing)
         raise Refused("participant_missing", f"{missing} was {f'merged into {survivor}' if survivor else 'deleted'}.")
     return Group(kind, [records[id] for id in ids], locked=True)
 
@@ -136,25 +125,26 @@ def _require_as_approved(planned: Planned, plan: Row) -> None:
 
 def _move_rows(tx: Tx, planned: Planned, merge_id: str) -> None:
     """The updates are one statement, so that a foreign key between two tables is checked once both have moved."""
-    for application, survey in planned.surveys:
-        application.apply(tx, planned.group, survey, merge_id)
-    if updates := [update for application, survey in planned.surveys if (update := application.update(survey))]:
+    for relation, survey in planned.surveys:
+        relation.apply(tx, planned.group, survey, merge_id)
+    if updates := [update for relation, survey in planned.surveys if (update := relation.update(survey))]:
         steps = ", ".join(f"moved_{number} AS ({update})" for number, update in enumerate(updates))
         tx.run(f"WITH {steps} SELECT", **planned.group.parameters)
 
 
 def _require_all_moved(tx: Tx, planner: Planner, group: Group) -> None:
     """A trigger may have skipped a row or added one, and deleting its record could cascade to it."""
-    if left := references.first_in_the_way(tx, planner.references, group.absorbed_ids):
+    if left := references.obstacle_to_removal(tx, planner.references, group.absorbed_ids):
         raise Refused("internal", f"Not every row moved. {left}")
 
 
 def _write_records(tx: Tx, planned: Planned, merge_id: str) -> list[Change]:
-    """The deletions, and last the survivor's change."""
+    """Returns the changes: the deletion of each absorbed record, and last the survivor's update."""
     group = planned.group
     group.kind.validate(planned.fields)
     changes = [store.deletion(record, merged_into=group.survivor_id, merge_id=merge_id) for record in group.absorbed]
-    # Above every participant's, even if no field changes, so an edit meant for an absorbed record cannot quote it.
+    # The version rises above every participant's, even if no field changes. Otherwise an edit that was meant for an
+    # absorbed record could quote the survivor's version by chance.
     version = max(record["version"] for record in group.records) + 1
     after = group.survivor | planned.fields | {"version": version, "updated_at": tx.now}
     changed = [name for name, value in planned.fields.items() if not values.same(group.survivor[name], value)]

@@ -1,6 +1,6 @@
 """The contacts that a plan's dropped rows name, such as the members of two organizations that merge.
 
-They are not participants, so they are noted apart. That is how an erasure finds the plan and its merge's snapshot.
+They are not participants, so they have a table of their own, by which an erasure finds the plan and its snapshot.
 """
 
 import re

@@ -13,7 +13,7 @@ from onefold.merges.group import Group
 from onefold.merges.models import Blocker, Move, Preview
 from onefold.merges.planning import sizes, survivorship
 from onefold.merges.planning.rules import RULES
-from onefold.merges.relations import Application, Survey, applications_for
+from onefold.merges.relations import Relation, Survey, relations_for
 from onefold.merges.relations.checks import REGISTERED_CHECKS
 from onefold.records import field_times, links, references, store
 from onefold.records.kinds import RecordKind
@@ -28,13 +28,18 @@ LOST_ROLES = "the roles that are dropped"
 
 @dataclass
 class Planned:
+    """What merging a group would do: the survivor's `fields` and their times, and each relation's rows."""
+
     group: Group
     fields: Record
     set_at: field_times.Times
     preview: Preview
-    surveys: list[tuple[Application, Survey]]
+    surveys: list[tuple[Relation, Survey]]
     basis: dict[str, str]
-    """A digest of each participant, of each application's rows, and of the result."""
+    """What the fingerprint covers: a digest of each participant, of each relation's rows, and of the result.
+
+    It is stored with the plan, so that a stale merge can name what has changed.
+    """
 
     @property
     def fingerprint(self) -> str:
@@ -42,19 +47,20 @@ class Planned:
 
 
 class Planner:
-    """Reads the workspace's rules and the database's applications once, for any number of groups."""
+    """Reads the workspace's rules and the database's relations once, for any number of groups."""
 
     def __init__(self, tx: Tx, kind: RecordKind) -> None:
         self.tx = tx
-        (standing,) = tx.rows(
+        (setup,) = tx.rows(
             f"SELECT ({RULES}) AS rules, ({references.FIND}) AS tables, ARRAY({REGISTERED_CHECKS}) AS checks",
             kind=kind.name,
         )
-        self.rules = standing["rules"] or {}
-        self.references = references.from_rows(standing["tables"])
-        self.check_names = standing["checks"]
-        self.applications = applications_for(tx, kind, self.references, self.check_names)
-        queries = (application.query(kind) or "SELECT WHERE false" for application in self.applications)
+        self.rules = setup["rules"] or {}
+        self.references = references.from_rows(setup["tables"])
+        self.check_names = setup["checks"]
+        self.relations = relations_for(tx, kind, self.references, self.check_names)
+        queries = (relation.query(kind) or "SELECT WHERE false" for relation in self.relations)
+        # One statement returns a numbered row for the field times and one for each relation, with its rows as JSON.
         self._query = " UNION ALL ".join(
             f"SELECT {number} AS number, coalesce(json_agg(found), '[]') AS rows FROM ({query}) found"
             for number, query in enumerate((field_times.SELECT, *queries))
@@ -62,37 +68,37 @@ class Planner:
 
     def plan(self, group: Group, choices: dict[str, str]) -> Planned:
         try:
-            related = self.tx.ask(self._query, **group.parameters)
-            basis = {record["id"]: digest(record) for record in group.records}
-            times, *found = (row["rows"] for row in sorted(related(), key=lambda row: row["number"]))
-            surveys = [(each, each.survey(self.tx, group, found[n])) for n, each in enumerate(self.applications)]
+            related = self.tx.rows(self._query, **group.parameters)
+            times, *found = (row["rows"] for row in sorted(related, key=lambda row: row["number"]))
+            surveys = [(each, each.survey(self.tx, group, found[n])) for n, each in enumerate(self.relations)]
         except (errors.UndefinedTable, errors.UndefinedColumn, errors.UndefinedFunction) as error:
-            # As when a table has changed since the catalog was read, or a policy's column can no longer be sorted.
+            # A table has changed since the catalog was read, or a policy's column can no longer be sorted.
             detail = f"A table that points at these records cannot be read: {error.diag.message_primary}."
             raise Conflict(detail, code="blocked") from error
-        survivor = survivorship.work_out(group, choices, self.rules, {row["id"]: row["set_at"] for row in times})
+        survivor = survivorship.survivor_of(group, choices, self.rules, {row["id"]: row["set_at"] for row in times})
         lost_roles = [value for _, survey in surveys for value in survey.dropped_values]
-        listed = next(sizes.in_portions(lost_roles, DROPPED_ROLES_LISTED))
+        listed = next(sizes.in_chunks(lost_roles, DROPPED_ROLES_LISTED))
         preview = Preview(
             participants=group.records,
             result={"id": group.survivor_id, **survivor.fields},
             conflicts=survivor.conflicts,
             dropped=survivor.dropped + listed,
             more_dropped=len(lost_roles) - len(listed),
-            moves=[_move(application, survey) for application, survey in surveys if survey.moved or survey.dropped],
+            moves=[_move(relation, survey) for relation, survey in surveys if survey.moved or survey.dropped],
             not_duplicates=[decision for _, survey in surveys for decision in survey.not_duplicates],
             blockers=[*(b for _, each in surveys for b in each.blockers), *self._blockers(group, survivor.fields)],
         )
-        for application, survey in surveys:
+        basis = {record["id"]: digest(record) for record in group.records}
+        for relation, survey in surveys:
             if survey.identity or survey.dropped:
-                basis[application.name] = digest([survey.identity, list(survey.dropped.values())])
+                basis[relation.name] = digest([survey.identity, list(survey.dropped.values())])
         if lost_roles:  # Release 0.1 did not show these, so a plan that it made must be refreshed and seen again.
             basis[LOST_ROLES] = digest(lost_roles)
         basis[RESULT] = digest([sorted(choices.items()), preview.result])
         return Planned(group, survivor.fields, survivor.set_at, preview, surveys, basis)
 
     def preview(self, group: Group, choices: dict[str, str], overruled: Collection[str] | None = None) -> Planned:
-        """The plan for a person, in which an application that would refuse is a blocker too.
+        """The plan for a person, in which a relation that would refuse is a blocker too.
 
         A new plan that is made by hand only shows a "not a duplicate" decision. For a batch or a refresh, where nobody
         may be looking, `overruled` has the ids of the decisions that a person has seen, and any other is a blocker.
@@ -107,7 +113,7 @@ class Planner:
         return planned
 
     def refusals(self, group: Group) -> Iterator[str]:
-        return filter(None, (application.refusal(self.tx, group) for application in self.applications))
+        return filter(None, (relation.refusal(self.tx, group) for relation in self.relations))
 
     def _blockers(self, group: Group, fields: Record) -> Iterator[Blocker]:
         if (parent_id := fields.get("parent_id")) and links.is_below(self.tx, parent_id, group.ids):
@@ -124,6 +130,6 @@ def digest(value: Any) -> str:
     return hashlib.sha256(to_json(value)).hexdigest()[:32]
 
 
-def _move(application: Application, survey: Survey) -> Move:
-    examples = next(sizes.in_portions(map(application.shown, survey.dropped.values()), COLLAPSED_EXAMPLES))
-    return Move(table=application.name, moved=survey.moved, collapsed=len(survey.dropped), collapsed_examples=examples)
+def _move(relation: Relation, survey: Survey) -> Move:
+    examples = next(sizes.in_chunks(map(relation.visible_part, survey.dropped.values()), COLLAPSED_EXAMPLES))
+    return Move(table=relation.name, moved=survey.moved, collapsed=len(survey.dropped), collapsed_examples=examples)

@@ -7,7 +7,8 @@ from psycopg.types.json import Json
 from onefold import audit
 from onefold.db import Row
 from onefold.db.conditions import in_workspace, without_index
-from onefold.errors import Conflict, Invalid, found
+from onefold.db.queries import assignments
+from onefold.errors import Conflict, Invalid
 from onefold.ids import new_id
 from onefold.merges.group import Group
 from onefold.merges.models import Blocker, Plan, PlanRequest, PlanStatus, PlanSummary, Preview
@@ -16,7 +17,7 @@ from onefold.merges.planning.planner import Planned, Planner
 from onefold.merges.planning.survivorship import holds_one_value
 from onefold.models import Id
 from onefold.paging import MAX_PAGE_BYTES, Page, PageQuery, page
-from onefold.records import reads
+from onefold.records import aliases, reads
 from onefold.records.field_times import CUSTOM
 from onefold.records.kinds import KINDS, RecordKind, kind_of
 from onefold.records.models import Record
@@ -26,7 +27,7 @@ OPEN = ("draft", "approved")
 
 _ALL_BUT_THE_PREVIEW = """id, kind, status, fingerprint, survivor_id, absorbed_ids, choices, approved_by, merge_id,
                           batch_id, created_at"""
-_ONE_PLAN = f"SELECT {_ALL_BUT_THE_PREVIEW}, preview FROM onefold.merge_plans WHERE id = %(id)s AND {in_workspace()}"
+_COLUMNS = f"{_ALL_BUT_THE_PREVIEW}, preview"
 
 
 class PlanQuery(PageQuery):
@@ -59,17 +60,17 @@ def create_plans(tx: Tx, kind: RecordKind, requests: Sequence[PlanRequest], batc
 
 
 def begin_planning(tx: Tx) -> None:
-    """Planning locks no record, so this is what keeps a plan from saving a copy of one that is being erased."""
+    """Waits for any erasure. Planning locks no record, so it could otherwise save a copy of one that is erased."""
     tx.lock("planning", shared=True)
 
 
 def stop_planning(tx: Tx) -> None:
+    """For an erasure: waits for the plans that are being made, and keeps out new ones until the transaction ends."""
     tx.lock("planning")
 
 
 def get_plan(tx: Tx, id: str) -> Plan:
-    row = tx.row(_ONE_PLAN, id=id)
-    return _plan(found(row, "merge plan", id))
+    return _plan(tx.find("merge_plans", _COLUMNS, "merge plan", id))
 
 
 def get_summaries(tx: Tx, ids: list[str]) -> dict[str, PlanSummary]:
@@ -133,8 +134,8 @@ def replan(planner: Planner, plan: Row, choices: dict[str, str] | None = None) -
     draft = _draft(planned, choices, plan["batch_id"])
     mentions.save(tx, {plan["id"]: mentions.found_in(planned)})
     tx.run(
-        f"""UPDATE onefold.merge_plans SET approved_by = NULL, merge_id = NULL, awaits_batch = false,
-            {", ".join(f"{column} = %({column})s" for column in draft)} WHERE id = %(id)s""",
+        f"""UPDATE onefold.merge_plans
+            SET approved_by = NULL, merge_id = NULL, awaits_batch = false, {assignments(draft)} WHERE id = %(id)s""",
         id=plan["id"],
         **draft | {"preview": Json(draft["preview"])},
     )
@@ -155,8 +156,7 @@ def discard_plan(tx: Tx, id: str) -> Plan:
 
 
 def lock_plan(tx: Tx, id: str, fingerprint: str | None = None) -> Row:
-    row = tx.row(f"{_ONE_PLAN} FOR NO KEY UPDATE", id=id)
-    plan = found(row, "merge plan", id)
+    plan = tx.find("merge_plans", _COLUMNS, "merge plan", id, "FOR NO KEY UPDATE")
     if fingerprint not in (None, plan["fingerprint"]):
         raise Conflict("That is not the plan's fingerprint. Read the plan again.", code="fingerprint_mismatch")
     return plan
@@ -184,7 +184,7 @@ def _group(tx: Tx, kind: RecordKind, request: PlanRequest, records: dict[str, Re
         if id in request.ids[:position]:
             raise Invalid(field, f"{id} is {'the survivor' if id == request.survivor_id else 'given twice'}")
         if id not in records:
-            survivor = reads.survivors(tx, [id]).get(id)
+            survivor = aliases.survivors(tx, [id]).get(id)
             raise Invalid(field, f"{id} was merged into {survivor}" if survivor else f"there is no {kind.name} {id}")
     return Group(kind, [records[id] for id in request.ids])
 
@@ -203,7 +203,7 @@ def _check_choices(group: Group, choices: dict[str, str]) -> None:
 def _draft(planned: Planned, choices: dict[str, str], batch_id: str | None) -> Row:
     preview = planned.preview
     if batch_id:  # One group that is too large must not keep the rest from being planned.
-        preview = sizes.fitted(planned.group.kind, preview, choices)
+        preview = sizes.cut_to_fit(planned.group.kind, preview, choices)
     else:
         sizes.refuse_if_too_large(preview, choices)
     return {
@@ -219,6 +219,6 @@ def _draft(planned: Planned, choices: dict[str, str], batch_id: str | None) -> R
 
 
 def _plan(row: Row) -> Plan:
-    """The first release stored plans of any size."""
-    preview = sizes.fitted(KINDS[row["kind"]], Preview.model_validate(row["preview"]), row["choices"])
+    """Release 0.1 stored plans of any size, so one may have to be cut to fit a reply."""
+    preview = sizes.cut_to_fit(KINDS[row["kind"]], Preview.model_validate(row["preview"]), row["choices"])
     return Plan.model_validate(row | dict(preview))

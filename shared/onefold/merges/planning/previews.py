@@ -1,4 +1,4 @@
-"""For a person who is still choosing, or who may only look: a plan that is not stored, and the one it would redo."""
+"""What the console needs while a person is still choosing: a plan that is not stored, and any earlier failed one."""
 
 from onefold.db.conditions import in_workspace, without_index
 from onefold.errors import found
@@ -13,9 +13,10 @@ from onefold.runtime import Tx
 
 
 def preview_plan(tx: Tx, request: PlanRequest, redoing: Plan | None = None) -> Planned:
-    """It has the fingerprint that a stored plan of the same request would have. Each choice names one of its ids.
+    """Plans without storing anything. The fingerprint is the one that a stored plan of the same request would have.
 
-    If it is `redoing` a plan, it also has the blockers that refreshing that plan would give.
+    The caller has checked that each choice names a participant. If the preview is `redoing` a stored plan, it has the
+    blockers that refreshing that plan would give.
     """
     kind = kind_of(request.survivor_id)
     records = reads.load(tx, kind, request.ids)
@@ -26,7 +27,7 @@ def preview_plan(tx: Tx, request: PlanRequest, redoing: Plan | None = None) -> P
 
 
 def failed_plan_of(tx: Tx, ids: list[str]) -> Plan | None:
-    """The plan of just these records whose merge failed, and which still waits for someone to see to it."""
+    """The open plan of exactly these records, if its latest attempt failed."""
     id = tx.value(
         f"""SELECT p.id FROM onefold.merge_participants JOIN onefold.merge_plans p ON p.id = plan_id
             WHERE record_id = %(first)s AND {without_index(in_workspace("p"))}

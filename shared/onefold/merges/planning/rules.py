@@ -1,4 +1,4 @@
-"""A workspace's standing answer to which value wins, for each field that has no explicit choice."""
+"""A workspace's survivorship rules, which say whose value wins in each field for which a plan makes no choice."""
 
 from pydantic import Field
 

@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 MAX_PLAN_BYTES = 4_000_000
 MAX_GROWTH_BY_ESCAPING = 3  # The two bytes of "é" become the six of "\u00e9".
-PORTION_BYTES = 250_000
+CHUNK_BYTES = 250_000
 NAME_LENGTH = 100
 
 TOO_LARGE = "The plan is over the limit of 4 MB. Merge fewer of these records at a time."
@@ -31,8 +31,8 @@ def refuse_if_too_large(preview: Preview, choices: dict[str, str]) -> None:
         raise Invalid("absorbed_ids", TOO_LARGE, code="plan_too_large")
 
 
-def fitted(kind: RecordKind, preview: Preview, choices: dict[str, str]) -> Preview:
-    """For a plan that cannot be refused. One that is too large is cut down to its records' names, and is blocked."""
+def cut_to_fit(kind: RecordKind, preview: Preview, choices: dict[str, str]) -> Preview:
+    """Cuts a plan that is too large down to its records' names, and blocks it. This is for where a 422 is no option."""
     if not is_too_large(preview, choices):
         return preview
 
@@ -50,15 +50,15 @@ def fitted(kind: RecordKind, preview: Preview, choices: dict[str, str]) -> Previ
     )
 
 
-def in_portions(items: Iterable[T], at_most: int) -> Iterator[list[T]]:
+def in_chunks(items: Iterable[T], at_most: int) -> Iterator[list[T]]:
     """Splits the items into lists that are limited by count and by size. With no items, there is one empty list."""
-    portion: list[T] = []
+    chunk: list[T] = []
     size = 0
     for item in items:
         item_size = len(to_json(item))
-        if portion and (len(portion) == at_most or size + item_size > PORTION_BYTES):
-            yield portion
-            portion, size = [], 0
-        portion.append(item)
+        if chunk and (len(chunk) == at_most or size + item_size > CHUNK_BYTES):
+            yield chunk
+            chunk, size = [], 0
+        chunk.append(item)
         size += item_size
-    yield portion
+    yield chunk

@@ -17,7 +17,7 @@ Rule = Literal["survivor", "newest", "oldest", "longest"]
 
 OPT_OUT = "email_opt_out"
 
-UNITED = values.WITHOUT_REPEATS | {"organizations": links.united}
+LIST_FIELDS = values.WITHOUT_REPEATS | {"organizations": links.united}
 """The fields that keep every participant's values, each with the function that removes repeats."""
 
 
@@ -30,7 +30,7 @@ class Survivor:
     dropped: list[DroppedValue] = field(default_factory=list)
 
 
-class Held(NamedTuple):
+class FieldValue(NamedTuple):
     """One record's value of a field. These sort by when they were set, and then by when their records were created."""
 
     set_at: datetime
@@ -40,38 +40,38 @@ class Held(NamedTuple):
 
 def holds_one_value(kind: RecordKind, name: str) -> bool:
     """Whether a choice or a rule can decide this field."""
-    return name.startswith(CUSTOM) or (name in kind.fields and name not in UNITED and name != "custom")
+    return name.startswith(CUSTOM) or (name in kind.fields and name not in LIST_FIELDS and name != "custom")
 
 
-def work_out(group: Group, choices: dict[str, str], rules: dict[str, Rule], times: dict[str, Any]) -> Survivor:
+def survivor_of(group: Group, choices: dict[str, str], rules: dict[str, Rule], times: dict[str, Any]) -> Survivor:
     """`times` has the stored `field_times` of each record that has any."""
     survivor = Survivor()
 
-    def held_by(record: Record, name: str) -> Held:
+    def value_of(record: Record, name: str) -> FieldValue:
         set_at = field_times.time_of(record, times.get(record["id"], {}), name)
-        return Held(set_at, record["id"], _value(group, record, name))
+        return FieldValue(set_at, record["id"], _value(group, record, name))
 
     def pick(name: str) -> Any:
-        held = {record["id"]: held_by(record, name) for record in group.records}
-        holders = [each for each in held.values() if not values.is_blank(each.value)]
-        if not holders and name not in choices:  # All are blank, but a custom "" or [] need not become null.
-            return next((each.value for each in held.values() if each.value is not None), None)
-        holders.sort(key=lambda each: (each.record_id == group.survivor_id, each), reverse=True)
+        by_id = {record["id"]: value_of(record, name) for record in group.records}
+        candidates = [each for each in by_id.values() if not values.is_blank(each.value)]
+        if not candidates and name not in choices:  # All are blank, but a custom "" or [] need not become null.
+            return next((each.value for each in by_id.values() if each.value is not None), None)
+        candidates.sort(key=lambda each: (each.record_id == group.survivor_id, each), reverse=True)
         rule = rules.get(name, "survivor")
-        winner, reason = (held[choices[name]], "choice") if name in choices else _winner(group, name, holders, rule)
-        losers = [each for each in holders if each is not winner and not _is_kept(name, each.value, winner.value)]
+        winner, reason = (by_id[choices[name]], "choice") if name in choices else _winner(group, name, candidates, rule)
+        losers = [each for each in candidates if each is not winner and not _is_kept(name, each.value, winner.value)]
         if losers:
-            _note_conflict(survivor, name, holders, losers, winner, reason)
+            _note_conflict(survivor, name, candidates, losers, winner, reason)
         # Where several records agree on the value, it gets the time by which the rule would favour it.
-        agreeing = [each.set_at for each in holders if each not in losers]
+        agreeing = [each.set_at for each in candidates if each not in losers]
         set_at = (min if rule == "oldest" else max)(agreeing, default=winner.set_at)
-        if name != OPT_OUT and set_at != held[group.survivor_id].set_at:
+        if name != OPT_OUT and set_at != by_id[group.survivor_id].set_at:
             survivor.set_at[name] = set_at
         return winner.value
 
     for name in group.kind.fields:
-        if name in UNITED:
-            survivor.fields[name] = UNITED[name]([item for record in group.records for item in record[name]])
+        if name in LIST_FIELDS:
+            survivor.fields[name] = LIST_FIELDS[name]([item for record in group.records for item in record[name]])
         elif name == "custom":
             keys = values.unique(key for record in group.records for key in record["custom"])
             survivor.fields[name] = {key: pick(CUSTOM + key) for key in keys}
@@ -89,27 +89,27 @@ def _value(group: Group, record: Record, name: str) -> Any:
     return record[name]
 
 
-def _winner(group: Group, name: str, holders: list[Held], rule: Rule) -> tuple[Held, str]:
-    """The value that stays, and why. `holders` has the survivor's first, and then the newest."""
+def _winner(group: Group, name: str, candidates: list[FieldValue], rule: Rule) -> tuple[FieldValue, str]:
+    """The value that stays, and why. `candidates` has the survivor's first, and then the newest."""
     if name == OPT_OUT:
-        return max(holders, key=lambda each: each.value), "opt_out"
-    winner = _by_rule(holders, rule)
+        return max(candidates, key=lambda each: each.value), "opt_out"
+    winner = _by_rule(candidates, rule)
     reason = "newest" if rule == "survivor" and winner.record_id != group.survivor_id else rule
-    if fuller := [each for each in holders if values.adds_the_year(name, winner.value, each.value)]:
-        winner = _by_rule(fuller, rule)
+    if with_year := [each for each in candidates if values.adds_the_year(name, winner.value, each.value)]:
+        winner = _by_rule(with_year, rule)
     return winner, reason
 
 
-def _by_rule(holders: list[Held], rule: Rule) -> Held:
+def _by_rule(candidates: list[FieldValue], rule: Rule) -> FieldValue:
     match rule:
         case "newest":
-            return max(holders)
+            return max(candidates)
         case "oldest":
-            return min(holders)
+            return min(candidates)
         case "longest":
-            return max(holders, key=lambda each: _length(each.value))
+            return max(candidates, key=lambda each: _length(each.value))
         case "survivor":
-            return holders[0]
+            return candidates[0]
 
 
 def _is_kept(name: str, value: Any, result: Any) -> bool:
@@ -117,13 +117,13 @@ def _is_kept(name: str, value: Any, result: Any) -> bool:
 
 
 def _note_conflict(
-    survivor: Survivor, name: str, holders: list[Held], losers: list[Held], winner: Held, why: Any
+    survivor: Survivor, name: str, candidates: list[FieldValue], losers: list[FieldValue], winner: FieldValue, why: Any
 ) -> None:
-    def candidate(held: Held) -> Candidate:
-        return Candidate(record_id=held.record_id, value=held.value)
+    def candidate(each: FieldValue) -> Candidate:
+        return Candidate(record_id=each.record_id, value=each.value)
 
-    candidates = [candidate(each) for each in holders]
-    survivor.conflicts.append(Conflict(field=name, candidates=candidates, winner=candidate(winner), decided_by=why))
+    listed = [candidate(each) for each in candidates]
+    survivor.conflicts.append(Conflict(field=name, candidates=listed, winner=candidate(winner), decided_by=why))
     survivor.dropped += (DroppedValue(field=name, record_id=each.record_id, value=each.value) for each in losers)
 
 

@@ -1,6 +1,11 @@
-"""Applications: everything that points at records takes part in a merge through this one mechanism."""
+"""Relations: everything that points at records takes part in a merge through the one interface in `base`.
 
-from onefold.merges.relations.base import Application, Survey
+`holds` and `not_duplicates` can block a merge. `links` moves memberships and child organizations. `tables` moves the
+rows of notes, tasks and the user's own tables, and asks `collisions` about any that would break a key. `checks` lets
+the user's own functions refuse.
+"""
+
+from onefold.merges.relations.base import Relation, Survey
 from onefold.merges.relations.checks import Check
 from onefold.merges.relations.holds import Holds
 from onefold.merges.relations.links import Children, ContactMemberships, Members
@@ -11,10 +16,10 @@ from onefold.records.kinds import CONTACT, RecordKind
 from onefold.records.references import Reference
 from onefold.runtime import Tx
 
-__all__ = ["Application", "Survey", "applications_for"]
+__all__ = ["Relation", "Survey", "relations_for"]
 
 
-def applications_for(tx: Tx, kind: RecordKind, references: list[Reference], checks: list[str]) -> list[Application]:
+def relations_for(tx: Tx, kind: RecordKind, references: list[Reference], checks: list[str]) -> list[Relation]:
     ours = [
         Table(each.plural, Reference(0, f"onefold.{each.plural}", (kind.column,)), ("id",)) for each in (NOTE, TASK)
     ]

@@ -1,4 +1,4 @@
-"""What every application is asked."""
+"""The interface of a relation, with its methods in the order that a merge calls them."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,21 +13,21 @@ from onefold.runtime import Tx
 
 @dataclass
 class Survey:
-    """An application's rows that point at the participants, and what merging would do to them."""
+    """A relation's rows that point at the participants, and what merging would do to them."""
 
     identity: Any = None
     """Differs whenever a row is added, removed or pointed at another participant. It goes into the fingerprint."""
     moved: int = 0
     dropped: dict[Any, Row] = field(default_factory=dict)
-    """The contents of each row that will go, by whatever the application finds it again with."""
+    """The contents of each row that will be dropped, under a key by which the relation can find it again."""
     blockers: list[Blocker] = field(default_factory=list)
     dropped_values: list[DroppedValue] = field(default_factory=list)
-    """What is lost with those rows, where the participants' own fields do not show it."""
+    """The values that are lost with those rows, if the participants' own fields do not show them."""
     not_duplicates: list[NotDuplicate] = field(default_factory=list)
 
 
-class Application:
-    """Owns data that points at records. It lists what it would move, accepts or refuses, and does its part."""
+class Relation:
+    """One sort of data that points at records. It says what a merge would move, may refuse, and then moves it."""
 
     name: str
 
@@ -38,11 +38,12 @@ class Application:
     def survey(self, tx: Tx, group: Group, rows: list[Row]) -> Survey:
         return Survey()
 
-    def shown(self, dropped_row: Row) -> Row:
+    def visible_part(self, dropped_row: Row) -> Row:
         """The part of a dropped row that plans and the audit log may hold."""
         return dropped_row
 
     def refusal(self, tx: Tx, group: Group) -> str | None:
+        """The reason why the group must not be merged, if there is one."""
         return None
 
     def apply(self, tx: Tx, group: Group, survey: Survey, merge_id: str) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import psycopg
 
 from onefold.merges.group import Group
-from onefold.merges.relations.base import Application
+from onefold.merges.relations.base import Relation
 from onefold.records.references import escaped
 from onefold.runtime import Tx
 
@@ -13,11 +13,11 @@ REGISTERED_CHECKS = "SELECT function_name FROM onefold.merge_checks ORDER BY 1"
 
 
 @dataclass
-class Check(Application):
+class Check(Relation):
     name: str
 
     def refusal(self, tx: Tx, group: Group) -> str | None:
-        """A function that fails, or is gone, has not accepted."""
+        """A function that fails, or no longer exists, refuses too."""
         call = f"SELECT {escaped(self.name)}(%(kind)s::text, %(survivor)s::text, %(absorbed)s::text[])::text"
         try:
             with tx.savepoint():

@@ -10,9 +10,9 @@ from onefold.merges.relations.base import Survey
 from onefold.records.references import Reference, escaped, is_readable
 from onefold.runtime import Tx
 
-# Where a row lies. It needs no primary key, and holds for as long as the row is locked.
-PLACE = "t.tableoid || ' ' || t.ctid"
-AT_PLACES = f"t.ctid = ANY(%(ctids)s::tid[]) AND {PLACE} IN (SELECT unnest(%(places)s::text[]))"
+# A row's physical location identifies it even in a table with no primary key, and stays the same while it is locked.
+LOCATION = "t.tableoid || ' ' || t.ctid"
+AT_LOCATIONS = f"t.ctid = ANY(%(ctids)s::tid[]) AND {LOCATION} IN (SELECT unnest(%(locations)s::text[]))"
 
 
 def survivors_value(column: str) -> str:
@@ -34,26 +34,29 @@ class Key:
         return f"the {'exclusion constraint' if self.operators else 'unique key'} {self.name}"
 
     def clashes_among(self, rows: str) -> str:
-        """SQL for the places of each set of these rows of which only one can stay."""
+        """SQL for the clashes among these rows. A clash is the locations of some rows, of which only one can stay."""
         constrained, values = f"({rows}) merged WHERE {escaped(self.applies)}", escaped(", ".join(self.expressions))
         if not self.operators:
-            return f"SELECT array_agg(onefold_place) FROM {constrained} GROUP BY {values} HAVING count(*) > 1"
+            return f"SELECT array_agg(onefold_location) FROM {constrained} GROUP BY {values} HAVING count(*) > 1"
         names = [f"onefold_{number}" for number, _ in enumerate(self.expressions)]
         tests = " AND ".join(map("({}) {} one.{}".format, self.expressions, self.operators, names))
         # Each row looks up its own clashes, which lets the constraint's index spare it a comparison with every other.
-        return f"""SELECT ARRAY[one.place, other.onefold_place]
-                   FROM (SELECT onefold_place, {values} FROM {constrained}) one (place, {", ".join(names)}), LATERAL (
-                       SELECT onefold_place FROM {constrained} AND {escaped(tests)} OFFSET 0
-                   ) other WHERE one.place < other.onefold_place"""
+        return f"""SELECT ARRAY[one.location, other.onefold_location]
+                   FROM (SELECT onefold_location, {values} FROM {constrained}) one (location, {", ".join(names)}),
+                   LATERAL (
+                       SELECT onefold_location FROM {constrained} AND {escaped(tests)} OFFSET 0
+                   ) other WHERE one.location < other.onefold_location"""
 
 
 @dataclass
 class Collisions:
+    """One table's keys, and its policy: `keep` and `by_column` are as they were given to `register_policy`."""
+
     reference: Reference
     keys: list[Key]
     plain_columns: list[str]
     generated_columns: list[str]
-    """Each as SQL that works it out from the plain ones."""
+    """For each generated column, SQL that computes it from the plain ones."""
     keep: str | None
     by_column: str | None
     has_by_column: bool
@@ -69,14 +72,14 @@ class Collisions:
             return
         obstacle = "No policy is registered to say which row stays."
         if excluded := [(key, found) for key, found in clashes if key.operators]:
-            # A policy chooses between two rows for one thing, and rows that only overlap are two things.
+            # A policy chooses between duplicates. Rows that only overlap, like two bookings, are not duplicates.
             clashes, obstacle = excluded, "Change or remove one of them."
         elif self.by_column and not self.has_by_column:
             obstacle = f"Its policy goes by the column {self.by_column}, which is gone. Register the policy again."
         elif self.keep:
-            losers = self._losers(tx, group, [places for _, found in clashes for places in found])
-            if not (obstacle := self._cannot_drop(tx, [row["place"] for row in losers])):
-                survey.dropped = {row["place"]: row["contents"] for row in losers}
+            losers = self._losers(tx, group, [locations for _, found in clashes for locations in found])
+            if not (obstacle := self._cannot_drop(tx, [row["location"] for row in losers])):
+                survey.dropped = {row["location"]: row["contents"] for row in losers}
                 survey.moved -= sum(row["moves"] for row in losers)
                 return
         for key, _ in clashes:
@@ -86,7 +89,7 @@ class Collisions:
             )
 
     def drop(self, tx: Tx, survey: Survey) -> None:
-        tx.run(f"DELETE FROM {self.reference.table} t WHERE {AT_PLACES}", **_places(list(survey.dropped)))
+        tx.run(f"DELETE FROM {self.reference.table} t WHERE {AT_LOCATIONS}", **_locations(list(survey.dropped)))
 
     def _clashes(self, tx: Tx, group: Group, key: Key) -> list[list[str]]:
         columns = ", ".join(
@@ -94,7 +97,7 @@ class Collisions:
             for each in self.plain_columns
         )
         merged = f"""SELECT {escaped(", ".join(("*", *self.generated_columns)))} FROM (
-                         SELECT {PLACE} AS onefold_place, t.tableoid, {columns}
+                         SELECT {LOCATION} AS onefold_location, t.tableoid, {columns}
                          FROM {self.reference.table} t WHERE {self.reference.points_at("ids")}
                      ) moved"""
         return tx.column(key.clashes_among(merged), **group.parameters)
@@ -102,39 +105,39 @@ class Collisions:
     def _losers(self, tx: Tx, group: Group, clashes: list[list[str]]) -> list[Row]:
         """Goes through the rows from the most preferred, and keeps each that clashes with none already kept."""
         clashes_of = defaultdict(set)
-        for number, places in enumerate(clashes):
-            for place in places:
-                clashes_of[place].add(number)
-        losers, settled = [], set[int]()
+        for number, locations in enumerate(clashes):
+            for location in locations:
+                clashes_of[location].add(number)
+        losers, decided = [], set[int]()
         for row in self._by_preference(tx, group, list(clashes_of)):
-            if settled.isdisjoint(clashes_of[row["place"]]):
-                settled |= clashes_of[row["place"]]
+            if decided.isdisjoint(clashes_of[row["location"]]):
+                decided |= clashes_of[row["location"]]
             else:
                 losers.append(row)
         return losers
 
-    def _by_preference(self, tx: Tx, group: Group, places: list[str]) -> list[Row]:
+    def _by_preference(self, tx: Tx, group: Group, locations: list[str]) -> list[Row]:
         """Each value is read as text, which keeps every digit of a number."""
         moves = f"{self.reference.points_at('absorbed')} IS TRUE"
         column = f"t.{escaped(self.by_column or '')}"
         first = {"survivor": moves, "absorbed": f"{moves} DESC", "highest": f"{column} DESC", "lowest": column}
         return tx.rows(
-            f"""SELECT {PLACE} AS place, {moves} AS moves,
+            f"""SELECT {LOCATION} AS location, {moves} AS moves,
                        (SELECT json_object_agg(key, value) FROM json_each_text(to_json(t.*))) AS contents
-                FROM {self.reference.table} t WHERE {AT_PLACES}
+                FROM {self.reference.table} t WHERE {AT_LOCATIONS}
                 ORDER BY {first[self.keep or ""]} NULLS LAST, {moves}, ROW(t.*)::text""",
             **group.parameters,
-            **_places(places),
+            **_locations(locations),
         )
 
-    def _cannot_drop(self, tx: Tx, places: list[str]) -> str:
+    def _cannot_drop(self, tx: Tx, locations: list[str]) -> str:
         """A dropped row must take no others with it, as it would through ON DELETE CASCADE."""
         if not self.may_delete:
             return "Onefold has no grant to delete from the table."
         for child in tx.rows(CHILD_TABLES, oid=self.reference.oid):
             joined = f"{escaped(child['name'])} c JOIN {self.reference.table} t ON {escaped(child['joins_on'])}"
             if not child["readable"] or tx.value(
-                f"SELECT true FROM {joined} WHERE {AT_PLACES} LIMIT 1", **_places(places)
+                f"SELECT true FROM {joined} WHERE {AT_LOCATIONS} LIMIT 1", **_locations(locations)
             ):
                 return f"Rows of {child['name']} may depend on a row that the policy would drop."
         return ""
@@ -146,8 +149,8 @@ def collisions_from(reference: Reference, found: Row) -> Collisions | None:
     return Collisions(reference, keys, **found) if keys else None
 
 
-def _places(places: list[str]) -> dict[str, list[str]]:
-    return {"places": places, "ctids": [place.split()[1] for place in places]}
+def _locations(locations: list[str]) -> dict[str, list[str]]:
+    return {"locations": locations, "ctids": [location.split()[1] for location in locations]}
 
 
 _KEYS = """

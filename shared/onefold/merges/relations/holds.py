@@ -3,12 +3,12 @@
 from onefold.db import Row
 from onefold.merges.group import Group
 from onefold.merges.models import Blocker
-from onefold.merges.relations.base import Application, Survey
+from onefold.merges.relations.base import Relation, Survey
 from onefold.records.kinds import RecordKind
 from onefold.runtime import Tx
 
 
-class Holds(Application):
+class Holds(Relation):
     name = "holds"
 
     def query(self, kind: RecordKind) -> str:

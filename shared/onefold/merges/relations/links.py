@@ -1,4 +1,4 @@
-"""Memberships and child organizations. These rows are also fields of records, so they move on the one write path."""
+"""Memberships and child organizations. These rows are also fields of records, so they move by `records.writes`."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -7,14 +7,14 @@ from onefold.db import Row
 from onefold.errors import Conflict
 from onefold.merges.group import Group
 from onefold.merges.models import DroppedValue
-from onefold.merges.relations.base import Application, Survey
+from onefold.merges.relations.base import Relation, Survey
 from onefold.records import writes
 from onefold.records.kinds import CONTACT, ORGANIZATION, RecordKind
 from onefold.runtime import Tx
 
 
-class ContactMemberships(Application):
-    """They are part of each participant's contents, and writing the survivor is what moves them."""
+class ContactMemberships(Relation):
+    """When contacts merge. Memberships are one of a contact's fields, so writing the survivor is what moves them."""
 
     name = "memberships"
 
@@ -27,7 +27,9 @@ class ContactMemberships(Application):
         return _collapse(links, group, moving="contact_id", other="organization_id")
 
 
-class Members(Application):
+class Members(Relation):
+    """When organizations merge. Each member whose link moves gets a new version and an event."""
+
     name = "memberships"
 
     def query(self, kind: RecordKind) -> str:
@@ -46,7 +48,7 @@ class Members(Application):
             raise Conflict(f"Changed since the plan was made: {self.name}.", code="stale")
 
 
-class Children(Application):
+class Children(Relation):
     name = "child organizations"
 
     def query(self, kind: RecordKind) -> str:
@@ -77,7 +79,7 @@ def _lost_roles(links: Iterable[Row]) -> Iterator[DroppedValue]:
 
 
 def _collapse(links: Iterable[Row], group: Group, *, moving: str, other: str) -> Survey:
-    """Of the links with one other end, the first stays. They come with the survivor's first."""
+    """Of several links to the same `other` record, only the first stays. The survivor's links must come first."""
     survey, linked = Survey(), set()
     for link in links:
         if link[other] in linked:

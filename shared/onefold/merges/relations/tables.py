@@ -7,7 +7,7 @@ from psycopg.types.json import Json
 from onefold.db import Row
 from onefold.merges.group import Group
 from onefold.merges.models import Blocker
-from onefold.merges.relations.base import Application, Survey
+from onefold.merges.relations.base import Relation, Survey
 from onefold.merges.relations.collisions import COLLISIONS, Collisions, collisions_from, survivors_value
 from onefold.records.kinds import RecordKind
 from onefold.records.references import Reference, escaped
@@ -15,7 +15,7 @@ from onefold.runtime import Tx
 
 
 @dataclass
-class Table(Application):
+class Table(Relation):
     name: str
     reference: Reference
     primary_key: tuple[str, ...]
@@ -44,7 +44,7 @@ class Table(Application):
             survey.identity = [self.fingerprint_secret, survey.identity]
         return survey
 
-    def shown(self, dropped_row: Row) -> Row:
+    def visible_part(self, dropped_row: Row) -> Row:
         """Its primary key or, without one, the columns that point at records. The rest may be a password's hash."""
         return {name: dropped_row[name] for name in map(_unquoted, self.primary_key or self.reference.columns)}
 
@@ -67,7 +67,10 @@ class Table(Application):
         return f"UPDATE {self.reference.table} t SET {assignments} WHERE {self.reference.points_at('absorbed')}"
 
     def _identity(self) -> str:
-        """A row's key, and which participants it points at. Its other ends are left to their own merges."""
+        """SQL for a row's key and the participants that it points at.
+
+        Its links to other records are left out, so that merging those does not make this plan stale.
+        """
         if not self.primary_key:
             return "t.*"
         ends = (f"array_position(%(ids)s::text[], t.{escaped(each)}::text)" for each in self.reference.columns)
@@ -108,7 +111,7 @@ def user_tables(tx: Tx, references: list[Reference]) -> list[Table]:
 
 
 def forget_dropped_tables(tx: Tx) -> None:
-    """A registration outlives its table as a bare number, which in a restored backup may be another table's."""
+    """A dropped table's registrations keep its oid, which after a restore could come to mean another table."""
     for registrations in "registered_columns", "collision_policies":
         tx.run(f"DELETE FROM onefold.{registrations} WHERE NOT EXISTS (SELECT FROM pg_class WHERE oid = table_id)")
 

@@ -1,4 +1,4 @@
-"""The last step of a merge: aliases, audit entries, events and the outcome."""
+"""Records that a merge succeeded, as its last step: audit entries, events, aliases and the outcome."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -11,6 +11,7 @@ from onefold.merges.models import Outcome
 from onefold.merges.planning import sizes
 from onefold.merges.planning.planner import Planned
 from onefold.merges.planning.survivorship import OPT_OUT
+from onefold.records import aliases
 from onefold.records.store import Change
 from onefold.runtime import Tx
 
@@ -19,7 +20,9 @@ DROPPED_ROWS_PER_AUDIT_ENTRY = 1000
 
 def record_success(tx: Tx, merge_id: str, plan: Row, planned: Planned, changes: list[Change]) -> None:
     group = planned.group
-    entries = [(action, group.survivor_id, {"merge_id": merge_id} | more) for action, more in _audited(plan, planned)]
+    entries = [
+        (action, group.survivor_id, {"merge_id": merge_id} | more) for action, more in _audit_entries(plan, planned)
+    ]
     audit_id, *_ = audit.record_all(tx, [*entries, *(change.audit_entry(group.kind) for change in changes)])
 
     # The merge comes first, so that a receiver can move its own rows before it hears of the deletions.
@@ -37,33 +40,28 @@ def record_success(tx: Tx, merge_id: str, plan: Row, planned: Planned, changes: 
     tx.run(_SUCCEED, merge_id=merge_id, plan_id=plan["id"], outcome=Json(outcome), **group.parameters)
 
 
-_SUCCEED = """
-    WITH new_aliases AS (
-        INSERT INTO onefold.aliases (id, workspace_id, record_id, merge_id, created_at)
-        SELECT unnest(%(absorbed)s::text[]), %(workspace)s, %(survivor)s, %(merge_id)s, %(now)s
-    ), earlier_aliases AS (
-        UPDATE onefold.aliases SET record_id = %(survivor)s WHERE record_id = ANY(%(absorbed)s)
-    ), plan AS (
+_SUCCEED = f"""
+    WITH {aliases.SAVE}, plan AS (
         UPDATE onefold.merge_plans SET status = 'executed' WHERE id = %(plan_id)s
     )
     UPDATE onefold.merges SET status = 'succeeded', outcome = %(outcome)s, finished_at = %(now)s WHERE id = %(merge_id)s
 """
 
 
-def _audited(plan: Row, planned: Planned) -> Iterator[tuple[str, dict[str, Any]]]:
+def _audit_entries(plan: Row, planned: Planned) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each action with its details. Dropped rows are spread over entries, so that each still fits in a reply."""
     records = planned.group.records
     rows = (
-        {"table": application.name, "row": application.shown(row)}
-        for application, survey in planned.surveys
+        {"table": relation.name, "row": relation.visible_part(row)}
+        for relation, survey in planned.surveys
         for row in survey.dropped.values()
     )
-    first, *rest = sizes.in_portions(rows, DROPPED_ROWS_PER_AUDIT_ENTRY)
+    first, *rest = sizes.in_chunks(rows, DROPPED_ROWS_PER_AUDIT_ENTRY)
     approval = {name: plan[name] for name in ("approved_by", "executed_by", "absorbed_ids", "choices", "fingerprint")}
     if decisions := planned.preview.not_duplicates:
         approval["not_duplicates"] = decisions
     yield "merge.succeeded", {"plan_id": plan["id"], **approval, "participants": records, "dropped_rows": first}
-    for portion in rest:
-        yield "merge.snapshot_continued", {"dropped_rows": portion}
+    for chunk in rest:
+        yield "merge.snapshot_continued", {"dropped_rows": chunk}
     if any(record.get(OPT_OUT) for record in records) and not planned.fields[OPT_OUT]:
         yield "merge.opt_out_overridden", {"approved_by": plan["approved_by"]}

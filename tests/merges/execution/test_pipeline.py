@@ -4,6 +4,9 @@ import psycopg
 import pytest
 
 from onefold.db.queries import ROWS_WORTH_A_COPY
+from onefold.merges.execution.failures import Stage
+from onefold.merges.execution.pipeline import StageFailed
+from tests.support.merges import pipelined_transaction
 
 SAVE = "INSERT INTO onefold.numbers VALUES (60 / %(n)s)"
 
@@ -15,22 +18,21 @@ def saved(sql):
 
 
 def test_replies_can_be_read_late_and_in_any_order_and_nothing_shows_before_the_commit(runtime, saved):
-    with runtime.transaction(pipelined=True) as tx:
-        before = tx.ask("SELECT n FROM onefold.numbers")
+    with pipelined_transaction(runtime) as tx:
+        before = tx.rows_later("SELECT n FROM onefold.numbers")
         tx.run(SAVE, n=1)
-        after = tx.ask("SELECT n FROM onefold.numbers")
+        after = tx.rows_later("SELECT n FROM onefold.numbers")
         assert (after(), before(), saved()) == ([{"n": 60}], [], [])
     assert saved() == [60]
 
 
 def test_an_error_anywhere_undoes_everything_and_names_its_own_stage(runtime, saved):
-    choose, senders = random.Random(1), []
+    choose = random.Random(1)
 
     def work(failing):
-        with runtime.transaction(pipelined=True) as tx:
-            senders.append(tx.sender)
+        with pipelined_transaction(runtime) as tx:
             for stage in range(12):
-                tx.sender.stage = stage
+                tx.begin_stage("merge_1", Stage(stage))
                 tx.run(SAVE, n=stage - failing)
                 match choose.randrange(8):
                     case 0:
@@ -45,37 +47,34 @@ def test_an_error_anywhere_undoes_everything_and_names_its_own_stage(runtime, sa
 
     for _ in range(100):  # On one connection, which prepares the statements that it sees often.
         failing = choose.randrange(12)
-        with pytest.raises(psycopg.errors.DivisionByZero):
+        with pytest.raises(StageFailed) as failed:
             work(failing)
-        assert senders[-1].stage == failing
+        assert (type(failed.value.error), failed.value.stage.step) == (psycopg.errors.DivisionByZero, failing)
     assert saved() == []
 
 
 def test_a_value_that_cannot_be_sent_is_not_blamed_on_an_earlier_stage(runtime, saved):
-    senders = []
-
     def work():
-        with runtime.transaction(pipelined=True) as tx:
-            senders.append(tx.sender)
+        with pipelined_transaction(runtime) as tx:
             tx.run(SAVE, n=1)
-            tx.sender.stage = "later"
+            tx.begin_stage("merge_1", Stage("later"))
             tx.run("SELECT %(text)s::text", text="\0")
 
-    with pytest.raises(psycopg.DataError):
+    with pytest.raises(StageFailed) as failed:
         work()
-    assert (senders[0].stage, saved()) == ("later", [])
+    assert (type(failed.value.error), failed.value.stage.step, saved()) == (psycopg.DataError, "later", [])
 
 
 def test_large_statements_and_large_replies_do_not_wait_for_each_other(runtime):
     text = "x" * 2_000_000
-    with runtime.transaction(pipelined=True) as tx:
-        replies = [tx.ask("SELECT %(text)s::text AS text", text=text) for _ in range(3)]
+    with pipelined_transaction(runtime) as tx:
+        replies = [tx.rows_later("SELECT %(text)s::text AS text", text=text) for _ in range(3)]
         assert [reply() == [{"text": text}] for reply in replies] == [True] * 3
 
 
 def test_a_block_that_raises_commits_nothing(runtime, saved):
     def work():
-        with runtime.transaction(pipelined=True) as tx:
+        with pipelined_transaction(runtime) as tx:
             tx.run(SAVE, n=1)
             raise ValueError("Changed our mind")
 
@@ -86,7 +85,7 @@ def test_a_block_that_raises_commits_nothing(runtime, saved):
 
 def test_a_refused_commit_raises_and_nudges_nobody(runtime, saved):
     def work():
-        with runtime.transaction(pipelined=True) as tx:
+        with pipelined_transaction(runtime) as tx:
             tx.insert("numbers", [{"n": 1}, {"n": 1}])
             tx.nudge("route")
 
@@ -96,9 +95,25 @@ def test_a_refused_commit_raises_and_nudges_nobody(runtime, saved):
 
 
 def test_a_savepoint_undoes_only_its_own_block(runtime, saved):
-    with runtime.transaction(pipelined=True) as tx:
+    with pipelined_transaction(runtime) as tx:
         tx.run(SAVE, n=1)
         with pytest.raises(psycopg.errors.DivisionByZero), tx.savepoint():
             tx.run(SAVE, n=0)
         tx.run(SAVE, n=2)
     assert saved() == [30, 60]
+
+
+def test_a_conditional_update_says_whether_it_applied(runtime, saved):
+    with pipelined_transaction(runtime) as tx:
+        assert tx.run(SAVE, n=1) is None
+        assert tx.count("UPDATE onefold.numbers SET n = 1 WHERE false") == 0
+        assert tx.count("UPDATE onefold.numbers SET n = 1") == 1
+
+
+@pytest.mark.parametrize("count", [1, ROWS_WORTH_A_COPY])
+def test_rows_can_be_inserted_between_other_statements(runtime, saved, count):
+    with pipelined_transaction(runtime) as tx:
+        tx.run(SAVE, n=-1)
+        tx.insert("numbers", [{"n": n} for n in range(count)])
+        tx.run("UPDATE onefold.numbers SET n = n + 1")
+    assert saved() == [-59, *range(1, count + 1)]

@@ -1,0 +1,64 @@
+"""Turns the error that ended a merge into the failure that users see: a code, a reason and a step."""
+
+from typing import NamedTuple
+
+import psycopg
+
+from onefold.errors import Conflict, Invalid
+from onefold.logs import log_fault
+from onefold.merges.models import Failure, FailureCode, StepName
+from onefold.runtime import Deadline
+
+OUT_OF_TIME = "The merge ran out of time."
+
+FIXED_STEPS: dict[FailureCode, StepName] = {"lock_timeout": "verify", "blocked": "verify", "stale": "verify"}
+"""These are reported under `verify` even if a later step finds them, as when it must wait for a member's lock."""
+
+
+class Refused(Exception):
+    """The merge has found a reason not to go on."""
+
+    def __init__(self, code: FailureCode, reason: str) -> None:
+        super().__init__(code)
+        self.code = code
+        self.reason = reason
+
+
+class Stage(NamedTuple):
+    """A step or a part of one. Its code and summary are reported if validation, a constraint or a trigger objects."""
+
+    step: StepName
+    code: FailureCode = "internal"
+    summary: str = "The database refused the merge"
+
+
+def failure_of(merge_id: str, stage: Stage, error: Exception, deadline: Deadline) -> Failure:
+    code, reason = _code_and_reason(merge_id, stage, error, deadline)
+    return Failure(code=code, reason=reason, step=FIXED_STEPS.get(code, stage.step))
+
+
+def _code_and_reason(merge_id: str, stage: Stage, error: Exception, deadline: Deadline) -> tuple[FailureCode, str]:
+    match error:
+        case Refused():
+            return error.code, error.reason
+        case Conflict(code="stale"):
+            return "stale", error.detail
+        case Conflict(code="blocked"):
+            return "blocked", error.detail
+        case Invalid():
+            return stage.code, f"{stage.summary}: {error.detail}"
+        case psycopg.errors.LockNotAvailable() | psycopg.errors.DeadlockDetected():
+            return "lock_timeout", "Another transaction kept a record locked for too long. Execute the plan again."
+        case psycopg.errors.QueryCanceled():
+            return "statement_timeout", "A statement of the merge ran for too long."
+        case psycopg.Error() if _is_an_objection(error):
+            return stage.code, f"{stage.summary}: {error.diag.message_primary}"
+        case psycopg.Error() if deadline.remaining() <= 0:  # Postgres disconnected, maybe with no message.
+            return "statement_timeout", OUT_OF_TIME
+    log_fault("A merge failed unexpectedly", error, merge_id=merge_id)
+    return "internal", f"The merge failed unexpectedly ({type(error).__name__}), and nothing was changed."
+
+
+def _is_an_objection(error: psycopg.Error) -> bool:
+    """Whether a constraint was violated, or a trigger used RAISE, with whatever error code."""
+    return isinstance(error, psycopg.IntegrityError) or error.diag.source_function == "exec_stmt_raise"
