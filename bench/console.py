@@ -12,7 +12,7 @@ from urllib.parse import urlencode, urlsplit
 import large_workspace
 from harness import Server, serving
 
-from onefold.console.routing import all_routes, find, url
+from onefold.console.routing import CONSOLE, find, url
 from onefold_cli.client import Client
 
 TARGET_MS = 200
@@ -89,7 +89,8 @@ def pages(api: Client) -> dict[str, str]:
 
 def require_every_page(addresses: Iterable[str]) -> None:
     timed = (find("GET", urlsplit(address).path)[0].handler.__name__ for address in addresses)
-    if missing := {name for name, route in all_routes().items() if route.method == "GET"}.difference(timed, NOT_PAGES):
+    pages = {name for name, route in CONSOLE.routes.items() if route.method == "GET"}
+    if missing := pages.difference(timed, NOT_PAGES):
         sys.exit(f"The benchmark has no address for: {', '.join(sorted(missing))}.")
 
 

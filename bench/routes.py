@@ -16,12 +16,12 @@ import large_workspace
 from harness import Server, seconds, serving
 
 from onefold.api.routes import all_endpoints
-from onefold.api.routing import Endpoint
 from onefold.db import Database
 from onefold.logs import log
 from onefold.runtime import Runtime
 from onefold.settings import Settings
 from onefold.vault import Vault
+from onefold.web.routing import Route
 from onefold.workers import SWEEPS
 from onefold_cli.host.files import DatabaseFiles
 from onefold_cli.host.folder import DataFolder
@@ -117,7 +117,7 @@ def time_backlog(api: Api) -> Figures:
 def time_routes(api: Api, receiver: Receiver) -> Figures:
     scan = api.get("/duplicate-scans")["data"][0]["id"]
 
-    def sample_request(endpoint: Endpoint) -> Callable[[], object]:
+    def sample_request(endpoint: Route) -> Callable[[], object]:
         samples = Samples(api.runtime, receiver, api)
         samples.scan = scan  # Another scan would replace the groups.
         request = samples.request(endpoint)

@@ -1,6 +1,6 @@
 """Answers the HTTP API and the console."""
 
-from onefold.api import handle
+from onefold.app import handle
 from onefold.aws.handlers import Event, lambda_handler
 from onefold.logs import log
 from onefold.runtime import Deadline, Runtime

@@ -1,4 +1,4 @@
-"""The ways in which Onefold says no. The API and the console each turn these into an answer in one place."""
+"""The errors with which Onefold refuses a request. `web.problems` gives each its HTTP status."""
 
 from typing import Any, ClassVar, TypeVar
 
@@ -63,6 +63,7 @@ class TooLarge(Refusal):
 
 
 def found(thing: T | None, noun: str, id: str) -> T:
+    """Returns the thing, or raises `NotFound` if it is None."""
     if thing is None:
         raise NotFound(noun, id)
     return thing

@@ -1,24 +1,26 @@
-"""The base of every model, and the one way in which outside data becomes one."""
+"""The base classes of every model, and `parse`, which validates all data that comes from outside."""
 
 import math
 import re
-from typing import Annotated, Any, TypeVar
+from types import UnionType
+from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
+from pydantic import BaseModel, ConfigDict, FailFast, StringConstraints, ValidationError, model_validator
 from pydantic_core import PydanticSerializationError, to_json  # noqa: TID251 (ours would write NaN as null)
 
 from onefold.errors import FieldError, Invalid
 from onefold.jsontext import MAX_DECIMAL_PLACES
 
-MAX_INPUT_DEPTH = 32  # Only a stop for the walk: custom values and filters each check their own limit.
+MAX_INPUT_DEPTH = 32  # This only bounds the recursion below. Custom values and filters have lower limits.
 MAX_ERRORS_SHOWN = 20
+MAX_OBJECT_FIELDS = 100
 
 Id = Annotated[str, StringConstraints(min_length=1, max_length=80)]
 Label = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
 
 
 class Model(BaseModel):
-    """What Onefold gives out. Columns that a model does not declare are left behind."""
+    """What Onefold gives out. Built from a row, a model ignores the columns that it does not declare."""
 
     # Schemas are built on first use, which keeps a Lambda's cold start short.
     model_config = ConfigDict(defer_build=True, json_schema_serialization_defaults_required=True)
@@ -28,6 +30,23 @@ class Input(Model):
     """What Onefold takes in. An unknown field is refused, since ignoring a misspelt one would lose its value."""
 
     model_config = ConfigDict(extra="forbid")
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        """Stops each list and dict at its first wrong item, since 5 MB of wrong items make gigabytes of errors."""
+        for field in cls.model_fields.values():
+            is_union = get_origin(field.annotation) in (Union, UnionType)
+            types = get_args(field.annotation) if is_union else [field.annotation]
+            if any(get_origin(each) in (list, dict) for each in types):
+                field.metadata = [FailFast(), *field.metadata]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_too_many_fields(cls, data: Any) -> Any:
+        """Each unknown field would otherwise be an error of its own."""
+        if isinstance(data, dict) and len(data) > MAX_OBJECT_FIELDS:
+            raise ValueError(f"has {len(data):,} fields, most of them unknown")
+        return data
 
 
 M = TypeVar("M", bound=BaseModel)

@@ -14,8 +14,8 @@ from onefold.jsontext import to_json
 from onefold.models import Input, Model
 
 MAX_PAGE_ROWS = 1000
-MAX_PAGE_BYTES = 2_500_000  # Escaped once more in a Lambda's reply, this stays under its 6 MB.
-MAX_PAGE_CHARACTERS = 700_000  # Escaped as JSON, and again in a Lambda's reply, this stays under its 6 MB.
+MAX_PAGE_BYTES = 2_500_000  # A page of JSON is escaped again in a Lambda's reply, and must stay under its 6 MB.
+MAX_PAGE_CHARACTERS = 700_000  # A page of text is escaped twice: as JSON, and again in the Lambda's reply.
 
 ID_CURSOR = f"[a-z_]+_{ID_SUFFIX}"
 NUMBER_CURSOR = r"[0-9]{1,9}"
@@ -77,7 +77,7 @@ class TextPage(Model):
 
 
 def text_page(header: str, rows: list[Row], limit: int, line: Callable[[Row], str], key: str) -> TextPage:
-    """Takes one row more than the limit, if there is one."""
+    """Joins the rows' lines into a page. Pass one row more than the limit, if there is one, to show that more come."""
     lines, size = [], 0
     for row in rows[:limit]:
         lines.append(line(row))

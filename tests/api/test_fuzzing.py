@@ -11,8 +11,8 @@ from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks
 
-from onefold.api import handle
 from onefold.api.routes import all_endpoints
+from onefold.app import handle
 from onefold_cli.host.gateway import event_of
 from tests.support.receivers import Receiver
 from tests.support.samples import Samples

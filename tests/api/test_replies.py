@@ -6,8 +6,8 @@ import random
 
 import pytest
 
-from onefold import payloads
 from onefold.console.routing import url
+from onefold.web import payloads
 from onefold.workspaces import idempotency, keys
 from tests.console.support import Console
 from tests.support.subscribers import Subscriber, run_routing

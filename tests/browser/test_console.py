@@ -5,9 +5,9 @@ import re
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from onefold.console.routing import all_routes, url
+from onefold.console.routing import CONSOLE, url
 from tests.browser.steps import NOT_PAGES, go, press, see, type_key
-from tests.console.furnishing import PEOPLE, Furnished, merged, scanned, settled
+from tests.console.sample_workspace import PEOPLE, SampleWorkspace, merged, scanned, wait_for
 from tests.imports.support import Importer
 from tests.support import merges
 from tests.support.receivers import reply
@@ -66,7 +66,7 @@ def test_import_review_merge_and_see_the_delivery(page, api, receiver):
 
 def test_the_queue_is_worked_by_keyboard_and_the_rest_merged_in_bulk(page, api):
     api.post(f"{(path := Importer(api).upload(PEOPLE))}/run")
-    settled(api, path, lambda upload: upload["finished_at"])
+    wait_for(api, path, lambda upload: upload["finished_at"])
     skipped, dismissed, chosen, *rest = scanned(api)
     for key, then in [("g", "/console"), ("d", url("list_groups"))]:
         type_key(page, key)
@@ -117,7 +117,7 @@ def test_an_operator_retries_a_dead_delivery(open_page, api, receiver):
     receiver.answers = [reply(503, b"Down for maintenance")] * 6
     Subscriber(api, receiver.url)
     api.contact(first_name="Ann")
-    settled(api, "/deliveries?status=dead", lambda found: found["data"])
+    wait_for(api, "/deliveries?status=dead", lambda found: found["data"])
     page = open_page(api.with_role("operator").key)
     go(page, "Retry or replay")
     go(page, "contact.created")
@@ -164,7 +164,7 @@ def test_markup_in_a_name_or_a_response_is_text_and_a_refused_form_keeps_what_wa
     page.goto(url("list_records", q="nobody"))
     page.get_by_label("Search contacts").fill("ann")
     see(page, MARKUP)
-    (dead,) = settled(api, "/deliveries?status=dead", lambda found: found["data"])["data"]
+    (dead,) = wait_for(api, "/deliveries?status=dead", lambda found: found["data"])["data"]
     page.goto(url("show_delivery", dead["id"]))
     expect(page.get_by_role("region", name="Response 1")).to_have_text(MARKUP)
     page.goto(url("show_connection", hook.connection["id"]))
@@ -174,8 +174,8 @@ def test_markup_in_a_name_or_a_response_is_text_and_a_refused_form_keeps_what_wa
 
 
 def test_every_page_passes_axe_in_light_and_dark_and_fits_a_phone(page, api, receiver):
-    furnished, axe, findings = Furnished(api, receiver), Axe(), []
-    reads = {name for name, route in all_routes().items() if route.method == "GET"}
+    sample, axe, findings = SampleWorkspace(api, receiver), Axe(), []
+    reads = {name for name, route in CONSOLE.routes.items() if route.method == "GET"}
 
     def check(name, **options):
         within = "html" if name in ("show_overview", "show_sign_in") else "main"  # The frame is the same on the rest.
@@ -185,7 +185,7 @@ def test_every_page_passes_axe_in_light_and_dark_and_fits_a_phone(page, api, rec
 
     for name in sorted(reads - NOT_PAGES - PARTS_OF_PAGES):
         page.set_viewport_size({"width": 360, "height": 740})
-        assert page.goto(furnished.address(name)).ok
+        assert page.goto(sample.address(name)).ok
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, name
         page.set_viewport_size({"width": 1280, "height": 800})
         page.evaluate(axe.axe_script)

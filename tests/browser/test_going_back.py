@@ -2,9 +2,9 @@
 
 from playwright.sync_api import expect
 
-from onefold.console.routing import all_routes, url
+from onefold.console.routing import CONSOLE, url
 from tests.browser.steps import NOT_PAGES, go, press, see
-from tests.console.furnishing import Furnished, settled
+from tests.console.sample_workspace import SampleWorkspace, wait_for
 from tests.imports.support import Importer
 
 CONTROLS = "main form"
@@ -56,7 +56,7 @@ def test_going_back_to_a_contacts_form_does_not_undo_what_another_tab_saved(page
 def test_going_back_to_an_import_shows_the_mapping_that_it_would_run_with(page, api):
     path = Importer(api).upload("Name,Job Title\nAnn Lee,Buyer\n")
     api.post(f"{path}/preview")
-    page.goto(url("show_import", settled(api, path, lambda upload: upload["finished_at"])["id"]))
+    page.goto(url("show_import", wait_for(api, path, lambda upload: upload["finished_at"])["id"]))
     page.get_by_role("combobox", name="Job Title").select_option("ignore")
     go(page, "Records")
     see(page, "No contacts yet")
@@ -66,11 +66,11 @@ def test_going_back_to_an_import_shows_the_mapping_that_it_would_run_with(page, 
 
 
 def test_no_form_of_any_page_is_restored(page, api, receiver):
-    furnished, changed, restored = Furnished(api, receiver), set(), []
-    for name, route in all_routes().items():
+    sample, changed, restored = SampleWorkspace(api, receiver), set(), []
+    for name, route in CONSOLE.routes.items():
         if route.method != "GET" or name in NOT_PAGES or name == "show_sign_in":
             continue
-        page.goto(furnished.address(name))
+        page.goto(sample.address(name))
         if names := page.locator(CONTROLS).evaluate_all(CHANGE_EVERY_CONTROL):
             changed.update(names)
             page.goto("/health")

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from onefold.console.routing import url
 from tests.browser.steps import see
-from tests.console.furnishing import PEOPLE, scanned, settled
+from tests.console.sample_workspace import PEOPLE, scanned, wait_for
 from tests.imports.support import Importer
 from tests.support.races import wait_until
 from tests.support.subscribers import Subscriber
@@ -57,7 +57,7 @@ def person(page):
 def groups(api, person):
     """The queue, with its first group open."""
     api.post(f"{(path := Importer(api).upload(PEOPLE))}/run")
-    settled(api, path, lambda upload: upload["finished_at"])
+    wait_for(api, path, lambda upload: upload["finished_at"])
     groups = scanned(api)
     person.open(url("review_group", groups[0]["id"]))
     return groups

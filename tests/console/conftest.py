@@ -1,6 +1,6 @@
 import pytest
 
-from tests.console.furnishing import Furnished
+from tests.console.sample_workspace import SampleWorkspace
 from tests.console.support import Console
 
 
@@ -11,5 +11,5 @@ def console(runtime, workspace):
 
 
 @pytest.fixture
-def furnished(api, receiver):
-    return Furnished(api, receiver)
+def sample(api, receiver):
+    return SampleWorkspace(api, receiver)

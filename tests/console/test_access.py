@@ -5,11 +5,12 @@ import re
 import pytest
 
 from onefold.api.routes import all_endpoints
-from onefold.console.routing import ANYONE, all_routes, find, url
-from tests.console.furnishing import Furnished
+from onefold.console.routing import CONSOLE, find, url
+from onefold.web.routing import ANYONE
+from tests.console.sample_workspace import SampleWorkspace
 from tests.console.support import Console
 
-GUARDED = {name: route for name, route in all_routes().items() if route.roles is not ANYONE}
+GUARDED = {name: route for name, route in CONSOLE.routes.items() if route.roles is not ANYONE}
 READS = [name for name, route in GUARDED.items() if route.method == "GET"]
 WRITES = [name for name, route in GUARDED.items() if route.method == "POST"]
 
@@ -49,12 +50,12 @@ def contents(sql):
     return lambda: sql(statement)
 
 
-def visit(console, furnished, name, /, **fields):
-    return console.request(GUARDED[name].method, furnished.address(name), {"token": console.token} | fields)
+def visit(console, sample, name, /, **fields):
+    return console.request(GUARDED[name].method, sample.address(name), {"token": console.token} | fields)
 
 
 def test_only_signing_in_needs_no_session():
-    assert all_routes().keys() - GUARDED.keys() == {"show_sign_in", "sign_in", "follow_link"}
+    assert CONSOLE.routes.keys() - GUARDED.keys() == {"show_sign_in", "sign_in", "follow_link"}
 
 
 def test_each_route_has_the_roles_of_its_endpoint():
@@ -64,14 +65,14 @@ def test_each_route_has_the_roles_of_its_endpoint():
 
 
 @pytest.mark.parametrize("role", ["admin", "operator", "editor", "reader"])
-def test_a_role_sees_its_pages_is_offered_only_its_actions_and_is_refused_the_rest(role, api, furnished, contents):
+def test_a_role_sees_its_pages_is_offered_only_its_actions_and_is_refused_the_rest(role, api, sample, contents):
     console = Console(api.runtime, api.with_role(role).key)
     before = contents()
     for name, route in GUARDED.items():
         if role not in route.roles:
-            assert visit(console, furnished, name).status == 403, name
+            assert visit(console, sample, name).status == 403, name
         elif name in READS:
-            page = console.get(furnished.address(name))
+            page = console.get(sample.address(name))
             links = [("get", link) for link in re.findall(r'<a [^>]*href="(/console[^"]*)"', page.html)]
             for method, address, *_ in [*links, *(form for form in page.forms if form[1])]:
                 offered, _ = find(method.upper(), address.partition("?")[0])
@@ -79,23 +80,23 @@ def test_a_role_sees_its_pages_is_offered_only_its_actions_and_is_refused_the_re
     assert contents() == before
 
 
-def test_a_revoked_key_and_a_missing_session_lead_to_signing_in(api, furnished, contents):
+def test_a_revoked_key_and_a_missing_session_lead_to_signing_in(api, sample, contents):
     key = api.post("/keys", {"role": "admin"})
     revoked = Console(api.runtime, key["key"])
     api.delete(f"/keys/{key['id']}")
     before = contents()
     for console in revoked, Console(api.runtime):
         for name in GUARDED:
-            page = visit(console, furnished, name)
+            page = visit(console, sample, name)
             assert (page.status, page.headers["Location"].partition("?")[0]) == (303, url("show_sign_in")), name
     assert contents() == before
 
 
-def test_no_action_is_taken_without_the_sessions_own_token_or_from_another_site(api, console, furnished, contents):
+def test_no_action_is_taken_without_the_sessions_own_token_or_from_another_site(api, console, sample, contents):
     another = Console(api.runtime, api.key)
     before = contents()
     for name in WRITES:
-        address, honest = furnished.address(name), {"token": console.token}
+        address, honest = sample.address(name), {"token": console.token}
         for fields, headers in [
             ({}, {}),
             ({"token": another.token}, {}),
@@ -107,7 +108,7 @@ def test_no_action_is_taken_without_the_sessions_own_token_or_from_another_site(
 
 
 def test_another_workspaces_ids_are_not_found_and_its_data_is_on_no_page(api, stranger, receiver, contents):
-    furnished = Furnished(api, receiver, mark="-private")
+    sample = SampleWorkspace(api, receiver, mark="-private")
     console = Console(api.runtime, stranger.key)
     own = stranger.contact(first_name="Own")["id"]
     plausible = {
@@ -124,21 +125,21 @@ def test_another_workspaces_ids_are_not_found_and_its_data_is_on_no_page(api, st
     for name, route in GUARDED.items():
         if "<id>" in route.path or name == "review_records":
             status = {"set_installation_status": "enabled", "set_subscription_status": "paused"}.get(name, "")
-            assert visit(console, furnished, name, status=status, **plausible).status == 404, name
+            assert visit(console, sample, name, status=status, **plausible).status == 404, name
         elif name in READS:
-            assert "-private" not in console.get(furnished.address(name)).html
-    console.post(url("merge_records"), expect=409, id=[own, furnished.contact["id"]])
-    console.post(url("merge_records"), expect=404, id=furnished.compared, plan=furnished.ids["merge-plans"])
-    console.get(url("list_deliveries", subscription_id=furnished.ids["subscriptions"]), expect=404)
-    assert "-private" not in console.get(url("list_records", organization_id=furnished.organization["id"])).html
+            assert "-private" not in console.get(sample.address(name)).html
+    console.post(url("merge_records"), expect=409, id=[own, sample.contact["id"]])
+    console.post(url("merge_records"), expect=404, id=sample.compared, plan=sample.ids["merge-plans"])
+    console.get(url("list_deliveries", subscription_id=sample.ids["subscriptions"]), expect=404)
+    assert "-private" not in console.get(url("list_records", organization_id=sample.organization["id"])).html
     assert contents() == before
 
 
 def test_markup_stays_text_and_nothing_is_inline_on_any_page(api, console, receiver):
-    furnished = Furnished(api, receiver, mark="""'><xmp a='""")
+    sample = SampleWorkspace(api, receiver, mark="""'><xmp a='""")
     api.patch("/workspace", {"name": '"><xmp>'})
-    more = [url("show_merge", furnished.succeeded["id"]), url("show_record", furnished.organization["id"])]
-    for address in [*map(furnished.address, READS), *more, url("list_records", q='"><xmp>')]:
+    more = [url("show_merge", sample.succeeded["id"]), url("show_record", sample.organization["id"])]
+    for address in [*map(sample.address, READS), *more, url("list_records", q='"><xmp>')]:
         page = console.get(address)
         assert "default-src 'none'" in page.headers["Content-Security-Policy"]
         assert "unsafe" not in page.headers["Content-Security-Policy"]
@@ -147,11 +148,11 @@ def test_markup_stays_text_and_nothing_is_inline_on_any_page(api, console, recei
 
 
 @pytest.mark.parametrize("nonsense", ["", "-1", "9" * 400], ids=["blank", "negative", "long"])
-def test_nonsense_in_any_field_is_refused_and_is_never_a_fault(nonsense, console, furnished):
+def test_nonsense_in_any_field_is_refused_and_is_never_a_fault(nonsense, console, sample):
     query = "cursor trail kind status q id survivor seen_at merged tag operation blocked since until record_id action"
     forms = {}
     for name in READS:
-        address = furnished.address(name)
+        address = sample.address(name)
         forms |= {action: fields for method, action, fields in console.get(address).forms if method == "post"}
         for field in query.split() if name.startswith(("list", "review", "count", "show_batch")) else ():
             asked = f"{address}{'&' if '?' in address else '?'}{field}={nonsense}"

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from onefold.console import formats
+from onefold.console.display import formats
 from onefold.console.routing import url
 from onefold.db import Database
 

@@ -4,7 +4,7 @@ import pytest
 
 from onefold.console.routing import url
 from onefold.imports.models import PART_BYTES
-from tests.console.furnishing import work
+from tests.console.sample_workspace import work
 
 
 @pytest.fixture
@@ -39,7 +39,7 @@ def test_a_file_that_is_not_unicode_shows_its_names_as_they_were_read(console, u
         assert "Read as Windows-1251 Иван Петров" in page.text
 
 
-def test_a_file_that_cannot_be_read_says_which_field_settles_it(api, console, upload):
+def test_a_file_that_cannot_be_read_says_which_field_to_set(api, console, upload):
     page = upload(b"Who,Birthday\nAnn Lee,03/09/1984\n")
     assert "under Columns" in page.text
     page = after_work(console, console.submit(page, f"{page.address}/preview", **{"column.0": "full_name"}))

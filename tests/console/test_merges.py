@@ -3,11 +3,11 @@ from importlib import import_module
 
 import pytest
 
-from onefold.console import formats
+from onefold.console.display import formats
 from onefold.console.pages import batches
 from onefold.console.routing import url
 from onefold.duplicates.matching.fields import Level
-from tests.console.furnishing import PEOPLE, merged, scanned, work
+from tests.console.sample_workspace import PEOPLE, merged, scanned, work
 from tests.imports.support import Importer
 from tests.support import merges
 
@@ -101,7 +101,7 @@ def test_a_change_during_the_review_is_named_and_needs_another_look(api, console
 
 
 @pytest.mark.parametrize("survivor", [0, 1])
-def test_replanning_a_stale_merge_keeps_its_choices_and_settles_the_failure(api, console, twins, survivor):
+def test_replanning_a_stale_merge_keeps_its_choices_and_clears_the_failure(api, console, twins, survivor):
     ann, annie = twins
     plan = merges.plan(api, ann, annie, choices={"job_title": annie, "custom.tier": annie})
     for record in twins:
@@ -155,7 +155,7 @@ def test_a_bulk_merge_is_planned_in_steps_and_runs_only_once_approved(api, conso
 
 @pytest.mark.parametrize("in_bulk", [False, True])
 @pytest.mark.parametrize("order", [1, -1])
-def test_merging_the_same_records_afresh_settles_their_failed_merge(api, console, twins, order, in_bulk):
+def test_merging_the_same_records_afresh_clears_their_failed_merge(api, console, twins, order, in_bulk):
     path = "/merge-batches" if in_bulk else "/merge-plans"
     planned = api.post(path, {"groups": [merges.group(*twins)]} if in_bulk else merges.group(*twins))
     api.patch(merges.path_of(twins[0]), {"job_title": "Owner"})
@@ -178,7 +178,7 @@ def test_a_failed_merge_that_another_has_overtaken_is_not_offered_for_replanning
     assert "Nothing needs you" in console.get(url("show_overview")).text
 
 
-def test_going_back_to_a_group_that_was_settled_says_so(console, groups):
+def test_going_back_to_a_group_that_was_resolved_says_so(console, groups):
     console.post(url("dismiss_group", groups[0]["id"]))
     assert "This group is gone" in console.get(url("review_group", groups[0]["id"]), 404).text
 

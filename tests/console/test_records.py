@@ -5,7 +5,7 @@ import pytest
 
 from onefold.console import requests
 from onefold.console.routing import url
-from tests.console.furnishing import merged
+from tests.console.sample_workspace import merged
 from tests.support import merges
 
 

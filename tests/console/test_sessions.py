@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from onefold.api import handle
+from onefold.app import handle
 from onefold.console.routing import url
 from onefold.workspaces import sessions
 from tests.console.support import Console
@@ -86,9 +86,7 @@ def test_a_new_key_is_shown_once_and_revoking_it_signs_it_out(console, runtime, 
 
 
 def test_the_api_starts_without_the_console():
-    code = (
-        "import sys, onefold.api.app as a; a.routing_table(); print({'jinja2', 'onefold.console'} & set(sys.modules))"
-    )
+    code = "import sys, onefold.app; print({'jinja2', 'onefold.console'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 

@@ -61,7 +61,7 @@ def test_nothing_is_compiled_at_a_cold_start():
     compiled = run_on_layer(
         "compiled = []\n"
         "sys.addaudithook(lambda event, details: event == 'compile' and compiled.append(str(details[1])))\n"
-        "import onefold.api; print(json.dumps(compiled))"
+        "import onefold.app; print(json.dumps(compiled))"
     )
     assert [name for name in compiled if "layer-" in name] == []
 

@@ -1,11 +1,11 @@
 """Every role, and another workspace, against every operation on integrations and deliveries."""
 
-from onefold.api.routes import connections, deliveries, integrations, subscriptions
+from onefold.api.routes import all_endpoints
 from tests.support.receivers import Receiver
 from tests.support.subscribers import Subscriber, run_routing
 
 ENDPOINTS = [
-    each for module in (connections, deliveries, integrations, subscriptions) for each in module.routes.endpoints
+    each for each in all_endpoints() if each.tag in ("Connections", "Deliveries", "Integrations", "Subscriptions")
 ]
 PULLING = {"pull_deliveries", "move_cursor"}
 SENDING_AGAIN = {"retry_delivery", "retry_connection", "replay_deliveries", "route_events_again"}

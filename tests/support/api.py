@@ -1,4 +1,4 @@
-"""Calls the API in this process, with the events that API Gateway would send. Use it from one thread at a time."""
+"""Calls the API in this process, with the events that API Gateway would send."""
 
 import base64
 import gzip
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
-from onefold.api import handle
+from onefold.app import handle
 from onefold_cli.host.gateway import body_fields, invoke_within_limits
 
 

@@ -20,19 +20,17 @@ from waitress.channel import HTTPChannel
 from waitress.server import create_server
 from waitress.task import ErrorTask, WSGITask
 
-from onefold.payloads import MAX_PAYLOAD_BYTES, payload_fits
+from onefold.web.payloads import BODY_TOO_LARGE, MAX_BODY_BYTES, MAX_PAYLOAD_BYTES, Payload, body_of, payload_fits
 from onefold_cli.errors import CommandError
 from onefold_cli.host.functions import CrashError, Function
 
 MAX_CONCURRENT_REQUESTS = 32  # Each has a process and a database connection. Further requests wait their turn.
 MAX_OPEN_CONNECTIONS = 500
-MAX_KEPT_CONNECTIONS = 400  # The rest close after their answer. Idle ones could otherwise keep every new client out.
+MAX_KEPT_CONNECTIONS = 400
 TIMEOUT_SECONDS = 30
 GRACE_SECONDS = 5
 MAX_UPLOAD_BYTES = 6 * 2**20  # The API's own limit, and room for the framing of a chunked body.
 TEXT_TYPES = ("application/json", "application/xml", "application/javascript", "text/")
-
-Payload = dict[str, Any]
 
 
 def bind(port: int) -> socket.socket:
@@ -60,7 +58,7 @@ def gateway(listener: socket.socket, api: Function) -> Iterator[str]:
         connection_limit=MAX_OPEN_CONNECTIONS,
         asyncore_use_poll=True,
         max_request_body_size=MAX_UPLOAD_BYTES,
-        inbuf_overflow=MAX_UPLOAD_BYTES,  # People's data stays out of the temporary folder.
+        inbuf_overflow=MAX_UPLOAD_BYTES,  # Keeps bodies in memory, so no personal data lands in a temporary file.
         recv_bytes=2**16,
         ident="Onefold",
     )
@@ -83,7 +81,7 @@ def _forward(api: Function, environ: WSGIEnvironment, start_response: StartRespo
         reply = _problem(504, "timeout", f"The request took more than {TIMEOUT_SECONDS} seconds.")
     except (CrashError, OSError, EOFError):
         reply = _problem(503, "unavailable", "The process that had the request stopped. Try again shortly.")
-    body = _content_of(reply)
+    body = body_of(reply)
     headers = [*reply["headers"].items(), *(("Set-Cookie", cookie) for cookie in reply.get("cookies") or ())]
     status = HTTPStatus(reply["statusCode"])
     start_response(f"{status.value} {status.phrase}", [*headers, ("Content-Length", str(len(body)))])
@@ -91,12 +89,10 @@ def _forward(api: Function, environ: WSGIEnvironment, start_response: StartRespo
 
 
 def invoke_within_limits(invoke: Callable[[Payload], Payload], event: Payload) -> Payload:
-    """Carries no event and no reply that Lambda would not, so that what works here also works on AWS."""
+    """Refuses an event or a reply that is too large for Lambda, so that what works here also works on AWS."""
     limit = f"the limit of {MAX_PAYLOAD_BYTES >> 20} MB"
     if not payload_fits(event):
-        from onefold.api.requests import BODY_TOO_LARGE, MAX_BODY_BYTES
-
-        if len(_content_of(event)) > MAX_BODY_BYTES:
+        if len(body_of(event)) > MAX_BODY_BYTES:
             return _problem(413, "too_large", BODY_TOO_LARGE)
         encoded = "in base64, since its Content-Type is not text" if event["isBase64Encoded"] else "escaped as JSON"
         return _problem(413, "too_large", f"The request is over {limit} once its body is {encoded}.")
@@ -140,22 +136,15 @@ def body_fields(content: bytes, content_type: str) -> Payload:
     return {"body": base64.b64encode(content).decode(), "isBase64Encoded": True}
 
 
-def _content_of(payload: Payload) -> bytes:
-    text: str = payload.get("body") or ""
-    return base64.b64decode(text) if payload.get("isBase64Encoded") else text.encode()
-
-
 def _problem(status: int, code: str, detail: str) -> Payload:
     body = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status, "code": code, "detail": detail}
     return {"statusCode": status, "headers": {"Content-Type": "application/problem+json"}, "body": json.dumps(body)}
 
 
-class _Refusal(ErrorTask):
+class _BadRequestTask(ErrorTask):
     """Answers a request that is malformed or too large to read, in the API's own form."""
 
     def execute(self) -> None:
-        from onefold.api.requests import BODY_TOO_LARGE
-
         error = cast(Any, self.request).error
         if error.code == HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
             reply = _problem(413, "too_large", BODY_TOO_LARGE)
@@ -177,7 +166,9 @@ def _discard_input(connection: Any) -> None:
         pass
 
 
-class _Answer(WSGITask):
+class _RequestTask(WSGITask):
+    """Closes the connection after its answer if too many are open, so that idle ones cannot keep new clients out."""
+
     def execute(self) -> None:
         if len(cast(Any, self.channel).server.active_channels) > MAX_KEPT_CONNECTIONS:
             self.set_close_on_finish()
@@ -185,5 +176,5 @@ class _Answer(WSGITask):
 
 
 class _Channel(HTTPChannel):
-    task_class = _Answer
-    error_task_class = _Refusal
+    task_class = _RequestTask
+    error_task_class = _BadRequestTask

@@ -8,23 +8,23 @@ from onefold.edges import Topic
 from onefold.logs import log_fault
 from onefold.runtime import Deadline, Runtime
 
-TURN_SECONDS = 240
-AFTER_A_FAULT = timedelta(seconds=5)
+WORKER_SECONDS = 240
+WAIT_AFTER_FAULT = timedelta(seconds=5)
 
 
 def answer(runtime: Runtime, event: dict[str, Any]) -> dict[str, Any]:
-    from onefold.api import handle  # The server's own process has no use for the API's imports.
+    from onefold.app import handle  # The server's own process has no use for the API's imports.
 
     return handle(runtime, event)
 
 
 def work(runtime: Runtime, topic: Topic) -> datetime | None:
-    """Gives the topic's worker one turn, and returns when it wants the next."""
+    """Runs the topic's worker once, and returns the time at which it should run next."""
     try:
-        return workers.worker_for(topic)(runtime, Deadline(TURN_SECONDS))
+        return workers.worker_for(topic)(runtime, Deadline(WORKER_SECONDS))
     except Exception as error:
         log_fault("A worker failed", error, topic=topic)
-        return runtime.clock() + AFTER_A_FAULT
+        return runtime.clock() + WAIT_AFTER_FAULT
 
 
 def reconcile(runtime: Runtime, _: None) -> None:

@@ -1,75 +1,47 @@
-"""The API, and with it the console, as a function from an API Gateway event to its reply."""
+"""Finds the endpoint that a request is for, and turns any error into a problem document."""
 
-import re
-from collections.abc import Callable
-from functools import cache
-from typing import Any, cast
+from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEventV2 as Event
 
-from aws_lambda_powertools.event_handler import APIGatewayHttpResolver, Response
-from aws_lambda_powertools.utilities.typing import LambdaContext
-
-from onefold.api import requests
-from onefold.api.problems import MethodNotAllowed, problem_response
-from onefold.api.routes import all_endpoints
-from onefold.api.routing import Endpoint
+from onefold.api import openapi, requests
+from onefold.api.routing import API
 from onefold.errors import NotFound
-from onefold.ids import new_id
-from onefold.logs import log
 from onefold.runtime import Runtime
+from onefold.web.payloads import Payload
+from onefold.web.problems import MethodNotAllowed, problem_response
+from onefold.web.responses import response
+from onefold.web.routing import ANYONE, Router, Routes
 
 HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
-
-def handle(runtime: Runtime, event: dict[str, Any]) -> dict[str, Any]:
-    """Not safe between threads: the resolver keeps the current request in a class attribute. Use processes."""
-    if event["rawPath"] in ("/", "/console") or event["rawPath"].startswith("/console/"):
-        from onefold import console  # The API's cold start does not wait for Jinja and the pages.
-
-        return console.handle(runtime, event)
-
-    request_id = new_id("req")
-    log.set_correlation_id(request_id)
-    resolver = routing_table()
-    resolver.context.update(runtime=runtime, request_id=request_id)
-    reply = resolver.resolve(event, cast(LambdaContext, None))
-    reply["headers"] = HEADERS | {"X-Request-Id": request_id} | reply["headers"]
-    return reply
+public = Routes(Router())
 
 
-@cache
-def routing_table() -> APIGatewayHttpResolver:
-    resolver = APIGatewayHttpResolver()
-    endpoints = all_endpoints()
+def answer(runtime: Runtime, event: Event, request_id: str) -> Payload:
+    try:
+        reply = _dispatch(runtime, event, request_id)
+    except Exception as error:
+        reply = problem_response(error)
+    return reply | {"headers": HEADERS | reply["headers"]}
 
-    def serving(endpoint: Endpoint) -> Callable[..., Response[Any]]:
-        return lambda **path: requests.answer(
-            resolver.context["runtime"], resolver.current_event, resolver.context["request_id"], endpoint, path
-        )
 
-    for endpoint in endpoints:
-        resolver.route(endpoint.path, endpoint.method)(serving(endpoint))
+def _dispatch(runtime: Runtime, event: Event, request_id: str) -> Payload:
+    method, path = event.http_method, event.path
+    if found := API.find(method, path):
+        return requests.answer(runtime, event, request_id, *found)
+    if found := public.router.find(method, path):
+        return response(200, found[0].handler(runtime), requests.JSON_HEADERS)
+    if (allowed := API.methods_at(path)) and method not in allowed:
+        raise MethodNotAllowed(f"This path takes {', '.join(allowed)}.", allowed=allowed)
+    raise NotFound("path", ascii(path))
 
-    @resolver.get("/health")
-    def health() -> dict[str, str]:
-        with resolver.context["runtime"].transaction() as tx:
-            tx.ping()
-        return {"status": "ok"}
 
-    @resolver.get("/openapi.json")
-    def openapi() -> Response[str]:
-        from onefold.api.openapi import document
+@public.get("/health", ANYONE)
+def check_health(runtime: Runtime) -> str:
+    with runtime.transaction() as tx:
+        tx.ping()
+    return '{"status":"ok"}'
 
-        return Response(200, "application/json", document())
 
-    @resolver.not_found
-    def unknown(_: Exception) -> Response[str]:
-        path = resolver.current_event.path
-        allowed = sorted(
-            {each.method for each in endpoints if re.fullmatch(re.sub(r"<\w+>", "[^/]+", each.path), path)}
-        )
-        if allowed and resolver.current_event.http_method not in allowed:
-            return problem_response(MethodNotAllowed(f"This path takes {', '.join(allowed)}.", allowed=allowed))
-        return problem_response(NotFound("path", ascii(path)))
-
-    resolver.exception_handler(Exception)(problem_response)
-    return resolver
+@public.get("/openapi.json", ANYONE)
+def get_openapi_document(_: Runtime) -> str:
+    return openapi.document()

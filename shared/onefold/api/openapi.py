@@ -1,11 +1,7 @@
-"""The OpenAPI document, written from the endpoints' declarations and the JSON Schemas of their models.
-
-Powertools can write one too, but it leaves out the bounds and defaults of query parameters, and gives a 204 a body.
-"""
+"""The OpenAPI document, written from the endpoints' declarations and the JSON Schemas of their models."""
 
 import inspect
 import json
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
@@ -14,15 +10,15 @@ from typing import Any
 
 from pydantic.json_schema import JsonSchemaMode, models_json_schema
 
-from onefold.api.problems import MEDIA_TYPE, ProblemDocument
 from onefold.api.routes import all_endpoints
-from onefold.api.routing import Endpoint
+from onefold.web.problems import MEDIA_TYPE, ProblemDocument
+from onefold.web.routing import PATH_PARAMETER, Route
 
 Json = dict[str, Any]
-Use = tuple[Any, JsonSchemaMode]
-"""A model, as it is taken in or as it is given out."""
+ModelUse = tuple[Any, JsonSchemaMode]
+"""A model, and whether it is read from a request or written to a reply. The two schemas differ."""
 
-PROBLEM: Use = (ProblemDocument, "serialization")
+PROBLEM: ModelUse = (ProblemDocument, "serialization")
 PROBLEMS = {
     401: "The key is missing, unknown or revoked",
     403: "The key's role does not allow this",
@@ -39,7 +35,6 @@ IDEMPOTENCY_KEY = {
     "description": "For 24 hours, a repeat gets the first answer",
     "schema": {"type": "string"},
 }
-_PATH_PARAMETER = re.compile(r"<(\w+)>")
 
 
 @cache
@@ -49,7 +44,7 @@ def document() -> str:
     references, schemas = models_json_schema(uses, ref_template="#/components/schemas/{model}")
     paths: dict[str, Json] = defaultdict(dict)
     for endpoint in endpoints:
-        paths[_PATH_PARAMETER.sub(r"{\1}", endpoint.path)][endpoint.method.lower()] = _operation(endpoint, references)
+        paths[PATH_PARAMETER.sub(r"{\1}", endpoint.path)][endpoint.method.lower()] = _operation(endpoint, references)
         if endpoint.method in ("PATCH", "PUT") and (body := _body(endpoint)):
             _remove_defaults(references[body], schemas["$defs"])
     for name, schema in schemas["$defs"].items():
@@ -70,17 +65,17 @@ def document() -> str:
     )
 
 
-def _body(endpoint: Endpoint) -> Use | None:
+def _body(endpoint: Route) -> ModelUse | None:
     model = endpoint.types.get("body", bytes)
     return None if model is bytes else (model, "validation")
 
 
-def _answer(endpoint: Endpoint) -> Use | None:
+def _answer(endpoint: Route) -> ModelUse | None:
     return None if endpoint.status == HTTPStatus.NO_CONTENT else (endpoint.types["return"], "serialization")
 
 
 def _remove_defaults(schema: Json, definitions: Json) -> None:
-    """From a schema and all within it.
+    """Removes the defaults from a schema and from every schema within it.
 
     An edit keeps a field that it does not name. A generated client would send the field's default, and overwrite it.
     """
@@ -93,7 +88,7 @@ def _remove_defaults(schema: Json, definitions: Json) -> None:
             _remove_defaults(each, definitions)
 
 
-def _operation(endpoint: Endpoint, references: dict[Use, Json]) -> Json:
+def _operation(endpoint: Route, references: dict[ModelUse, Json]) -> Json:
     roles = f"Roles: {', '.join(sorted(endpoint.roles))}."
     operation = {
         "operationId": endpoint.name,
@@ -112,8 +107,8 @@ def _operation(endpoint: Endpoint, references: dict[Use, Json]) -> Json:
     return operation
 
 
-def _parameters(endpoint: Endpoint) -> Iterator[Json]:
-    for name in _PATH_PARAMETER.findall(endpoint.path):
+def _parameters(endpoint: Route) -> Iterator[Json]:
+    for name in PATH_PARAMETER.findall(endpoint.path):
         yield {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
     if model := endpoint.types.get("query"):
         query = model.model_json_schema(ref_template="#/components/schemas/{model}")
@@ -125,7 +120,7 @@ def _parameters(endpoint: Endpoint) -> Iterator[Json]:
         yield IDEMPOTENCY_KEY
 
 
-def _responses(endpoint: Endpoint, references: dict[Use, Json]) -> dict[int, Json]:
+def _responses(endpoint: Route, references: dict[ModelUse, Json]) -> dict[int, Json]:
     success = {"description": HTTPStatus(endpoint.status).phrase}
     if answer := _answer(endpoint):
         success |= _content("application/json", references[answer])

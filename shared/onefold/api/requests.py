@@ -1,34 +1,34 @@
-"""Answers one request to one endpoint: key, role, input, transaction, reply."""
+"""Answers one request to an endpoint: checks the key and the role, reads the input, and runs the handler."""
 
-import base64
+import re
 from typing import Any
 
-from aws_lambda_powertools.event_handler import Response
-from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEventV2 as Request
+from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEventV2 as Event
 
-from onefold.api import bodies, replies
-from onefold.api.routing import Endpoint
+from onefold.api import bodies
 from onefold.errors import Conflict, TooLarge, Unauthenticated
 from onefold.jsontext import to_json
 from onefold.models import Input, parse
 from onefold.runtime import Runtime
+from onefold.web.payloads import Payload, request_body
+from onefold.web.responses import OVER_THE_LIMIT, response
+from onefold.web.routing import Route
 from onefold.workspaces import idempotency, keys
 
-MAX_BODY_BYTES = 5 * 1024 * 1024
-BODY_TOO_LARGE = f"The request's body is over the limit of {MAX_BODY_BYTES >> 20} MB."
+JSON_HEADERS = {"Content-Type": "application/json"}
+
+_ACCEPTS_GZIP = re.compile(r"\bgzip\b(?!\s*;\s*q=0(\.0*)?\s*(,|$))", re.IGNORECASE)  # A weight of zero refuses it.
 
 
-def answer(
-    runtime: Runtime, request: Request, request_id: str, endpoint: Endpoint, path: dict[str, str]
-) -> Response[Any]:
-    caller = _authenticate(runtime, request)
+def answer(runtime: Runtime, event: Event, request_id: str, endpoint: Route, path: dict[str, str]) -> Payload:
+    caller = _authenticate(runtime, event)
     caller.require(endpoint.roles)
-    body = body_of(request)
-    arguments = path | _inputs(endpoint, request, body) | ({"caller": caller} if "caller" in endpoint.types else {})
-    idempotency_key = request.headers.get("idempotency-key") if endpoint.method == "POST" else None
-    may_compress = replies.accepts_gzip(request.headers.get("accept-encoding", ""))
-    if idempotency_key or may_use_secrets(endpoint.method, endpoint.roles):
-        runtime.vault.load()
+    body = request_body(event.raw_event)
+    arguments = path | _inputs(endpoint, event, body) | ({"caller": caller} if "caller" in endpoint.types else {})
+    idempotency_key = event.headers.get("idempotency-key") if endpoint.method == "POST" else None
+    may_compress = bool(_ACCEPTS_GZIP.search(event.headers.get("accept-encoding", "")))
+    if idempotency_key or endpoint.may_use_secrets:
+        runtime.vault.load()  # This may call AWS, which must not happen while a transaction holds locks.
 
     with runtime.transaction(caller.workspace_id, caller.key_id, request_id) as tx:
 
@@ -37,54 +37,39 @@ def answer(
 
         if not idempotency_key:
             return _response(endpoint, work(), may_compress)
-        text, is_repeat = idempotency.once(tx, request.path, idempotency_key, body, work)
+        text, is_repeat = idempotency.once(tx, event.path, idempotency_key, body, work)
         return _repeated_response(endpoint, text) if is_repeat else _response(endpoint, text, may_compress)
 
 
-def may_use_secrets(method: str, roles: keys.Roles) -> bool:
-    """Only admins make or use a connection's secret, so other requests need not wait for the vault's key."""
-    return method == "POST" and roles == keys.ADMINS
-
-
-def body_of(request: Request) -> bytes:
-    text = request.body or ""
-    body = base64.b64decode(text) if request.is_base64_encoded else text.encode(errors="surrogatepass")
-    if len(body) > MAX_BODY_BYTES:
-        raise TooLarge(BODY_TOO_LARGE)
-    return body
-
-
-def _authenticate(runtime: Runtime, request: Request) -> keys.Caller:
-    scheme, _, secret = request.headers.get("authorization", "").partition(" ")
+def _authenticate(runtime: Runtime, event: Event) -> keys.Caller:
+    scheme, _, secret = event.headers.get("authorization", "").partition(" ")
     if scheme.lower() != "bearer" or not secret.strip():
         raise Unauthenticated("Send a key in the header `Authorization: Bearer KEY`.")
     with runtime.transaction(autocommit=True) as tx:
         return keys.authenticate(tx, secret.strip())
 
 
-def _inputs(endpoint: Endpoint, request: Request, body: bytes) -> dict[str, Any]:
+def _inputs(endpoint: Route, event: Event, body: bytes) -> dict[str, Any]:
     """Where an endpoint takes no query or no body, any field in one is unknown, and is refused like a misspelt one."""
     inputs: dict[str, Any] = {}
-    if "query" in endpoint.types or request.query_string_parameters:
-        inputs["query"] = parse(endpoint.types.get("query", Input), request.query_string_parameters)
+    if "query" in endpoint.types or event.query_string_parameters:
+        inputs["query"] = parse(endpoint.types.get("query", Input), event.query_string_parameters)
     if "body" in endpoint.types or body:
         model = endpoint.types.get("body", Input)
         inputs["body"] = body if model is bytes else bodies.read(model, body)
     return {name: value for name, value in inputs.items() if name in endpoint.types}
 
 
-def _response(endpoint: Endpoint, text: str, may_compress: bool) -> Response[Any]:
+def _response(endpoint: Route, text: str, may_compress: bool) -> Payload:
     if endpoint.status == 204:
-        return Response(204, body="")
-    body = replies.fitted(text, may_compress=may_compress)
-    headers = {"Content-Encoding": "gzip"} if isinstance(body, bytes) else None
-    return Response(endpoint.status, "application/json", body, headers)
+        return response(204, "", {})
+    return response(endpoint.status, text, JSON_HEADERS, may_compress=may_compress)
 
 
-def _repeated_response(endpoint: Endpoint, text: str) -> Response[Any]:
-    """An answer that fits only in gzip was first sent so, and is again, whatever the repeat says that it accepts."""
+def _repeated_response(endpoint: Route, text: str) -> Payload:
+    """If the saved answer fits only in gzip, the first request accepted gzip, so the repeat is assumed to as well."""
     try:
         return _response(endpoint, text, may_compress=True)
     except TooLarge:  # Release 0.1 saved answers of any size.
-        detail = f"This request was carried out, but its answer is {replies.OVER_THE_LIMIT}."
+        detail = f"This request was carried out, but its answer is {OVER_THE_LIMIT}."
         raise Conflict(detail, code="answer_too_large") from None

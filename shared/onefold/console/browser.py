@@ -28,7 +28,8 @@ class Cookies:
         self._given = {name: value for name, _, value in (cookie.partition("=") for cookie in event.cookies or ())}
         self.outgoing: list[str] = []
         if event.headers.get("x-forwarded-proto") == "http":
-            # One machine. Browsers share a host's cookies among its ports, and two servers may be running.
+            # This is the one-machine host. Browsers share a host's cookies among its ports, so the name
+            # holds the port, in case two servers are running.
             port = "".join(filter(str.isdecimal, event.headers.get("host", "").partition(":")[2]))
             self._prefix, self._scope = f"onefold{port}-", "Path=/console"
         else:
@@ -49,7 +50,7 @@ class Cookies:
 
 
 def form_token(session: str) -> str:
-    """Only the session's own pages hold it, and it gives nothing of the cookie away."""
+    """The token against forged forms. Only the session's pages hold it, and the cookie cannot be derived from it."""
     return hmac.new(session.encode(), b"form", hashlib.sha256).hexdigest()
 
 

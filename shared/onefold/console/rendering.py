@@ -7,8 +7,9 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
 from jinja2.runtime import Context
 
-from onefold.console import assets, formats, routing
-from onefold.console.names import Names
+from onefold.console import assets, routing
+from onefold.console.display import formats
+from onefold.console.display.names import Names
 from onefold.console.replies import View
 from onefold.console.requests import Request
 from onefold.records.kinds import display_name
@@ -17,8 +18,8 @@ from onefold.workspaces.service import Workspace
 
 
 @dataclass(frozen=True)
-class Frame:
-    """What surrounds every page. It is empty until the browser has signed in."""
+class Viewer:
+    """Who is looking at the page, and in which section. It is empty until the browser has signed in."""
 
     caller: Caller | None = None
     workspace: Workspace | None = None
@@ -26,13 +27,13 @@ class Frame:
     section: str = ""
 
     def may(self, route: str) -> bool:
-        return self.caller is not None and self.caller.role in routing.all_routes()[route].roles
+        return self.caller is not None and self.caller.role in routing.CONSOLE.routes[route].roles
 
 
-def render(view: View, frame: Frame, request: Request | None = None, message: str = "") -> str:
-    shared: dict[str, Any] = {"frame": frame, "may": frame.may, "request": request, "message": message}
-    if request and frame.caller:
-        shared["names"] = Names(request.tx, frame.caller)
+def render(view: View, viewer: Viewer, request: Request | None = None, message: str = "") -> str:
+    shared: dict[str, Any] = {"viewer": viewer, "may": viewer.may, "request": request, "message": message}
+    if request and viewer.caller:
+        shared["names"] = Names(request.tx, viewer.caller)
     return environment().get_template(view.template).render(shared | view.context)
 
 

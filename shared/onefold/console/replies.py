@@ -1,4 +1,4 @@
-"""What a handler can answer."""
+"""What a page's handler can return: a page to render, a redirect, or a file."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -29,8 +29,8 @@ class File:
     headers: Mapping[str, str] = field(default_factory=dict)
 
 
-def piece_of_download(content: str, next_cursor: str | None) -> File:
-    """The page's script joins the pieces, since a whole file may not fit in a reply."""
+def download_part(content: str, next_cursor: str | None) -> File:
+    """The page's script joins the parts, since a whole file may not fit in a reply."""
     return File(content, "text/plain; charset=utf-8", {"X-Next-Cursor": next_cursor or ""})
 
 

@@ -1,4 +1,4 @@
-"""A request, as a handler sees it."""
+"""The request that a page's handler is given, with its query and its form."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -52,7 +52,7 @@ class Fields(dict[str, str]):
             raise Invalid(name, f"must be a {'whole ' if kind is int else ''}number") from None
 
     def parse(self, model: type[M], /, **given: Any) -> M:
-        """The model, from those of its fields that were filled in."""
+        """Builds the model from the fields that were filled in, and from those given here."""
         return parse(model, self.filled(model.model_fields) | given)
 
 
@@ -76,11 +76,11 @@ class Request:
         return Fields(self.body.decode(errors="replace"))
 
     def page(self, model: type[M], /, **given: Any) -> M:
-        """The query of a list."""
+        """The query for one page of a list."""
         return self.query.parse(model, **{"limit": PAGE_ROWS, **given})
 
     @property
-    def plain_page(self) -> PageQuery:
+    def page_query(self) -> PageQuery:
         return self.page(PageQuery)
 
     def here(self, **changes: Any) -> str:

@@ -38,8 +38,6 @@ class Membership(Input):
 
 
 def _within_depth(custom: dict[str, Any]) -> dict[str, Any]:
-    if {dict, list}.isdisjoint(map(type, custom.values())):
-        return custom
     level: list[Any] = [custom]
     for _ in range(MAX_CUSTOM_DEPTH + 1):
         children = (child for each in level for child in (each.values() if isinstance(each, dict) else each))
@@ -67,7 +65,7 @@ Domains = Annotated[list[Domain], _without_repeats("domains")]
 Phones = Annotated[list[Phone], Field(max_length=MAX_PHONES), _without_repeats("phones")]
 Tags = Annotated[list[Label], _without_repeats("tags")]
 ExternalIds = Annotated[list[ExternalId], AfterValidator(_unique_ids)]
-WholeAddress = Annotated[
+AddressOrNone = Annotated[
     Address | None, AfterValidator(lambda each: each if each and any(vars(each).values()) else None)
 ]
 Custom = Annotated[dict[str, Any], AfterValidator(_within_depth)]
@@ -80,7 +78,7 @@ class ContactFields(Input):
     phones: Phones = Field(default_factory=list)
     job_title: Text = None
     birth_date: BirthDate | None = None
-    address: WholeAddress = None
+    address: AddressOrNone = None
     organizations: list[Membership] = Field(default_factory=list)
     tags: Tags = Field(default_factory=list)
     external_ids: ExternalIds = Field(default_factory=list)
@@ -92,7 +90,7 @@ class OrganizationFields(Input):
     name: Text = None
     domains: Domains = Field(default_factory=list)
     phones: Phones = Field(default_factory=list)
-    address: WholeAddress = None
+    address: AddressOrNone = None
     parent_id: Id | None = None
     tags: Tags = Field(default_factory=list)
     external_ids: ExternalIds = Field(default_factory=list)

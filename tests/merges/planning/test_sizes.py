@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from onefold.api import handle
+from onefold.app import handle
 from onefold.console.routing import url
 from onefold.merges.workflow import local_worker
 from onefold.runtime import Deadline

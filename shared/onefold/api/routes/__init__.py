@@ -1,6 +1,6 @@
-"""One module for each resource, each with its `routes`."""
+"""One module for each resource, which adds its endpoints to the API's router when it is imported here."""
 
-from onefold.api.routes import (
+from onefold.api.routes import (  # noqa: F401
     connections,
     deliveries,
     duplicates,
@@ -12,21 +12,9 @@ from onefold.api.routes import (
     subscriptions,
     workspace,
 )
-from onefold.api.routing import Endpoint
-
-MODULES = (
-    connections,
-    deliveries,
-    duplicates,
-    erasure,
-    imports,
-    integrations,
-    merges,
-    records,
-    subscriptions,
-    workspace,
-)
+from onefold.api.routing import API
+from onefold.web.routing import Route
 
 
-def all_endpoints() -> list[Endpoint]:
-    return [endpoint for module in MODULES for endpoint in module.routes.endpoints]
+def all_endpoints() -> list[Route]:
+    return list(API.routes.values())

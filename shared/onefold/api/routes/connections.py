@@ -1,15 +1,16 @@
 """Connections: where an installation's deliveries go, or are pulled from."""
 
-from onefold.api.routing import Routes
+from onefold.api.routing import API
 from onefold.deliveries import pull
 from onefold.deliveries.push import test_event
 from onefold.integrations import connections
 from onefold.integrations.connections import Connection, ConnectionWithCredential
 from onefold.paging import Page
 from onefold.runtime import Tx
+from onefold.web.routing import Routes
 from onefold.workspaces.keys import ADMINS, OPERATORS, PULLERS, READERS, Caller
 
-routes = Routes("Connections")
+routes = Routes(API, "Connections")
 
 
 @routes.post("/connections", ADMINS, status=201)

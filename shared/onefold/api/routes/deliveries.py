@@ -1,17 +1,18 @@
 """Deliveries, their attempts, and what needs a person's attention."""
 
 from onefold import attention
-from onefold.api.routing import Routes
+from onefold.api.routing import API
 from onefold.deliveries import reads
 from onefold.deliveries.attention import Rerouting, route_again
 from onefold.deliveries.models import Attempt, Delivery, DeliveryWithEvent
 from onefold.deliveries.replay import replays
 from onefold.paging import Page
 from onefold.runtime import Tx
+from onefold.web.routing import Routes
 from onefold.workspaces.attention_items import Item
 from onefold.workspaces.keys import OPERATORS, READERS
 
-routes = Routes("Deliveries")
+routes = Routes(API, "Deliveries")
 
 
 @routes.get("/deliveries", READERS)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from onefold.api.routing import Routes
+from onefold.api.routing import API
 from onefold.duplicates import exclusions, groups, scans
 from onefold.duplicates.groups import Match
 from onefold.models import Input
@@ -12,9 +12,10 @@ from onefold.records.kinds import KINDS, RecordKind
 from onefold.records.models import Record
 from onefold.records.not_duplicates import NotDuplicate
 from onefold.runtime import Tx
+from onefold.web.routing import Routes
 from onefold.workspaces.keys import EDITORS, READERS
 
-routes = Routes("Duplicates")
+routes = Routes(API, "Duplicates")
 
 
 @routes.post("/duplicate-scans", EDITORS, status=202)

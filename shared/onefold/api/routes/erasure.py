@@ -1,11 +1,12 @@
 """Erasing a contact."""
 
 from onefold import erasure
-from onefold.api.routing import Routes
+from onefold.api.routing import API
 from onefold.runtime import Tx
+from onefold.web.routing import Routes
 from onefold.workspaces.keys import ADMINS
 
-routes = Routes("Records")
+routes = Routes(API, "Records")
 
 
 @routes.post("/contacts/<id>/erase", ADMINS)

@@ -1,15 +1,16 @@
 """Imports and exports."""
 
-from onefold.api.routing import Routes
+from onefold.api.routing import API
 from onefold.errors import Invalid
 from onefold.exports import export
 from onefold.imports.jobs import problems, service
 from onefold.imports.models import Import, ImportEdit, NewImport, Problem
 from onefold.paging import Page, PageQuery, TextPage
 from onefold.runtime import Tx
+from onefold.web.routing import Routes
 from onefold.workspaces.keys import EDITORS, READERS
 
-routes = Routes("Imports and exports")
+routes = Routes(API, "Imports and exports")
 
 
 @routes.post("/imports", EDITORS, status=201)

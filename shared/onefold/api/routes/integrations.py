@@ -1,15 +1,16 @@
 """Integrations, installations and the event types that they can take."""
 
-from onefold.api.routing import Routes
+from onefold.api.routing import API
 from onefold.audit import AuditEntry
 from onefold.integrations import event_types, history, installations, manifests
 from onefold.integrations.installations import Installation
 from onefold.integrations.manifests import Integration
 from onefold.paging import Page, PageQuery
 from onefold.runtime import Tx
+from onefold.web.routing import Routes
 from onefold.workspaces.keys import ADMINS, READERS
 
-routes = Routes("Integrations")
+routes = Routes(API, "Integrations")
 
 
 @routes.get("/event-types", READERS)

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from onefold.api.routing import Routes
+from onefold.api.routing import API
 from onefold.merges.batches import batches
 from onefold.merges.execution import attempts
 from onefold.merges.models import Approval, Merge, Plan, PlanRequest
@@ -10,9 +10,10 @@ from onefold.merges.planning import plans, rules
 from onefold.models import Id, Input
 from onefold.paging import Page, PageQuery
 from onefold.runtime import Tx
+from onefold.web.routing import Routes
 from onefold.workspaces.keys import ADMINS, EDITORS, READERS
 
-routes = Routes("Merges")
+routes = Routes(API, "Merges")
 
 
 class Refresh(Input):

@@ -4,7 +4,7 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import Field
 
-from onefold.api.routing import Routes
+from onefold.api.routing import API
 from onefold.audit import AuditEntry
 from onefold.models import Input, Model
 from onefold.paging import Page, PageQuery
@@ -13,13 +13,14 @@ from onefold.records.attachments import ATTACHMENTS, Attached, Attachment
 from onefold.records.kinds import CONTACT, ORGANIZATION, RecordKind
 from onefold.records.models import Record
 from onefold.runtime import Tx
+from onefold.web.routing import Routes
 from onefold.workspaces.keys import EDITORS, READERS
 
 MAX_BATCH_RECORDS = 1000
 
 T = TypeVar("T")
 
-routes = Routes("Records")
+routes = Routes(API, "Records")
 
 
 class Batch(Input, Generic[T]):
@@ -31,7 +32,7 @@ class Aliases(Model):
     aliases: list[str] = Field(description="The id of every record that this one has absorbed")
 
 
-def of(container: Any, item: type[Model]) -> Any:
+def generic(container: Any, item: type[Model]) -> Any:
     """`container[item]`, for a type that is known only when the code runs."""
     return container[item]
 
@@ -48,14 +49,14 @@ def declare_records(kind: RecordKind, filters: type[reads.RecordQuery]) -> None:
         EDITORS,
         status=201,
         name=f"create_{kind.plural}",
-        body=of(Batch, kind.input),
-        returns=of(Batch, kind.output),
+        body=generic(Batch, kind.input),
+        returns=generic(Batch, kind.output),
     )
     def create_batch(tx: Tx, body: Batch[Input]) -> dict[str, list[Record]]:
         """All or nothing."""
         return {"data": writes.create(tx, kind, body.model_dump()["data"])}
 
-    @routes.get(many, READERS, name=f"list_{kind.plural}", query=filters, returns=of(Page, kind.output))
+    @routes.get(many, READERS, name=f"list_{kind.plural}", query=filters, returns=generic(Page, kind.output))
     def list_all(tx: Tx, query: reads.RecordQuery) -> Page[Record]:
         """Oldest first."""
         return reads.list_records(tx, kind, query)
@@ -99,7 +100,7 @@ def declare_attachments(kind: RecordKind, attachment: Attachment) -> None:
     def add(tx: Tx, record_id: str, body: Input) -> Attached:
         return attachments.add(tx, kind, record_id, attachment, body)
 
-    @routes.get(many, READERS, name=f"list_{name}s", returns=of(Page, output))
+    @routes.get(many, READERS, name=f"list_{name}s", returns=generic(Page, output))
     def list_all(tx: Tx, record_id: str, query: PageQuery) -> Page[Attached]:
         return attachments.list_for(tx, kind, record_id, attachment, query)
 

@@ -1,15 +1,16 @@
 """Subscriptions, and sending their past again."""
 
-from onefold.api.routing import Routes
+from onefold.api.routing import API
 from onefold.deliveries.replay import backfills, replays
 from onefold.deliveries.replay.windows import Progress
 from onefold.integrations import subscriptions
 from onefold.integrations.subscriptions import Subscription
 from onefold.paging import Page
 from onefold.runtime import Tx
+from onefold.web.routing import Routes
 from onefold.workspaces.keys import ADMINS, OPERATORS, READERS
 
-routes = Routes("Subscriptions")
+routes = Routes(API, "Subscriptions")
 
 
 @routes.post("/subscriptions", ADMINS, status=201)

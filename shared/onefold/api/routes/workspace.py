@@ -1,13 +1,14 @@
 """The workspace itself: its settings, keys, audit log and notices."""
 
 from onefold import audit
-from onefold.api.routing import Routes
+from onefold.api.routing import API
 from onefold.paging import Page, PageQuery
 from onefold.runtime import Tx
+from onefold.web.routing import Routes
 from onefold.workspaces import keys, notices, service
 from onefold.workspaces.keys import ADMINS, READERS
 
-routes = Routes("Workspace")
+routes = Routes(API, "Workspace")
 
 
 @routes.get("/workspace", READERS)

@@ -1,24 +1,6 @@
-"""One module for each area of the console, each with its `routes`."""
+"""One module for each area of the console, which adds its routes to the router when it is imported here."""
 
-from onefold.console.pages import (
-    access,
-    audit,
-    batches,
-    connections,
-    deliveries,
-    duplicates,
-    imports,
-    integrations,
-    keys,
-    merges,
-    overview,
-    records,
-    reference,
-    review,
-    subscriptions,
-)
-
-MODULES = (
+from onefold.console.pages import (  # noqa: F401
     access,
     audit,
     batches,

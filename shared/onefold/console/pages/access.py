@@ -4,12 +4,13 @@ import re
 
 from onefold.console.replies import Redirect, View
 from onefold.console.requests import Request
-from onefold.console.routing import ANYONE, ROOT, Routes, url
+from onefold.console.routing import CONSOLE, ROOT, url
 from onefold.errors import Unauthenticated
+from onefold.web.routing import ANYONE, Routes
 from onefold.workspaces import sessions
 from onefold.workspaces.keys import READERS
 
-routes = Routes()
+routes = Routes(CONSOLE)
 
 _OUR_PAGE = re.compile(rf"{ROOT}(/[\w-]+)*(\?[!-~]*)?", re.ASCII)
 

@@ -3,10 +3,11 @@
 from onefold import audit
 from onefold.console.replies import View
 from onefold.console.requests import Request
-from onefold.console.routing import Routes
+from onefold.console.routing import CONSOLE
+from onefold.web.routing import Routes
 from onefold.workspaces.keys import READERS
 
-routes = Routes("audit")
+routes = Routes(CONSOLE, "audit")
 
 
 @routes.get("/audit", READERS)

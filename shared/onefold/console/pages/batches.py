@@ -2,23 +2,24 @@
 
 from onefold.console.replies import Redirect, Reply, View
 from onefold.console.requests import Request
-from onefold.console.routing import Routes, url
+from onefold.console.routing import CONSOLE, url
 from onefold.duplicates import groups
 from onefold.errors import Conflict
 from onefold.merges.batches import batches
 from onefold.merges.models import MAX_ABSORBED, PlanRequest
 from onefold.merges.planning import plans
+from onefold.web.routing import Routes
 from onefold.workspaces.keys import EDITORS, READERS
 
 GROUPS_PER_REQUEST = batches.MAX_RECORDS_PER_REQUEST // (MAX_ABSORBED + 1)
 PLANS_SHOWN = 20
 
-routes = Routes("merges")
+routes = Routes(CONSOLE, "merges")
 
 
 @routes.get("/merge-batches", READERS)
 def list_batches(request: Request) -> View:
-    return View("merges/batches.html", page=batches.list_batches(request.tx, request.plain_page))
+    return View("merges/batches.html", page=batches.list_batches(request.tx, request.page_query))
 
 
 @routes.post("/merge-batches", EDITORS)

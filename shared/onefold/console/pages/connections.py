@@ -2,16 +2,17 @@
 
 from typing import Any
 
-from onefold.console.charts import Day
+from onefold.console.display.charts import DayCharts
 from onefold.console.replies import Redirect, Reply, View
 from onefold.console.requests import Fields, Request
-from onefold.console.routing import Routes, url
+from onefold.console.routing import CONSOLE, url
 from onefold.deliveries import metrics
 from onefold.integrations import connections, installations, subscriptions
 from onefold.integrations.connections import ConnectionEdit, ConnectionWithCredential, NewConnection, Rotation
+from onefold.web.routing import Routes
 from onefold.workspaces.keys import ADMINS, OPERATORS, READERS
 
-routes = Routes("integrations")
+routes = Routes(CONSOLE, "integrations")
 
 
 @routes.post("/installations/<id>/connections", ADMINS)
@@ -25,14 +26,14 @@ def show_connection(request: Request, id: str) -> View:
     tx = request.tx
     connection = connections.get_connection(tx, id).seen_by(request.caller)
     subscribed = subscriptions.list_subscriptions(tx, subscriptions.SubscriptionQuery(connection_id=id)).data
-    is_connected = connection.status == "connected"  # Only then is its installation sure to be there still.
+    is_connected = connection.status == "connected"  # A disconnected one may have lost its installation.
     accepted = installations.get_installation(tx, connection.installation_id).accepted_events if is_connected else []
     return View(
         "integrations/connection.html",
         connection=connection,
         subscriptions=subscribed,
         open_types=[type for type in accepted if all(each.event_type != type for each in subscribed)],
-        day=Day(metrics.last_day(tx, id)),
+        day=DayCharts(metrics.last_day(tx, id)),
     )
 
 
@@ -59,7 +60,7 @@ def retry_connection(request: Request, id: str) -> Redirect:
 def send_test(request: Request, id: str) -> View:
     from onefold.deliveries.push.test_event import send_test_event  # Only this page needs the senders.
 
-    return View("integrations/trial.html", id=id, trial=send_test_event(request.tx, id))
+    return View("integrations/test_event.html", id=id, result=send_test_event(request.tx, id))
 
 
 @routes.post("/connections/<id>/disconnect", ADMINS)
@@ -74,7 +75,7 @@ def _limits(form: Fields) -> dict[str, Any]:
 
 
 def _show_once(connection: ConnectionWithCredential) -> Reply:
-    """The secret is in this one reply: in no address, no cookie and no later page."""
+    """Shows the secret in this one reply. It is never put in an address, a cookie or a later page."""
     page = url("show_connection", connection.id)
     if secret := connection.secret or connection.key:
         return View("secret.html", what="signing secret" if connection.secret else "pull key", secret=secret, done=page)

@@ -2,15 +2,16 @@
 
 from onefold.console.replies import Redirect, View
 from onefold.console.requests import Request
-from onefold.console.routing import Routes, url
+from onefold.console.routing import CONSOLE, url
 from onefold.deliveries import reads
 from onefold.deliveries.replay import replays
 from onefold.integrations import subscriptions
+from onefold.web.routing import Routes
 from onefold.workspaces.keys import OPERATORS, READERS
 
 SUBSCRIPTIONS_OFFERED = 200
 
-routes = Routes("deliveries")
+routes = Routes(CONSOLE, "deliveries")
 
 
 @routes.get("/deliveries", READERS)

@@ -1,16 +1,17 @@
-"""The queue of likely duplicates, scanning for them, and the pairs that were said to be none."""
+"""The groups of likely duplicates, scanning for them, and the pairs that were marked "not a duplicate"."""
 
 from onefold.console.replies import Redirect, Reply, View
 from onefold.console.requests import Request
-from onefold.console.routing import Routes, url
+from onefold.console.routing import CONSOLE, url
 from onefold.duplicates import exclusions, groups, scans
 from onefold.errors import Conflict, NotFound
 from onefold.models import parse
 from onefold.paging import PageQuery
 from onefold.runtime import Tx
+from onefold.web.routing import Routes
 from onefold.workspaces.keys import EDITORS, READERS
 
-routes = Routes("duplicates")
+routes = Routes(CONSOLE, "duplicates")
 
 
 @routes.get("/duplicates", READERS)
@@ -32,12 +33,12 @@ def start_scan(request: Request) -> Redirect:
 
 @routes.post("/duplicates/<id>/dismiss", EDITORS)
 def dismiss_group(request: Request, id: str) -> Redirect:
-    """The whole group, or one member of it."""
-    group, outsider = groups.get_group(request.tx, id), request.form["record_id"]
-    groups.dismiss(request.tx, id, parse(groups.Dismissal, {"record_ids": [outsider] if outsider else None}))
-    if outsider and len(group.record_ids) > 2:
+    """Marks the whole group, or one member of it, as "not a duplicate"."""
+    group, member_id = groups.get_group(request.tx, id), request.form["record_id"]
+    groups.dismiss(request.tx, id, parse(groups.Dismissal, {"record_ids": [member_id] if member_id else None}))
+    if member_id and len(group.record_ids) > 2:
         return Redirect(url("review_group", id), "That record was taken out of the group, for good.")
-    return Redirect(after(request.tx, group), "Marked as not duplicates. Later scans will remember.")
+    return Redirect(next_review_url(request.tx, group), "Marked as not duplicates. Later scans will remember.")
 
 
 @routes.get("/not-duplicates", READERS)
@@ -53,8 +54,8 @@ def forget_pair(request: Request, id: str) -> Redirect:
     return Redirect(url("list_pairs"), "The next scan may group the two again.")
 
 
-def after(tx: Tx, group: groups.Group, merged: str | None = None) -> str:
-    """The address of the next group's review. After the last comes the merge that was just made, or the queue."""
+def next_review_url(tx: Tx, group: groups.Group, merged: str | None = None) -> str:
+    """The address of the next group's review. After the last comes the merge that was just made, or the list."""
     following = groups.list_groups(
         tx, groups.GroupQuery(kind=group.kind, limit=1, cursor=f"{group.scan_id}.{group.id}")
     )
@@ -63,8 +64,8 @@ def after(tx: Tx, group: groups.Group, merged: str | None = None) -> str:
     return url("show_merge", merged) if merged else url("list_groups", kind=group.kind)
 
 
-def group_if_standing(tx: Tx, id: str) -> groups.Group | None:
-    """A scan, or someone else's merge, may have ended the group while it was being reviewed."""
+def group_if_exists(tx: Tx, id: str) -> groups.Group | None:
+    """A scan, or someone else's merge, may have removed the group while it was being reviewed."""
     try:
         return groups.get_group(tx, id)
     except NotFound:

@@ -1,23 +1,24 @@
-"""Importing a file: upload it in parts, check and correct the preview, run it, and take the rejects."""
+"""Importing a file: upload it in parts, check and correct the preview, run it, and download the rejects."""
 
 import hashlib
 import re
 
-from onefold.console.formats import as_json
-from onefold.console.replies import File, Redirect, View, piece_of_download
+from onefold.console.display.formats import as_json
+from onefold.console.replies import File, Redirect, View, download_part
 from onefold.console.requests import Fields, Request
-from onefold.console.routing import Routes, url
+from onefold.console.routing import CONSOLE, url
 from onefold.errors import Conflict
 from onefold.imports.columns import mapping
 from onefold.imports.jobs import problems, service
 from onefold.imports.models import Import, NewImport
 from onefold.imports.options import Options
 from onefold.paging import PageQuery
+from onefold.web.routing import Routes
 from onefold.workspaces.keys import EDITORS, READERS
 
 PROBLEMS_SHOWN = 10
 
-routes = Routes("imports")
+routes = Routes(CONSOLE, "imports")
 
 _OPTION = re.compile(r"--(kind|source|encoding|sheet|country|date-order)(?: NAME)?")
 _MAP_HINT = re.compile(r"with --map, as in --map '[^']*'")
@@ -25,7 +26,7 @@ _MAP_HINT = re.compile(r"with --map, as in --map '[^']*'")
 
 @routes.get("/imports", READERS)
 def list_imports(request: Request) -> View:
-    return View("imports/list.html", page=service.list_imports(request.tx, request.plain_page))
+    return View("imports/list.html", page=service.list_imports(request.tx, request.page_query))
 
 
 @routes.post("/imports", EDITORS)
@@ -45,23 +46,23 @@ def upload_part(request: Request, id: str) -> File:
 
 @routes.get("/imports/<id>", READERS)
 def show_import(request: Request, id: str) -> View:
-    upload, some = service.get(request.tx, id), PageQuery(limit=PROBLEMS_SHOWN)
+    upload, first_few = service.get(request.tx, id), PageQuery(limit=PROBLEMS_SHOWN)
     return View(
         "imports/show.html",
         upload=upload,
         seen={"options_digest": _options_digest(upload)},
         choices=mapping.fields_of(upload.layout.kind) if upload.layout else [],
-        rejects=problems.list_problems(request.tx, id, some, rejected=True).data,
-        warnings=problems.list_problems(request.tx, id, some, rejected=False).data,
+        rejects=problems.list_problems(request.tx, id, first_few, rejected=True).data,
+        warnings=problems.list_problems(request.tx, id, first_few, rejected=False).data,
         reworded=reworded,
     )
 
 
 @routes.post("/imports/<id>/preview", EDITORS)
 def preview_import(request: Request, id: str) -> Redirect:
-    """With the corrections in the form, if there are any."""
+    """Saves any corrections that the form holds, and previews the file with them."""
     upload = service.get(request.tx, id)
-    _require_options_as_seen(upload, request.form)
+    _require_unchanged_options(upload, request.form)
     service.set_options(request.tx, id, _options(upload, request.form))
     service.preview(request.tx, id)
     return Redirect(url("show_import", id))
@@ -70,7 +71,8 @@ def preview_import(request: Request, id: str) -> Redirect:
 @routes.post("/imports/<id>/run", EDITORS)
 def run_import(request: Request, id: str) -> Redirect:
     started = service.run(request.tx, id)
-    _require_options_as_seen(started, request.form)  # Under the import's lock. A refusal rolls the start back.
+    # This is checked after starting, because `run` locks the import. A refusal rolls the start back.
+    _require_unchanged_options(started, request.form)
     return Redirect(url("show_import", id))
 
 
@@ -88,18 +90,18 @@ def delete_import(request: Request, id: str) -> Redirect:
 
 @routes.get("/imports/<id>/warnings", READERS)
 def list_warnings(request: Request, id: str) -> View:
-    page = problems.list_problems(request.tx, id, request.plain_page, rejected=False)
+    page = problems.list_problems(request.tx, id, request.page_query, rejected=False)
     return View("imports/warnings.html", upload=service.get(request.tx, id), page=page, reworded=reworded)
 
 
 @routes.get("/imports/<id>/rejects", READERS)
 def download_rejects(request: Request, id: str) -> File:
     page = problems.rejects_file(request.tx, id, request.page(PageQuery, limit=1000))
-    return piece_of_download(page.content, page.next_cursor)
+    return download_part(page.content, page.next_cursor)
 
 
 def reworded(message: str) -> str:
-    """The importer names the command's options. Here they are fields of the form."""
+    """The importer's messages name command-line options. This names the form's fields in their place."""
     message = _MAP_HINT.sub("under Columns", message)
     return _OPTION.sub(lambda option: f"“{option[1].replace('-', ' ').capitalize()}”", message)
 
@@ -108,8 +110,8 @@ def _options_digest(upload: Import) -> str:
     return hashlib.sha256(upload.options.model_dump_json().encode()).hexdigest()
 
 
-def _require_options_as_seen(upload: Import, form: Fields) -> None:
-    """The first preview follows the upload by itself, before any page has shown the options, and quotes none."""
+def _require_unchanged_options(upload: Import, form: Fields) -> None:
+    """The digest is blank for the first preview, which follows the upload before any page has shown the options."""
     if form["options_digest"] not in ("", _options_digest(upload)):
         raise Conflict("The columns or options have changed since you opened this page. Reload it to see how.")
 

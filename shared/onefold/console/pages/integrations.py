@@ -2,17 +2,18 @@
 
 from onefold.console.replies import Redirect, View
 from onefold.console.requests import Request
-from onefold.console.routing import Routes, url
+from onefold.console.routing import CONSOLE, url
 from onefold.integrations import connections, event_types, history, installations, manifests, subscriptions
 from onefold.integrations.installations import InstallationEdit, InstallationQuery, NewInstallation
 from onefold.models import parse
 from onefold.paging import MAX_PAGE_ROWS, PageQuery
 from onefold.records.event_catalog import CATALOG
+from onefold.web.routing import Routes
 from onefold.workspaces.keys import ADMINS, READERS
 
-RECENT = 10
+RECENT_SHOWN = 10
 
-routes = Routes("integrations")
+routes = Routes(CONSOLE, "integrations")
 
 EVENT_TYPES = {type: event_types.describe(type).description for type in CATALOG}
 
@@ -20,7 +21,7 @@ EVENT_TYPES = {type: event_types.describe(type).description for type in CATALOG}
 @routes.get("/integrations", READERS)
 def list_integrations(request: Request) -> View:
     tx = request.tx
-    page = manifests.list_integrations(tx, request.plain_page)
+    page = manifests.list_integrations(tx, request.page_query)
     queries = {each.id: InstallationQuery(integration_id=each.id, limit=MAX_PAGE_ROWS) for each in page.data}
     installed = {id: installations.list_installations(tx, query).data for id, query in queries.items()}
     return View("integrations/list.html", page=page, installed=installed, event_types=EVENT_TYPES)
@@ -61,14 +62,14 @@ def show_installation(request: Request, id: str) -> View:
         integration=manifests.get_integration(tx, installation.integration_id),
         page=connections.list_connections(tx, request.page(connections.ConnectionQuery, installation_id=id)),
         subscriptions=subscriptions.list_subscriptions(tx, subscribed).data,
-        history=history.list_entries(tx, id, PageQuery(limit=RECENT)),
+        history=history.list_entries(tx, id, PageQuery(limit=RECENT_SHOWN)),
         event_types=EVENT_TYPES,
     )
 
 
 @routes.get("/installations/<id>/history", READERS)
 def list_installation_history(request: Request, id: str) -> View:
-    return View("integrations/history.html", id=id, page=history.list_entries(request.tx, id, request.plain_page))
+    return View("integrations/history.html", id=id, page=history.list_entries(request.tx, id, request.page_query))
 
 
 @routes.post("/installations/<id>/events", ADMINS)

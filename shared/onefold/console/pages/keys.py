@@ -2,16 +2,17 @@
 
 from onefold.console.replies import Redirect, View
 from onefold.console.requests import Request
-from onefold.console.routing import Routes, url
+from onefold.console.routing import CONSOLE, url
+from onefold.web.routing import Routes
 from onefold.workspaces import keys
 from onefold.workspaces.keys import ADMINS
 
-routes = Routes("keys")
+routes = Routes(CONSOLE, "keys")
 
 
 @routes.get("/keys", ADMINS)
 def list_keys(request: Request) -> View:
-    return View("keys.html", page=keys.list_keys(request.tx, request.plain_page))
+    return View("keys.html", page=keys.list_keys(request.tx, request.page_query))
 
 
 @routes.post("/keys", ADMINS)

@@ -1,18 +1,19 @@
 """Merges: their steps as they happen, their outcome, and what to do about one that failed."""
 
-from onefold.console import comparison
+from onefold.console.display import comparison
 from onefold.console.replies import Redirect, View
 from onefold.console.requests import Request
-from onefold.console.routing import Routes, url
+from onefold.console.routing import CONSOLE, url
 from onefold.merges.execution import attempts
 from onefold.merges.models import Merge, PlanSummary
 from onefold.merges.planning import plans
 from onefold.records import reads
 from onefold.records.kinds import KINDS
 from onefold.runtime import Tx
+from onefold.web.routing import Routes
 from onefold.workspaces.keys import EDITORS, READERS
 
-routes = Routes("merges")
+routes = Routes(CONSOLE, "merges")
 
 
 @routes.get("/merges", READERS)
@@ -35,7 +36,7 @@ def show_merge(request: Request, id: str) -> View:
         merge=merge,
         plan=plan,
         is_latest=is_latest,
-        is_moot=len({survivors.get(id, id) for id in ids}) == 1,
+        is_already_merged=len({survivors.get(id, id) for id in ids}) == 1,
         table=comparison.table(kind, plan, [record["id"] for record in plan.participants]) if is_latest else None,
         changes=[
             (record["id"], *difference)
@@ -47,7 +48,7 @@ def show_merge(request: Request, id: str) -> View:
 
 @routes.get("/merges/<id>/status", READERS)
 def show_merge_status(request: Request, id: str) -> View:
-    """One line, by which the queue follows the last merge while the next group is reviewed."""
+    """The line at the top of a review that shows how the previous group's merge is going."""
     return View("merges/status.html", merge=attempts.get_merge(request.tx, id))
 
 

@@ -1,11 +1,11 @@
 """The first page: what needs a person, how deliveries are going, and the latest merges."""
 
 from onefold import attention
-from onefold.console.charts import Day
+from onefold.console.display.charts import DayCharts
 from onefold.console.pages.merges import with_plans
 from onefold.console.replies import Redirect, View
 from onefold.console.requests import Request
-from onefold.console.routing import Routes, url
+from onefold.console.routing import CONSOLE, url
 from onefold.deliveries import metrics
 from onefold.deliveries.attention import route_again
 from onefold.duplicates import groups, scans
@@ -15,12 +15,14 @@ from onefold.merges.execution import attempts
 from onefold.paging import PageQuery
 from onefold.records import reads
 from onefold.records.kinds import KINDS
+from onefold.web.routing import Routes
 from onefold.workspaces.keys import OPERATORS, READERS
 
-COUNTED = 99  # Of each kind of trouble. Past this the page says "99+", and so costs the same however bad things are.
-RECENT = 6
+# Past this many items of one kind the page says "99+", so its cost does not grow with the backlog.
+MAX_COUNTED = 99
+RECENT_SHOWN = 6
 
-routes = Routes("overview")
+routes = Routes(CONSOLE, "overview")
 
 
 @routes.get("", READERS)
@@ -29,16 +31,16 @@ def show_overview(request: Request) -> View:
     return View(
         "overview.html",
         attention={
-            kind: attention.list_attention(tx, attention.AttentionQuery(kind=kind, limit=COUNTED))
+            kind: attention.list_attention(tx, attention.AttentionQuery(kind=kind, limit=MAX_COUNTED))
             for kind in attention.SOURCES
         },
         groups={
-            kind.name: groups.list_groups(tx, groups.GroupQuery(kind=kind.name, limit=COUNTED))
+            kind.name: groups.list_groups(tx, groups.GroupQuery(kind=kind.name, limit=MAX_COUNTED))
             for kind in KINDS.values()
         },
         latest_import=next(iter(imports.list_imports(tx, one).data), None),
-        day=Day(metrics.last_day(tx)),
-        merges=with_plans(tx, attempts.list_merges(tx, attempts.MergeQuery(limit=RECENT)).data),
+        day=DayCharts(metrics.last_day(tx)),
+        merges=with_plans(tx, attempts.list_merges(tx, attempts.MergeQuery(limit=RECENT_SHOWN)).data),
         has_records=any(reads.list_records(tx, kind, reads.RecordQuery(limit=1)).data for kind in KINDS.values()),
         has_scanned=bool(scans.list_scans(tx, one).data),
         has_installed=bool(installations.list_installations(tx, installations.InstallationQuery(limit=1)).data),

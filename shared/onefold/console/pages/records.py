@@ -3,11 +3,11 @@
 from collections import Counter
 
 from onefold import erasure
-from onefold.console import comparison, record_form
-from onefold.console.formats import as_json
-from onefold.console.replies import File, Redirect, Reply, View, piece_of_download
+from onefold.console.display import comparison, record_form
+from onefold.console.display.formats import as_json
+from onefold.console.replies import File, Redirect, Reply, View, download_part
 from onefold.console.requests import Request
-from onefold.console.routing import Routes, url
+from onefold.console.routing import CONSOLE, url
 from onefold.errors import Conflict, NotFound, found
 from onefold.exports import export
 from onefold.models import parse
@@ -16,11 +16,12 @@ from onefold.records import attachments, deletion, reads, writes
 from onefold.records.attachments import ATTACHMENTS, TASK, Attachment
 from onefold.records.kinds import CONTACT, KINDS, ORGANIZATION, RecordKind, display_name, kind_of
 from onefold.records.models import Record
+from onefold.web.routing import Routes
 from onefold.workspaces.keys import ADMINS, EDITORS, READERS
 
-SHOWN = 20  # Of each list on a record's page. The rest are a link away.
+ITEMS_SHOWN = 20  # A record's page shows this many items of each list, and links to the rest.
 
-routes = Routes("records")
+routes = Routes(CONSOLE, "records")
 
 
 @routes.get("/records", READERS)
@@ -35,13 +36,13 @@ def list_records(request: Request) -> Reply:
 @routes.get("/export", READERS)
 def export_records(request: Request) -> File:
     page = export.export(request.tx, request.query.parse(export.ExportQuery))
-    return piece_of_download(page.content, page.next_cursor)
+    return download_part(page.content, page.next_cursor)
 
 
 @routes.get("/organization-names", READERS)
 def suggest_organizations(request: Request) -> File:
-    """For the record form. The id is added where a name alone would not say which organization is meant."""
-    matches = reads.list_records(request.tx, ORGANIZATION, request.page(reads.RecordQuery, limit=SHOWN)).data
+    """Suggests names in the record form. The id is added to a name that several organizations share."""
+    matches = reads.list_records(request.tx, ORGANIZATION, request.page(reads.RecordQuery, limit=ITEMS_SHOWN)).data
     uses = Counter(display_name(each).casefold() for each in matches)
     names = [
         each["name"] if uses[(each["name"] or "").casefold()] == 1 else f"{display_name(each)} ({each['id']})"
@@ -67,29 +68,29 @@ def create_record(request: Request) -> Redirect:
 
 @routes.get("/records/<id>", READERS)
 def show_record(request: Request, id: str) -> Reply:
-    tx, kind, some = request.tx, kind_of(id), PageQuery(limit=SHOWN)
+    tx, kind, first_few = request.tx, kind_of(id), PageQuery(limit=ITEMS_SHOWN)
     record = reads.get(tx, kind, id)
     if record["id"] != id:
         return Redirect(url("show_record", record["id"]), "That record was merged into this one.")
-    below = {}
+    related = {}
     if kind is ORGANIZATION:
-        below["members"] = reads.list_records(tx, CONTACT, reads.ContactQuery(organization_id=id, limit=SHOWN))
-        below["children"] = reads.list_records(tx, kind, reads.OrganizationQuery(parent_id=id, limit=SHOWN))
+        related["members"] = reads.list_records(tx, CONTACT, reads.ContactQuery(organization_id=id, limit=ITEMS_SHOWN))
+        related["children"] = reads.list_records(tx, kind, reads.OrganizationQuery(parent_id=id, limit=ITEMS_SHOWN))
     return View(
         "records/show.html",
         kind=kind,
         record=record,
         fields=comparison.flatten(kind, record),
-        attached={each.plural: attachments.list_for(tx, kind, id, each, some) for each in ATTACHMENTS},
+        attached={each.plural: attachments.list_for(tx, kind, id, each, first_few) for each in ATTACHMENTS},
         aliases=reads.aliases_of(tx, id),
-        history=reads.history(tx, kind, id, some),
-        **below,
+        history=reads.history(tx, kind, id, first_few),
+        **related,
     )
 
 
 @routes.get("/records/<id>/matches", READERS)
 def show_matches(request: Request, id: str) -> View:
-    """The record's page fetches this once it is up, so it does not wait for the matcher."""
+    """The record's page fetches this after it has loaded, so that it need not wait for the matcher."""
     from onefold.duplicates.check import check
 
     record = reads.get(request.tx, kind_of(id), id)
@@ -106,7 +107,7 @@ def show_record_form(request: Request, id: str) -> View:
 @routes.post("/records/<id>/edit", EDITORS)
 def edit_record(request: Request, id: str) -> Redirect:
     tx, kind = request.tx, kind_of(id)
-    record = _as_seen(request, kind, id)
+    record = _unchanged_record(request, kind, id)
     edit = parse(kind.edit, record_form.changed_fields(tx, kind, record, request.form))
     writes.edit(tx, kind, [writes.Edit(id, edit.model_dump(include=edit.model_fields_set), record["version"])])
     return Redirect(url("show_record", id), "Saved.")
@@ -115,27 +116,27 @@ def edit_record(request: Request, id: str) -> Redirect:
 @routes.post("/records/<id>/delete", EDITORS)
 def delete_record(request: Request, id: str) -> Redirect:
     kind = kind_of(id)
-    _as_seen(request, kind, id)
+    _unchanged_record(request, kind, id)
     deletion.delete(request.tx, kind, id)
     return Redirect(url("list_records", kind=kind.name), f"The {kind.name} was deleted.")
 
 
 @routes.post("/records/<id>/erase", ADMINS)
 def erase_contact(request: Request, id: str) -> Redirect:
-    _as_seen(request, CONTACT, id)
+    _unchanged_record(request, CONTACT, id)
     erasure.erase_contact(request.tx, id)
     return Redirect(url("list_records"), "The contact was erased.")
 
 
 @routes.get("/records/<id>/history", READERS)
 def list_history(request: Request, id: str) -> View:
-    page = reads.history(request.tx, kind_of(id), id, request.plain_page)
+    page = reads.history(request.tx, kind_of(id), id, request.page_query)
     return View("records/more.html", record=reads.get(request.tx, kind_of(id), id), what="history", page=page)
 
 
 @routes.get("/records/<id>/attached/<what>", READERS)
 def list_attached(request: Request, id: str, what: str) -> View:
-    page = attachments.list_for(request.tx, kind_of(id), id, _attachment(what), request.plain_page)
+    page = attachments.list_for(request.tx, kind_of(id), id, _attachment(what), request.page_query)
     return View("records/more.html", record=reads.get(request.tx, kind_of(id), id), what=what, page=page)
 
 
@@ -159,7 +160,7 @@ def tick_task(request: Request, id: str, task_id: str) -> Redirect:
     return Redirect(url("show_record", id))
 
 
-def _as_seen(request: Request, kind: RecordKind, id: str) -> Record:
+def _unchanged_record(request: Request, kind: RecordKind, id: str) -> Record:
     """The record, unless it has been changed or merged since the page that sent this form was drawn."""
     record = reads.get(request.tx, kind, id)
     if (record["id"], record["version"]) != (id, request.form.whole_number("version")):

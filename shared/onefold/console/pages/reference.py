@@ -5,15 +5,17 @@ from collections import defaultdict
 from functools import cache
 from typing import Any, NamedTuple
 
+from onefold.api.openapi import document
 from onefold.console.replies import View
 from onefold.console.requests import Request
-from onefold.console.routing import Routes
+from onefold.console.routing import CONSOLE
 from onefold.errors import found
+from onefold.web.routing import Routes
 from onefold.workspaces.keys import READERS
 
 NESTING_SHOWN = 2
 
-routes = Routes("reference")
+routes = Routes(CONSOLE, "reference")
 
 Schema = dict[str, Any]
 
@@ -58,8 +60,6 @@ def _operations() -> dict[str, list[Operation]]:
 
 @cache
 def _document() -> Schema:
-    from onefold.api.openapi import document  # Only this page needs every route's models.
-
     return dict(json.loads(document()))
 
 

@@ -10,11 +10,11 @@ from typing import Any
 from pydantic import AwareDatetime
 
 from onefold import audit
-from onefold.console import comparison
-from onefold.console.pages.duplicates import after, group_if_standing
+from onefold.console.display import comparison
+from onefold.console.pages.duplicates import group_if_exists, next_review_url
 from onefold.console.replies import Redirect, Reply, View
 from onefold.console.requests import Fields, Request
-from onefold.console.routing import Routes, url, with_query
+from onefold.console.routing import CONSOLE, url, with_query
 from onefold.duplicates import groups
 from onefold.errors import Conflict, Invalid, NotFound
 from onefold.merges.execution import attempts
@@ -27,22 +27,23 @@ from onefold.records import reads
 from onefold.records.kinds import KINDS
 from onefold.records.values import unique
 from onefold.runtime import Tx
+from onefold.web.routing import Routes
 from onefold.workspaces.keys import EDITORS, READERS
 
-KEEP = "keep."
+CHOICE_PREFIX = "keep."
 CHANGES_SHOWN = 10
 
-routes = Routes("duplicates")
+routes = Routes(CONSOLE, "duplicates")
 
 
-class Seen(Input):
+class ReviewQuery(Input):
     seen_at: AwareDatetime | None = None
 
 
 @routes.get("/duplicates/<id>", READERS)
 def review_group(request: Request, id: str) -> View:
     group = groups.get_group(request.tx, id)
-    return _review(request, group.record_ids, group=group, next=after(request.tx, group))
+    return _review(request, group.record_ids, group=group, next=next_review_url(request.tx, group))
 
 
 @routes.get("/compare", READERS)
@@ -72,7 +73,7 @@ def review_plan(request: Request, id: str) -> Reply:
 @routes.post("/merges", EDITORS)
 def merge_records(request: Request) -> Redirect:
     tx, form = request.tx, request.form
-    wanted, group = _plan_request(form.all("id"), form), group_if_standing(tx, form["group"])
+    wanted, group = _plan_request(form.all("id"), form), group_if_exists(tx, form["group"])
     earlier = plans.get_plan(tx, form["plan"]) if form["plan"] else None
     try:
         planned = preview_plan(tx, wanted, earlier)
@@ -81,15 +82,15 @@ def merge_records(request: Request) -> Redirect:
     if planned.fingerprint != form["fingerprint"]:
         return Redirect(_back_to_review(form, group, earlier))
     plans.require_unblocked(planned.preview.blockers)
-    plan = _store(tx, wanted, earlier or failed_plan_of(tx, wanted.ids), bool(planned.preview.not_duplicates))
+    plan = _store_plan(tx, wanted, earlier or failed_plan_of(tx, wanted.ids), bool(planned.preview.not_duplicates))
     merge = attempts.submit(tx, plan.id, form["fingerprint"])
-    return Redirect(after(tx, group, merged=merge.id) if group else url("show_merge", merge.id))
+    return Redirect(next_review_url(tx, group, merged=merge.id) if group else url("show_merge", merge.id))
 
 
 def _review(request: Request, ids: list[str], plan: Plan | None = None, **context: Any) -> View:
     wanted = _plan_request(ids, request.query, plan.choices if plan else {})
     planned = preview_plan(request.tx, wanted, plan)
-    seen_at = request.query.parse(Seen).seen_at
+    seen_at = request.query.parse(ReviewQuery).seen_at
     return View(
         "duplicates/review.html",
         **{"group": None, "next": None, **context},
@@ -105,18 +106,18 @@ def _review(request: Request, ids: list[str], plan: Plan | None = None, **contex
 
 
 def _plan_request(ids: list[str], fields: Fields, earlier_choices: dict[str, str] | None = None) -> PlanRequest:
-    """A choice of a record that has since left the group falls away."""
+    """A choice is ignored if its record has since left the group."""
     ids = unique(ids)
     survivor = fields["survivor"] if fields["survivor"] in ids else next(iter(ids), "")
-    choices = {field: id for field, id in ((earlier_choices or {}) | fields.under(KEEP)).items() if id in ids}
+    choices = {field: id for field, id in ((earlier_choices or {}) | fields.under(CHOICE_PREFIX)).items() if id in ids}
     absorbed = [id for id in ids if id != survivor]
     return parse(PlanRequest, {"survivor_id": survivor, "absorbed_ids": absorbed, "choices": choices})
 
 
-def _store(tx: Tx, wanted: PlanRequest, earlier: Plan | None, overrules_decision: bool) -> Plan:
-    """A plan that is being redone is refreshed or, if its records differ, makes way for the new one.
+def _store_plan(tx: Tx, wanted: PlanRequest, earlier: Plan | None, overrules_decision: bool) -> Plan:
+    """Refreshes the earlier plan if it is open and has the same records. Otherwise a new plan replaces it.
 
-    It makes way too if the person is merging despite "not a duplicate", which only a new plan can do.
+    A new plan is also needed to merge despite "not a duplicate", because refreshing cannot overrule that decision.
     """
     if earlier and earlier.status in plans.OPEN:
         if [earlier.survivor_id, *earlier.absorbed_ids] == wanted.ids and not overrules_decision:
@@ -126,7 +127,7 @@ def _store(tx: Tx, wanted: PlanRequest, earlier: Plan | None, overrules_decision
 
 
 def _back_to_review(form: Fields, group: groups.Group | None, plan: Plan | None) -> str:
-    query: dict[str, Any] = {name: form[name] for name in form if name.startswith(KEEP)}
+    query: dict[str, Any] = {name: form[name] for name in form if name.startswith(CHOICE_PREFIX)}
     query |= form.filled(["survivor", "seen_at"])
     if group or plan:
         return with_query(url("review_group", group.id) if group else url("review_plan", form["plan"]), query)

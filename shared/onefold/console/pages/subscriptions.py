@@ -1,23 +1,24 @@
-"""Subscriptions: their filters, pausing and resuming, and sending a window again with the count first."""
+"""Subscriptions: their filters, pausing and resuming, and replays and backfills, which show an estimate first."""
 
 from datetime import timedelta
 from typing import Any
 
-from onefold.console.formats import count
-from onefold.console.record_form import read_json
+from onefold.console.display.formats import count
+from onefold.console.display.record_form import read_json
 from onefold.console.replies import Redirect, Reply, View
 from onefold.console.requests import Fields, Request
-from onefold.console.routing import Routes, url
+from onefold.console.routing import CONSOLE, url
 from onefold.deliveries import reads
 from onefold.deliveries.replay import backfills, estimates, replays
 from onefold.integrations import subscriptions
 from onefold.integrations.subscriptions import NewSubscription, SubscriptionEdit
 from onefold.models import parse
+from onefold.web.routing import Routes
 from onefold.workspaces.keys import ADMINS, OPERATORS, READERS
 
-RECENT = 10
+RECENT_SHOWN = 10
 
-routes = Routes("integrations")
+routes = Routes(CONSOLE, "integrations")
 
 
 @routes.post("/connections/<id>/subscriptions", ADMINS)
@@ -32,7 +33,7 @@ def show_subscription(request: Request, id: str) -> View:
     return View(
         "integrations/subscription.html",
         subscription=subscriptions.get_subscription(request.tx, id),
-        deliveries=reads.list_deliveries(request.tx, reads.DeliveryQuery(subscription_id=id, limit=RECENT)),
+        deliveries=reads.list_deliveries(request.tx, reads.DeliveryQuery(subscription_id=id, limit=RECENT_SHOWN)),
         a_day_ago=request.tx.now - timedelta(days=1),
         repeatable=replays.REPEATABLE,
     )
@@ -65,7 +66,7 @@ def count_replay(request: Request, id: str) -> View:
         id=id,
         verb="replay",
         window=window,
-        forecast=estimates.of_replay(request.tx, id, window),
+        estimate=estimates.of_replay(request.tx, id, window),
     )
 
 
@@ -73,21 +74,21 @@ def count_replay(request: Request, id: str) -> View:
 def replay(request: Request, id: str) -> Reply:
     window = _replay(request, request.form)
     progress = replays.replay(request.tx, id, window)
-    return _carry_on(request, id, "replay", window, progress.count, progress.next_cursor)
+    return _continue_or_finish(request, id, "replay", window, progress.count, progress.next_cursor)
 
 
 @routes.get("/subscriptions/<id>/backfill", ADMINS)
 def count_backfill(request: Request, id: str) -> View:
     window = _backfill(request, request.query)
-    forecast = estimates.of_backfill(request.tx, id, window)
-    return View("deliveries/resend.html", id=id, verb="backfill", window=window, forecast=forecast)
+    estimate = estimates.of_backfill(request.tx, id, window)
+    return View("deliveries/resend.html", id=id, verb="backfill", window=window, estimate=estimate)
 
 
 @routes.post("/subscriptions/<id>/backfill", ADMINS)
 def backfill(request: Request, id: str) -> Reply:
     window = _backfill(request, request.form)
     progress = backfills.backfill(request.tx, id, window)
-    return _carry_on(request, id, "backfill", window, progress.count, progress.next_cursor)
+    return _continue_or_finish(request, id, "backfill", window, progress.count, progress.next_cursor)
 
 
 def _edit(request: Request, id: str, message: str, **changes: object) -> Redirect:
@@ -106,14 +107,14 @@ def _backfill(request: Request, fields: Fields) -> backfills.Backfill:
 
 
 def _window(request: Request, fields: Fields) -> dict[str, Any]:
-    """The form's times are in UTC. An open end is fixed when it is counted, so what is sent is what was counted."""
+    """The form's times are in UTC. A blank end becomes the time of the estimate, so no more is sent than was shown."""
     times = {name: f"{text}Z" for name, text in fields.filled(["since", "until"]).items()}
     return {"until": request.tx.now, **times, **fields.filled(["cursor"])}
 
 
-def _carry_on(request: Request, id: str, verb: str, window: object, sent: int, cursor: str | None) -> Reply:
+def _continue_or_finish(request: Request, id: str, verb: str, window: object, sent: int, cursor: str | None) -> Reply:
     """A large window takes several requests. Each answers with a form that asks for the next."""
     sent += request.form.whole_number("sent") if request.form["sent"] else 0
     if cursor:
-        return View("deliveries/resend.html", id=id, verb=verb, window=window, forecast=None, sent=sent, cursor=cursor)
+        return View("deliveries/resend.html", id=id, verb=verb, window=window, estimate=None, sent=sent, cursor=cursor)
     return Redirect(url("list_deliveries", subscription_id=id), f"{count(sent, 'delivery', 'deliveries')} put in line.")

@@ -3,7 +3,7 @@
 import "./forms.js";
 import "./files.js";
 import "./keys.js";
-import { holdButtons } from "./haste.js";
+import { holdButtons } from "./press-guard.js";
 import { on, settle, toast } from "./page.js";
 
 on("click", "[data-opens-next]", (button) => {

@@ -59,7 +59,7 @@ async function download(address) {
   return new Blob(pieces, { type: "text/csv" });
 }
 
-/** One lost piece must not cost a whole file. Sending or fetching a piece again is harmless. */
+/** Retries, so that one lost request does not fail the whole file. Sending or fetching a piece again is harmless. */
 async function patiently(attempt, tries = TRIES) {
   try {
     return await attempt();

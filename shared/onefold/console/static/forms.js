@@ -1,6 +1,6 @@
 // Forms are sent from here, so that a refusal appears beside what was typed and loses none of it.
 
-import { reasonToIgnorePress } from "./haste.js";
+import { reasonToIgnorePress } from "./press-guard.js";
 import { ask, on, pageOf, Refusal, settle, swap, toast } from "./page.js";
 
 const TYPING_PAUSE_MS = 150;

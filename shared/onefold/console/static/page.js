@@ -1,6 +1,6 @@
-// Asking the server, and putting parts of its answers into the page.
+// Sends requests to the server, and puts parts of its answers into the page.
 
-import { noticeSwap } from "./haste.js";
+import { noticeSwap } from "./press-guard.js";
 
 const FIRST_WAIT_MS = 150;
 const LONGEST_WAIT_MS = 2000;
@@ -39,7 +39,7 @@ export async function pageOf(response) {
   return new DOMParser().parseFromString(await response.text(), "text/html");
 }
 
-/** Replaces the element of this id with its counterpart in another page, and keeps the keyboard's place. */
+/** Replaces the element of this id with its counterpart in another page, and keeps the keyboard's focus. */
 export function swap(page, id) {
   const [old, fresh] = [document.getElementById(id), page.getElementById(id)];
   const focused = old.contains(document.activeElement) && document.activeElement;
@@ -60,7 +60,7 @@ function counterpart(control, within) {
   return [...within.querySelectorAll(control.tagName)].find(twin);
 }
 
-/** Starts whatever a part of the page does by itself. */
+/** Starts what a part of the page does without a click, such as refreshing itself. */
 export function settle(part) {
   for (const element of [part, ...part.querySelectorAll("[data-live]")]) {
     if (element.matches("[data-live]")) follow(element);

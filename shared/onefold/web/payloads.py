@@ -1,15 +1,36 @@
-"""Lambda's limit on an event and on a reply. The one-machine host keeps to it too."""
+"""The limits on size: Onefold's on a request's body, and Lambda's on an event and on a reply.
 
+A payload is an event or a reply in API Gateway's format 2.0. The one-machine host keeps to the same limits.
+"""
+
+import base64
 import json
 from typing import Any
 
-MAX_PAYLOAD_BYTES = 6 * 2**20
+from onefold.errors import TooLarge
 
-_ENVELOPE_BYTES = 64 * 1024  # For all but the body. API Gateway allows 10 KB of headers.
+MAX_PAYLOAD_BYTES = 6 * 2**20
+MAX_BODY_BYTES = 5 * 2**20
+BODY_TOO_LARGE = f"The request's body is over the limit of {MAX_BODY_BYTES >> 20} MB."
+
+_ENVELOPE_BYTES = 64 * 1024  # Room for everything but the body. API Gateway allows 10 KB of headers.
 _LONGEST_ESCAPE = len(r"\u0001")
 
+Payload = dict[str, Any]
 
-def payload_fits(payload: dict[str, Any]) -> bool:
+
+def body_of(payload: Payload) -> bytes:
+    text: str = payload.get("body") or ""
+    return base64.b64decode(text) if payload.get("isBase64Encoded") else text.encode(errors="surrogatepass")
+
+
+def request_body(event: Payload) -> bytes:
+    if len(body := body_of(event)) > MAX_BODY_BYTES:
+        raise TooLarge(BODY_TOO_LARGE)
+    return body
+
+
+def payload_fits(payload: Payload) -> bool:
     """Whether Lambda would carry this event or reply."""
     return _is_small(payload.get("body") or "") or _size(payload) <= MAX_PAYLOAD_BYTES
 

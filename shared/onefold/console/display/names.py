@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from onefold.console.formats import short, words
+from onefold.console.display.formats import short, words
 from onefold.console.routing import url
 from onefold.errors import NotFound
 from onefold.imports.jobs import service as imports

@@ -4,7 +4,6 @@ from http import HTTPStatus
 from typing import Any
 
 import psycopg
-from aws_lambda_powertools.event_handler import Response
 from pydantic import ConfigDict, Field
 
 from onefold import errors
@@ -12,6 +11,8 @@ from onefold.errors import FieldError
 from onefold.jsontext import to_json
 from onefold.logs import log_fault
 from onefold.models import Model
+from onefold.web.payloads import Payload
+from onefold.web.responses import response
 
 MEDIA_TYPE = "application/problem+json"
 MAX_TEXT_LENGTH = 2000
@@ -44,7 +45,7 @@ class ProblemDocument(Model):
 
 
 def problem_for(error: Exception) -> ProblemDocument:
-    """Says what the caller can act on. An unexpected error is logged, and its message goes nowhere."""
+    """Says what the caller can act on. An unexpected error is logged without its message, which may be personal."""
     if isinstance(error, errors.Refusal):
         status = next((STATUSES[base] for base in type(error).__mro__ if base in STATUSES), 400)
         return _problem(status, error.code, error.detail, **error.extra)
@@ -57,23 +58,27 @@ def problem_for(error: Exception) -> ProblemDocument:
     return _problem(500, "internal", "Onefold failed unexpectedly. The log has the request's id.")
 
 
-def problem_response(error: Exception) -> Response[str]:
+def problem_response(error: Exception) -> Payload:
     problem = problem_for(error)
     headers = {
         401: {"WWW-Authenticate": "Bearer"},
         405: {"Allow": ", ".join(getattr(problem, "allowed", ()))},
         503: {"Retry-After": "1"},
-    }
-    return Response(problem.status, MEDIA_TYPE, to_json(problem).decode(), headers.get(problem.status))
+    }.get(problem.status, {})
+    return response(problem.status, to_json(problem).decode(), {"Content-Type": MEDIA_TYPE, **headers})
 
 
 def _problem(status: int, code: str, detail: str, **extra: Any) -> ProblemDocument:
-    problem = ProblemDocument(title=HTTPStatus(status).phrase, status=status, code=code, detail=_cut(detail), **extra)
-    problem.errors = [FieldError(field=_cut(each["field"]), message=_cut(each["message"])) for each in problem.errors]
+    problem = ProblemDocument(
+        title=HTTPStatus(status).phrase, status=status, code=code, detail=_shortened(detail), **extra
+    )
+    problem.errors = [
+        FieldError(field=_shortened(each["field"]), message=_shortened(each["message"])) for each in problem.errors
+    ]
     return problem
 
 
-def _cut(text: str) -> str:
+def _shortened(text: str) -> str:
     """A refusal may quote megabytes of its request, such as an unknown field's name. Its start and end say enough."""
     half = MAX_TEXT_LENGTH // 2
     return text if len(text) <= MAX_TEXT_LENGTH else f"{text[:half]}…{text[-half:]}"

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from onefold.console.formats import duration, number
+from onefold.console.display.formats import duration, number
 from onefold.deliveries import metrics
 from onefold.deliveries.metrics import HourlyCounts
 
@@ -32,7 +32,7 @@ class Chart:
     columns: list[Column]
 
 
-class Day:
+class DayCharts:
     def __init__(self, hours: list[HourlyCounts]) -> None:
         self.total = metrics.total(hours)
         self.outcomes = _outcomes(hours)

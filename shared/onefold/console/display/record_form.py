@@ -1,4 +1,4 @@
-"""A record as the text of a form, and that text as fields again.
+"""Turns a record into the inputs of its form, and the submitted form back into the record's fields.
 
 Only what the person changed is sent on, so a value that a form cannot spell exactly is never rewritten by passing
 through one.
@@ -8,7 +8,7 @@ import re
 from itertools import zip_longest
 from typing import Any
 
-from onefold.console.formats import as_json
+from onefold.console.display.formats import as_json
 from onefold.console.requests import Fields
 from onefold.errors import Invalid
 from onefold.ids import ID_SUFFIX
@@ -109,7 +109,7 @@ def _organization(tx: Tx, field: str, text: str) -> str:
 
 
 def _comparable(name: str, values: list[str]) -> list[str]:
-    """Without what a browser changes by itself: line breaks in a one-line input, and the blank row at the end."""
+    """Removes what a browser changes by itself: line breaks in a one-line input, and the blank row at the end."""
     breaks = "\n" if name in (*LISTS, "custom", "address.street") else ""
     cleaned = [re.sub(r"\r\n?|\n", breaks, value) for value in values]
     while cleaned and not cleaned[-1]:

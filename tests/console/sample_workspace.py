@@ -3,7 +3,7 @@
 import re
 from datetime import timedelta
 
-from onefold.console.routing import all_routes, url
+from onefold.console.routing import CONSOLE, url
 from onefold.edges import Topic
 from onefold.runtime import Deadline
 from onefold.workers import worker_for
@@ -24,21 +24,21 @@ def work(runtime):
         worker_for(topic)(runtime, Deadline(120))
 
 
-def settled(api, path, condition):
+def wait_for(api, path, condition):
     """What the path gives, once the condition holds for it."""
     return wait_until(lambda: work(api.runtime) or (condition(found := api.get(path)) and found))
 
 
 def scanned(api):
-    settled(api, f"/duplicate-scans/{api.post('/duplicate-scans', {})['id']}", lambda scan: scan["finished_at"])
+    wait_for(api, f"/duplicate-scans/{api.post('/duplicate-scans', {})['id']}", lambda scan: scan["finished_at"])
     return api.get("/duplicates")["data"]
 
 
 def merged(api, plan):
-    return settled(api, f"/merges/{merges.submit(api, plan)['id']}", lambda merge: merge["finished_at"])
+    return wait_for(api, f"/merges/{merges.submit(api, plan)['id']}", lambda merge: merge["finished_at"])
 
 
-class Furnished:
+class SampleWorkspace:
     """`mark` is added to every text that a user or a receiver can choose."""
 
     def __init__(self, api, receiver, mark=""):
@@ -48,12 +48,12 @@ class Furnished:
         self._subscribe(receiver)
         self._record()
         self._merge()
-        self.ids["deliveries"] = settled(api, "/deliveries?status=dead", lambda page: page["data"])["data"][0]["id"]
+        self.ids["deliveries"] = wait_for(api, "/deliveries?status=dead", lambda page: page["data"])["data"][0]["id"]
         self.ids["audit"] = api.get("/audit", action="merge.succeeded")["data"][0]["id"]
 
     def address(self, name):
         """The route's address, with this workspace's ids in it."""
-        path = all_routes()[name].path
+        path = CONSOLE.routes[name].path
         known = {"what": "notes", **self.ids}
         ids = [known[path.split("/")[2] if each == "id" else each] for each in re.findall(r"<(\w+)>", path)]
         since = f"{self.api.runtime.clock() - timedelta(days=1):%Y-%m-%dT%H:%M}"
@@ -73,7 +73,7 @@ class Furnished:
 
     def _upload(self, importer, content, action):
         self.api.post(f"{(path := importer.upload(content))}/{action}")
-        return settled(self.api, path, lambda upload: upload["finished_at"])
+        return wait_for(self.api, path, lambda upload: upload["finished_at"])
 
     def _subscribe(self, receiver):
         receiver.answers = [reply(410, f'{{"error": "This account is closed{self.mark}"}}'.encode())]

@@ -16,7 +16,7 @@ MAX_CELLS = 10_000  # Fifty records that each have custom fields of their own wo
 class Cell(NamedTuple):
     record_id: str
     value: Any
-    fate: Literal["blank", "kept", "dropped"]
+    outcome: Literal["blank", "kept", "dropped"]
 
 
 class Row(NamedTuple):
