@@ -8,13 +8,13 @@ from tests.support.races import in_background
 from tests.support.receivers import reply
 from tests.support.subscribers import PAUSES, REMOVALS, Subscriber, add_contacts, deliver, run_dispatch, run_routing
 
-CUT_OFFS = {
+REVOCATIONS = {
     "type_withdrawn": lambda each: each.accept("contact.updated"),
     "connection_disconnected": lambda each: each.api.delete(each.connection_path),
     "subscription_removed": lambda each: each.api.delete(each.path),
 }
 pauses = pytest.mark.parametrize(("pause", "resume"), PAUSES.values(), ids=PAUSES)
-cut_offs = pytest.mark.parametrize(("reason", "cut_off"), CUT_OFFS.items(), ids=CUT_OFFS)
+revocations = pytest.mark.parametrize(("reason", "revoke"), REVOCATIONS.items(), ids=REVOCATIONS)
 
 
 def names(receiver):
@@ -79,7 +79,7 @@ def test_a_pause_holds_only_its_own_subscription_of_the_connection(api, runtime,
 
 
 def hold_one_of_three(api, runtime, receiver, next_check_in):
-    """Returns a subscriber with one request open and two deliveries in the worker's hand, and a way to finish."""
+    """Returns a subscriber with one request open and two more deliveries claimed, and a way to finish."""
     hook = Subscriber(api, receiver.url, max_in_flight=1)
     add_contacts(api, 3)
     receiver.hold()
@@ -95,7 +95,7 @@ def hold_one_of_three(api, runtime, receiver, next_check_in):
 
 
 @pauses
-def test_a_request_already_sent_at_a_pause_still_settles(api, runtime, receiver, next_check_in, pause, resume):
+def test_a_request_already_sent_at_a_pause_still_gets_its_result(api, runtime, receiver, next_check_in, pause, resume):
     hook, finish = hold_one_of_three(api, runtime, receiver, next_check_in)
     pause(hook)
     finish()
@@ -105,21 +105,23 @@ def test_a_request_already_sent_at_a_pause_still_settles(api, runtime, receiver,
     assert (hook.statuses(), len(receiver.requests)) == (["delivered"] * 3, 3)
 
 
-@pytest.mark.parametrize(("status", "settled"), [(200, "delivered"), (500, "failed")])
-def test_a_request_already_sent_at_a_withdrawal_still_settles(api, runtime, receiver, next_check_in, status, settled):
+@pytest.mark.parametrize(("status", "result"), [(200, "delivered"), (500, "failed")])
+def test_a_request_already_sent_at_a_withdrawal_still_gets_its_result(
+    api, runtime, receiver, next_check_in, status, result
+):
     receiver.answer = reply(status)
     hook, finish = hold_one_of_three(api, runtime, receiver, next_check_in)
     hook.accept()
     hook.accept("contact.created")
     hook.set_status("active")
     finish()
-    assert [(each["status"], each["attempts"]) for each in hook.deliveries()] == [(settled, 1), *[("failed", 0)] * 2]
+    assert [(each["status"], each["attempts"]) for each in hook.deliveries()] == [(result, 1), *[("failed", 0)] * 2]
     assert len(receiver.requests) == 1
 
 
-@cut_offs
+@revocations
 def test_losing_consent_fails_what_waits_without_calling_the_destination(
-    api, runtime, clock, receiver, hook, reason, cut_off
+    api, runtime, clock, receiver, hook, reason, revoke
 ):
     receiver.answers = [reply(200), reply(500)]
     for name in "delivered", "retrying":
@@ -129,7 +131,7 @@ def test_losing_consent_fails_what_waits_without_calling_the_destination(
     run_routing(runtime)
     api.contact(first_name="not routed")
 
-    cut_off(hook)
+    revoke(hook)
     assert hook.statuses() == ["delivered", "failed", "failed"]
     api.contact(first_name="after")
     clock.advance(days=1)

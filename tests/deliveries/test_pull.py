@@ -71,7 +71,7 @@ def test_one_records_changes_come_in_version_order_across_subscriptions_and_rout
     assert [event["data"]["version"] for event in puller.pull()["data"]] == list(range(1, 23))
 
 
-def test_the_cursor_passes_over_a_paused_row_which_comes_back_at_the_end(api, runtime, puller):
+def test_the_cursor_passes_over_a_paused_row_which_is_requeued_at_the_end(api, runtime, puller):
     puller.subscribe("organization.created")
     api.contact(first_name="Ada")
     api.organization(name="Acme")
@@ -89,8 +89,8 @@ def test_the_cursor_passes_over_a_paused_row_which_comes_back_at_the_end(api, ru
 
 
 @pytest.fixture
-def returning(api, runtime, puller, monkeypatch):
-    """A backlog of five that the cursor has passed, of which two are back."""
+def requeueing(api, runtime, puller, monkeypatch):
+    """A backlog of five that the cursor has passed, of which two have been requeued."""
     monkeypatch.setattr(requeue, "MOVED_AT_ONCE", 2)
     puller.subscribe("organization.created")
     add_contacts(api, 5)
@@ -102,7 +102,7 @@ def returning(api, runtime, puller, monkeypatch):
     puller.set_status("active")
 
 
-def test_a_long_backlog_comes_back_in_steps_and_nothing_overtakes_it(api, runtime, puller, returning):
+def test_a_long_backlog_is_requeued_in_steps_and_nothing_overtakes_it(api, runtime, puller, requeueing):
     assert (runtime.nudges.sent, checks.run(runtime)) == ([Topic.DELIVER], [])
     api.contact(first_name="New")
     api.organization(name="Bolt")
@@ -116,7 +116,7 @@ def test_a_long_backlog_comes_back_in_steps_and_nothing_overtakes_it(api, runtim
     assert names(puller.pull()) == ["N2", "N3", "N4", "New", "Bolt"]
 
 
-def test_a_backlog_that_is_resumed_again_on_its_way_back_keeps_its_order(api, runtime, puller, returning):
+def test_a_backlog_that_is_resumed_again_during_its_requeue_keeps_its_order(api, runtime, puller, requeueing):
     api.contact(first_name="New")
     api.organization(name="Bolt")
     run_routing(runtime)
@@ -127,7 +127,7 @@ def test_a_backlog_that_is_resumed_again_on_its_way_back_keeps_its_order(api, ru
     assert names(puller.pull()) == ["Bolt", "N0", "N1", "N2", "N3", "N4", "New"]
 
 
-def test_a_backlog_that_is_cut_off_on_its_way_back_holds_up_nothing(api, runtime, puller, returning):
+def test_a_backlog_that_is_revoked_during_its_requeue_holds_up_nothing(api, runtime, puller, requeueing):
     api.organization(name="Bolt")
     api.delete(puller.path)
     assert deliver(runtime) is None
@@ -144,7 +144,7 @@ def test_a_suspended_installation_reads_and_acknowledges_nothing(api, runtime, p
     assert names(puller.pull()) == ["Ada"]
 
 
-def test_retried_and_backfilled_rows_take_new_places_at_the_end(api, runtime, clock):
+def test_retried_and_backfilled_rows_take_new_positions_at_the_end(api, runtime, clock):
     api.contact(first_name="Missed")
     puller = Subscriber(api)
     add_contacts(api, 2)

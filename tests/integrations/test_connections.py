@@ -86,7 +86,7 @@ def test_each_aws_connection_gets_an_external_id_of_its_own(api, connect):
     assert api.post(f"/connections/{first['id']}/rotate-secret", expect=409)["code"] == "no_secret"
 
 
-def test_a_disconnected_connection_stays_in_sight_and_cannot_be_changed(api, connect):
+def test_a_disconnected_connection_is_still_shown_and_cannot_be_changed(api, connect):
     path = f"/connections/{connect(url=URL)['id']}"
     assert api.patch(path, {"rate_limit": 2.5, "max_in_flight": 4, "version": 1})["rate_limit"] == 2.5
     api.delete(path)

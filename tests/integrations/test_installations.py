@@ -22,7 +22,7 @@ def test_an_installation_accepts_only_declared_types(api):
     assert api.items("/installations") == [installation]
 
 
-def test_each_change_of_consent_is_in_both_trails(api):
+def test_each_change_of_consent_is_in_the_audit_log_and_the_history(api):
     id = install(api, TYPES, accepted=TYPES[:1])["id"]
     for edit in {"accepted_events": TYPES[1:]}, {"status": "suspended"}, {"status": "suspended"}, {"status": "enabled"}:
         api.patch(f"/installations/{id}", edit)

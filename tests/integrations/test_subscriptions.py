@@ -25,7 +25,7 @@ def everything(sql, runtime):
 
 
 def trails(subscriber):
-    """The subscription's entries, oldest first, which both trails must agree on."""
+    """The subscription's entries, oldest first, which the audit log and the history must agree on."""
     in_audit = subscriber.api.items("/audit", subject_id=subscriber.id)
     history = subscriber.api.items(f"{subscriber.installation_path}/history")
     assert in_audit == [entry for entry in history if entry["subject_id"] == subscriber.id]
@@ -41,7 +41,7 @@ def disconnect(subscriber):
     subscriber.api.delete(subscriber.connection_path)
 
 
-def test_a_new_subscription_is_active_and_in_both_trails(subscriber):
+def test_a_new_subscription_is_active_and_in_the_audit_log_and_the_history(subscriber):
     shown = subscriber.subscription
     assert [shown[name] for name in ("status", "version", "consecutive_dead", "filter")] == ["active", 1, 0, SECRETIVE]
     assert trails(subscriber) == [("subscription.created", True)]

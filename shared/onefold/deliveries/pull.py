@@ -1,4 +1,4 @@
-"""Pull connections: the receiver reads its line in order, and acknowledges by moving a cursor along it."""
+"""Pull connections: the receiver reads its queue in order, and acknowledges by moving a cursor along it."""
 
 from typing import Annotated, Any
 
@@ -32,6 +32,7 @@ class PulledPage(Model):
 
 
 def _not_a_boolean(value: Any) -> Any:
+    """A cursor may come as a number or as text, but pydantic would also take `true` for 1."""
     return str(value) if isinstance(value, bool) else value
 
 
@@ -44,11 +45,11 @@ class Acknowledgement(Model):
     acknowledged: int = Field(description="How many deliveries this marked as delivered")
 
 
-# While a backlog is returning, the line ends at the last place that it has filled.
+# The end of the queue. During a requeue that is the last position which has been filled so far.
 _END = """(SELECT least(last_place, (SELECT min(filled) FROM onefold.returns WHERE connection_id = %(id)s))
            FROM onefold.lines WHERE connection_id = %(id)s)"""
 
-# What the connection may read now: consent is part of every pull and of every acknowledgement.
+# The deliveries of the subscription `s` that follow the cursor, without those that were revoked or await a requeue.
 _READABLE = f"""FROM onefold.deliveries WHERE subscription_key = s.key AND status = 'pending' AND place <= {_END}
                 AND place > greatest(%(after)s, s.cut_off_place, (
                     SELECT max(old_end) FROM onefold.returns WHERE connection_id = %(id)s AND s.key = ANY(keys)
@@ -60,14 +61,14 @@ def read(tx: Tx, caller: Caller, id: str, query: PullQuery) -> PulledPage:
     _check_pullable(tx, caller, id)
     after = tx.value("SELECT cursor FROM onefold.lines WHERE connection_id = %(id)s", id=id)
     rows = tx.rows(
-        f"""SELECT * FROM (
-                SELECT d.*, e.body,
-                       sum(octet_length(e.body)) OVER (ORDER BY place) - octet_length(e.body) AS bytes_before
+        f"""SELECT subscription_key, event_seq, place, body FROM (
+                SELECT subscription_key, event_seq, place, body,
+                       sum(octet_length(body)) OVER (ORDER BY place) - octet_length(body) AS bytes_before
                 FROM (
-                    SELECT d.* FROM onefold.subscriptions s, LATERAL (
+                    SELECT subscription_key, event_seq, place FROM onefold.subscriptions s, LATERAL (
                         SELECT subscription_key, event_seq, place {_READABLE} ORDER BY place LIMIT %(limit)s
                     ) d WHERE s.connection_id = %(id)s AND s.flowing ORDER BY place LIMIT %(limit)s
-                ) d, LATERAL (SELECT body FROM onefold.events WHERE seq = d.event_seq LIMIT 1) e
+                ) d JOIN onefold.events ON seq = event_seq
             ) sized WHERE bytes_before < %(max_bytes)s ORDER BY place""",
         id=id,
         after=after,
@@ -79,20 +80,21 @@ def read(tx: Tx, caller: Caller, id: str, query: PullQuery) -> PulledPage:
 
 
 def acknowledge(tx: Tx, caller: Caller, id: str, cursor: int) -> Acknowledgement:
-    """Rows that cannot be read now are passed over, and take new places at the end when they can."""
+    """What the cursor passes is delivered, except for a paused subscription's backlog, which its resume requeues."""
     _check_pullable(tx, caller, id)
-    # Only these: one that is created from here on has nothing at or before a cursor that exists.
+    # A subscription that is created after this lock needs none, since all its deliveries will follow the cursor.
     keys = tx.column(
         "SELECT key FROM onefold.subscriptions WHERE connection_id = %(id)s ORDER BY key FOR NO KEY UPDATE", id=id
     )
-    (line,) = tx.rows(
+    (queue,) = tx.rows(
         f"SELECT cursor, {_END} AS end FROM onefold.lines WHERE connection_id = %(id)s FOR NO KEY UPDATE", id=id
     )
-    if cursor < line["cursor"]:
-        message = f"is behind the connection's cursor, {line['cursor']}; use a replay to read deliveries again"
+    if cursor < queue["cursor"]:
+        message = f"is behind the connection's cursor, {queue['cursor']}; use a replay to read deliveries again"
         raise store.conflict("cursor", message, "cursor_behind")
-    if cursor > line["end"]:
+    if cursor > queue["end"]:
         raise Invalid("cursor", "is past the last delivery; put a cursor that a pull gave", code="cursor_ahead")
+    # With old statistics, a plain UPDATE with a join reads through every connection's waiting deliveries.
     acknowledged = tx.count(
         f"""WITH moved AS (UPDATE onefold.lines SET cursor = %(cursor)s WHERE connection_id = %(id)s)
             UPDATE onefold.deliveries SET status = 'delivered', updated_at = %(now)s WHERE ctid = ANY(ARRAY(
@@ -102,7 +104,7 @@ def acknowledge(tx: Tx, caller: Caller, id: str, cursor: int) -> Acknowledgement
             ))""",
         id=id,
         keys=keys,
-        after=line["cursor"],
+        after=queue["cursor"],
         cursor=cursor,
     )
     metrics.add(tx, {(tx.workspace_id, id, "delivered", None): acknowledged})

@@ -1,4 +1,4 @@
-"""Finds deliveries and their attempts. A delivery's workspace is its subscription's, so every read starts there."""
+"""Finds deliveries and their attempts. A delivery has no workspace column, so its subscription's is checked."""
 
 from typing import Annotated
 
@@ -17,6 +17,8 @@ from onefold.runtime import Tx
 _LAST = 2**63 - 1
 _COLUMNS = """d.subscription_key, d.event_seq, d.place, d.status, d.attempts, d.next_attempt_at, d.response_status,
               d.error, d.created_at, d.updated_at"""
+_JOINED_COLUMNS = "s.id AS subscription_id, s.connection_id, s.event_type, e.id AS event_id, e.record_id"
+CONNECTED = "removed_at IS NULL AND (SELECT status FROM onefold.connections WHERE id = s.connection_id) = 'connected'"
 
 
 class DeliveryQuery(PageQuery):
@@ -39,7 +41,7 @@ def get_delivery(tx: Tx, id: str) -> DeliveryWithEvent:
 def find(tx: Tx, id: str) -> Row:
     key, seq = read_delivery_id(id)
     row = tx.row(
-        f"""SELECT {_COLUMNS}, {_ABOUT}, e.body
+        f"""SELECT {_COLUMNS}, {_JOINED_COLUMNS}, e.body
             FROM onefold.deliveries d, onefold.subscriptions s, onefold.events e
             WHERE (d.subscription_key, d.event_seq) = (%(key)s, %(seq)s) AND s.key = %(key)s AND e.seq = %(seq)s
               AND {without_index(in_workspace("s"))}""",
@@ -50,15 +52,15 @@ def find(tx: Tx, id: str) -> Row:
 
 
 def list_deliveries(tx: Tx, query: DeliveryQuery, *, connected_only: bool = False) -> Page[Delivery]:
-    """Newest event first. Pending ones come from the back of their line."""
+    """Newest event first. Pending deliveries are listed by position instead, from the end of the queue."""
     order = "place" if query.status == "pending" and not query.record_id else "event_seq"
     before, before_key = _read_cursor(query)
     rows = tx.rows(
-        f"""SELECT {_COLUMNS}, {_ABOUT} FROM ({_of_record(query) if query.record_id else _newest(query, order)}) d,
-                LATERAL (SELECT * FROM onefold.subscriptions WHERE key = d.subscription_key LIMIT 1) s,
-                LATERAL (SELECT id, record_id FROM onefold.events WHERE seq = d.event_seq LIMIT 1) e
+        f"""SELECT {_COLUMNS}, {_JOINED_COLUMNS}
+            FROM ({_of_record(query) if query.record_id else _newest(query, order)}) d
+            JOIN onefold.subscriptions s ON s.key = d.subscription_key JOIN onefold.events e ON e.seq = d.event_seq
             ORDER BY d.{order} DESC, d.subscription_key DESC""",
-        keys=_subscription_keys(tx, query, f" AND {CONNECTED}" if connected_only else ""),
+        keys=_subscription_keys(tx, query, connected_only),
         record_id=query.record_id,
         before=before,
         before_key=before_key,
@@ -82,20 +84,16 @@ def list_attempts(tx: Tx, id: str, query: AttemptQuery) -> Page[Attempt]:
     return page(rows, query, Attempt.model_validate)
 
 
-_ABOUT = "s.id AS subscription_id, s.connection_id, s.event_type, e.id AS event_id, e.record_id"
-CONNECTED = "removed_at IS NULL AND (SELECT status FROM onefold.connections WHERE id = s.connection_id) = 'connected'"
-
-
 def _delivery(row: Row) -> Delivery:
     return Delivery.model_validate(row | {"id": delivery_id(row["subscription_key"], row["event_seq"])})
 
 
-def _subscription_keys(tx: Tx, query: DeliveryQuery, conditions: str) -> list[int]:
-    """Removed subscriptions are among them, because their deliveries stay."""
+def _subscription_keys(tx: Tx, query: DeliveryQuery, connected_only: bool) -> list[int]:
+    """The subscriptions that the query asks about. Removed ones are among them, because their deliveries stay."""
+    conditions = f" AND {CONNECTED}" if connected_only else ""
     for noun, column in ("subscription", "id"), ("connection", "connection_id"), ("installation", "installation_id"):
         if id := getattr(query, f"{noun}_id"):
-            select = f"SELECT id FROM onefold.{noun}s WHERE id = %(id)s AND {in_workspace()}"
-            found(tx.value(select, id=id), noun, id)
+            tx.find(f"{noun}s", "id", noun, id)
             conditions += f" AND {column} = %({noun}_id)s"
     return tx.column(
         f"SELECT key FROM onefold.subscriptions s WHERE {in_workspace()}{conditions}",
@@ -105,22 +103,21 @@ def _subscription_keys(tx: Tx, query: DeliveryQuery, conditions: str) -> list[in
 
 def _newest(query: DeliveryQuery, order: str) -> str:
     """Merges the subscriptions' own lists. Only those whose newest delivery could be on the page are read further."""
-    from_cursor = f"""FROM onefold.deliveries
+    from_cursor = f"""FROM onefold.deliveries d
         WHERE subscription_key = key AND {order} < %(before)s::bigint + (key < %(before_key)s)::int
         {f"AND status = '{query.status}'" if query.status else ""} ORDER BY {order} DESC"""
-    return f"""SELECT d.* FROM (
+    return f"""SELECT {_COLUMNS} FROM (
                    SELECT key FROM unnest(%(keys)s::bigint[]) key, LATERAL (SELECT {order} {from_cursor} LIMIT 1) newest
                    ORDER BY {order} DESC, key DESC LIMIT %(limit)s
-               ) s, LATERAL (SELECT * {from_cursor} LIMIT %(limit)s) d
+               ) s, LATERAL (SELECT {_COLUMNS} {from_cursor} LIMIT %(limit)s) d
                ORDER BY {order} DESC, key DESC LIMIT %(limit)s"""
 
 
 def _of_record(query: DeliveryQuery) -> str:
-    return f"""SELECT d.* FROM (SELECT seq, type FROM onefold.events WHERE record_id = %(record_id)s OFFSET 0) e
-               JOIN onefold.subscriptions s ON s.key = ANY(%(keys)s::bigint[]) AND s.event_type = e.type, LATERAL (
-                   SELECT * FROM onefold.deliveries WHERE (subscription_key, event_seq) = (s.key, e.seq) LIMIT 1
-               ) d
-               WHERE (e.seq, s.key) < (%(before)s, %(before_key)s)
+    return f"""SELECT {_COLUMNS} FROM onefold.events e
+               JOIN onefold.subscriptions s ON s.key = ANY(%(keys)s::bigint[]) AND s.event_type = e.type
+               JOIN onefold.deliveries d ON (d.subscription_key, d.event_seq) = (s.key, e.seq)
+               WHERE e.record_id = %(record_id)s AND (e.seq, s.key) < (%(before)s, %(before_key)s)
                {f"AND d.status = '{query.status}'" if query.status else ""}
                ORDER BY e.seq DESC, s.key DESC LIMIT %(limit)s"""
 

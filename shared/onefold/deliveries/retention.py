@@ -1,6 +1,10 @@
-"""Removes old events, finished deliveries and their attempts. A waiting delivery never expires, nor does its event."""
+"""Removes old events, finished deliveries and their attempts. A waiting delivery never expires, nor does its event.
 
-from datetime import timedelta
+A pass goes through the events, oldest first, until it meets one that is too young. The `retention` table remembers how
+far it has come, so one pass can take many calls.
+"""
+
+from datetime import datetime, timedelta
 from itertools import takewhile
 
 from psycopg.types.json import Json
@@ -9,25 +13,30 @@ from onefold.db.conditions import any_of
 from onefold.runtime import Deadline, Runtime, Tx
 
 EVENTS_AT_ONCE = 1000
-# Old events that something still needs are met again in every round, so rounds are not run back to back.
-BETWEEN_ROUNDS = timedelta(hours=1)
+BETWEEN_PASSES = timedelta(hours=1)  # Every pass rereads the old events that are still needed, so they are spaced out.
+
+_IN_BATCH = f"e.seq = {any_of('seqs', 'bigint')}"
+# With old statistics, a plain join reads all of a subscription's deliveries for each event. LATERAL looks up just one.
+_DELIVERIES_OF_BATCH = f"""
+    FROM onefold.events e JOIN onefold.subscriptions s ON (s.workspace_id, s.event_type) = (e.workspace_id, e.type),
+    LATERAL (SELECT ctid, updated_at FROM onefold.deliveries
+             WHERE (subscription_key, event_seq) = (s.key, e.seq) LIMIT 1) d WHERE {_IN_BATCH}"""
 
 
 def remove_expired(runtime: Runtime, deadline: Deadline) -> None:
-    """Goes on with the round through the events, oldest first, from where the last call left it."""
     while deadline.remaining() > 0:
         with runtime.transaction() as tx:
-            if not _remove_some(tx):
+            if not _remove_batch(tx):
                 return
 
 
-def _remove_some(tx: Tx) -> bool:
-    """Returns whether the round goes on."""
+def _remove_batch(tx: Tx) -> bool:
+    """Returns whether the pass has more to do."""
     after = tx.value(
         """INSERT INTO onefold.retention AS r (after_seq, worked_at) VALUES (0, %(now)s)
            ON CONFLICT (single) DO UPDATE SET after_seq = coalesce(r.after_seq, 0), worked_at = %(now)s
            WHERE r.after_seq IS NOT NULL OR r.worked_at <= %(long_ago)s RETURNING after_seq""",
-        long_ago=tx.now - BETWEEN_ROUNDS,
+        long_ago=tx.now - BETWEEN_PASSES,
     )
     if after is None:
         return False
@@ -39,44 +48,36 @@ def _remove_some(tx: Tx) -> bool:
     )
     old = [event["seq"] for event in takewhile(lambda event: event["occurred_at"] < horizon, events)]
     if old:
-        tx.run(_REMOVE_DELIVERIES, seqs=Json(old), horizon=horizon)
-        # An event that a backfill is giving a delivery is locked, and the second look sees any that it has just given.
-        unneeded = tx.column(f"SELECT seq {_UNNEEDED} FOR UPDATE SKIP LOCKED", seqs=Json(old))
-        tx.run(_REMOVE_EVENTS, seqs=Json(unneeded))
-    goes_on = len(old) == EVENTS_AT_ONCE
-    tx.run("UPDATE onefold.retention SET after_seq = %(after)s WHERE single", after=old[-1] if goes_on else None)
-    return goes_on
+        _remove_finished_deliveries(tx, old, horizon)
+        _remove_unneeded_events(tx, old)
+    has_more = len(old) == EVENTS_AT_ONCE
+    tx.run("UPDATE onefold.retention SET after_seq = %(after)s WHERE single", after=old[-1] if has_more else None)
+    return has_more
 
 
-_AMONG = f"e.seq = {any_of('seqs', 'bigint')}"
-_DELIVERIES_OF_EVENT = """
-    SELECT d.* FROM onefold.subscriptions s, LATERAL (
-        SELECT ctid AS row, * FROM onefold.deliveries WHERE (subscription_key, event_seq) = (s.key, e.seq) LIMIT 1
-    ) d WHERE (s.workspace_id, s.event_type) = (e.workspace_id, e.type) OFFSET 0
-"""
-
-_REMOVE_DELIVERIES = f"""
-    WITH removed AS (
-        DELETE FROM onefold.deliveries WHERE ctid = ANY(ARRAY(
-            SELECT d.row FROM onefold.events e, LATERAL ({_DELIVERIES_OF_EVENT}) d
-            WHERE {_AMONG} AND d.status NOT IN ('pending', 'retrying') AND d.updated_at < %(horizon)s
-        )) AND status NOT IN ('pending', 'retrying') RETURNING subscription_key, event_seq
+def _remove_finished_deliveries(tx: Tx, seqs: list[int], horizon: datetime) -> None:
+    tx.run(
+        f"""WITH removed AS (
+                DELETE FROM onefold.deliveries WHERE status NOT IN ('pending', 'retrying')
+                AND ctid = ANY(ARRAY(SELECT d.ctid {_DELIVERIES_OF_BATCH} AND d.updated_at < %(horizon)s))
+                RETURNING subscription_key, event_seq
+            )
+            DELETE FROM onefold.delivery_attempts
+            WHERE (subscription_key, event_seq) IN (SELECT subscription_key, event_seq FROM removed)""",
+        seqs=Json(seqs),
+        horizon=horizon,
     )
-    DELETE FROM onefold.delivery_attempts WHERE ctid = ANY(ARRAY(
-        SELECT a.ctid FROM removed, LATERAL (
-            SELECT ctid FROM onefold.delivery_attempts
-            WHERE (subscription_key, event_seq) = (removed.subscription_key, removed.event_seq) OFFSET 0
-        ) a
-    ))
-"""
 
-_UNNEEDED = f"""
-    FROM onefold.events e WHERE {_AMONG} AND NOT EXISTS ({_DELIVERIES_OF_EVENT})
-    AND (SELECT 1 FROM onefold.outbox WHERE seq = e.seq) IS NULL
-    AND (SELECT 1 FROM onefold.unroutable_events WHERE seq = e.seq) IS NULL
-"""
 
-_REMOVE_EVENTS = f"""
-    WITH removed AS (DELETE {_UNNEEDED} RETURNING seq)
-    DELETE FROM onefold.late_events WHERE seq = ANY(ARRAY(SELECT seq FROM removed))
-"""
+def _remove_unneeded_events(tx: Tx, seqs: list[int]) -> None:
+    """Locks the events and then checks them again, because a backfill may have just given one a delivery."""
+    unneeded = f"""FROM onefold.events e WHERE {_IN_BATCH}
+        AND seq NOT IN (SELECT e.seq {_DELIVERIES_OF_BATCH})
+        AND NOT EXISTS (SELECT FROM onefold.outbox WHERE seq = e.seq)
+        AND NOT EXISTS (SELECT FROM onefold.unroutable_events WHERE seq = e.seq)"""
+    locked = tx.column(f"SELECT seq {unneeded} FOR UPDATE SKIP LOCKED", seqs=Json(seqs))
+    tx.run(
+        f"""WITH removed AS (DELETE {unneeded} RETURNING seq)
+            DELETE FROM onefold.late_events WHERE seq = ANY(ARRAY(SELECT seq FROM removed))""",
+        seqs=Json(locked),
+    )

@@ -1,4 +1,4 @@
-"""Connections. One is an account of an installation, and says where its deliveries go."""
+"""Creates and edits connections. A connection is one account of an installation, and says where deliveries go."""
 
 import secrets
 from datetime import datetime, timedelta
@@ -99,11 +99,11 @@ def connect(tx: Tx, new: NewConnection) -> ConnectionWithCredential:
         "connection",
         new_id("connection"),
         sealed_secret=secret and tx.runtime.vault.seal(secret),
-        # Never the caller's choice, or one workspace could present another's id to another's role.
+        # If callers chose this, one workspace could copy another's and so assume its AWS role.
         external_id=new_external_id() if "role_arn" in FIELDS[new.kind] else None,
         **columns,
     )
-    positions.open_line(tx, row["id"], pushed=new.kind != "pull")
+    positions.create_queue(tx, row["id"], pushed=new.kind != "pull")
     history.record(tx, new.installation_id, "connection.created", row["id"], kind=new.kind)
     return _with_credential(tx, row, secret)
 
@@ -162,7 +162,7 @@ def rotate(tx: Tx, id: str, rotation: Rotation) -> ConnectionWithCredential:
 def disconnect(tx: Tx, id: str) -> None:
     row, _ = store.get_for_change(tx, "connection", id)
     if row["status"] == "connected":
-        flow.cut_off(tx, flow.lock_subscriptions(tx, "connection_id", id), "connection_disconnected")
+        flow.revoke(tx, flow.lock_subscriptions(tx, "connection_id", id), "connection_disconnected")
         store.update(tx, "connection", id, status="disconnected", sealed_secret=None, **_NO_PREVIOUS_SECRETS)
         _revoke_keys(tx, id, keep_newest=False)
         history.record(tx, row["installation_id"], "connection.disconnected", id)
@@ -175,7 +175,7 @@ def check_connected(row: Row) -> Row:
 
 
 def still_signing(row: Row, now: datetime) -> dict[str, str]:
-    """The previous secrets, sealed, whose overlap is not over, each with the time at which it will be."""
+    """The encrypted previous secrets that still sign requests, each with the time at which it stops."""
     return {sealed: end for sealed, end in row["sealed_previous_secrets"].items() if datetime.fromisoformat(end) > now}
 
 
@@ -185,7 +185,7 @@ def _with_credential(tx: Tx, row: Row, secret: str | None) -> ConnectionWithCred
 
 
 def _retire_secret(row: Row, now: datetime) -> Row:
-    """Each secret has its own overlap: whoever lost a new secret rotates again, and the receiver still has the old."""
+    """Each old secret signs for its full 24 hours, so a second rotation cannot lock out a receiver with the first."""
     previous, end = still_signing(row, now), now + ROTATION_OVERLAP
     if len(previous) >= MAX_PREVIOUS_SECRETS:
         detail = f"{row['id']} is at the limit of {MAX_PREVIOUS_SECRETS} rotations in 24 hours. Use revoke_previous."

@@ -60,18 +60,18 @@ def has_field(type: str, path: str) -> bool:
     """Whether a dotted path can lead to a value in this type's `data`."""
     root = schema_of(type)
 
-    def leads_on(schema: Schema, names: list[str]) -> bool:
+    def has_path(schema: Schema, names: list[str]) -> bool:
         if not names:
             return True
         if "$ref" in schema:
-            return leads_on(root["$defs"][schema["$ref"].rpartition("/")[2]], names)
+            return has_path(root["$defs"][schema["$ref"].rpartition("/")[2]], names)
         if "anyOf" in schema:
-            return any(leads_on(option, names) for option in schema["anyOf"])
+            return any(has_path(option, names) for option in schema["anyOf"])
         if "items" in schema:
-            return leads_on(schema["items"], names)
+            return has_path(schema["items"], names)
         if "properties" in schema:
-            return names[0] in schema["properties"] and leads_on(schema["properties"][names[0]], names[1:])
+            return names[0] in schema["properties"] and has_path(schema["properties"][names[0]], names[1:])
         return schema.get("type") == "object"  # Custom values can have any shape.
 
     names = path.split(".")
-    return all(names) and leads_on(root, names)
+    return all(names) and has_path(root, names)

@@ -1,8 +1,8 @@
-"""Starting and stopping the flow of changes to subscriptions. Every change of status or consent ends in one of these.
+"""Starts and stops the flow of changes to subscriptions, whenever their status or their consent changes.
 
-A subscription flows while it is active, its installation is enabled and its connection is connected. Workers read
-that one column. Each start and stop is a mark in the sequence that numbers events, so the moment at which a change
-commits decides whether it is delivered, however late it is routed and whatever the clocks say.
+A subscription is `flowing` while it is active, its installation is enabled and its connection is connected. Each start
+and stop adds a watermark (see `commit_order`), and the column `live` holds the spans between them. So the moment at
+which a change commits decides whether it is delivered, however late it is routed and whatever the clocks say.
 """
 
 from collections.abc import Sequence
@@ -17,14 +17,11 @@ from onefold.runtime import Tx
 
 Reason = Literal["type_withdrawn", "connection_disconnected", "subscription_removed"]
 
-_FROM_THE_MARK_ON = "int8multirange(int8range(%(mark)s, NULL))"
+_FROM_NOW_ON = "int8multirange(int8range(%(watermark)s, NULL))"
 
 
 def lock_routing(tx: Tx, *, shared: bool) -> None:
-    """A router holds this alone, and a change of consent shares it, so each batch is routed wholly before or after.
-
-    It comes before any subscription's lock.
-    """
+    """Exclusive for a router and shared for a change of consent, so that consent never changes during a batch."""
     tx.for_workspace("").lock("routing", shared=shared)
 
 
@@ -32,60 +29,60 @@ def lock_subscriptions(tx: Tx, by: Literal["id", "connection_id", "installation_
     lock_routing(tx, shared=True)
     return tx.rows(
         f"""SELECT {store.COLUMNS["subscription"]} FROM onefold.subscriptions
-            WHERE {by} = ANY(%(ids)s) AND {without_index(in_workspace("subscriptions"))} AND removed_at IS NULL
+            WHERE {by} = ANY(%(ids)s) AND {without_index(in_workspace())} AND removed_at IS NULL
             ORDER BY key FOR NO KEY UPDATE""",
         ids=list(ids),
     )
 
 
 def start(tx: Tx, subscriptions: Sequence[Row]) -> None:
-    """Starts those that nothing else holds back."""
+    """Starts those that are active, with an enabled installation and a connected connection."""
     if not subscriptions:
         return
     started = tx.rows(
-        f"""UPDATE onefold.subscriptions s SET live = live + {_FROM_THE_MARK_ON}, updated_at = %(now)s
+        f"""UPDATE onefold.subscriptions s SET live = live + {_FROM_NOW_ON}, updated_at = %(now)s
             WHERE key = ANY(%(keys)s) AND NOT flowing AND status = 'active'
               AND (SELECT status FROM onefold.installations WHERE id = s.installation_id) = 'enabled'
               AND (SELECT status FROM onefold.connections WHERE id = s.connection_id) = 'connected'
             RETURNING key, connection_id""",
         keys=_keys(subscriptions),
-        mark=commit_order.make(tx),
+        watermark=commit_order.add_watermark(tx),
     )
-    positions.reserve(tx, {each["connection_id"]: 0 for each in started})  # Locks each line, and wakes its sender.
+    positions.lock_queues(tx, started)
     requeue.begin(tx, started)
 
 
 def stop(tx: Tx, subscriptions: Sequence[Row]) -> None:
     """Later changes make no deliveries. The deliveries that are waiting keep waiting."""
     if subscriptions:
-        _stop_at(tx, subscriptions, commit_order.make(tx))
+        _stop_at(tx, subscriptions, commit_order.add_watermark(tx))
 
 
-def cut_off(tx: Tx, subscriptions: Sequence[Row], reason: Reason) -> None:
-    """Stops them, and fails what is waiting: both the deliveries in line and the changes not yet routed."""
+def revoke(tx: Tx, subscriptions: Sequence[Row], reason: Reason) -> None:
+    """Stops them, and fails what is waiting: both the queued deliveries and the changes not yet routed."""
     if not subscriptions:
         return
-    mark = commit_order.make(tx)
-    _stop_at(tx, subscriptions, mark)
-    ends = positions.reserve(tx, {each["connection_id"]: 0 for each in subscriptions})
+    watermark = commit_order.add_watermark(tx)
+    _stop_at(tx, subscriptions, watermark)
+    ends = positions.lock_queues(tx, subscriptions)
     tx.run(
         """UPDATE onefold.subscriptions
-           SET cut_off_seq = %(mark)s, cut_off_place = (%(ends)s::jsonb ->> connection_id)::bigint,
+           SET cut_off_seq = %(watermark)s, cut_off_place = (%(ends)s::jsonb ->> connection_id)::bigint,
                cut_off_reason = %(reason)s, cutting_off = true
            WHERE key = ANY(%(keys)s)""",
         keys=_keys(subscriptions),
-        mark=mark,
+        watermark=watermark,
         ends=ends,
         reason=reason,
     )
-    positions.drop_waiting(tx, subscriptions)
+    positions.fail_waiting(tx, subscriptions)
 
 
-def _stop_at(tx: Tx, subscriptions: Sequence[Row], mark: int) -> None:
+def _stop_at(tx: Tx, subscriptions: Sequence[Row], watermark: int) -> None:
     tx.run(
-        f"UPDATE onefold.subscriptions SET live = live - {_FROM_THE_MARK_ON} WHERE key = ANY(%(keys)s) AND flowing",
+        f"UPDATE onefold.subscriptions SET live = live - {_FROM_NOW_ON} WHERE key = ANY(%(keys)s) AND flowing",
         keys=_keys(subscriptions),
-        mark=mark,
+        watermark=watermark,
     )
 
 

@@ -1,4 +1,4 @@
-"""The two trails of a change of consent: the workspace's audit log, and the installation's own history.
+"""Records each change of consent twice: in the workspace's audit log, and in the installation's own history.
 
 Details hold ids, event types and the names of fields. They never hold a filter, a URL or a secret.
 """
@@ -6,9 +6,7 @@ Details hold ids, event types and the names of fields. They never hold a filter,
 from typing import Any
 
 from onefold import audit
-from onefold.db.conditions import in_workspace
 from onefold.db.queries import columns_of
-from onefold.errors import found
 from onefold.paging import Page, PageQuery, page
 from onefold.runtime import Tx
 
@@ -20,15 +18,11 @@ def record(tx: Tx, installation_id: str, action: str, subject_id: str, /, **deta
 
 
 def list_entries(tx: Tx, installation_id: str, query: PageQuery) -> Page[audit.AuditEntry]:
-    """Newest first. It outlives the installation."""
-    ours = tx.value(
-        f"SELECT true FROM onefold.installations WHERE {in_workspace()} AND id = %(id)s", id=installation_id
-    )
-    found(ours, "installation", installation_id)
+    """Newest first. The history can still be read after an uninstall."""
+    tx.find("installations", "id", "installation", installation_id)
     rows = tx.rows(
         f"""SELECT {columns_of(audit.AuditEntry)} FROM onefold.installation_history
-            WHERE installation_id = %(id)s AND id < %(before)s
-           ORDER BY id DESC LIMIT %(limit)s""",
+            WHERE installation_id = %(id)s AND id < %(before)s ORDER BY id DESC LIMIT %(limit)s""",
         id=installation_id,
         **query.newest_first,
     )

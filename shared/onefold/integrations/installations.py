@@ -1,4 +1,4 @@
-"""Installations. One puts an integration in a workspace and accepts some of its event types: that is the consent."""
+"""Installs integrations. An installation holds the consent: the event types that the workspace lets it receive."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -67,7 +67,7 @@ def edit_installation(tx: Tx, id: str, edit: InstallationEdit) -> Installation:
     return Installation.model_validate(_apply(tx, before, changes))
 
 
-def keep_only(tx: Tx, id: str, declared: Sequence[str]) -> None:
+def withdraw_undeclared(tx: Tx, id: str, declared: Sequence[str]) -> None:
     """Withdraws the types that the manifest no longer declares. The caller has locked the installation."""
     before = store.get(tx, "installation", id)
     kept = [type for type in before["accepted_events"] if type in declared]

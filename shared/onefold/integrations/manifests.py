@@ -1,4 +1,4 @@
-"""Integrations. Each one's manifest declares the event types that it can take."""
+"""Registers and edits integrations. An integration's manifest declares the event types that it can take."""
 
 from datetime import datetime
 
@@ -54,22 +54,22 @@ def edit_manifest(tx: Tx, id: str, edit: ManifestEdit) -> Integration:
     if changes := store.changes(row, edit.model_dump(exclude_unset=True)):
         row = store.update(tx, "integration", id, **changes)
         audit.record(tx, "integration.updated", id, changed_fields=list(changes), events=row["events"])
-        installed = _installation_ids(tx, id)
+        installed = _lock_installations(tx, id)
         flow.lock_subscriptions(tx, "installation_id", *installed)  # All at once, to keep the order of locks.
         for installation_id in installed:
-            installations.keep_only(tx, installation_id, row["events"])
+            installations.withdraw_undeclared(tx, installation_id, row["events"])
     return Integration.model_validate(row)
 
 
 def remove_integration(tx: Tx, id: str) -> None:
     store.get(tx, "integration", id, "FOR NO KEY UPDATE")
-    if installed := _installation_ids(tx, id):
+    if installed := _lock_installations(tx, id):
         raise Conflict(f"{id} is still installed as {installed[0]}. Uninstall it first.", code="still_installed")
     store.update(tx, "integration", id, removed_at=tx.now)
     audit.record(tx, "integration.removed", id)
 
 
-def _installation_ids(tx: Tx, id: str) -> list[str]:
+def _lock_installations(tx: Tx, id: str) -> list[str]:
     return tx.column(
         """SELECT id FROM onefold.installations WHERE integration_id = %(id)s AND removed_at IS NULL
            ORDER BY id FOR NO KEY UPDATE""",

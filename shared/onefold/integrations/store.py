@@ -1,7 +1,7 @@
 """Finds, lists and edits the rows of integrations, installations, connections and subscriptions in one way.
 
-A change locks from the top down: the integration, the installation, then the subscriptions. The installation's lock
-stands for its connections too.
+A change locks from the top down: the integration, the installation, then the subscriptions. Connections have no
+lock of their own: whoever changes one locks its installation.
 """
 
 from collections.abc import Callable
@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeVar
 
 from onefold.db import Row
 from onefold.db.conditions import in_workspace
+from onefold.db.queries import assignments
 from onefold.errors import Conflict, found
 from onefold.paging import Page, PageQuery, page
 from onefold.records.values import same
@@ -39,7 +40,7 @@ def get_for_change(tx: Tx, noun: Literal["connection", "subscription"], id: str)
 
 
 def list_page(tx: Tx, noun: Noun, query: PageQuery, build: Callable[[Row], T]) -> Page[T]:
-    """Oldest first. Each field that the query adds to a page's own is a column that must be equal to it."""
+    """Oldest first. Each field of the query, apart from those for paging, filters on the column of that name."""
     wanted = query.model_dump(exclude=set(PageQuery.model_fields), exclude_none=True)
     conditions = "".join(f" AND {column} = %({column})s" for column in wanted)
     rows = tx.rows(
@@ -57,9 +58,8 @@ def create(tx: Tx, noun: Noun, id: str, **columns: Any) -> Row:
 
 def update(tx: Tx, noun: Noun, id: str, **columns: Any) -> Row:
     """Makes a new version with these columns changed."""
-    assignments = "".join(f", {column} = %({column})s" for column in columns)
     row = tx.row(
-        f"""UPDATE onefold.{noun}s SET version = version + 1, updated_at = %(now)s{assignments}
+        f"""UPDATE onefold.{noun}s SET version = version + 1, updated_at = %(now)s, {assignments(columns)}
             WHERE id = %(id)s RETURNING {COLUMNS[noun]}""",
         id=id,
         **columns,
@@ -76,10 +76,10 @@ def changes(row: Row, edit: dict[str, Any]) -> Row:
 
 
 def conflict(field: str, message: str, code: str) -> Conflict:
-    """A conflict of state that one field of the request is to blame for."""
+    """A conflict that names the field of the request which caused it."""
     return Conflict(f"{field}: {message}", code=code, errors=[{"field": field, "message": message}])
 
 
 def _select(noun: Noun) -> str:
-    present = "" if noun == "connection" else " AND removed_at IS NULL"  # A disconnected connection stays in sight.
+    present = "" if noun == "connection" else " AND removed_at IS NULL"  # A disconnected connection is still shown.
     return f"SELECT {COLUMNS[noun]} FROM onefold.{noun}s WHERE {in_workspace()}{present}"

@@ -1,4 +1,4 @@
-"""Subscriptions. One joins an installation, a connection and one event type.
+"""Creates, pauses, resumes and removes subscriptions. A subscription sends one event type to one connection.
 
 active -> paused               an edit, or the installation withdraws the type
 active -> paused_by_failures   DEAD_IN_A_ROW deliveries end dead
@@ -113,7 +113,7 @@ def remove_subscription(tx: Tx, id: str) -> None:
 
 
 def remove_all(tx: Tx, locked: Sequence[Row]) -> None:
-    flow.cut_off(tx, locked, "subscription_removed")
+    flow.revoke(tx, locked, "subscription_removed")
     for row in locked:
         store.update(tx, "subscription", row["id"], removed_at=tx.now)
         _record(tx, row, "subscription.removed")
@@ -121,8 +121,8 @@ def remove_all(tx: Tx, locked: Sequence[Row]) -> None:
 
 
 def withdraw_all(tx: Tx, locked: Sequence[Row]) -> None:
-    """The installation no longer accepts their type. One that is paused already keeps its status."""
-    flow.cut_off(tx, locked, "type_withdrawn")
+    """Pauses subscriptions whose type is no longer accepted. One that is paused already keeps its status."""
+    flow.revoke(tx, locked, "type_withdrawn")
     for row in locked:
         if row["status"] == "active":
             store.update(tx, "subscription", row["id"], status="paused")
@@ -130,7 +130,7 @@ def withdraw_all(tx: Tx, locked: Sequence[Row]) -> None:
 
 
 def count_outcomes(tx: Tx, locked: Row, deaths: Sequence[bool]) -> None:
-    """Takes, for each delivery that ended and in the order they did, whether it died or was delivered."""
+    """Counts dead deliveries in a row, and pauses at the limit. `deaths` has a flag for each finished one, in order."""
     count = highest = locked["consecutive_dead"]
     for died in deaths:
         count = count + 1 if died else 0
@@ -170,14 +170,14 @@ def _check_creation(tx: Tx, new: NewSubscription, connection: Row, installation:
         read_filter(new.filter, new.event_type)
     check_enabled(installation)
     check_consent(new.model_dump(), connection, installation)
-    twin = tx.value(
+    existing = tx.value(
         """SELECT id FROM onefold.subscriptions
            WHERE connection_id = %(connection_id)s AND event_type = %(event_type)s AND removed_at IS NULL""",
         connection_id=new.connection_id,
         event_type=new.event_type,
     )
-    if twin:
-        message = f"{twin} already sends {new.event_type} to this connection"
+    if existing:
+        message = f"{existing} already sends {new.event_type} to this connection"
         raise store.conflict("event_type", message, "already_subscribed")
 
 

@@ -144,7 +144,7 @@ def test_a_pause_by_failures_leaves_an_open_change_to_the_backfill(
     assert (hook.statuses(), backfill(hook, clock())) == (["dead"], 1)
 
 
-def test_sweeps_keep_the_marks_that_unrouted_changes_need_and_no_others(api, sql, runtime, transaction):
+def test_sweeps_keep_the_watermarks_that_unrouted_changes_need_and_no_others(api, sql, runtime, transaction):
     puller = Subscriber(api)
     puller.set_status("paused")
     with transaction() as during, transaction() as after:
@@ -161,7 +161,7 @@ def test_sweeps_keep_the_marks_that_unrouted_changes_need_and_no_others(api, sql
     run_routing(runtime)
     sweep(runtime)
     assert pulled(puller) == ["commits between the pauses"]
-    assert len(sql("SELECT seq FROM onefold.marks")) == 1
+    assert len(sql("SELECT seq FROM onefold.watermarks")) == 1
 
 
 def test_an_event_that_was_set_aside_keeps_its_time(api, runtime, puller, monkeypatch):
@@ -229,11 +229,11 @@ def test_a_snapshot_that_waited_for_a_record_sends_all_of_its_new_state(api, sql
     assert [(each["data"]["version"], each["data"]["organizations"]) for each in puller.pull()["data"]] == [(2, links)]
 
 
-def test_a_snapshot_puts_no_old_version_in_line_after_a_newer_one(api, sql, transaction):
+def test_a_snapshot_queues_no_old_version_after_a_newer_one(api, sql, transaction):
     contact = api.contact(first_name="old")
     puller = Subscriber(api, event_type="contact.updated")
     with transaction() as tx:
-        tx.run("SELECT FROM onefold.lines FOR NO KEY UPDATE")  # As a router does, which may be placing the edit.
+        tx.run("SELECT FROM onefold.lines FOR NO KEY UPDATE")  # As a router does, which may be queueing the edit.
         snapshot = in_background(api.post, f"{puller.path}/backfill", {"snapshot": True})
         wait_until_blocked(sql)
         api.patch(f"/contacts/{contact['id']}", {"first_name": "new"})

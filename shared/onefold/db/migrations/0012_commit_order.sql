@@ -1,15 +1,15 @@
--- A change happens when it commits, but its event is numbered when it is written. These two tables make up the
--- difference. They hold no transaction ids, which would mean nothing after a restore into another cluster.
+-- A change happens when it commits, but its event is numbered when it is written. These two tables record the
+-- order of commits. They hold no transaction ids, which would mean nothing after a restore into another cluster.
 
 -- A moment in event_seq, with the unrouted events that had committed by then. Any other unrouted event came after it.
-CREATE TABLE onefold.marks (
+CREATE TABLE onefold.watermarks (
     seq      bigint PRIMARY KEY,
     made_at  timestamptz NOT NULL,
     unrouted int8multirange NOT NULL
 );
-CREATE INDEX ON onefold.marks (made_at);
+CREATE INDEX ON onefold.watermarks (made_at);
 
--- The events whose transaction was open at a mark.
+-- The events whose transaction was open at a watermark.
 CREATE TABLE onefold.late_events (
     seq          bigint PRIMARY KEY,
     commit_seq   bigint NOT NULL,       -- where in event_seq the change counts as having happened
@@ -23,7 +23,7 @@ CREATE INDEX ON onefold.late_events (workspace_id, type, occurred_at, seq);
 -- Filters that were replaced, kept until the changes from before then are routed.
 CREATE TABLE onefold.past_filters (
     subscription_key bigint NOT NULL REFERENCES onefold.subscriptions (key),
-    until_seq        bigint NOT NULL,  -- the mark at which it was replaced
+    until_seq        bigint NOT NULL,  -- the watermark at which it was replaced
     filter           json,
     PRIMARY KEY (subscription_key, until_seq)
 );

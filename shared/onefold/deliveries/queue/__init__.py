@@ -1,1 +1,5 @@
-"""Each connection's waiting deliveries: their order, who may send them, and when."""
+"""Each connection's queue of waiting deliveries.
+
+A new delivery takes the next of the queue's `positions`. A worker takes one of the `leases` on a connection, and then
+`claims` its deliveries, unless `backoffs` says to wait. `requeue` moves a resumed backlog to the end of the queue.
+"""

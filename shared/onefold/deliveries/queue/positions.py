@@ -1,6 +1,7 @@
-"""Each connection's line of waiting deliveries: joining it, and being dropped from it.
+"""Gives deliveries their positions in a connection's queue, and fails the waiting ones when consent is revoked.
 
-Whoever changes deliveries locks in one order: routing, subscriptions (by key), then their lines (by connection).
+In the database a queue is a row of `lines`, a position is a `place`, and a revocation is a `cut_off`.
+To avoid deadlocks, every writer locks in one order: routing, subscriptions (by key), then queues (by connection).
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -15,17 +16,15 @@ from onefold.runtime import Tx
 FAILED_AT_ONCE = 5000
 
 
-def open_line(tx: Tx, connection_id: str, *, pushed: bool) -> None:
-    tx.run(
-        "INSERT INTO onefold.lines (connection_id, pushed) VALUES (%(id)s, %(pushed)s)", id=connection_id, pushed=pushed
-    )
-    tx.run("INSERT INTO onefold.leases (connection_id) VALUES (%(id)s)", id=connection_id)
+def create_queue(tx: Tx, connection_id: str, *, pushed: bool) -> None:
+    tx.insert("lines", [{"connection_id": connection_id, "pushed": pushed}])
+    tx.insert("leases", [{"connection_id": connection_id}])
 
 
 def reserve(tx: Tx, counts: Mapping[str, int]) -> dict[str, int]:
-    """Reserves places at the end of each connection's line, and returns the place that they come after.
+    """Reserves so many positions at the end of each connection's queue, and returns the position that they follow.
 
-    The lines stay locked until the commit, so no reader can see a later place before an earlier one.
+    The queues stay locked until the commit, so no reader can see a later position before an earlier one.
     """
     if not counts:
         return {}
@@ -46,63 +45,62 @@ def reserve(tx: Tx, counts: Mapping[str, int]) -> dict[str, int]:
     return {row["connection_id"]: row["last_place"] - counts[row["connection_id"]] for row in rows}
 
 
+def lock_queues(tx: Tx, subscriptions: Iterable[Row]) -> dict[str, int]:
+    """Locks their connections' queues, wakes a worker for the pushed ones, and returns each queue's last position."""
+    return reserve(tx, {each["connection_id"]: 0 for each in subscriptions})
+
+
 def call_worker(tx: Tx, connection_id: str) -> None:
     tx.run("UPDATE onefold.lines SET due_at = least(due_at, %(now)s) WHERE connection_id = %(id)s", id=connection_id)
     tx.nudge(Topic.DELIVER)
 
 
 def lock_free_subscriptions(tx: Tx, keys: Iterable[int]) -> list[int]:
-    """Skips those that another has locked, because waiting out of the usual order could deadlock."""
+    """Returns the keys that it locked. It skips those in use, because waiting out of the usual order could deadlock."""
     return tx.column(
         "SELECT key FROM onefold.subscriptions WHERE key = ANY(%(keys)s::bigint[]) FOR NO KEY UPDATE SKIP LOCKED",
         keys=list(keys),
     )
 
 
-def drop_waiting(tx: Tx, subscriptions: Sequence[Row]) -> None:
-    """Fails the waiting deliveries of subscriptions that were just cut off, and leaves the rest to a worker.
+def fail_waiting(tx: Tx, revoked: Sequence[Row]) -> None:
+    """Fails a first batch of these subscriptions' waiting deliveries, and leaves the rest to a worker.
 
-    Only the worker that holds a connection knows which requests are open, and those must still settle.
+    A leased connection is left to its worker altogether, which alone knows the requests that are still in flight.
     """
-    connection_ids = [each["connection_id"] for each in subscriptions]
     unleased = tx.column(
         """SELECT connection_id FROM onefold.leases WHERE connection_id = ANY(%(ids)s) AND token IS NULL
            FOR NO KEY UPDATE SKIP LOCKED""",
-        ids=connection_ids,
+        ids=[each["connection_id"] for each in revoked],
     )
-    for each in subscriptions:
+    for each in revoked:
         if each["connection_id"] not in unleased or not fail_cut_off(tx, each["key"]):
             call_worker(tx, each["connection_id"])
 
 
 def fail_cut_off(tx: Tx, key: int, sparing: Iterable[int] = ()) -> bool:
-    """Fails some of the deliveries that were waiting at the cut-off, and returns whether that was the last of them.
+    """Fails a batch of the deliveries that were waiting when consent was revoked, and returns whether none is left.
 
-    The caller has locked the subscription. `sparing` are the places of deliveries that a worker has in hand.
+    The caller has locked the subscription. `sparing` are the positions of the deliveries that a worker has claimed.
     """
     spared = list(sparing)
+    # By `ctid`, because with old statistics a lookup by key reads all of the subscription's deliveries.
+    revoked = """SELECT ctid FROM onefold.deliveries WHERE subscription_key = %(key)s
+                 AND place <= (SELECT cut_off_place FROM cut) AND place <> ALL(%(spared)s::bigint[])"""
     failed = tx.count(
-        """WITH cut AS (SELECT cut_off_place, cut_off_reason FROM onefold.subscriptions WHERE key = %(key)s)
+        f"""WITH cut AS (SELECT cut_off_place, cut_off_reason FROM onefold.subscriptions WHERE key = %(key)s)
            UPDATE onefold.deliveries
            SET status = 'failed', error = (SELECT cut_off_reason FROM cut), next_attempt_at = NULL, updated_at = %(now)s
            WHERE ctid = ANY(ARRAY(
-               (SELECT ctid FROM onefold.deliveries WHERE subscription_key = %(key)s AND status = 'pending'
-                AND place <= (SELECT cut_off_place FROM cut) AND place <> ALL(%(spared)s::bigint[]) ORDER BY place)
+               ({revoked} AND status = 'pending' ORDER BY place)
                UNION ALL
-               (SELECT ctid FROM onefold.deliveries WHERE subscription_key = %(key)s AND next_attempt_at IS NOT NULL
-                AND place <= (SELECT cut_off_place FROM cut) AND place <> ALL(%(spared)s::bigint[])
-                ORDER BY next_attempt_at)
+               ({revoked} AND next_attempt_at IS NOT NULL ORDER BY next_attempt_at)
                LIMIT %(limit)s
            ))""",
         key=key,
         spared=spared,
         limit=FAILED_AT_ONCE,
     )
-    return failed < FAILED_AT_ONCE and bool(
-        tx.count(
-            """UPDATE onefold.subscriptions SET cutting_off = false
-               WHERE key = %(key)s AND cut_off_place < ALL(%(spared)s::bigint[])""",
-            key=key,
-            spared=spared,
-        )
-    )
+    finish = """UPDATE onefold.subscriptions SET cutting_off = false
+                WHERE key = %(key)s AND cut_off_place < ALL(%(spared)s::bigint[])"""
+    return failed < FAILED_AT_ONCE and tx.count(finish, key=key, spared=spared) > 0

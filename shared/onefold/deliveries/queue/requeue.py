@@ -1,7 +1,7 @@
-"""Brings a pull subscription's backlog back after a pause, in which the cursor may have passed it.
+"""Moves a resumed pull subscription's backlog to the end of the queue, since the cursor may have passed it meanwhile.
 
-The resume only reserves places at the end of the line, because all routing waits for a resume. The rows then move there
-in order, some at a time, and the puller reads no further than they have come.
+All routing waits for a resume, so the resume only reserves the new positions. The deliveries then move there in
+batches, and the receiver reads no further than they have come. A requeue under way is a row of `returns`.
 """
 
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ _WAITING = "FROM onefold.deliveries WHERE subscription_key = s.key AND status = 
 
 
 def begin(tx: Tx, subscriptions: Sequence[Row]) -> None:
-    """The caller has locked these subscriptions and their lines. A short backlog is back at once."""
+    """Moves a first batch, and leaves the rest to a worker. The caller has locked the subscriptions and the queues."""
     backlogs = tx.rows(
         f"""SELECT connection_id, array_agg(key) AS keys, sum(waiting.count)::bigint AS count
             FROM onefold.subscriptions s JOIN onefold.lines USING (connection_id),
@@ -34,7 +34,7 @@ def begin(tx: Tx, subscriptions: Sequence[Row]) -> None:
 
 
 def move_some(tx: Tx, connection_id: str) -> None:
-    """Works on the connection's oldest return, since a later one may cover the same rows. It waits for no lock."""
+    """Moves a batch, unless that would wait for a lock. Requeues may cover the same rows, so the oldest goes first."""
     oldest = tx.row(
         """SELECT connection_id, old_end, keys, emptied, filled FROM onefold.returns WHERE connection_id = %(id)s
            AND old_end = (SELECT min(old_end) FROM onefold.returns WHERE connection_id = %(id)s)
@@ -52,14 +52,17 @@ def move_some(tx: Tx, connection_id: str) -> None:
         tx.run(f"UPDATE onefold.returns SET {progress} WHERE {this}", **oldest, **moved)
 
 
+# `emptied` is the last old position that a delivery has left, and `filled` the last new one that a delivery has taken.
 _MOVE = f"""
-    WITH next AS MATERIALIZED (
-        SELECT d.ctid, place, row_number() OVER (ORDER BY place) AS number FROM onefold.subscriptions s, LATERAL (
-            SELECT ctid, place {_WAITING} AND place > %(emptied)s AND place <= %(old_end)s
+    WITH batch AS (
+        SELECT key, event_seq, place, row_number() OVER (ORDER BY place) AS number
+        FROM onefold.subscriptions s, LATERAL (
+            SELECT event_seq, place {_WAITING} AND place > %(emptied)s AND place <= %(old_end)s
             ORDER BY place LIMIT %(limit)s
         ) d WHERE s.key = ANY(%(keys)s::bigint[]) ORDER BY place LIMIT %(limit)s
     ), moved AS (
-        UPDATE onefold.deliveries SET place = %(filled)s + number FROM next WHERE deliveries.ctid = next.ctid
+        UPDATE onefold.deliveries d SET place = %(filled)s + number
+        FROM batch WHERE (d.subscription_key, d.event_seq) = (batch.key, batch.event_seq)
     )
-    SELECT count(*), max(place) AS last FROM next
+    SELECT count(*), max(place) AS last FROM batch
 """

@@ -1,1 +1,4 @@
-"""Deliveries on request: sending some again, or making those that a subscription missed."""
+"""Deliveries on request, for the changes in one of the time `windows` that a user names.
+
+`replays` sends existing deliveries again, `backfills` makes the missing ones, and `estimates` counts either first.
+"""

@@ -5,22 +5,21 @@ from collections.abc import Sequence
 from psycopg.types.json import Json
 from pydantic import Field, StrictBool
 
-from onefold import events
 from onefold.db import Row
 from onefold.db.conditions import any_of, in_workspace
 from onefold.deliveries.models import Status
 from onefold.deliveries.queue import positions
 from onefold.deliveries.replay import windows
-from onefold.deliveries.routing.fanout import Terms, make_deliveries
+from onefold.deliveries.routing.fanout import Subscriber, make_deliveries
 from onefold.errors import Invalid
-from onefold.events import commit_order
+from onefold.events import commit_order, outbox
 from onefold.records import reads
 from onefold.records.kinds import KINDS
 from onefold.runtime import Tx
 
 RECORDS_AT_ONCE = 500
 
-_SNAPSHOT_FACTS: dict[str, dict[str, object]] = {"created": {}, "updated": {"changed_fields": []}}
+_SNAPSHOT_EXTRA_FIELDS: dict[str, dict[str, object]] = {"created": {}, "updated": {"changed_fields": []}}
 
 
 class Backfill(windows.Window):
@@ -37,21 +36,21 @@ def backfill(request: Tx, id: str, backfill: Backfill) -> windows.Progress:
     def step(tx: Tx, subscription: Row, cursor: str | None) -> windows.Step:
         seqs, cursor = windows.next_events(tx, subscription, cursor, **bounds)
         missed = _missed(tx, subscription["key"], seqs)
-        terms = _lock_terms(tx, subscription["key"])
-        return windows.Step(make_deliveries(tx, [(terms, seq) for seq in missed]), cursor)
+        subscriber = _lock_subscriber(tx, subscription["key"])
+        return windows.Step(make_deliveries(tx, [(subscriber, seq) for seq in missed]), cursor)
 
     return windows.in_steps(request, id, backfill.cursor, step, "subscription.backfilled", **bounds)
 
 
 def _missed(tx: Tx, key: int, seqs: Sequence[int]) -> list[int]:
     """The changes among these that have no delivery for the subscription, and that routing is not about to give one."""
+    # Not NOT EXISTS, which with old statistics reads all of the subscription's deliveries, or the whole outbox.
     return tx.column(
         f"""SELECT seq FROM onefold.events e
            WHERE seq = {any_of("seqs", "bigint")} AND NOT snapshot
              AND (SELECT 1 FROM onefold.deliveries WHERE (subscription_key, event_seq) = (%(key)s, e.seq)) IS NULL
-             AND (SELECT 1 FROM onefold.outbox WHERE seq = e.seq
-                  AND {commit_order.commit_seq("e.seq")} <@ (SELECT live FROM onefold.subscriptions WHERE key = %(key)s)
-                 ) IS NULL
+             AND (SELECT 1 FROM onefold.outbox o, onefold.subscriptions s
+                  WHERE o.seq = e.seq AND s.key = %(key)s AND s.live @> {commit_order.commit_seq("o.seq")}) IS NULL
            ORDER BY seq FOR KEY SHARE OF e""",
         seqs=Json(seqs),
         key=key,
@@ -61,7 +60,7 @@ def _missed(tx: Tx, key: int, seqs: Sequence[int]) -> list[int]:
 def _snapshot(tx: Tx, subscription: Row, cursor: str | None) -> windows.Step:
     type = subscription["event_type"]
     kind, verb = type.split(".")
-    if verb not in _SNAPSHOT_FACTS:
+    if verb not in _SNAPSHOT_EXTRA_FIELDS:
         raise Invalid(
             "snapshot", f"needs a subscription to {kind}.created or {kind}.updated, and this one is to {type}"
         )
@@ -72,16 +71,15 @@ def _snapshot(tx: Tx, subscription: Row, cursor: str | None) -> windows.Step:
         after=cursor or "",
         limit=RECORDS_AT_ONCE,
     )
-    # The line is locked before the records are read, so no newer version of one can get in line ahead of it.
-    terms = _lock_terms(tx, subscription["key"])
-    positions.reserve(tx, {terms.connection_id: 0})
+    subscriber = _lock_subscriber(tx, subscription["key"])
+    positions.lock_queues(tx, [subscription])  # Before reading, so that no newer version is queued ahead of ours.
     records = reads.load(tx, KINDS[kind], ids)
-    seqs = events.save_snapshot(tx, [events.Event(type, records[id] | _SNAPSHOT_FACTS[verb]) for id in ids])
-    made = make_deliveries(tx, [(terms, seq) for seq in seqs])
+    seqs = outbox.save_snapshot(tx, [outbox.Event(type, records[id] | _SNAPSHOT_EXTRA_FIELDS[verb]) for id in ids])
+    made = make_deliveries(tx, [(subscriber, seq) for seq in seqs])
     return windows.Step(made, ids[-1] if len(ids) == RECORDS_AT_ONCE else None)
 
 
-def _lock_terms(tx: Tx, key: int) -> Terms:
-    """Today's consent and filter: an earlier loss of consent does not count against what is asked for now."""
+def _lock_subscriber(tx: Tx, key: int) -> Subscriber:
+    """A backfill goes by today's consent and filter, whatever they were when the changes were made."""
     subscription = windows.lock_with_consent(tx, key)
-    return Terms(key, subscription["connection_id"], subscription["event_type"], subscription["filter"])
+    return Subscriber(key, subscription["connection_id"], subscription["event_type"], subscription["filter"])

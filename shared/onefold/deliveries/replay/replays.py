@@ -21,12 +21,16 @@ REPEATABLE: tuple[Status, ...] = ("retrying", "delivered", "dead", "failed")
 class Replay(windows.Window):
     statuses: list[Status] | None = Field(None, min_length=1, description=f"If left out: {', '.join(REPEATABLE)}")
 
+    @property
+    def repeatable_statuses(self) -> list[Status]:
+        return [status for status in REPEATABLE if status in (self.statuses or REPEATABLE)]
+
 
 def retry(tx: Tx, id: str) -> DeliveryWithEvent:
     subscription = windows.lock_with_consent(tx, reads.find(tx, id)["subscription_key"])
     delivery = reads.find(tx, id)
     backoffs.end(tx, subscription["connection_id"])
-    if not _put_in_line_again(tx, subscription, [delivery["event_seq"]], REPEATABLE):
+    if not _queue_again(tx, subscription, [delivery["event_seq"]], REPEATABLE):
         detail = f"{id} is {delivery['status']}. Only a delivery that is {', '.join(REPEATABLE)} can be retried."
         raise Conflict(detail, code="not_retryable")
     audit.record(tx, "delivery.retried", id, subscription_id=subscription["id"], was=delivery["status"])
@@ -35,18 +39,19 @@ def retry(tx: Tx, id: str) -> DeliveryWithEvent:
 
 def replay(request: Tx, id: str, replay: Replay) -> windows.Progress:
     bounds = windows.begin(request, id, replay)
-    statuses = [status for status in REPEATABLE if status in (replay.statuses or REPEATABLE)]
+    statuses = replay.repeatable_statuses
 
     def step(tx: Tx, subscription: Row, cursor: str | None) -> windows.Step:
         seqs, cursor = windows.next_events(tx, subscription, cursor, **bounds)
-        count = _put_in_line_again(tx, windows.lock_with_consent(tx, subscription["key"]), seqs, statuses)
+        count = _queue_again(tx, windows.lock_with_consent(tx, subscription["key"]), seqs, statuses)
         return windows.Step(+Counter(pending=count), cursor)
 
     return windows.in_steps(request, id, replay.cursor, step, "subscription.replayed", statuses=statuses, **bounds)
 
 
-def _put_in_line_again(tx: Tx, subscription: Row, seqs: Sequence[int], statuses: Collection[Status]) -> int:
-    """Each takes a new place, which voids its old timer and any answer still on its way. Its attempts are kept."""
+def _queue_again(tx: Tx, subscription: Row, seqs: Sequence[int], statuses: Collection[Status]) -> int:
+    """Gives each a new position, which voids its timer and any request still in flight. Its attempts are kept."""
+    # With old statistics, plain joins read all of the subscription's deliveries. LATERAL and `ctid` look up each one.
     found = tx.column(
         """SELECT d.ctid::text FROM json_array_elements_text(%(seqs)s) seq, LATERAL (
                SELECT ctid, status FROM onefold.deliveries
@@ -58,13 +63,13 @@ def _put_in_line_again(tx: Tx, subscription: Row, seqs: Sequence[int], statuses:
     )
     if not found:
         return 0
-    (last_place,) = positions.reserve(tx, {subscription["connection_id"]: len(found)}).values()
+    (last_position,) = positions.reserve(tx, {subscription["connection_id"]: len(found)}).values()
     return tx.count(
-        """UPDATE onefold.deliveries d
-           SET status = 'pending', place = %(last_place)s + found.position, attempts = 0, next_attempt_at = NULL,
+        """UPDATE onefold.deliveries
+           SET status = 'pending', place = %(last_position)s + found.number, attempts = 0, next_attempt_at = NULL,
                response_status = NULL, error = NULL, updated_at = %(now)s
-           FROM json_array_elements_text(%(found)s) WITH ORDINALITY AS found (row, position)
-           WHERE d.ctid = found.row::tid""",
+           FROM json_array_elements_text(%(found)s) WITH ORDINALITY AS found (row, number)
+           WHERE deliveries.ctid = found.row::tid""",
         found=Json(found),
-        last_place=last_place,
+        last_position=last_position,
     )

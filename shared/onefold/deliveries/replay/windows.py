@@ -16,18 +16,18 @@ from onefold.models import Input, Model
 from onefold.runtime import Deadline, Tx
 
 MAX_WINDOW = timedelta(days=30)
-CLOCK_ALLOWANCE = timedelta(minutes=1)  # "30 days ago", said by the caller a moment before "now" is read here.
+CLOCK_ALLOWANCE = timedelta(minutes=1)  # A caller works out "30 days ago" a moment before we read the clock.
 ROWS_AT_ONCE = 2000
 REQUEST_SECONDS = 20  # API Gateway gives a request 30.
 
-# A window holds the events whose timestamp is in it, and these: their transactions began earlier, and were still open.
+# Besides the events whose timestamp is in it, a window holds those whose transaction was still open when it started.
 BEGUN_EARLIER = f"""
     FROM onefold.late_events
     WHERE {in_workspace()} AND type = %(type)s AND occurred_at < %(since)s AND committed_by >= %(since)s
 """
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
-_TICK = timedelta(microseconds=1)
+_MICROSECOND = timedelta(microseconds=1)
 
 
 class Window(Input):
@@ -52,7 +52,7 @@ class Step(NamedTuple):
 def in_steps(
     request: Tx, id: str, cursor: str | None, step: Callable[[Tx, Row, str | None], Step], action: str, **details: Any
 ) -> Progress:
-    """Each step commits with its own audit entry, so sending starts at once and no lock is held for long."""
+    """Runs steps until none is left or time is up. Each commits by itself, so no lock is held for long."""
     deadline = Deadline(REQUEST_SECONDS)
     total = Counter[str]()
     while True:
@@ -68,7 +68,7 @@ def in_steps(
 
 
 def lock_with_consent(tx: Tx, key: int) -> Row:
-    """Locks a subscription that is about to get deliveries on request. It may be paused: they then wait."""
+    """Locks a subscription that is about to get deliveries on request. If it is paused, they will wait."""
     (row,) = tx.rows(
         f"SELECT {store.COLUMNS['subscription']} FROM onefold.subscriptions WHERE key = %(key)s FOR NO KEY UPDATE",
         key=key,
@@ -81,17 +81,17 @@ def lock_with_consent(tx: Tx, key: int) -> Row:
 
 
 def begin(request: Tx, id: str, window: Window) -> dict[str, datetime]:
-    """Returns the window's bounds, and sees to it that no change falls between this window and the next.
+    """Returns the window's bounds, and makes sure that no change falls between this window and the next.
 
-    Late events that have committed are recorded now, without waiting for routing. The mark makes those that are still
-    open late too.
+    Late events that have committed are recorded now, without waiting for routing. A new watermark makes the events
+    of open transactions late too, so that the next window holds them.
     """
     checked = bounds(window, request.now)
     if not window.cursor:
         with request.runtime.transaction(request.workspace_id) as tx:
             store.get(tx, "subscription", id)
             flow.lock_routing(tx, shared=True)
-            commit_order.make(tx)
+            commit_order.add_watermark(tx)
             commit_order.record_late(tx)
     return checked
 
@@ -133,11 +133,11 @@ def next_events(
     seqs = sorted(row["seq"] for row in rows)
     if len(rows) < ROWS_AT_ONCE:
         return seqs, None
-    return seqs, f"{(rows[-1]['occurred_at'] - _EPOCH) // _TICK}-{rows[-1]['seq']}"
+    return seqs, f"{(rows[-1]['occurred_at'] - _EPOCH) // _MICROSECOND}-{rows[-1]['seq']}"
 
 
 def _read_cursor(cursor: str | None) -> tuple[datetime, int]:
-    ticks, _, seq = (cursor or "0-0").partition("-")
-    if not all(part.isascii() and part.isdigit() and len(part) <= 17 for part in (ticks, seq)):
+    microseconds, _, seq = (cursor or "0-0").partition("-")
+    if not all(part.isascii() and part.isdigit() and len(part) <= 17 for part in (microseconds, seq)):
         raise Invalid("cursor", "is not the `next_cursor` of an earlier answer")
-    return _EPOCH + int(ticks) * _TICK, int(seq)
+    return _EPOCH + int(microseconds) * _MICROSECOND, int(seq)

@@ -1,1 +1,1 @@
-"""From the outbox to the queue: which subscriptions get a delivery of each event."""
+"""From the outbox to the queue: `router` finds each event's subscribers, and `fanout` makes their deliveries."""

@@ -1,4 +1,4 @@
-"""The routing worker: takes events from the outbox, and offers each to the subscriptions that were live for it."""
+"""The routing worker: takes events from the outbox, and finds the subscriptions that each one is for."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -11,7 +11,7 @@ from psycopg.types.json import Json
 from onefold.db import Row
 from onefold.db.conditions import any_of
 from onefold.deliveries.batch_logs import log_batch
-from onefold.deliveries.routing.fanout import Offer, Terms, make_deliveries
+from onefold.deliveries.routing.fanout import Match, Subscriber, make_deliveries
 from onefold.events import commit_order
 from onefold.integrations import flow
 from onefold.integrations.filters import past_filters
@@ -26,50 +26,50 @@ MARGIN_SECONDS = 2.0
 def route(runtime: Runtime, deadline: Deadline) -> datetime | None:
     """Works in passes, each up to the newest event that had committed when it began.
 
-    A pass only moves forward, so it never rereads the dead rows behind it. An event that commits late, behind the
-    pass, waits for the next one; so does any later change to its record, which is numbered beyond this pass's end.
+    A pass only moves forward, so it never rereads the rows that it has deleted. An event that commits behind it waits
+    for the next pass. So does any later change to the same record, which is numbered beyond the end of this one.
+    Returns when to run again, which is now if time ran out.
     """
     while last := _newest_unrouted(runtime):
         after = 0
         while after < last:
             if deadline.remaining() < MARGIN_SECONDS:
                 return runtime.clock()
-            after = _route_next(runtime, after, last, EVENTS_AT_ONCE)
+            after = _route_next_batch(runtime, after, last, EVENTS_AT_ONCE)
     with runtime.transaction(autocommit=True) as tx:
         past_filters.purge(tx)
     return None
 
 
 def _newest_unrouted(runtime: Runtime) -> int | None:
+    """Not max(), for which Postgres reads the whole outbox if it was empty when last vacuumed."""
     with runtime.transaction(autocommit=True) as tx:
-        newest: int | None = tx.value("SELECT max(seq) FROM onefold.outbox")
+        newest: int | None = tx.value("SELECT seq FROM onefold.outbox ORDER BY seq DESC LIMIT 1")
         return newest
 
 
-def _route_next(runtime: Runtime, after: int, last: int, limit: int) -> int:
-    """Routes one batch and returns how far it came. A batch that fails is halved until the event to blame is alone."""
+def _route_next_batch(runtime: Runtime, after: int, last: int, limit: int) -> int:
+    """Routes one batch and returns how far it came. A batch that fails is halved until the bad event is alone."""
     events: list[Row] = []
     try:
         with runtime.transaction() as tx:
-            flow.lock_routing(tx, shared=False)  # Two routers could put one record's versions in line out of order.
+            flow.lock_routing(tx, shared=False)  # Two routers could queue one record's versions out of order.
             events = _unrouted(tx, after, last, limit)
             return _route(tx, events) if events else last
     except Exception as error:
         if not events or isinstance(error, psycopg.OperationalError | psycopg.InterfaceError):
             raise  # The database is at fault, not an event.
         if len(events) > 1:
-            return _route_next(runtime, after, last, len(events) // 2)
+            return _route_next_batch(runtime, after, last, len(events) // 2)
         _set_aside(runtime, events[0], error)
         return int(events[0]["seq"])
 
 
 def _unrouted(tx: Tx, after: int, last: int, limit: int) -> list[Row]:
     return tx.rows(
-        f"""SELECT o.seq, e.workspace_id, e.type, e.correlation_id, {commit_order.may_be_late("e")} AS may_be_late
-           FROM onefold.outbox o LEFT JOIN LATERAL (
-               SELECT seq, workspace_id, type, occurred_at, correlation_id FROM onefold.events WHERE seq = o.seq LIMIT 1
-           ) e ON true
-           WHERE o.seq > %(after)s AND o.seq <= %(last)s ORDER BY o.seq LIMIT %(limit)s""",
+        f"""SELECT seq, workspace_id, type, correlation_id, {commit_order.MAY_BE_LATE} AS may_be_late
+            FROM onefold.outbox LEFT JOIN onefold.events USING (seq)
+            WHERE seq > %(after)s AND seq <= %(last)s ORDER BY seq LIMIT %(limit)s""",
         after=after,
         last=last,
         limit=limit,
@@ -77,18 +77,18 @@ def _unrouted(tx: Tx, after: int, last: int, limit: int) -> list[Row]:
 
 
 def _route(tx: Tx, events: Sequence[Row]) -> int:
+    """Routes as many of the events as make one batch of deliveries, and returns the number of the last."""
     commit_seqs = _commit_seqs(tx, events)
     subscribers = _subscribers(tx, events, min(commit_seqs), max(commit_seqs))
-    offers: list[Offer] = []
+    matches: list[Match] = []
     routed: list[int] = []
     for event, commit_seq in zip(events, commit_seqs, strict=True):
-        seq = event["seq"]
-        candidates = subscribers.get((event["workspace_id"], event["type"]), ())
-        offers += [(terms, seq) for terms, span in candidates if commit_seq in span]
-        routed.append(seq)
-        if len(offers) >= DELIVERIES_AT_ONCE:
+        candidates = subscribers[event["workspace_id"], event["type"]]
+        matches += [(subscriber, event["seq"]) for subscriber, span in candidates if commit_seq in span]
+        routed.append(event["seq"])
+        if len(matches) >= DELIVERIES_AT_ONCE:
             break
-    made = make_deliveries(tx, offers)
+    made = make_deliveries(tx, matches)
     tx.run(f"DELETE FROM onefold.outbox WHERE seq = {any_of('seqs', 'bigint')}", seqs=Json(routed))
     if made:
         correlation_ids = [event["correlation_id"] for event in events[: len(routed)]]
@@ -106,44 +106,42 @@ def _commit_seqs(tx: Tx, events: Sequence[Row]) -> list[int]:
 
 def _subscribers(
     tx: Tx, events: Sequence[Row], first: int, last: int
-) -> dict[tuple[str, str], list[tuple[Terms, range]]]:
-    """By these events' workspace and type, the terms of the subscriptions that were live from `first` to `last`."""
-    topics = {(event["workspace_id"], event["type"]) for event in events}
+) -> dict[tuple[str, str], list[tuple[Subscriber, range]]]:
+    """By workspace and event type, the subscribers between these commit numbers, each with the span that it covers."""
     rows = tx.rows(
-        """SELECT key, workspace_id, event_type, connection_id, filter, cut_off_seq, live, (
-               SELECT json_agg(json_build_array(f.until_seq, f.filter) ORDER BY f.until_seq)
-               FROM onefold.past_filters f WHERE f.subscription_key = s.key AND f.until_seq > %(first)s
-           ) AS past_filters
-           FROM json_array_elements(%(topics)s) topic, LATERAL (
-               SELECT key, workspace_id, event_type, connection_id, filter, cut_off_seq,
-                      live * %(span)s::int8multirange AS live
-               FROM onefold.subscriptions
-               WHERE workspace_id = topic ->> 0 AND event_type = topic ->> 1 AND live && %(span)s::int8multirange
-               OFFSET 0
-           ) s""",
-        topics=Json(list(topics)),
+        """SELECT key, workspace_id, event_type, connection_id, filter, cut_off_seq, cut_off_reason,
+                  live * %(span)s::int8multirange AS live,
+                  (SELECT json_agg(json_build_array(f.until_seq, f.filter) ORDER BY f.until_seq)
+                   FROM onefold.past_filters f WHERE f.subscription_key = s.key AND f.until_seq > %(first)s
+                  ) AS past_filters
+           FROM onefold.subscriptions s
+           WHERE workspace_id = ANY(%(workspaces)s) AND event_type = ANY(%(types)s)
+             AND live && %(span)s::int8multirange""",
+        workspaces=list({event["workspace_id"] for event in events}),
+        types=list({event["type"] for event in events}),
         first=first,
         span=f"{{[{first},{last}]}}",
     )
-    subscribers: dict[tuple[str, str], list[tuple[Terms, range]]] = defaultdict(list)
+    subscribers: dict[tuple[str, str], list[tuple[Subscriber, range]]] = defaultdict(list)
     for row in rows:
-        subscribers[row["workspace_id"], row["event_type"]] += _terms_over_time(row)
+        subscribers[row["workspace_id"], row["event_type"]] += _split_at_filter_edits(row)
     return subscribers
 
 
-def _terms_over_time(subscription: Row) -> Iterator[tuple[Terms, range]]:
-    """Splits the spans in which it was live wherever its filter was edited, and gives the terms of each part."""
-    past = dict(subscription["past_filters"] or ())
-    key, connection_id, event_type = (subscription[name] for name in ("key", "connection_id", "event_type"))
-    for span in subscription["live"]:
+def _split_at_filter_edits(row: Row) -> Iterator[tuple[Subscriber, range]]:
+    """Splits the spans in which a subscription was flowing, so that one filter holds throughout each part."""
+    past = dict(row["past_filters"] or ())
+    for span in row["live"]:
         edits = [until for until in past if span.lower < until < span.upper]
         for start, end in pairwise([span.lower, *edits, span.upper]):
-            filter = next((past[until] for until in past if start < until), subscription["filter"])
-            cut_off = start < subscription["cut_off_seq"]  # A cut-off is also a stop, so none falls inside a span.
-            yield Terms(key, connection_id, event_type, filter, cut_off), range(start, end)
+            filter = next((past[until] for until in past if start < until), row["filter"])
+            # Revoking consent also stops the subscription, so a span is wholly before or wholly after that.
+            reason = row["cut_off_reason"] if start < row["cut_off_seq"] else None
+            yield Subscriber(row["key"], row["connection_id"], row["event_type"], filter, reason), range(start, end)
 
 
 def _set_aside(runtime: Runtime, event: Row, error: Exception) -> None:
+    """Moves an event out of the outbox, so that it blocks no other, until an operator has it routed again."""
     log_fault("An event could not be routed", error, event_seq=event["seq"], correlation_id=event["correlation_id"])
     with runtime.transaction(event["workspace_id"]) as tx:
         tx.run(

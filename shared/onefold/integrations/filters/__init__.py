@@ -1,1 +1,1 @@
-"""A subscription's filter: parsed into conditions, which are tested on each event."""
+"""A subscription's filter: `parser` turns its JSON into `conditions`, which routing tests on each event."""

@@ -1,4 +1,4 @@
-"""What a filter means: conditions that are true, false or unknown, joined by Kleene's logic.
+"""What a filter means: conditions that are true, false or unknown, joined by three-valued logic as in SQL.
 
 Two-valued languages call `country != "NO"` true for a record with no country, and would deliver it. Here that is
 unknown, it stays unknown under `not`, and only true delivers.
@@ -112,20 +112,20 @@ def _instant(value: object) -> datetime | None:
     return moment if moment and moment.tzinfo else None
 
 
-def _alike(found: object, wanted: object) -> bool:
+def _same_type(found: object, wanted: object) -> bool:
     """Whether two values have the same JSON type. Python's own test would take True for the number 1."""
     return type(found) is type(wanted) or {type(found), type(wanted)} == {int, Number}
 
 
 def _equal(found: Any, wanted: Any) -> Truth:
-    return found == wanted if _alike(found, wanted) else None
+    return found == wanted if _same_type(found, wanted) else None
 
 
 def _ordered(compare: Callable[[Any, Any], bool]) -> Callable[[Any, Any], Truth]:
     def test(found: Any, wanted: Any) -> Truth:
         if moment := _instant(wanted):  # As text, times with different offsets would sort wrongly.
             found, wanted = _instant(found), moment
-        return compare(found, wanted) if _alike(found, wanted) else None
+        return compare(found, wanted) if _same_type(found, wanted) else None
 
     return test
 

@@ -1,7 +1,7 @@
-"""Filters that were replaced, or whose subscription was removed.
+"""Keeps the filters that were replaced, or whose subscription was removed, for as long as routing needs them.
 
-A change meets the filter that held when it committed, so an old filter is kept until the changes from its time are
-routed. It is kept no longer, because its values may be personal data.
+A change is tested against the filter that held when it committed, so an old filter is kept until the changes from its
+time are routed. It is kept no longer, because its values may be personal data.
 """
 
 from onefold.db import Row
@@ -10,33 +10,28 @@ from onefold.runtime import Tx
 
 
 def keep(tx: Tx, subscription: Row) -> None:
-    """Keeps the filter of a subscription that the caller has locked, and is about to give another."""
-    row = {
-        "subscription_key": subscription["key"],
-        "until_seq": commit_order.make(tx),
-        "filter": subscription["filter"],
-    }
-    tx.insert("past_filters", [row])
+    """Saves a subscription's filter before it is replaced. The caller has locked the subscription."""
+    row = {"subscription_key": subscription["key"], "filter": subscription["filter"]}
+    tx.insert("past_filters", [row | {"until_seq": commit_order.add_watermark(tx)}])
     purge(tx)
 
 
 def purge(tx: Tx) -> None:
-    """Purges those that no change needs, in every workspace. It skips locked rows, and leaves them to the next call.
+    """Deletes the filters that no change needs, in every workspace. It skips locked rows until the next call.
 
     An event that was set aside may wait for ever, so it does not keep a removed subscription's filters.
     """
     tx.run(
         """WITH past AS (
-               DELETE FROM onefold.past_filters WHERE ctid = ANY(ARRAY(
-                   SELECT f.ctid FROM onefold.past_filters f, LATERAL (
-                       SELECT workspace_id, removed_at FROM onefold.subscriptions WHERE key = f.subscription_key LIMIT 1
-                   ) s
+               DELETE FROM onefold.past_filters WHERE (subscription_key, until_seq) IN (
+                   SELECT key, until_seq FROM onefold.past_filters f
+                   JOIN onefold.subscriptions s ON key = subscription_key
                    WHERE ((SELECT min(seq) FROM onefold.outbox) < f.until_seq) IS NOT TRUE
                      AND (s.removed_at IS NOT NULL OR NOT EXISTS (
                          SELECT FROM onefold.unroutable_events WHERE workspace_id = s.workspace_id AND seq < f.until_seq
                      ))
                    FOR UPDATE OF f SKIP LOCKED
-               ))
+               )
            )
            UPDATE onefold.subscriptions SET filter = NULL WHERE key = ANY(ARRAY(
                SELECT key FROM onefold.subscriptions

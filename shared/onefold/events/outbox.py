@@ -1,0 +1,52 @@
+"""Saves events for routing. An event commits with the change that it describes, so neither exists alone."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from onefold.edges import Topic
+from onefold.ids import new_id
+from onefold.jsontext import to_json
+from onefold.runtime import Tx
+
+# Each column is sent as text, one value a line. Inside JSON, Postgres would have to unescape and parse every body.
+_SAVE = r"""INSERT INTO onefold.events (id, workspace_id, type, record_id, occurred_at, correlation_id, snapshot, body)
+           SELECT id, %(workspace)s, type, record_id, %(now)s, %(correlation_id)s, %(snapshot)s, body
+           FROM ROWS FROM (
+               string_to_table(%(ids)s, E'\n'), string_to_table(%(types)s, E'\n'),
+               string_to_table(%(record_ids)s, E'\n'), string_to_table(%(bodies)s, E'\n')
+           ) AS event (id, type, record_id, body)
+           RETURNING seq"""
+
+
+class Event(NamedTuple):
+    type: str
+    data: dict[str, Any]
+
+
+def body_of(event: Event, timestamp: datetime) -> str:
+    """The JSON that receivers get. It is made once, so every attempt signs and sends the same bytes."""
+    return to_json({"type": event.type, "timestamp": timestamp, "data": event.data}).decode()
+
+
+def publish(tx: Tx, events: Sequence[Event]) -> None:
+    """The caller holds each record's lock, so one record's events are numbered in the order of its versions."""
+    if events:
+        statement = f"WITH saved AS ({_SAVE}) INSERT INTO onefold.outbox (seq) SELECT seq FROM saved"
+        tx.run(statement, snapshot=False, **_parameters(tx, events))
+        tx.nudge(Topic.ROUTE)
+
+
+def save_snapshot(tx: Tx, events: Sequence[Event]) -> list[int]:
+    """Saves events that describe no change, and so are not routed. Returns their numbers."""
+    return tx.column(_SAVE, snapshot=True, **_parameters(tx, events))
+
+
+def _parameters(tx: Tx, events: Sequence[Event]) -> dict[str, Any]:
+    return {
+        "ids": "\n".join([new_id("evt") for _ in events]),
+        "types": "\n".join([event.type for event in events]),
+        "record_ids": "\n".join([event.data["id"] for event in events]),
+        "bodies": "\n".join([body_of(event, tx.now) for event in events]),
+        "correlation_id": tx.correlation_id,
+    }
