@@ -150,3 +150,38 @@ def test_the_hashes_are_of_use_only_with_the_key_and_in_their_workspace(api, str
     assert Importer(api).attempt(ANN)["counts"] == counts(rejected=1)
     assert Importer(stranger).run(ANN) == counts(created=1)
     assert Vault(lambda: "another").keyed_hash("text") != runtime.vault.keyed_hash("text")
+
+
+def test_a_stranger_with_an_erased_contacts_row_number_is_asked_for_a_source(api, importer, attempt, erase):
+    importer.run("ID,Name,Email\n1,Ann Quill,ann@example.com\n")
+    erase(importer.contacts()[0])
+    path = importer.upload("ID,Name,Email\n1,Bo Ray,bo@example.com\n2,Cy Ray,cy@example.com\n")
+
+    assert importer.finish(path)["counts"] == counts(created=1, rejected=1)
+
+    assert "--source" in api.items(f"{path}/rejects")[0]["reason"]
+    assert attempt(importer.pages(f"{path}/rejects-file"), source="shop") == counts(created=1)
+    for row in "1,Ann Quill,new@example.com", "1,Ann Ray,ann@example.com":
+        assert "who was erased" in importer.attempt(f"ID,Name,Email\n{row}\n")["failure"]
+
+
+def test_an_id_whose_name_is_no_longer_known_is_taken_for_the_erased_contacts(api, importer, sql, erase):
+    importer.run(rows := "ID,Name\n1,Ann Quill\n")
+    [ann] = importer.contacts()
+    api.delete(path_of(ann))
+    sql("DELETE FROM onefold.outbox; DELETE FROM onefold.events")
+    erase(ann)
+    assert "who was erased" in importer.attempt(rows)["failure"]
+
+
+@pytest.mark.parametrize("typed", ["quill@example", "quill at example.com"])
+def test_an_invalid_email_that_was_kept_as_typed_is_known(importer, attempt, erase, typed):
+    importer.run(f"Name,Email,Job Title\nAnn Quill,{typed},Buyer\n")
+    erase(importer.contacts()[0])
+    assert attempt(f"Name,Email,Job Title\nAnn Quill,{typed},Boss\n") == counts(rejected=1)
+
+
+def test_a_word_that_stood_for_a_missing_email_rejects_nobody_else(importer, attempt, erase):
+    importer.run("Name,Email\nAnn Quill,refused\n")
+    erase(importer.contacts()[0])
+    assert attempt("Name,Email\nBo Ray,refused\n") == counts(created=1, warnings=1)

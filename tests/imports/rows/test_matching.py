@@ -2,33 +2,9 @@
 
 import pytest
 
-from onefold.imports.jobs import turn
-from onefold.imports.rows import batches
 from tests.imports.support import SAMPLES, counts
 from tests.support.events import events
 from tests.support.merges import merge
-
-
-@pytest.fixture(params=["one batch", "a batch a row"], autouse=True)
-def batch_size(request, monkeypatch):
-    """Where the batches fall must never show. Nor may a preview count otherwise than the run after it."""
-    if request.param == "a batch a row":
-        monkeypatch.setattr(turn, "BATCH_ROWS", 1)
-    else:
-        monkeypatch.setattr(batches, "FIRST_WRITE_ROWS", 2)
-
-
-@pytest.fixture
-def run(importer, sql):
-    def preview_and_run(content, **options):
-        path, before = importer.upload(content, **options), events(sql)
-        previewed = importer.finish(path, "preview")
-        assert events(sql) == before
-        done = importer.finish(path)
-        assert previewed["counts"] == done["counts"]
-        return done["counts"]
-
-    return preview_and_run
 
 
 def names(importer):
@@ -97,7 +73,7 @@ def test_a_row_with_no_id_matches_the_one_holder_of_its_email_whose_name_fits(ru
     rows = "First Name,Last Name,Email,City\nZOE,,HOME@example.com,Oslo\n"
     rows += "Cy,Lee,home@example.com,\n,Lee,home@example.com,\n"
 
-    assert run(rows) == counts(updated=1, created=2)
+    assert run(rows) == counts(updated=1, created=2, warnings=2)
     assert run(rows) == counts(unchanged=3)
     assert names(importer) == ["Zoë", "Bo", "Cy", None]
 
@@ -111,14 +87,14 @@ def upside_down(content):
     return "\n".join([header, *reversed(rows)])
 
 
-def test_branches_with_one_website_stay_apart(run, importer):
-    assert run(BRANCHES) == counts(created=3)
+def test_branches_with_one_website_stay_separate(run, importer):
+    assert run(BRANCHES) == counts(created=3, warnings=2)
     assert run(BRANCHES) == run(upside_down(BRANCHES)) == counts(unchanged=3)
     assert [each["address"]["city"] for each in importer.organizations()] == ["Oakland", "Seattle", "Miami"]
 
 
-def test_a_father_and_son_with_one_email_stay_apart(run, importer):
-    assert run(FATHER_AND_SON) == counts(created=2)
+def test_a_father_and_son_with_one_email_stay_separate(run, importer):
+    assert run(FATHER_AND_SON) == counts(created=2, warnings=1)
     assert run(FATHER_AND_SON) == run(upside_down(FATHER_AND_SON)) == counts(unchanged=2)
     assert [each["birth_date"] for each in importer.contacts()] == ["1951-03-14", "1983-10-22"]
 
@@ -138,21 +114,113 @@ def test_a_father_and_son_with_one_email_stay_apart(run, importer):
         ("Name,Website,City,Zip", "Acme,acme.example,Oslo", "0150", "0484"),
         ("Name,Website,Country", "Acme,acme.example", "Norway", "Sweden"),
         ("Company Name,Phone", "Acme", "+14155552671", "+12065550113"),
+        ("Name,Website,City,State", "Acme,acme.example,Portland", "OR", "ME"),
+        ("Name,Website,State", "Acme,acme.example", "Texas", "Ohio"),
+        ("Name,Website,Street", "Acme,acme.example", "1 Main St Suite 100", "1 Main St Suite 900"),
+        ("Name,Website,Street,Phone", "Acme,acme.example,1 Main St", "+14155552671", "+12065550113"),
+        ("Name,Email,Job Title", "Ann Lee,hello@annlee.example", "Designer", "Founder"),
+        ("Name,Email,Company", "John Smith,info@group.example", "Alpha", "Beta"),
+        ("First Name,Last Name,Email,Middle Name", "George,Bush,b@example.com", "Herbert", "Walker"),
     ],
 )
 def test_rows_that_differ_are_two_records(run, together, header, shared, one, other):
     both = f"{header}\n{shared},{one}\n{shared},{other}\n"
     if not together:
         run(f"{header}\n{shared},{one}\n")
-    assert run(both) == (counts(created=2) if together else counts(created=1, unchanged=1))
+    assert run(both) == (counts(created=2, warnings=1) if together else counts(created=1, unchanged=1, warnings=1))
     assert run(both) == counts(unchanged=2)
+
+
+@pytest.mark.parametrize(
+    ("header", "shared", "one", "other"),
+    [
+        ("Name,Website,State", "Acme,acme.example", "Texas", "Ohio"),
+        ("Name,Website,Street", "Acme,acme.example", "1 Quay", "9 Pike Rd"),
+        ("Name,Website,Phone", "Acme,acme.example", "+14155552671", "+12065550113"),
+        ("Name,Email,Company", "John Smith,info@group.example", "Alpha", "Beta"),
+        ("First Name,Last Name,Email,Middle Name", "George,Bush,b@example.com", "Herbert", "Walker"),
+    ],
+)
+def test_a_later_files_row_that_differs_is_a_new_record_and_names_the_other(api, importer, header, shared, one, other):
+    importer.run(f"{header}\n{shared},{one}\n")
+    [first] = importer.contacts() or importer.organizations()
+    path = importer.upload(f"{header}\n{shared},{other}\n")
+
+    assert importer.finish(path)["counts"] == counts(created=1, warnings=1)
+    assert first["id"] in api.items(f"{path}/warnings")[0]["reason"]
+
+
+@pytest.mark.parametrize(
+    ("header", "shared", "values"),
+    [
+        ("Name,Website,Street,Phone", "Acme,acme.example,1 Main St", ["+14155552671", "+12065550113", "+13055550111"]),
+        ("Name,Website,Street", "Acme,acme.example", ["1 Main St Suite 100", "1 Main St Suite 900"]),
+        ("Name,Website,State", "Acme,acme.example", ["OR", "Oregon"]),
+        ("Name,Email,Job Title", "Ann Lee,hello@annlee.example", ["Designer", "Founder", "Owner"]),
+        ("Name,Email,Phone", "Ann Lee,ann@example.com", ["+14155552671 x12", "+14155552671 x14"]),
+        ("First Name,Last Name,Email,Middle Name", "George,Bush,b@example.com", ["H.", "Herbert"]),
+    ],
+)
+def test_a_value_that_changes_between_files_updates_a_record_that_otherwise_agrees(run, header, shared, values):
+    first, *later = (run(f"{header}\n{shared},{value}\n") for value in values)
+    assert (first, later) == (counts(created=1), [counts(updated=1)] * len(later))
+
+
+def test_one_of_several_branches_may_change_its_phone(run):
+    run(BRANCHES)
+    assert run(BRANCHES.replace("+12065550113", "+12064449000")) == counts(updated=1, unchanged=2)
+
+
+def test_a_new_row_at_a_branchs_address_is_not_taken_for_a_change_to_it(run):
+    run(BRANCHES)
+    kiosk = "Harbour Coffee,harbourcoffee.example,+12064449000,9 Pike Rd,Seattle\n"
+    assert run(BRANCHES + kiosk) == counts(unchanged=3, created=1, warnings=1)
+
+
+def test_two_rows_of_a_file_are_two_records_even_if_the_new_one_comes_first(run, importer):
+    header, old, new = "Name,Website,Street,Phone\n", "+14155552671\n", "+12065550113\n"
+    old, new = (f"Acme,acme.example,1 Main St,{phone}" for phone in (old, new))
+    run(header + old)
+    run(header + new + old)
+    assert len(importer.organizations()) == 2
+    assert run(header + new + old) == counts(unchanged=2)
+
+
+def acme_in(*cities, staff):
+    return "Name,Website,City,Staff\n" + "".join(f"Acme,acme.example,{city},{staff[city]}\n" for city in cities)
+
+
+def test_a_row_that_was_doubled_keeps_its_record_up_to_date_after_the_merge(run, api, importer):
+    run(acme_in("Boston", staff={"Boston": 10}))
+    run(acme_in("Denver", staff={"Denver": 20}))
+    merge(api, *importer.organizations())
+
+    for staff in "30", "40":
+        assert run(acme_in("Denver", staff={"Denver": staff})) == counts(updated=1)
+        assert [each["custom"]["Staff"] for each in importer.organizations()] == [staff]
+
+
+@pytest.mark.parametrize("cities", [("Boston", "Denver"), ("Denver", "Boston")])
+def test_an_absorbed_row_replaces_nothing_while_the_survivors_row_is_still_in_the_file(run, api, importer, cities):
+    run(acme_in("Boston", staff={"Boston": 10}))
+    run(acme_in(*cities, staff={"Boston": 10, "Denver": 20}))
+    merge(api, *importer.organizations())
+
+    for staff in 30, 40:
+        assert run(acme_in(*cities, staff={"Boston": 10, "Denver": staff})) == counts(unchanged=2)
+
+
+def test_an_edited_export_moves_a_company(run, importer):
+    run(acme_in("Boston", staff={"Boston": 10}))
+    assert run(importer.pages("/export", kind="organization").replace("Boston", "Denver")) == counts(updated=1)
+    assert [each["address"]["city"] for each in importer.organizations()] == ["Denver"]
 
 
 def test_a_row_updates_only_the_stored_record_that_it_does_not_differ_from(run, api, importer):
     for born in "1983-10-22", "2012-05-06":
         api.contact(first_name="Al", emails=["al@example.com"], birth_date=born)
     rows = "Name,Email,Birthday,Job Title\nAl,al@example.com,1951-03-14,Retired\nAl,al@example.com,1983-10-22,Cook\n"
-    assert run(rows) == counts(created=1, updated=1)
+    assert run(rows) == counts(created=1, updated=1, warnings=1)
     assert [each["job_title"] for each in importer.contacts()] == ["Cook", None, "Retired"]
 
 
@@ -170,14 +238,14 @@ def test_a_list_of_bare_emails_reaches_someone_who_is_a_junior(run, importer):
 def test_a_row_that_fits_several_branches_updates_none(run):
     run(BRANCHES)
     row = "Company Name,Website,Tags\nHarbour Coffee,harbourcoffee.example,closed\n"
-    assert (run(row), run(row)) == (counts(created=1), counts(unchanged=1))
+    assert (run(row), run(row)) == (counts(created=1, warnings=1), counts(unchanged=1))
 
 
 def test_each_of_many_branches_is_found_again(run):
     def chain(tag):
         return "Name,Website,Street,Tags\n" + "".join(f"Acme,acme.example,{n} Quay,{tag}\n" for n in range(1, 15))
 
-    assert (run(chain("old")), run(chain("new"))) == (counts(created=14), counts(updated=14))
+    assert (run(chain("old")), run(chain("new"))) == (counts(created=14, warnings=13), counts(updated=14))
 
 
 def test_rows_that_differ_still_find_their_records_after_edits_and_merges(run, api, importer):
@@ -202,7 +270,7 @@ def test_a_sons_value_can_change_and_change_back(run, importer):
 
 
 def test_names_that_only_sound_alike_conflict(run):
-    assert run("Last Name,Email\n张,a@example.com\n章,a@example.com\n") == counts(created=2)
+    assert run("Last Name,Email\n张,a@example.com\n章,a@example.com\n") == counts(created=2, warnings=1)
 
 
 def test_rows_for_one_person_in_one_file_make_one_record_and_settle(run, importer, sql):
@@ -301,7 +369,7 @@ def test_an_organization_made_from_a_company_column_is_filled_by_its_own_row(run
 def test_an_organization_with_no_id_matches_by_domain_or_by_a_name_that_nothing_contradicts(run, api):
     api.organization(name="Acme", domains=["acme.example"], address={"city": "Oslo"})
     rows = "Name,Domain,City,Tags\n,www.acme.example,,a\nACME,,Oslo,b\nAcme,,Rome,\nAcme,other.example,Bern,\n"
-    assert run(rows) == counts(updated=2, created=2)
+    assert run(rows) == counts(updated=2, created=2, warnings=2)
 
 
 def test_a_parent_may_come_after_its_child_and_never_makes_a_loop(run, importer):

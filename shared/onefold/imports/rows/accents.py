@@ -5,7 +5,7 @@ from itertools import chain
 
 from onefold.imports.formats.encodings import is_unicode
 from onefold.imports.models import Layout
-from onefold.imports.rows.matching import NAMES
+from onefold.imports.rows.differences import NAME_FIELDS
 from onefold.imports.values.cells import as_text
 from onefold.imports.values.parsed_rows import ParsedRow
 
@@ -17,7 +17,7 @@ def accented_names(layout: Layout, parsed_rows: Sequence[ParsedRow]) -> list[str
     """Those that the layout has, and then these rows'. Other accented cells stand in where the names are too few."""
     found = dict.fromkeys(layout.accented_names)
     if layout.encoding and not is_unicode(layout.encoding):
-        names = (" ".join(parsed.fields[part] for part in NAMES if part in parsed.fields) for parsed in parsed_rows)
+        names = (" ".join(filter(None, map(parsed.fields.get, NAME_FIELDS))) for parsed in parsed_rows)
         cells = (as_text(cell) for parsed in parsed_rows for cell in parsed.row.cells)
         for text in chain(names, cells):
             if len(found) == SHOWN:

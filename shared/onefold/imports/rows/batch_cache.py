@@ -1,7 +1,8 @@
-"""What one batch knows of the workspace, with its own changes laid over that, and how those are saved."""
+"""What one batch has read from the workspace, with the batch's own changes on top, and how those are saved."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, NamedTuple
 
 from psycopg.types.json import Json
@@ -12,43 +13,31 @@ from onefold.records.kinds import RecordKind
 from onefold.records.models import Record
 from onefold.runtime import Tx
 
-MAX_HOLDERS = 10  # A value that more records share, such as a role address, identifies nobody.
+#: A term's holders are the records that have it. One that more than this many have, such as info@, identifies nobody.
+MAX_HOLDERS = 10
 
 
 @dataclass(frozen=True)
 class Pass:
+    """One preview or one run of a file. The ids of passes sort by time."""
+
     upload: Import
     id: str
     layout: Layout
     last_batch: bool
 
 
-@dataclass
-class Memory:
-    """What is remembered of a row that was imported before."""
+class PastRow(NamedTuple):
+    """What is stored about a row that has been imported."""
 
     record_id: str
-    pass_id: str
-    given: list[int]
+    pass_id: str  # The last pass that it changed something in or, for a row without an id, that it was in.
+    checksums: list[int]
     absorbed: bool
 
 
-class Wanted(NamedTuple):
-    """What to load: memories by the identities of their rows, holders by their terms, and records by their ids."""
-
-    identities: set[str]
-    terms: set[str]
-    ids: set[str]
-
-
-class Unsaved(NamedTuple):
-    records: dict[str, Record]
-    memories: dict[str, Memory]
-    holders: dict[str, list[str]]
-
-
-class Scratch:
-    """What a batch leaves for the later batches of its pass."""
+class Carryover:
+    """Values that a batch stores, under a topic and a key, for the later batches of its pass."""
 
     def __init__(self, tx: Tx, this_pass: Pass) -> None:
         self._tx, self._pass = tx, this_pass
@@ -80,66 +69,93 @@ class Scratch:
 
 
 class BatchCache:
-    """The records of one kind. A preview saves to scratch and reads that back, so its counts are those of a run."""
+    """The records of one kind. Call `look_up` as often as needed, then `load`, and at the end `save`.
+
+    A preview saves to the carryover instead, and reads that back, so that its counts are those of a run.
+    """
 
     def __init__(self, tx: Tx, this_pass: Pass, kind: RecordKind) -> None:
-        self.tx, self.kind, self.pass_id = tx, kind, this_pass.id
-        self._rehearsal = Scratch(tx, this_pass) if this_pass.upload.dry_run else None
-        self._keys: dict[str, str] = {}
-        self._memories: dict[str, Memory] = {}
-        self._holders: dict[str, list[str]] = {}
-        self._absorbed: dict[str, list[str]] = {}
-        self._wanted_ids: set[str] = set()
-        self._leads_to: dict[str, str] = {}
+        self.tx, self.this_pass, self.kind = tx, this_pass, kind
+        self.carryover = Carryover(tx, this_pass)
+        self._is_preview = this_pass.upload.dry_run
+        self._past_rows: dict[str, PastRow] = {}  # By row key.
+        self._new_keys: set[str] = set()  # Row keys that are known not to be stored yet.
+        self._holders: dict[str, dict[str, None]] = {}  # For each term, an ordered set of record ids.
+        self._absorbed_holders: dict[str, list[str]] = {}
+        self._ids_to_load: set[str] = set()
+        self._survivor_ids: dict[str, str] = {}
+        self._ids_in_this_file: set[str] = set()
         self._stored: dict[str, Record] = {}
         self._records: dict[str, Record] = {}
-        self._never_remembered: set[str] = set()
-        self._unsaved = Unsaved({}, {}, {})
+        self._unsaved_records: dict[str, Record] = {}
+        self._unsaved_rows: dict[str, PastRow] = {}
+        self._unsaved_terms: set[str] = set()
 
-    def find(self, wanted: Wanted) -> None:
-        """Looks up memories and holders. It may be called again for more, until `load` fetches their records."""
-        identities, terms, ids = wanted
-        memories = self._load_memories(identities)
-        self._never_remembered |= identities - memories.keys()
-        holders = reads.ids_by_term(self.tx, self.kind, terms, MAX_HOLDERS + 1) if terms else {}
-        # A survivor holds the ids and emails of those that it absorbed, but not their names.
-        self._absorbed |= self._load_absorbed([term for term in terms if (term in holders) != term.startswith("name:")])
-        if self._rehearsal:
-            rehearsed = self._rehearsal.read(f"{self.kind.name} memory ", identities)
-            memories |= {identity: Memory(**memory) for identity, memory in rehearsed.items()}
-            holders |= self._rehearsal.read(f"{self.kind.name} holders ", terms)
-        self._memories |= memories
-        self._holders |= holders
-        self._wanted_ids |= ids
+    def look_up(self, *, keys: Collection[str] = (), terms: Collection[str] = (), ids: Collection[str] = ()) -> None:
+        """Reads the past rows with these keys and the holders of these terms, and notes the ids for `load`."""
+        for key, row in self._select("record_id, pass_id, given, absorbed", "imported_rows", keys):
+            self._past_rows[key] = PastRow(*row.values())
+        self._new_keys.update(key for key in keys if key not in self._past_rows)
+        self._past_rows |= {key: PastRow(*row) for key, row in self._previewed("rows", keys).items()}
+        self.look_up_holders(terms, at_most=MAX_HOLDERS + 1)
+        # A survivor holds the ids and emails of the records that it absorbed, but not their names.
+        maybe_absorbed = [term for term in terms if (term in self._holders) != term.startswith("name:")]
+        for term, row in self._select("record_id", "absorbed_lookups", maybe_absorbed):
+            self._absorbed_holders.setdefault(term, []).append(row["record_id"])
+        self._ids_to_load.update(ids)
+
+    def look_up_holders(self, terms: Collection[str], *, at_most: int) -> None:
+        stored = reads.ids_by_term(self.tx, self.kind, terms, at_most) if terms else {}
+        for term, ids in [*stored.items(), *self._previewed("holders", terms).items()]:
+            self._holders.setdefault(term, {}).update(dict.fromkeys(ids))
 
     def load(self, *, to_edit: bool) -> None:
-        """Fetches the records that were found. To link to a holder, its id is enough."""
-        ids = self._wanted_ids.union((each.record_id for each in self._memories.values()), *self._absorbed.values())
+        """Reads the records that were found. To link to a holder, its id is enough."""
+        past_ids = (past.record_id for past in self._past_rows.values())
+        ids = self._ids_to_load.union(past_ids, *self._absorbed_holders.values())
         ids.update(*self._holders.values() if to_edit else ())
-        self._load_records(ids, lock=to_edit and not self._rehearsal)
+        self._load_records(ids, lock=to_edit and not self._is_preview)
 
-    def was_imported(self, identity: str) -> bool:
-        """Unlike `memory`, this is known before `load`."""
-        return identity in self._memories
+    def load_earlier_batches(self) -> None:
+        """Finds out which of the loaded records have had a row in an earlier batch of this file."""
+        if self._is_preview:
+            self._ids_in_this_file.update(self._previewed("in file", self._records))
+        elif self._records and self.this_pass.upload.counts.rows:
+            ids = self.tx.column(
+                """SELECT wanted.id FROM json_array_elements_text(%(ids)s) AS wanted (id), LATERAL (
+                       SELECT FROM onefold.imported_rows
+                       WHERE record_id = wanted.id AND pass_id = %(pass_id)s AND cardinality(given) > 0 LIMIT 1
+                   ) found""",
+                ids=Json(list(self._records)),
+                pass_id=self.this_pass.id,
+            )
+            self._ids_in_this_file.update(ids)
 
-    def memory(self, identity: str) -> Memory | None:
+    def was_imported(self, key: str) -> bool:
+        """Unlike `past_row`, this is known before `load`."""
+        return key in self._past_rows
+
+    def past_row(self, key: str) -> PastRow | None:
         """None too if the row's record has been deleted since."""
-        memory = self._memories.get(identity)
-        return memory if memory and self.record(memory.record_id) else None
+        past = self._past_rows.get(key)
+        return past if past and self.record(past.record_id) else None
+
+    def has_row_in_this_file(self, record: Record) -> bool:
+        return record["id"] in self._ids_in_this_file
 
     def record(self, id: str) -> Record | None:
         """An absorbed id leads to its survivor."""
-        return self._records.get(self._leads_to.get(id, id))
+        return self._records.get(self._survivor_ids.get(id, id))
 
-    def holder_ids(self, term: str) -> list[str]:
-        return self._holders.get(term, [])
+    def holder_ids(self, term: str, at_most: int = MAX_HOLDERS + 1) -> list[str]:
+        return list(islice(self._holders.get(term, ()), at_most))
 
     def holders(self, term: str) -> list[Record]:
-        return self._distinct(self._holders[term]) if term in self._holders else []
+        return self._distinct(self.holder_ids(term)) if term in self._holders else []
 
-    def heirs(self, term: str) -> list[Record]:
-        """The survivors of absorbed records that had the term."""
-        return self._distinct(self._absorbed.get(term, ()))
+    def survivors(self, term: str) -> list[Record]:
+        """The records that absorbed one which had the term."""
+        return self._distinct(self._absorbed_holders.get(term, ()))
 
     def is_below(self, id: str | None, ancestor_id: str) -> bool:
         while id and id != ancestor_id:
@@ -148,67 +164,81 @@ class BatchCache:
             id = self._records[id]["parent_id"]
         return id is not None
 
-    def put(self, record: Record, terms: Iterable[str]) -> None:
-        id = record["id"]
-        self._records[id] = self._unsaved.records[id] = record
+    def put(self, record: Record, terms: Iterable[str] = ()) -> None:
+        """Adds or changes a record. Later rows will find it by these terms."""
+        self._records[record["id"]] = self._unsaved_records[record["id"]] = record
         for term in terms:
-            holders = self._holders.setdefault(term, [])
-            if len(holders) <= MAX_HOLDERS and id not in holders:
-                holders.append(id)
-                self._unsaved.holders[term] = holders
+            self._holders.setdefault(term, {})[record["id"]] = None
+            self._unsaved_terms.add(term)
 
-    def remember(self, identity: str, record_id: str, given: Iterable[int], *, absorbed: bool = False) -> None:
-        memory = Memory(record_id, self.pass_id, list(given), absorbed)
-        self._memories[identity] = self._unsaved.memories[identity] = memory
+    def remember(self, key: str, record_id: str, checksums: Iterable[int] = (), *, absorbed: bool = False) -> None:
+        past = PastRow(record_id, self.this_pass.id, list(checksums), absorbed)
+        self._past_rows[key] = self._unsaved_rows[key] = past
+        if past.checksums:  # Without any, it is no row of the file, but a mention or an opt-out in another row.
+            self._ids_in_this_file.add(record_id)
 
     def save(self) -> None:
         """Writes what has changed since the last time."""
-        records, memories, holders = self._unsaved
-        self._unsaved = Unsaved({}, {}, {})
-        if self._rehearsal:
-            self._rehearsal.write("record ", records)
-            self._rehearsal.write(f"{self.kind.name} memory ", memories)
-            self._rehearsal.write(f"{self.kind.name} holders ", holders)
-            return
-        if changes := list(filter(None, map(self._change, records.values()))):
+        if self._is_preview:
+            self._save_preview()
+        else:
+            self._save_records()
+            self._save_rows()
+        self._unsaved_records, self._unsaved_rows, self._unsaved_terms = {}, {}, set()
+
+    def _save_records(self) -> None:
+        if changes := list(filter(None, map(self._change, self._unsaved_records.values()))):
             store.save(self.tx, self.kind, changes, measured=True)
         self._stored |= {change.id: change.after for change in changes if change.after}
-        if replaced := [self._key(identity) for identity in memories if identity not in self._never_remembered]:
-            self.tx.run("DELETE FROM onefold.imported_rows WHERE key = ANY(%(keys)s::uuid[])", keys=replaced)
-        self.tx.insert("imported_rows", [{"key": self._key(each), **vars(memories[each])} for each in memories])
-        self._never_remembered.difference_update(memories)
 
     def _change(self, record: Record) -> store.Change | None:
         if before := self._stored.get(record["id"]):
             return store.update(self.tx, before, {name: record[name] for name in self.kind.fields})
         return store.Change(record["id"], None, record)
 
+    def _save_rows(self) -> None:
+        """A bulk insert cannot replace rows, so those that may be stored already are deleted first."""
+        if replaced := [self._hash(key) for key in self._unsaved_rows if key not in self._new_keys]:
+            self.tx.run("DELETE FROM onefold.imported_rows WHERE key = ANY(%(keys)s::uuid[])", keys=replaced)
+        rows = [
+            {"key": self._hash(key), "record_id": id, "pass_id": pass_id, "given": checksums, "absorbed": absorbed}
+            for key, (id, pass_id, checksums, absorbed) in self._unsaved_rows.items()
+        ]
+        self.tx.insert("imported_rows", rows)
+        self._new_keys.difference_update(self._unsaved_rows)
+
+    def _save_preview(self) -> None:
+        topics: dict[str, dict[str, Any]] = {
+            "records": self._unsaved_records,
+            "rows": {key: list(past) for key, past in self._unsaved_rows.items()},
+            "holders": {term: self.holder_ids(term) for term in self._unsaved_terms},
+            "in file": {past.record_id: True for past in self._unsaved_rows.values() if past.checksums},
+        }
+        for topic, values in topics.items():
+            self.carryover.write(f"{self.kind.name} {topic} ", values)
+
+    def _previewed(self, topic: str, keys: Collection[str]) -> dict[str, Any]:
+        """What the earlier batches of a preview would have written."""
+        return self.carryover.read(f"{self.kind.name} {topic} ", keys) if self._is_preview else {}
+
     def _distinct(self, ids: Iterable[str]) -> list[Record]:
         return list({record["id"]: record for id in ids if (record := self.record(id))}.values())
 
-    def _key(self, term: str) -> str:
-        if term not in self._keys:
-            self._keys[term] = indexing.lookup_key(self.tx.workspace_id, self.kind, term)
-        return self._keys[term]
+    def _hash(self, key: str) -> str:
+        return indexing.lookup_key(self.tx.workspace_id, self.kind, key)
 
-    def _load_memories(self, identities: Collection[str]) -> dict[str, Memory]:
-        rows = self._look_up("SELECT record_id, pass_id, given, absorbed FROM onefold.imported_rows", identities)
-        return {identity: Memory(**row) for identity, row in rows}
-
-    def _load_absorbed(self, terms: Collection[str]) -> dict[str, list[str]]:
-        absorbed: dict[str, list[str]] = {}
-        for term, row in self._look_up("SELECT record_id FROM onefold.absorbed_lookups", terms):
-            absorbed.setdefault(term, []).append(row["record_id"])
-        return absorbed
-
-    def _look_up(self, select: str, terms: Collection[str]) -> list[tuple[str, Record]]:
-        by_key = {self._key(term): term for term in terms}
-        rows = by_key and self.tx.rows(
-            f"""SELECT wanted.key, found.* FROM json_array_elements_text(%(keys)s) AS wanted (key),
-                LATERAL ({select} WHERE key = wanted.key::uuid LIMIT {MAX_HOLDERS}) found""",
-            keys=Json(sorted(by_key)),
+    def _select(self, columns: str, table: str, keys: Collection[str]) -> list[tuple[str, Record]]:
+        """Up to `MAX_HOLDERS` rows for each key, from a table that stores keys or terms as hashes."""
+        if not keys:
+            return []
+        by_hash = {self._hash(key): key for key in keys}
+        rows = self.tx.rows(
+            f"""SELECT wanted.hash, {columns} FROM json_array_elements_text(%(hashes)s) AS wanted (hash), LATERAL (
+                    SELECT {columns} FROM onefold.{table} WHERE key = wanted.hash::uuid LIMIT {MAX_HOLDERS}
+                ) found""",
+            hashes=Json(sorted(by_hash)),
         )
-        return [(by_key[row.pop("key")], row) for row in rows or ()]
+        return [(by_hash[row.pop("hash")], row) for row in rows]
 
     def _load_records(self, ids: Collection[str], *, lock: bool) -> None:
         if not ids:
@@ -217,10 +247,8 @@ class BatchCache:
             found = locks.lock(self.tx, self.kind, ids)
         else:
             leads_to = {id: id for id in ids} | reads.survivors(self.tx, ids)
-            records = reads.load(self.tx, self.kind, leads_to.values())
-            if self._rehearsal:
-                records |= self._rehearsal.read("record ", list(leads_to.values()))
+            records = reads.load(self.tx, self.kind, leads_to.values()) | self._previewed("records", leads_to.values())
             found = {id: records[target] for id, target in leads_to.items() if target in records}
         for id, record in found.items():
-            self._leads_to[id] = record["id"]
+            self._survivor_ids[id] = record["id"]
             self._stored[record["id"]] = self._records[record["id"]] = record

@@ -1,18 +1,18 @@
 """Imports one batch of rows, in the caller's transaction: a few statements, however many the rows."""
 
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from onefold.errors import Invalid
-from onefold.imports.options import DEFAULT_SOURCE
-from onefold.imports.rows import checksums, erased_people, matching, namesakes
-from onefold.imports.rows.batch_cache import BatchCache, Memory, Pass, Scratch, Wanted
+from onefold.imports.rows import checksums, differences, erased_people, matching
+from onefold.imports.rows.batch_cache import BatchCache, Pass, PastRow
 from onefold.imports.rows.combining import combine
+from onefold.imports.rows.differences import NAME_FIELDS
 from onefold.imports.rows.erased_people import ErasedPeople
 from onefold.imports.rows.linking import Linked, Linker
-from onefold.imports.rows.matching import Clues, Match
-from onefold.imports.rows.preparing import Prepared
+from onefold.imports.rows.matching import Match, Matcher
+from onefold.imports.rows.opt_outs import OptOuts, opts_out
+from onefold.imports.rows.preparing import KeyedRow, Prepared, placeholder_key
 from onefold.imports.values.parsed_rows import ParsedRow
 from onefold.records import locks, store, values
 from onefold.records.kinds import KINDS, ORGANIZATION
@@ -20,6 +20,7 @@ from onefold.records.models import Record
 from onefold.runtime import Tx
 
 FIRST_WRITE_ROWS = 250
+NAME_THE_SOURCE = "Import the rejected rows with --source NAME, to say which system their ids are from."
 
 
 @dataclass
@@ -37,142 +38,169 @@ class Rejection(Exception):
 
 
 def import_batch(tx: Tx, this_pass: Pass, rows: Prepared) -> Outcome:
-    matching.number_repeats((row.clues for row in rows.readable), Scratch(tx, this_pass))
     batch = Batch(tx, this_pass)
     batch.load(rows)
-    batch.hide_erased(parsed for parsed in rows.parsed_rows if parsed.rejection)
 
     outcome, next_write = Outcome(), FIRST_WRITE_ROWS
-    for done, (parsed, clues, giving) in enumerate(rows.readable):
-        if done == next_write:  # A small one soon gives Postgres work. Large ones, as it falls behind, cost it less.
+    for done, row in enumerate(rows.readable):
+        # Postgres writes while the next rows are matched. A small write starts it early, and larger ones cost it less.
+        if done == next_write:
             batch.save()
             next_write += max(FIRST_WRITE_ROWS, done // 2)
         try:
-            outcome.accepted[batch.apply(parsed, clues, giving)] += 1
+            outcome.accepted[batch.apply(row)] += 1
         except Rejection as rejection:
-            parsed.rejection = str(rejection)
+            row.parsed.rejection = str(rejection)
         except Invalid as error:
-            parsed.rejection = f"{error.detail}."
+            row.parsed.rejection = f"{error.detail}."
         else:
-            outcome.warnings += ((parsed.row.line, warning) for warning in parsed.warnings)
+            outcome.warnings += ((row.parsed.row.line, warning) for warning in row.parsed.warnings)
     outcome.rejects = [(parsed, parsed.rejection) for parsed in rows.parsed_rows if parsed.rejection]
     batch.save()
+    batch.opt_outs.save()
     return outcome
 
 
 class Batch:
     def __init__(self, tx: Tx, this_pass: Pass) -> None:
         self.tx = tx
-        self.upload = this_pass.upload
+        self.this_pass = this_pass
+        self.source = this_pass.upload.options.source
         self.kind = KINDS[this_pass.layout.kind]
         self.organizations = BatchCache(tx, this_pass, ORGANIZATION)
         self.records = self.organizations if self.kind is ORGANIZATION else BatchCache(tx, this_pass, self.kind)
-        self.linker = Linker(self.organizations, self.upload.options.source)
-        self.erased = ErasedPeople(self.records, self.upload.options.source or DEFAULT_SOURCE)
+        self.linker = Linker(self.organizations, self.source)
+        self.matcher = Matcher(self.records, self.linker)
+        self.erased = ErasedPeople(self.records, self.source)
+        self.opt_outs = OptOuts(self.records)
 
     def load(self, prepared: Prepared) -> None:
         rows = prepared.readable
         mentioned = [link for row in rows for link in row.parsed.links]
-        if not self.upload.dry_run:
-            self.tx.lock("import")  # Or two imports could each find a row missing, and both create it.
+        if not self.this_pass.upload.dry_run:
+            self.tx.lock("import")  # Or two imports could each find a record missing, and both create it.
             (locks.lock_hierarchy if mentioned and self.kind is ORGANIZATION else locks.lock_hierarchy_shared)(self.tx)
-        wanted = self.linker.wanted(mentioned)
-        if self.records is not self.organizations:
-            self.organizations.find(wanted)
-            self.organizations.load(to_edit=False)
-            wanted = Wanted(set(), set(), set())
-        for parsed, clues, _ in rows:
-            wanted.identities.add(clues.identity)
-            wanted.terms.update(clues.terms)
-            if parsed.own and parsed.id:
-                wanted.ids.add(parsed.id)
-            if "name" in parsed.fields:
-                wanted.identities.add(matching.placeholder_identity(parsed.fields["name"]))
-        self.records.find(wanted)
-        namesakes.find(self.records, rows)
+        self.linker.look_up(mentioned)
+        self.matcher.look_up(rows)
         if self.kind is not ORGANIZATION:
-            self.erased.find(prepared)
+            self.erased.look_up(prepared)
+            self.opt_outs.look_up(rows)
+            self.organizations.load(to_edit=False)
         self.records.load(to_edit=True)
-
-    def hide_erased(self, unreadable: Iterable[ParsedRow]) -> None:
-        """A row that is rejected for another reason would be kept among the rejects, and may be an erased person's."""
-        for parsed in filter(self.erased.are_named_in, unreadable):
-            parsed.rejection = erased_people.REASON
+        if not all(row.has_id for row in rows):
+            self.records.load_earlier_batches()
+        # A row that the parser rejected would be kept among the rejects with its cells, and may be an erased person's.
+        for parsed in prepared.parsed_rows:
+            if parsed.rejection and self.erased.are_named_in(parsed) and not self.erased.is_stranger(parsed):
+                parsed.rejection = erased_people.REASON
 
     def save(self) -> None:
         self.organizations.save()
         if self.records is not self.organizations:
             self.records.save()
 
-    def apply(self, parsed: ParsedRow, clues: Clues, giving: set[int]) -> str:
-        """Returns what became of the row."""
-        clues.identity = namesakes.identity_of(self.records, parsed, clues, giving)
-        match = matching.match(self.records, parsed, clues)
-        if self.erased.would_return(parsed, clues, giving, match.record if match else None):
+    def apply(self, row: KeyedRow) -> str:
+        """Returns what became of the row: "created", "updated" or "unchanged"."""
+        match = self.matcher.match(row)
+        if not match and self._only_opts_out_known_contacts(row):
+            if row.parsed.custom:
+                row.parsed.warnings.append("Several contacts have this email, so only the opt-out was imported.")
+            return "updated" if self.opt_outs.apply(row, None) else "unchanged"
+        if self.erased.would_return(row, match.record if match else None):
+            if self.erased.is_stranger(row.parsed):
+                raise Rejection(f"The id {row.parsed.id!r} belonged to another contact. {NAME_THE_SOURCE}")
             raise Rejection(erased_people.REASON)
-        if match:
-            return self._update(match, parsed, clues, giving)
+        if not match:
+            self.opt_outs.apply(row, self._create(row))
+            return "created"
+        result = self._update(row, match)
+        opted_out = self.opt_outs.apply(row, match.record["id"], match.record.get("emails", ()))
+        return "updated" if opted_out else result
+
+    def _only_opts_out_known_contacts(self, row: KeyedRow) -> bool:
+        """Such a row fits several contacts and says nothing else about anyone, so it needs no record of its own."""
+        if row.has_id or not opts_out(row) or row.parsed.links or not row.terms:
+            return False
+        return row.parsed.fields.keys() <= {"emails", "email_opt_out", *NAME_FIELDS} and all(
+            any(not self.matcher.difference(row, holder, email) for holder in self.records.holders(email))
+            for email in row.terms
+        )
+
+    def _create(self, row: KeyedRow) -> str:
+        parsed = row.parsed
+        if warning := self.matcher.why_new(row):
+            parsed.warnings.append(warning)
         record = store.creation(self.tx, self.kind, parsed.validated(self.kind)).after
         assert record
-        linked = self.linker.link(record, parsed, parsed.links)
-        self._accept(linked, clues, giving, changed=True)
-        return "created"
+        self._accept(row, self.linker.link(record, parsed, parsed.links), row.checksums, changed=True)
+        return str(record["id"])
 
-    def _update(self, match: Match, parsed: ParsedRow, clues: Clues, giving: set[int]) -> str:
-        memory = self.records.memory(clues.identity)
-        before = set(memory.given) if memory else set()
-        repeated = checksums.repeated(giving, before)
-        if len(repeated) == len(giving):
+    def _update(self, row: KeyedRow, match: Match) -> str:
+        parsed, record = row.parsed, match.record
+        past = self.records.past_row(row.key)
+        earlier = set(past.checksums) if past else set()
+        repeated = checksums.repeated(row.checksums, earlier)
+        if len(repeated) == len(row.checksums):
+            if row.terms and not row.has_id:  # Matching needs to know which rows a file has, even if they are not new.
+                self.records.remember(row.key, record["id"], earlier, absorbed=match.absorbed)
             return "unchanged"
-        record = match.record
+
+        only_blanks = match.absorbed and not match.supersedes
         # A row found by its email has the same name already, perhaps without the accents.
-        keep = self.kind.fields if match.absorbed else () if clues.by_id else matching.NAMES
+        keep = self.kind.fields if only_blanks else () if row.has_id else NAME_FIELDS
         if changes := combine(record, parsed, repeated, keep=keep):
             record = record | self.kind.validate({name: record[name] for name in self.kind.fields} | changes)
         new_links = [link for link in parsed.links if checksums.of_link(link) not in repeated]
-        linked = self.linker.link(record, parsed, new_links, only_blanks=match.absorbed)
+        linked = self.linker.link(record, parsed, new_links, only_blanks=only_blanks)
         changed = not values.same(linked.record, match.record)
-        same_pass = memory is not None and memory.pass_id == self.records.pass_id
-        # An absorbed record's row may change nothing however little it has in common with the survivor.
-        in_question = parsed.id and not parsed.own and (changed or match.absorbed)
-        if in_question and matching.is_stranger(parsed, match.record, repeated):
-            self._doubt_id(parsed, match.record, same_pass)
-        awaited = self._awaited_as(parsed, clues, record)
-        # A file may have two rows for one record, and then both must be remembered.
-        giving |= before if same_pass else checksums.still_standing(giving, before)
-        self._accept(linked, clues, giving, changed=changed, absorbed=match.absorbed)
-        if awaited:
-            self.records.remember(awaited, record["id"], giving)
-        return "created" if awaited else "updated" if changed else "unchanged"
 
-    def _accept(self, linked: Linked, clues: Clues, giving: set[int], *, changed: bool, absorbed: bool = False) -> None:
-        """After this last check, nothing can refuse the row."""
+        is_second_row = past is not None and past.pass_id == self.this_pass.id
+        # An absorbed record's row may change nothing, however little it has in common with the survivor.
+        id_decides = parsed.id and not parsed.own and (changed or match.absorbed)
+        if id_decides and matching.is_stranger(parsed, match.record, repeated):
+            self._doubt_id(parsed, match.record, is_second_row)
+        if not is_second_row:  # A file may have two rows for one record, and then the values of both are remembered.
+            earlier = checksums.not_replaced(row.checksums, earlier)
+            if "phones" in changes and not row.has_id and self._differs_from_its_last_row(parsed, match.record):
+                earlier -= {checksums.of_value("phones", phone) for phone in match.record["phones"]}
+        placeholder = self._placeholder_key_in_this_pass(row, record)
+        self._accept(row, linked, row.checksums | earlier, changed=changed, absorbed=match.absorbed)
+        if placeholder:
+            self.records.remember(placeholder, record["id"], row.checksums | earlier)
+        return "created" if placeholder else "updated" if changed else "unchanged"
+
+    def _differs_from_its_last_row(self, parsed: ParsedRow, record: Record) -> bool:
+        """If so, and the last row turns up further down this file after all, it must not be taken for this one."""
+        return bool(differences.find(self.kind, matching.as_record(parsed), record, same_file=True, suffix_known=False))
+
+    def _accept(self, row: KeyedRow, linked: Linked, sums: set[int], *, changed: bool, absorbed: bool = False) -> None:
+        """Puts the row's changes in the cache, unless the record would be too large."""
         if changed and (problem := store.size_problem(linked.record)):
             raise Rejection(f"The record {problem}.")
         for link, organization in linked.made:
             self.linker.add(link, organization)
         if changed:
-            self.records.put(linked.record, clues.terms)
-        if linked.missing:
-            giving = checksums.without(giving, list(map(checksums.of_link, linked.missing)))
-        self.records.remember(clues.identity, linked.record["id"], giving, absorbed=absorbed)
+            self.records.put(linked.record, row.terms + self.opt_outs.emails(row))
+        if linked.missing:  # Forgotten, so that the next import tries these links again.
+            sums = checksums.without(sums, list(map(checksums.of_link, linked.missing)))
+        self.records.remember(row.key, linked.record["id"], sums, absorbed=absorbed)
 
-    def _doubt_id(self, parsed: ParsedRow, record: Record, same_pass: bool) -> None:
+    def _doubt_id(self, parsed: ParsedRow, record: Record, is_second_row: bool) -> None:
         """Many files number their rows from 1, so an id alone is trusted only from a source that the user named."""
-        if not self.upload.options.source:
+        if not self.source:
             raise Rejection(
                 f"The id {parsed.id!r} already belongs to {record['id']}, which shares no name or email with this row. "
-                "Import the rejected rows with --source NAME, to say which system their ids are from."
+                + NAME_THE_SOURCE
             )
-        if same_pass and matching.whole_name(parsed.fields):
+        if is_second_row and differences.whole_name(parsed.fields):
             parsed.warnings.append(
                 f"An earlier row has the id {parsed.id!r} too, with another name. This one replaces it."
             )
 
-    def _awaited_as(self, parsed: ParsedRow, clues: Clues, record: Record) -> str | None:
-        """If this pass made the record as an earlier row's parent, and its own row comes only now: by what identity."""
+    def _placeholder_key_in_this_pass(self, row: KeyedRow, record: Record) -> str | None:
+        """An organization that an earlier row created as its parent is counted as created when its own row comes."""
         if self.kind is ORGANIZATION:
-            for identity in clues.identity, matching.placeholder_identity(parsed.fields.get("name", "")):
-                if self.records.memory(identity) == Memory(record["id"], self.records.pass_id, [], absorbed=False):
-                    return identity
+            for key in row.key, placeholder_key(row.parsed.fields.get("name", "")):
+                if self.records.past_row(key) == PastRow(record["id"], self.this_pass.id, [], absorbed=False):
+                    return key
         return None

@@ -1,7 +1,8 @@
-"""Remembers the values that a row gave without keeping them, so that a later import applies only what is new.
+"""Records the values that a row had without keeping them, so that a later import applies only those that are new.
 
-A checksum has two halves. The low one stands for the value. The high one stands for its slot, such as one system's job
-title, in which a later value takes the place of an earlier. The items of lists have no slot, since lists only grow.
+A checksum has two halves. The low half stands for the value. The high half stands for its column, so that a new value
+can replace the earlier one from that column. The items of a list have no high half, since lists only grow. Checksums
+are stored, so the way that they are computed must not change.
 """
 
 from collections.abc import Collection
@@ -13,30 +14,30 @@ from onefold.imports.values.parsed_rows import Link, ParsedRow
 from onefold.jsontext import in_shortest_form, to_json
 
 _LOW = 0xFFFF_FFFF
-_LINK_SEED = crc32(b"link")
 
 
 def of_value(name: str, value: Any) -> int:
-    """`name` is a field, or a dot and a key of `custom`. An address counts as one value."""
-    return crc32(_spelled(sorted(value.items()) if name == "address" else value), _slot("", name)[1])
+    """The low half. An address counts as one value."""
+    return crc32(_spelled(sorted(value.items()) if name == "address" else value), _seed(name))
+
+
+def of_custom(key: str, value: Any) -> int:
+    return of_value(f".{key}", value)
 
 
 def of_link(link: Link) -> int:
-    return crc32(to_json((*link,)), _LINK_SEED)
+    return crc32(to_json((*link,)), _seed("link"))
 
 
-def of_row(parsed: ParsedRow, system: str) -> set[int]:
-    sums = {_slot(system, "link")[0] | of_link(link) for link in parsed.links}
-    for prefix, values in ("", parsed.fields), (".", parsed.custom):
-        for name, value in values.items():
-            slot, seed = _slot(system, prefix + name)
-            if isinstance(value, str):  # `of_value`, spelled out for the case that nearly every cell is.
-                sums.add(slot | crc32(value.encode(), seed))
-            elif isinstance(value, list) and not prefix:
-                for item in value:
-                    sums.add(crc32(_spelled(item), seed))
-            else:
-                sums.add(slot | of_value(prefix + name, value))
+def of_row(parsed: ParsedRow, source: str = "") -> set[int]:
+    """Columns of one name count as different columns if their files have a different `source`."""
+    sums = {_column(source, "link") | of_link(link) for link in parsed.links}
+    sums.update(_column(source, f".{key}") | of_custom(key, value) for key, value in parsed.custom.items())
+    for name, value in parsed.fields.items():
+        if isinstance(value, list):
+            sums.update(of_value(name, item) for item in value)
+        else:
+            sums.add(_column(source, name) | of_value(name, value))
     return sums
 
 
@@ -45,22 +46,17 @@ def _spelled(value: Any) -> bytes:
     return value.encode() if isinstance(value, str) else to_json(in_shortest_form(value))
 
 
-def values_in(sums: Collection[int]) -> set[int]:
-    return {each & _LOW for each in sums}
-
-
 def repeated(now: set[int], before: Collection[int]) -> set[int]:
-    """The values that their slot still holds, or that another system gave where this one has never spoken."""
-    if now.issubset(before):
-        return values_in(now)
-    slots, values = {each >> 32 for each in before}, values_in(before)
-    return values_in([each for each in now if each in before or (each >> 32 not in slots and each & _LOW in values)])
+    """The values that their column had last time, or that came from another source if this column is new."""
+    before = set(before)
+    columns, values = {each >> 32 for each in before}, {each & _LOW for each in before}
+    return {each & _LOW for each in now if each in before or (each >> 32 not in columns and each & _LOW in values)}
 
 
-def still_standing(now: set[int], before: Collection[int]) -> set[int]:
-    """The earlier checksums whose places the row does not take."""
-    taken = {each >> 32 for each in now} - {0}
-    return {each for each in before if each >> 32 not in taken}
+def not_replaced(now: set[int], before: Collection[int]) -> set[int]:
+    """The earlier checksums from the columns that the row now lacks or leaves blank, and those of lists."""
+    columns = {each >> 32 for each in now} - {0}
+    return {each for each in before if each >> 32 not in columns}
 
 
 def without(sums: set[int], values: Collection[int]) -> set[int]:
@@ -68,7 +64,12 @@ def without(sums: set[int], values: Collection[int]) -> set[int]:
 
 
 @lru_cache(maxsize=10_000)
-def _slot(system: str, name: str) -> tuple[int, int]:
-    """The high half, and the seed for the low. A header in other letter case is the same column."""
-    seed = crc32(name.casefold().encode())
-    return (crc32(system.encode(), seed) >> 1 | 1) << 32, seed
+def _seed(name: str) -> int:
+    """A header in other letter case is the same column."""
+    return crc32(name.casefold().encode())
+
+
+@lru_cache(maxsize=10_000)
+def _column(source: str, name: str) -> int:
+    """The high half. It is never zero, and leaves the sign bit of a bigint clear."""
+    return (crc32(source.encode(), _seed(name)) >> 1 | 1) << 32

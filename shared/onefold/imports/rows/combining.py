@@ -2,33 +2,34 @@
 
 from collections.abc import Collection
 
-from onefold.imports.rows.checksums import of_value
+from onefold.imports.rows.checksums import of_custom, of_value
 from onefold.imports.values.parsed_rows import ParsedRow
 from onefold.records.models import MAX_PHONES, Record
 from onefold.records.values import adds_the_year, is_blank, unique_phones
 
 
-def combine(record: Record, parsed: ParsedRow, given: Collection[int], *, keep: Collection[str]) -> Record:
-    """The fields to validate and set. It skips what it has `given` before, and in `keep` it only fills blanks."""
+def combine(record: Record, parsed: ParsedRow, repeated: Collection[int], *, keep: Collection[str]) -> Record:
+    """The fields to validate and set. It skips `repeated` values, and only fills blanks in the fields to `keep`."""
     changes: Record = {}
     for name, value in parsed.fields.items():
         if isinstance(value, list):
-            if added := [item for item in value if of_value(name, item) not in given]:
-                changes[name] = (_dialled(record[name], added) if name == "phones" else record[name]) + added
+            if added := [item for item in value if of_value(name, item) not in repeated]:
+                known = _completed_phones(record[name], added) if name == "phones" else record[name]
+                changes[name] = known + added
         elif name == "address":
-            if of_value(name, value) not in given:
+            if of_value(name, value) not in repeated:
                 changes[name] = _address(record[name] or {}, value, only_blanks=name in keep)
         elif adds_the_year(name, value, record[name]):
             continue
-        elif of_value(name, value) not in given and not (name in keep and record[name]):
+        elif of_value(name, value) not in repeated and not (name in keep and record[name]):
             changes[name] = value
-    if custom := _custom(record["custom"], parsed.custom, given, only_blanks="custom" in keep):
+    if custom := _custom(record["custom"], parsed.custom, repeated, only_blanks="custom" in keep):
         changes["custom"] = record["custom"] | custom
     return changes
 
 
-def _dialled(known: list[str], added: list[str]) -> list[str]:
-    """A number that was kept as typed, for want of its country, gives way to its international form."""
+def _completed_phones(known: list[str], added: list[str]) -> list[str]:
+    """A number that was kept as typed, because its country was unknown, is replaced by its international form."""
     forms = [phone for phone in added[:MAX_PHONES] if phone.startswith("+")]
     return [
         old if old.startswith("+") else next((new for new in forms if len(unique_phones([new, old])) == 1), old)
@@ -43,12 +44,12 @@ def _address(known: Record, given: Record, *, only_blanks: bool) -> Record:
     return known | given
 
 
-def _custom(known: Record, values: Record, given: Collection[int], *, only_blanks: bool) -> Record:
+def _custom(known: Record, values: Record, repeated: Collection[int], *, only_blanks: bool) -> Record:
     spelled = {key.casefold(): key for key in known}  # A header in other letter case is the same column.
     changes = {}
     for key, value in values.items():
         name = key if key in known or spelled.get(key.casefold()) in values else spelled.get(key.casefold(), key)
-        is_new = of_value(f".{key}", value) not in given
+        is_new = of_custom(key, value) not in repeated
         if is_new and (name not in known or not (is_blank(value) or (only_blanks and not is_blank(known[name])))):
             changes[name] = value
     return changes

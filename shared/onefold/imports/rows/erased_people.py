@@ -1,19 +1,20 @@
 """Keeps an import from bringing back someone who was erased.
 
-An erasure leaves keyed hashes of what the person could be recognised by: their ids, their emails, and the identities
-of the rows that they were imported from. A row with one of these is rejected, unless it is a living contact's.
+An erasure leaves keyed hashes of what the person could be recognised by: their ids, their emails, and the keys of the
+rows that they were imported from. A row with one of these is rejected, unless it is a living contact's.
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
 
 from psycopg.types.json import Json
 
 from onefold.db.conditions import in_workspace
-from onefold.imports.rows import matching
-from onefold.imports.rows.batch_cache import BatchCache, Wanted
-from onefold.imports.rows.matching import Clues
-from onefold.imports.rows.preparing import Prepared
+from onefold.imports.options import DEFAULT_SOURCE
+from onefold.imports.rows import differences
+from onefold.imports.rows.batch_cache import BatchCache
+from onefold.imports.rows.differences import NAME_FIELDS, whole_name
+from onefold.imports.rows.preparing import KeyedRow, Prepared, onefold_id_key
 from onefold.imports.values.cells import as_text
 from onefold.imports.values.parsed_rows import ParsedRow
 from onefold.records import indexing
@@ -27,6 +28,17 @@ REASON = (
 )
 
 _BETWEEN_WORDS = re.compile(r"""[\s,;:|<>"()\[\]]+""")
+_ANY_NAME = "*"
+
+
+def terms_of(contact: Record) -> Iterator[str]:
+    """What to remember of a contact who is being erased."""
+    yield from indexing.terms_of(contact)
+    yield from _invalid_email_terms(contact, contact["custom"])
+    # Many files number their rows from 1. With the name, a stranger's row that has the same number can be told apart.
+    for id in contact["external_ids"]:
+        if id["source"].lower() == DEFAULT_SOURCE:
+            yield from _id_and_name_terms(indexing.external_id_term(**id), contact)
 
 
 def remember(tx: Tx, erasure_id: str, lookup_keys: Iterable[str]) -> None:
@@ -44,81 +56,99 @@ def remember(tx: Tx, erasure_id: str, lookup_keys: Iterable[str]) -> None:
 class ErasedPeople:
     """What one batch knows of them. In a workspace that has erased nobody, that costs one statement."""
 
-    def __init__(self, contacts: BatchCache, source: str) -> None:
+    def __init__(self, contacts: BatchCache, source: str | None) -> None:
         self._cache = contacts
         self._source = source
         self._erasures: dict[str, str] = {}  # For each of the batch's terms that an erased person had, the erasure.
 
-    def find(self, rows: Prepared) -> None:
+    def look_up(self, rows: Prepared) -> None:
         """Call this before the cache loads its records, which will then include whoever holds such a term today."""
         tx = self._cache.tx
         if not tx.value(f"SELECT true FROM onefold.erased_identifiers WHERE {in_workspace()} LIMIT 1"):
             return
         terms = {term for parsed in rows.parsed_rows for term in self._terms_of(parsed)}
-        identities = {each for row in rows.readable for each in (row.clues.identity, row.clues.fuller_identity) if each}
-        by_hash = {
-            tx.runtime.vault.keyed_hash(indexing.lookup_key(tx.workspace_id, CONTACT, term)): term
-            for term in terms | identities
-        }
+        self._find(terms | {key for row in rows.readable for key in (row.key, row.namesake_key) if key})
+        self._cache.look_up(terms=terms & self._erasures.keys())
+        with_erased_id = (parsed for parsed in rows.parsed_rows if self._id_term(parsed) in self._erasures)
+        self._find({term for each in with_erased_id for term in _id_and_name_terms(self._id_term(each), each.fields)})
+
+    def _find(self, terms: set[str]) -> None:
+        tx = self._cache.tx
+        keyed_hash = tx.runtime.vault.keyed_hash
+        by_hash = {keyed_hash(indexing.lookup_key(tx.workspace_id, CONTACT, term)): term for term in terms}
         found = tx.rows(
             f"""SELECT wanted.hash, known.erasure_id FROM json_array_elements_text(%(hashes)s) AS wanted (hash)
                JOIN onefold.erased_identifiers known ON {in_workspace("known")} AND known.hash = wanted.hash::uuid""",
             hashes=Json(list(by_hash)),
         )
-        self._erasures = {by_hash[row["hash"]]: row["erasure_id"] for row in found}
-        self._cache.find(Wanted(set(), terms & self._erasures.keys(), set()))
+        self._erasures |= {by_hash[row["hash"]]: row["erasure_id"] for row in found}
 
     def are_named_in(self, parsed: ParsedRow) -> bool:
         return bool(self._erasures) and any(term in self._erasures for term in self._terms_of(parsed))
 
-    def would_return(self, parsed: ParsedRow, clues: Clues, giving: set[int], matched: Record | None) -> bool:
+    def would_return(self, row: KeyedRow, matched: Record | None) -> bool:
         """Whether importing the row, into the record that it `matched` or a new one, could bring one of them back."""
-        if not (clues.identity in self._erasures or self.are_named_in(parsed)):
+        if not (row.key in self._erasures or self.are_named_in(row.parsed)):
             return False
-        return not (self._was_created_again(parsed) or (matched and self._is_about(matched, parsed, clues, giving)))
+        return not (self._was_created_again(row.parsed) or (matched and self._is_about(matched, row)))
+
+    def is_stranger(self, parsed: ParsedRow) -> bool:
+        """Whether the row has an erased person's id by chance: from no named source, with another name and email."""
+        id_term = self._id_term(parsed)
+        any_name, this_name = _id_and_name_terms(id_term, parsed.fields)
+        if self._source or any_name not in self._erasures:  # Their name was no longer known when they were erased.
+            return False
+        others = [this_name, *(term for term in self._terms_of(parsed) if term != id_term)]
+        return bool(whole_name(parsed.fields) or "emails" in parsed.fields) and self._erasures.keys().isdisjoint(others)
 
     def _was_created_again(self, parsed: ParsedRow) -> bool:
         """No import creates a contact with an erased id or email, so one made since then was made on purpose."""
+        # The birth date, and a suffix in `custom`, tell a parent from a child of the same name.
+        person = {name: parsed.fields.get(name) for name in (*NAME_FIELDS, "birth_date")} | {"custom": parsed.custom}
         return any(
             _time_of(holder["id"]) > _time_of(self._erasures[term])
-            and not matching.names_conflict(parsed.fields, holder)
-            and not matching.differ(CONTACT, _name_and_birth(matching.as_record(parsed)), holder)
+            and not differences.names_conflict(person, holder)
+            and not differences.find(CONTACT, person, holder, same_file=True)
             for term in self._terms_of(parsed)
             if term in self._erasures
             for holder in self._cache.holders(term)
         )
 
-    def _is_about(self, living: Record, parsed: ParsedRow, clues: Clues, giving: set[int]) -> bool:
+    def _is_about(self, living: Record, row: KeyedRow) -> bool:
         """Whether more than the email, which the two may have shared, ties the row to this living contact."""
-        if clues.by_id:
+        if row.has_id:
             return True
-        memory = self._cache.memory(clues.identity)
-        if name := matching.whole_name(parsed.fields):
-            return memory is not None or (name == matching.whole_name(living) and clues.identity not in self._erasures)
-        says_nothing_new = memory is not None and giving.issubset(memory.given)
-        # An opt-out is about the address, whoever reads it, and must never be lost.
-        only_an_address = parsed.fields.keys() <= {"emails", "email_opt_out"} and not parsed.links
-        return says_nothing_new or (only_an_address and ("email_opt_out" in parsed.fields or not parsed.custom))
+        parsed, past = row.parsed, self._cache.past_row(row.key)
+        if name := whole_name(parsed.fields):
+            return past is not None or (name == whole_name(living) and row.key not in self._erasures)
+        says_nothing_new = past is not None and row.checksums.issubset(past.checksums)
+        # An opt-out is about the email address, whoever reads it, and must never be lost.
+        only_an_email = parsed.fields.keys() <= {"emails", "email_opt_out"} and not parsed.links
+        return says_nothing_new or (only_an_email and ("email_opt_out" in parsed.fields or not parsed.custom))
 
     def _terms_of(self, parsed: ParsedRow) -> list[str]:
-        emails = _emails_in(parsed.row.cells) if parsed.row.fault else parsed.fields.get("emails", ())
-        terms = [*map(indexing.email_term, emails)]
+        emails = parsed.fields.get("emails", ())
+        if parsed.row.fault:  # The row could not be split into its columns, so an email may be anywhere.
+            emails = [word for cell in parsed.row.cells for word in _BETWEEN_WORDS.split(as_text(cell)) if "@" in word]
+        terms = [*map(indexing.email_term, emails), *_invalid_email_terms(parsed.fields, parsed.custom)]
         terms += (indexing.external_id_term(**each) for each in parsed.fields.get("external_ids", ()))
-        if parsed.id:
-            terms.append(
-                matching.own_identity(parsed.id) if parsed.own else indexing.external_id_term(self._source, parsed.id)
-            )
-        return terms
+        return [*terms, self._id_term(parsed)] if parsed.id else terms
+
+    def _id_term(self, parsed: ParsedRow) -> str:
+        if parsed.own:
+            return onefold_id_key(parsed.id)
+        return indexing.external_id_term(self._source or DEFAULT_SOURCE, parsed.id or "")
 
 
-def _emails_in(cells: Sequence[object]) -> list[str]:
-    """In a row that could not be split into its columns, an email may be anywhere."""
-    return [word for cell in cells for word in _BETWEEN_WORDS.split(as_text(cell)) if "@" in word]
+def _id_and_name_terms(id_term: str, fields: Record) -> tuple[str, str]:
+    """One term which says that the id's name is remembered, and one which says that it was this name."""
+    return f"named {id_term} {_ANY_NAME}", f"named {id_term} {whole_name(fields)}"
 
 
-def _name_and_birth(row: Record) -> Record:
-    """What tells a parent from a child of the same name."""
-    return {name: row[name] for name in (*matching.NAMES, "birth_date", "custom") if name in row}
+def _invalid_email_terms(fields: Record, custom: Record) -> Iterator[str]:
+    """Text without an @ may be a word such as "refused" that many rows have, so it counts only with the name."""
+    for text in filter(None, as_text(custom.get("emails_as_typed") or "").split("; ")):
+        yield indexing.email_term(text if "@" in text else f"{text} {whole_name(fields)}")
 
 
 def _time_of(id: str) -> str:

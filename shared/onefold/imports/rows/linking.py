@@ -1,11 +1,11 @@
-"""The organization that a row mentions: found if it exists, and otherwise created, once."""
+"""Links a record to the organization that its row mentions, which is created if it does not exist yet."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from onefold.imports.options import DEFAULT_SOURCE
-from onefold.imports.rows.batch_cache import BatchCache, Wanted
-from onefold.imports.rows.matching import own_identity, placeholder_identity
+from onefold.imports.rows.batch_cache import BatchCache
+from onefold.imports.rows.preparing import onefold_id_key, placeholder_key
 from onefold.imports.values.parsed_rows import OWN_ID, Link, ParsedRow
 from onefold.records import indexing, links, store
 from onefold.records.kinds import ORGANIZATION
@@ -15,7 +15,7 @@ from onefold.records.models import Record
 class Linked(NamedTuple):
     record: Record
     made: list[tuple[Link, Record]]  # The organizations to add if the row is accepted.
-    missing: list[Link]  # Those that lead nowhere yet.
+    missing: list[Link]  # Those whose id no organization has yet.
 
 
 class Linker:
@@ -23,17 +23,16 @@ class Linker:
         self._cache = organizations
         self._source = source
 
-    def wanted(self, mentioned: Iterable[Link]) -> Wanted:
-        wanted = Wanted(set(), set(), set())
+    def look_up(self, mentioned: Iterable[Link]) -> None:
+        onefold_ids, terms = set(), set()
         for link in set(mentioned):
             if link.id and OWN_ID.fullmatch(link.id):
-                wanted.ids.add(link.id)
-                wanted.identities.add(own_identity(link.id))
+                onefold_ids.add(link.id)
             elif link.id:
-                wanted.terms.add(self._id_term(link.id))
+                terms.add(self._id_term(link.id))
             if link.name:
-                wanted.terms.add(indexing.name_term(link.name))
-        return wanted
+                terms.add(indexing.name_term(link.name))
+        self._cache.look_up(keys=set(map(onefold_id_key, onefold_ids)), terms=terms, ids=onefold_ids)
 
     def link(self, record: Record, parsed: ParsedRow, mentioned: list[Link], *, only_blanks: bool = False) -> Linked:
         made, missing = [], []
@@ -42,7 +41,7 @@ class Linker:
                 continue
             if "parent_id" in record and _names_itself(link, parsed):
                 parsed.warnings.append("An organization cannot be its own parent, so it has none.")
-            elif id := self._find(link):
+            elif id := self.find(link):
                 record = self._linked_to(id, link, record, parsed, only_blanks)
             elif organization := self._make(link):
                 made.append((link, organization))
@@ -60,17 +59,17 @@ class Linker:
             return record
         return _with_link(record, id, link.role, only_blanks)
 
-    def _find(self, link: Link) -> str | None:
+    def find(self, link: Link) -> str | None:
         """The organization's id. Of several with the name, the oldest."""
         cache = self._cache
         if link.id and OWN_ID.fullmatch(link.id):
-            memory = cache.memory(own_identity(link.id))
-            record = cache.record(link.id) or (cache.record(memory.record_id) if memory else None)
+            past = cache.past_row(onefold_id_key(link.id))
+            record = cache.record(link.id) or (cache.record(past.record_id) if past else None)
             return record["id"] if record else None
         term = indexing.name_term(link.name or "")
-        named = cache.holder_ids(term) or [heir["id"] for heir in cache.heirs(term)]
+        named = cache.holder_ids(term) or [survivor["id"] for survivor in cache.survivors(term)]
         for id in cache.holder_ids(self._id_term(link.id)) if link.id else ():
-            # With no source named, a small number may be another file's.
+            # Unless the user named the source, a number may be another file's id, so the name must confirm it.
             if self._source or (id in named if link.name else not (link.id or "").isdigit()):
                 return id
         return named[0] if named else None
@@ -83,10 +82,8 @@ class Linker:
 
     def add(self, link: Link, organization: Record) -> None:
         self._cache.put(organization, [indexing.name_term(link.name)] if link.name else [])
-        self._cache.remember(self._identity(link), organization["id"], [])
-
-    def _identity(self, link: Link) -> str:
-        return own_identity(link.id) if OWN_ID.fullmatch(link.id or "") else placeholder_identity(link.name or "")
+        key = onefold_id_key(link.id) if OWN_ID.fullmatch(link.id or "") else placeholder_key(link.name or "")
+        self._cache.remember(key, organization["id"])
 
     def _id_term(self, id: str) -> str:
         return indexing.external_id_term(self._source or DEFAULT_SOURCE, id)

@@ -1,204 +1,211 @@
-"""Which record, if any, a row is about."""
+"""Finds the record that a row is about. `Matcher.match` has the steps in order.
 
-import hashlib
-import re
+Namesakes need care: a father and son, or a chain's branches, have one name and one email or domain, and so their rows
+have one key. The first of them keeps that key. Each of the others gets a namesake key, which adds the values that
+distinguish it, so that every row finds its own record again.
+"""
+
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from anyascii import anyascii
-
-from onefold.duplicates.matching import differences
-from onefold.duplicates.subjects import PROFILES, subject_of
 from onefold.imports.columns.known_names import squash
-from onefold.imports.models import Layout
-from onefold.imports.rows.batch_cache import MAX_HOLDERS, BatchCache, Scratch
-from onefold.imports.rows.checksums import of_value
-from onefold.imports.values.cells import MAX_KEYWORD_LENGTH
+from onefold.imports.rows import checksums, differences
+from onefold.imports.rows.batch_cache import MAX_HOLDERS, BatchCache
+from onefold.imports.rows.differences import NAME_FIELDS, names_conflict, whole_name
+from onefold.imports.rows.linking import Linker
+from onefold.imports.rows.preparing import (
+    NAME_KEY,
+    VALUES_KEY,
+    KeyedRow,
+    digest,
+    email_and_domain_terms,
+    placeholder_key,
+)
 from onefold.imports.values.parsed_rows import ParsedRow
-from onefold.imports.values.phones import country_code
-from onefold.jsontext import in_shortest_form, to_json
-from onefold.records import indexing
-from onefold.records.kinds import ORGANIZATION, RecordKind
+from onefold.records.kinds import CONTACT
 from onefold.records.models import Record
-
-NAMES = ("first_name", "last_name", "name")
-NAMED = "named:"  # Starts the identity of a row that is known by its name and its first email or domain.
-
-_NOT_A_DIGIT = re.compile(r"\D")
-_PUNCTUATION = re.compile(r"[\W_]+")
-
-
-@dataclass(slots=True)
-class Clues:
-    """What a row can be recognised by."""
-
-    identity: str  # Names the row itself, from one import to the next.
-    terms: list[str]  # What its record would be found by.
-    by_id: bool
-    system: str = ""  # Tells apart the systems that give no ids, by the columns that their files have.
-    fuller_identity: str | None = None  # For a row that may have to be told from a namesake's; see namesakes.py.
 
 
 class Match(NamedTuple):
     record: Record
-    absorbed: bool  # The row belonged to a record that this one has absorbed.
+    absorbed: bool = False  # The row belonged to a record that this one has absorbed in a merge.
+    supersedes: bool = False  # Although absorbed, the row has taken the place of the survivor's own.
 
 
-def system_of(layout: Layout) -> str:
-    return _digest(sorted({squash(column.name) for column in layout.columns if column.field != "custom"}))
+class Matcher:
+    def __init__(self, cache: BatchCache, linker: Linker) -> None:
+        self._cache = cache
+        self._linker = linker
+        columns = cache.this_pass.layout.columns
+        self._has_suffix_column = any(squash(column.name) in ("suffix", "namesuffix") for column in columns)
 
-
-def number_repeats(clues: Iterable[Clues], scratch: Scratch) -> None:
-    """Rows with nothing to go by are new records even when they are alike, so each is known by which repeat it is."""
-    if anonymous := [each for each in clues if each.identity.startswith("row:")]:
-        repeats = Counter(scratch.read("repeats ", {each.identity for each in anonymous}))
-        for each in anonymous:
-            repeats[each.identity] += 1
-            each.identity += f" {repeats[each.identity]}"
-        scratch.write("repeats ", repeats)
-
-
-def clues_of(parsed: ParsedRow, source: str, system: str) -> Clues:
-    fields = parsed.fields
-    if parsed.own:
-        return Clues(own_identity(parsed.id), [], by_id=True)
-    if parsed.id:
-        fields["external_ids"] = [{"source": source, "id": parsed.id}, *fields.get("external_ids", ())]
-    if "external_ids" in fields:
-        term = indexing.external_id_term(**fields["external_ids"][0])
-        return Clues(term, [term, *_name_terms(fields)], by_id=True)
-    if terms := list(_address_terms(fields)):
-        return Clues(
-            f"{NAMED}{terms[0]} {whole_name(fields)}", [*terms, *_name_terms(fields)], by_id=False, system=system
+    def look_up(self, rows: Sequence[KeyedRow]) -> None:
+        """Asks the cache for everything that matching these rows may need."""
+        self._number_identical_rows(rows)
+        placeholders = {placeholder_key(row.parsed.fields["name"]) for row in rows if "name" in row.parsed.fields}
+        self._cache.look_up(
+            keys={row.key for row in rows} | placeholders,
+            terms={term for row in rows for term in row.terms},
+            ids={row.parsed.id for row in rows if row.parsed.own and row.parsed.id},
         )
-    # A phone's last digits are the same whether or not its country was known.
-    phones = [_NOT_A_DIGIT.sub("", phone)[-7:] for phone in fields.get("phones", ())]
-    values = fields | {"address": sorted(fields.get("address", {}).items()), "phones": phones}
-    custom = sorted(f"{squash(key)}={in_shortest_form(value)}" for key, value in parsed.custom.items())
-    return Clues(f"row:{_digest([sorted(values.items()), custom, parsed.links])}", _name_terms(fields), by_id=False)
+        self._add_namesake_keys(rows)
+        self._cache.look_up(keys={row.namesake_key for row in rows if row.namesake_key})
+
+    def _number_identical_rows(self, rows: Sequence[KeyedRow]) -> None:
+        """Rows with no id, email or domain are separate records even when they are identical, so each gets a number."""
+        rows = [row for row in rows if row.key.startswith(VALUES_KEY)]
+        seen = Counter(self._cache.carryover.read("repeats ", {row.key for row in rows}))
+        for row in rows:
+            seen[row.key] += 1
+            row.key += f" {seen[row.key]}"
+        self._cache.carryover.write("repeats ", seen)
+
+    def _add_namesake_keys(self, rows: Sequence[KeyedRow]) -> None:
+        """Only to the rows that may need one. In a first import, hardly any does."""
+        cache = self._cache
+        rows = [row for row in rows if row.key.startswith(NAME_KEY)]
+        rows_with_key = Counter(row.key for row in rows)
+        for row in rows:
+            if rows_with_key[row.key] > 1 or cache.was_imported(row.key) or cache.holder_ids(row.terms[0]):
+                companies = [{"id": differences.folded(link.name or link.id or "")} for link in row.parsed.links]
+                values = differences.distinguishing_values(cache.kind, as_record(row.parsed, companies))
+                row.shared_key, row.namesake_key = row.key, f"{row.key} {digest(values)}"
+
+    def match(self, row: KeyedRow) -> Match | None:
+        """A row that turns out to be a namesake's is given its namesake key."""
+        cache = self._cache
+        if row.parsed.own and row.parsed.id and (record := cache.record(row.parsed.id)):
+            return Match(record, absorbed=record["id"] != row.parsed.id)
+        if row.namesake_key and (cache.past_row(row.namesake_key) or self._key_may_be_a_namesakes(row)):
+            row.key = row.namesake_key
+        if match := self._same_as_last_time(row):
+            return match
+        return self._by_id(row) if row.has_id else self._by_email_domain_or_name(row)
+
+    def _same_as_last_time(self, row: KeyedRow) -> Match | None:
+        past = self._cache.past_row(row.key)
+        record = past and self._cache.record(past.record_id)
+        holders = self._cache.holders(row.key) if row.has_id else []
+        if not (past and record) or (holders and record not in holders):  # The id may have moved to another record.
+            return None
+        # A company that moves gets a second record. Once the two are merged, the row of the first is in no newer file.
+        first = self._cache.past_row(row.shared_key)
+        supersedes = first and first.record_id == record["id"] and not first.absorbed and first.pass_id < past.pass_id
+        return Match(record, absorbed=past.absorbed or record["id"] != past.record_id, supersedes=bool(supersedes))
+
+    def _by_id(self, row: KeyedRow) -> Match | None:
+        cache = self._cache
+        if holders := cache.holders(row.key):
+            return Match(holders[0], absorbed=holders[0] in cache.survivors(row.key))
+        # An organization that a company column created, and that still has only its name, is waiting for its own row.
+        name = row.parsed.fields.get("name")
+        past = cache.past_row(placeholder_key(name)) if name and not row.parsed.own else None
+        record = past and cache.record(past.record_id)
+        if record and not any(record[field] for field in cache.kind.fields if field != "name"):
+            return Match(record)
+        return None
+
+    def _by_email_domain_or_name(self, row: KeyedRow) -> Match | None:
+        """The record that holds one of them and does not differ from the row, if there is exactly one."""
+        fitting: dict[str, Match] = {}
+        for term in row.terms:
+            holders = self._cache.holders(term)
+            if len(holders) > MAX_HOLDERS or (term.startswith("name:") and fitting):
+                continue
+            for record in holders:
+                if not self.difference(row, record, term):
+                    fitting.setdefault(record["id"], Match(record, absorbed=record in self._cache.survivors(term)))
+        return next(iter(fitting.values())) if len(fitting) == 1 else None
+
+    def difference(self, row: KeyedRow, record: Record, shared_term: str) -> str | None:
+        """What says that the row is not about this record."""
+        fields = row.parsed.fields
+        if shared_term.startswith("name:"):
+            if differences.addresses_conflict(fields, record):
+                return "Different addresses"
+            if fields.get("domains") and record["domains"] and not _share_email_or_domain(fields, record):
+                return "Different domains"
+        elif names_conflict(fields, record):
+            return "Different names"
+        return self._compare(row, record, same_file=self._cache.has_row_in_this_file(record))
+
+    def why_new(self, row: KeyedRow) -> str | None:
+        """The warning for a row that matched nothing, if a record shares its email, domain or name."""
+        for term in () if row.has_id else row.terms:
+            holders = self._cache.holders(term)
+            namesake = next((record for record in holders if not names_conflict(row.parsed.fields, record)), None)
+            # Colleagues who share an address such as info@ would each be warned about.
+            if other := namesake or (holders[0] if 0 < len(holders) <= MAX_HOLDERS else None):
+                reason = self.difference(row, other, term) or "Other records share it too"
+                shared = term.partition(":")[0]
+                return f"The row is a new record, although {other['id']} has the same {shared}. {reason}."
+        return None
+
+    def _key_may_be_a_namesakes(self, row: KeyedRow) -> bool:
+        """Whether the row's key leads to a record that the row may not be about."""
+        cache = self._cache
+        past = cache.past_row(row.key)
+        record = past and cache.record(past.record_id)
+        if not (past and record):
+            return False
+        repeated = checksums.repeated(row.checksums, past.checksums)
+        says_more = len(repeated) < len(row.checksums)
+        if not says_more and past.pass_id != cache.this_pass.id:
+            return False  # The very same row is imported again.
+        same_file = cache.has_row_in_this_file(record)
+        if self._compare(row, self._as_imported(record, row.parsed, repeated), same_file=same_file):
+            return True
+        # A row with no address fits every branch, and nothing says that it is about the first.
+        return says_more and any(
+            whole_name(other) == whole_name(row.parsed.fields)
+            and differences.find(cache.kind, other, record, same_file=True)
+            and not self._compare(row, other, same_file=True)
+            for other in cache.holders(row.terms[0])
+            if other["id"] != record["id"]
+        )
+
+    def _as_imported(self, record: Record, parsed: ParsedRow, repeated: set[int]) -> Record:
+        """The record with the values that the row repeats put back, so that an edit or a merge is no difference."""
+        restored = {name: parsed.fields.get(name) for name in NAME_FIELDS if whole_name(parsed.fields)}
+        for name, value in parsed.fields.items():
+            if isinstance(value, list):
+                restored[name] = [item for item in value if checksums.of_value(name, item) in repeated] + record[name]
+            elif checksums.of_value(name, value) in repeated:
+                restored[name] = value
+        if any(checksums.of_link(link) in repeated for link in parsed.links):
+            restored["organizations"] = self._companies(parsed)
+        custom = {key: value for key, value in parsed.custom.items() if checksums.of_custom(key, value) in repeated}
+        return record | restored | {"custom": record["custom"] | custom}
+
+    def _compare(self, row: KeyedRow, record: Record, *, same_file: bool) -> str | None:
+        first = self._cache.past_row(row.shared_key)
+        if same_file and first and first.record_id == record["id"]:
+            # The record also keeps the phones that its row used to have, and those may be this row's.
+            current = [phone for phone in record["phones"] if checksums.of_value("phones", phone) in first.checksums]
+            record = record | {"phones": current or record["phones"]}
+        values = as_record(row.parsed, self._companies(row.parsed))
+        kind = self._cache.kind
+        return differences.find(kind, values, record, same_file=same_file, suffix_known=self._has_suffix_column)
+
+    def _companies(self, parsed: ParsedRow) -> list[Record]:
+        """A company that has no record yet goes by its name, which differs from every id."""
+        links = parsed.links if self._cache.kind is CONTACT else ()
+        return [{"id": id} for link in links if (id := self._linker.find(link) or link.name)]
 
 
-def own_identity(id: str | None) -> str:
-    return f"own:{id}"
-
-
-def placeholder_identity(name: str) -> str:
-    return f"placeholder:{indexing.name_term(name)}"
-
-
-def match(cache: BatchCache, parsed: ParsedRow, clues: Clues) -> Match | None:
-    if parsed.own and parsed.id and (record := cache.record(parsed.id)):
-        return Match(record, absorbed=record["id"] != parsed.id)
-    holders = cache.holders(clues.identity) if clues.by_id else []
-    memory = cache.memory(clues.identity)
-    # Someone may have moved the id to another record since.
-    if memory and (record := cache.record(memory.record_id)) and (not holders or record in holders):
-        return Match(record, absorbed=record["id"] != memory.record_id or memory.absorbed)
-    if not clues.by_id:
-        return _match_without_id(cache, parsed, clues)
-    if holders:
-        return Match(holders[0], absorbed=holders[0] in cache.heirs(clues.identity))
-    return _match_placeholder(cache, parsed)
-
-
-def _match_without_id(cache: BatchCache, parsed: ParsedRow, clues: Clues) -> Match | None:
-    candidates: dict[str, Match] = {}
-    for term in clues.terms:
-        holders = cache.holders(term)
-        by_name = term.startswith("name:")
-        if len(holders) > MAX_HOLDERS or (by_name and candidates):
-            continue
-        heirs = cache.heirs(term)
-        for record in holders:
-            conflict = _contradicts(parsed.fields, record) if by_name else names_conflict(parsed.fields, record)
-            if not (conflict or differ(cache.kind, as_record(parsed), record)):
-                candidates.setdefault(record["id"], Match(record, absorbed=record in heirs))
-    return next(iter(candidates.values())) if len(candidates) == 1 else None
-
-
-def _match_placeholder(cache: BatchCache, parsed: ParsedRow) -> Match | None:
-    """An organization that a company column made, and that still has only its name, awaits its own row."""
-    name = parsed.fields.get("name")
-    memory = cache.memory(placeholder_identity(name)) if name and not parsed.own else None
-    record = cache.record(memory.record_id) if memory else None
-    if record and not any(record[field] for field in cache.kind.fields if field != "name"):
-        return Match(record, absorbed=False)
-    return None
+def as_record(parsed: ParsedRow, companies: Sequence[Record] = ()) -> Record:
+    return parsed.fields | {"custom": parsed.custom, "organizations": companies}
 
 
 def is_stranger(parsed: ParsedRow, record: Record, repeated: set[int]) -> bool:
-    """Whether the two share neither name nor email (or domain)."""
-    parts = [of_value(part, parsed.fields[part]) for part in NAMES if part in parsed.fields]
+    """Whether the two share neither a name nor an email or domain."""
+    parts = [checksums.of_value(part, parsed.fields[part]) for part in NAME_FIELDS if part in parsed.fields]
     if (len(parts) > 1 or "name" in parsed.fields) and repeated.issuperset(parts):
         return False  # The row has the name that it always had, which a merge or an edit took from the record.
     name = whole_name(parsed.fields)
-    if name and name == whole_name(record):
-        return False
-    return set(_address_terms(parsed.fields)).isdisjoint(_address_terms(record))
+    return not (name and name == whole_name(record)) and not _share_email_or_domain(parsed.fields, record)
 
 
-def names_conflict(fields: Record, record: Record) -> bool:
-    """A missing part conflicts with nothing."""
-    if whole_name(fields) == whole_name(record):
-        return False
-    return any(_folded(fields[part]) != _folded(record[part]) for part in NAMES if fields.get(part) and record[part])
-
-
-def differ(kind: RecordKind, one: Record, other: Record) -> bool:
-    """Whether anything besides their names says that these are two people, or two organizations."""
-    if kind is ORGANIZATION and len({_country(one), _country(other)} - {None}) > 1:
-        return True  # A scan does not read the country, and in a list of branches it may be all of the address.
-    return differences.differ(PROFILES[kind.name], subject_of(one), subject_of(other))
-
-
-def distinguishing_digest(kind: RecordKind, row: Record) -> str:
-    """Rows of one name with the same digest do not `differ`."""
-    values = differences.distinguishing_values(PROFILES[kind.name], subject_of(row))
-    return _digest([values, _country(row) if kind is ORGANIZATION else None])
-
-
-def as_record(parsed: ParsedRow) -> Record:
-    return parsed.fields | {"custom": parsed.custom}
-
-
-def _country(record: Record) -> str | None:
-    named = (record.get("address") or {}).get("country")
-    return country_code(named[:MAX_KEYWORD_LENGTH]) if named else None
-
-
-def _contradicts(fields: Record, organization: Record) -> bool:
-    """Where only the name is shared, the addresses must agree to the letter, and the domains must overlap."""
-    address, known = fields.get("address") or {}, organization["address"] or {}
-    if any(_folded(text) != _folded(known[part]) for part, text in address.items() if known.get(part)):
-        return True
-    return bool(fields.get("domains") and organization["domains"]) and set(_address_terms(fields)).isdisjoint(
-        _address_terms(organization)
-    )
-
-
-def whole_name(fields: Record) -> str:
-    return _folded(fields.get("name") or f"{fields.get('first_name') or ''}{fields.get('last_name') or ''}")
-
-
-def _address_terms(fields: Record) -> Iterator[str]:
-    yield from map(indexing.email_term, fields.get("emails", ()))
-    yield from map(indexing.domain_term, fields.get("domains", ()))
-
-
-def _name_terms(fields: Record) -> list[str]:
-    return [indexing.name_term(fields["name"])] if fields.get("name") else []
-
-
-def _folded(text: str) -> str:
-    """Without case, accents, spaces or punctuation. Other scripts stay as they are: 张 and 章 are both "Zhang"."""
-    if not text.isascii():
-        text = "".join(
-            anyascii(letter) if letter < "\u0370" or "\u1e00" <= letter < "\u2070" else letter for letter in text
-        )
-    return _PUNCTUATION.sub("", text.casefold()) or text
-
-
-def _digest(value: object) -> str:
-    return hashlib.blake2b(to_json(value), digest_size=12).hexdigest()
+def _share_email_or_domain(one: Record, other: Record) -> bool:
+    return not set(email_and_domain_terms(one)).isdisjoint(email_and_domain_terms(other))

@@ -1,37 +1,97 @@
-"""All the work on a batch's rows that needs no database, and so can be done while the batch before is written."""
+"""Works out what each row can be recognised by. That needs no database, so it runs while the last batch is written.
 
+A row's key recognises the row itself from one import to the next. It is the first of these that the row has: an id; an
+email or domain, together with the name; a hash of all its values. Keys are stored, so their spelling must not change.
+"""
+
+import hashlib
+import re
+from dataclasses import dataclass
 from datetime import date
 from typing import NamedTuple
 
+from onefold.imports.columns.known_names import squash
 from onefold.imports.models import Layout
 from onefold.imports.options import DEFAULT_SOURCE
-from onefold.imports.rows import checksums, matching
-from onefold.imports.rows.matching import Clues
+from onefold.imports.rows import checksums
+from onefold.imports.rows.differences import whole_name
 from onefold.imports.values.parsed_rows import ParsedRow
 from onefold.imports.values.row_parser import RowParser
+from onefold.jsontext import in_shortest_form, to_json
+from onefold.records import indexing
+from onefold.records.models import Record
+
+NAME_KEY = "named:"
+VALUES_KEY = "row:"
+
+_NOT_A_DIGIT = re.compile(r"\D")
 
 
-class Readable(NamedTuple):
+@dataclass(slots=True)
+class KeyedRow:
     parsed: ParsedRow
-    clues: Clues
-    giving: set[int]  # The checksums of its values.
+    key: str
+    terms: list[str]  # The values to look its record up by, as `records.indexing` spells them.
+    checksums: set[int]
+    has_id: bool
+    # Where other rows may have the same name and email or domain, `matching` picks one of these two as the key.
+    shared_key: str = ""
+    namesake_key: str = ""
 
 
 class Prepared(NamedTuple):
     parsed_rows: list[ParsedRow]
-    readable: list[Readable]
+    readable: list[KeyedRow]  # Those that the parser did not reject.
 
 
 class Preparer:
     def __init__(self, layout: Layout, source: str | None, today: date) -> None:
         self._parser = RowParser(layout, today)
         self._source = source or DEFAULT_SOURCE
-        self._system = matching.system_of(layout)
+        # Files without ids name no source, so the systems that they come from are told apart by their columns.
+        self._columns = digest(sorted({squash(column.name) for column in layout.columns if column.field != "custom"}))
 
     def prepare(self, stored_rows: list[bytes]) -> Prepared:
-        prepared = Prepared(self._parser.parse_all(stored_rows), [])
-        for parsed in prepared.parsed_rows:
-            if not parsed.rejection:
-                clues = matching.clues_of(parsed, self._source, self._system)
-                prepared.readable.append(Readable(parsed, clues, checksums.of_row(parsed, clues.system)))
-        return prepared
+        parsed_rows = self._parser.parse_all(stored_rows)
+        return Prepared(parsed_rows, [self._keyed(parsed) for parsed in parsed_rows if not parsed.rejection])
+
+    def _keyed(self, parsed: ParsedRow) -> KeyedRow:
+        fields = parsed.fields
+        if parsed.own:
+            return KeyedRow(parsed, onefold_id_key(parsed.id), [], checksums.of_row(parsed), has_id=True)
+        if parsed.id:
+            fields["external_ids"] = [{"source": self._source, "id": parsed.id}, *fields.get("external_ids", ())]
+        name = [indexing.name_term(fields["name"])] if fields.get("name") else []
+        if "external_ids" in fields:
+            key = indexing.external_id_term(**fields["external_ids"][0])
+            return KeyedRow(parsed, key, [key, *name], checksums.of_row(parsed), has_id=True)
+        if terms := email_and_domain_terms(fields):
+            key = f"{NAME_KEY}{terms[0]} {whole_name(fields)}"
+            return KeyedRow(parsed, key, terms + name, checksums.of_row(parsed, self._columns), has_id=False)
+        return KeyedRow(parsed, _values_key(parsed), name, checksums.of_row(parsed), has_id=False)
+
+
+def _values_key(parsed: ParsedRow) -> str:
+    # A phone's last digits are the same whether or not its country was known.
+    phones = [_NOT_A_DIGIT.sub("", phone)[-7:] for phone in parsed.fields.get("phones", ())]
+    values = parsed.fields | {"address": sorted(parsed.fields.get("address", {}).items()), "phones": phones}
+    custom = sorted(f"{squash(key)}={in_shortest_form(value)}" for key, value in parsed.custom.items())
+    return VALUES_KEY + digest([sorted(values.items()), custom, parsed.links])
+
+
+def onefold_id_key(id: str | None) -> str:
+    """The key of a row from Onefold's own export."""
+    return f"own:{id}"
+
+
+def placeholder_key(name: str) -> str:
+    """The key of an organization that was created with only a name, because a row mentioned it."""
+    return f"placeholder:{indexing.name_term(name)}"
+
+
+def email_and_domain_terms(fields: Record) -> list[str]:
+    return [*map(indexing.email_term, fields.get("emails", ())), *map(indexing.domain_term, fields.get("domains", ()))]
+
+
+def digest(value: object) -> str:
+    return hashlib.blake2b(to_json(value), digest_size=12).hexdigest()

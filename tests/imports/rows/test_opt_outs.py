@@ -1,0 +1,62 @@
+"""An opt-out reaches every contact who has the email."""
+
+import pytest
+
+from tests.imports.support import SAMPLES, counts
+
+FATHER_AND_SON = (SAMPLES / "jr-sr-one-email.csv").read_text()
+
+
+def opted_out(importer):
+    return [contact["email_opt_out"] for contact in importer.contacts()]
+
+
+def test_a_file_with_no_suffix_column_reaches_a_junior(run, importer):
+    run("First Name,Last Name,Suffix,Email\nBob,Ray,Jr.,bob@example.com\n")
+    assert run("Email,First Name,Last Name,Unsubscribed\nbob@example.com,Bob,Ray,yes\n") == counts(updated=1)
+    assert opted_out(importer) == [True]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Email,Unsubscribed\nbrandts@example.org,yes\n",
+        "Name,Email,Unsubscribed\nWalter Brandt,brandts@example.org,yes\n",
+        "Name,Suffix,Email,Unsubscribed\nWalter Brandt,Jr.,brandts@example.org,yes\n",
+    ],
+)
+def test_both_holders_are_opted_out_and_no_third_is_created(run, importer, content):
+    run(FATHER_AND_SON)
+    assert (run(content), run(content)) == (counts(updated=1), counts(unchanged=1))
+    assert opted_out(importer) == [True, True]
+
+
+def test_however_many_hold_the_email(run, importer):
+    run("ID,Name,Email\n" + "".join(f"{n},Ann Lee{n},info@example.com\n" for n in range(1, 15)))
+    assert run("Email,Unsubscribed\ninfo@example.com,yes\n") == counts(updated=1)
+    assert opted_out(importer) == [True] * 14
+
+
+@pytest.mark.parametrize("id", ["ID", "Desk"])
+@pytest.mark.parametrize("answers", [("yes", "no"), ("no", "yes")])
+def test_in_one_file_the_order_of_the_rows_does_not_matter(run, importer, id, answers):
+    rows = f"{id},Name,Email,Unsubscribed\n1,Ann,home@example.com,{answers[0]}\n2,Bo,home@example.com,{answers[1]}\n"
+    run(rows)
+    assert opted_out(importer) == [True, True]
+    assert run(rows) == counts(unchanged=2)
+
+
+def test_importing_again_reaches_a_new_holder_and_undoes_no_edit(run, api, importer):
+    run(FATHER_AND_SON)
+    run(unsubscribed := "Email,Unsubscribed\nbrandts@example.org,yes\n")
+    api.patch(f"/contacts/{importer.contacts()[0]['id']}", {"email_opt_out": False})
+    api.contact(emails=["brandts@example.org"])
+
+    assert run(unsubscribed) == counts(updated=1)
+    assert opted_out(importer) == [False, True, True]
+
+
+def test_an_export_opts_out_nobody_else(run, api, importer):
+    api.contact(emails=["home@example.com"], email_opt_out=True)
+    api.contact(emails=["home@example.com"])
+    assert run(importer.pages("/export")) == counts(unchanged=2)
