@@ -100,7 +100,7 @@ class MemoryFiles(dict):
 
 
 def read(content, **options):
-    """The layout of a file and the parsed of each row, with no database."""
+    """The layout of a file and its parsed rows, with no database."""
     content = as_bytes(content)
     upload = Import.model_construct(id="import", size=len(content), options=Options(**options))
     files = MemoryFiles({part_name("import", 1): content})
@@ -115,3 +115,9 @@ def records(content, **options):
         parsed.rejection or {key: value for key, value in parsed.sample().items() if key != "line"}
         for parsed in read(content, **options)[1]
     ]
+
+
+def parse_cells(cells, **options):
+    """The record and warnings of one row. A surname is added so that the row is not rejected, and left out again."""
+    [parsed] = read(as_csv([["Last Name", *cells], ["Lee", *cells.values()]]), **options)[1]
+    return {key: value for key, value in parsed.sample().items() if key not in ("line", "last_name")}, parsed.warnings

@@ -18,9 +18,13 @@ AARCH64 = 183
 # Who may load each slow library at start-up.
 HEAVY = {
     "aws_lambda_powertools.event_handler": {"api"},
+    "babel": {"import_records"},
+    "chardet": {"import_records"},
+    "email_validator": set(),
     "jinja2": set(),
     "numpy": {"scan"},
     "openpyxl": set(),
+    "phonenumbers": {"import_records"},
     "pyreqwest": {"api", "deliver"},  # The API checks URLs with it, and sends test events.
     "rapidfuzz": {"scan", "import_records"},
     "uvloop": {"deliver"},

@@ -1,4 +1,4 @@
-"""Records as CSV or JSON Lines, a page at a time, in a form that imports back with nothing lost."""
+"""Writes records as CSV or JSON Lines, a page at a time, in a form that imports back with nothing lost."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -16,13 +16,13 @@ from onefold.records.kinds import KINDS, KindName
 from onefold.records.models import Record
 from onefold.runtime import Tx
 
-_END = ("tags", "external_ids", "custom", "created_at", "updated_at")
+_LAST_COLUMNS = ("tags", "external_ids", "custom", "created_at", "updated_at")
 COLUMNS = {
     "contact": (
         *("id", "first_name", "last_name", "emails", "phones", "job_title", "birth_date", *ADDRESS_FIELDS),
-        *("organization", "organizations", "email_opt_out", *_END),
+        *("organization", "organizations", "email_opt_out", *_LAST_COLUMNS),
     ),
-    "organization": ("id", "name", "domains", "phones", *ADDRESS_FIELDS, "parent", "parent_id", *_END),
+    "organization": ("id", "name", "domains", "phones", *ADDRESS_FIELDS, "parent", "parent_id", *_LAST_COLUMNS),
 }
 
 
@@ -34,7 +34,7 @@ class ExportQuery(PageQuery):
 
 
 def export(tx: Tx, query: ExportQuery) -> TextPage:
-    """Oldest first."""
+    """One page of the file, with the oldest records first."""
     page = _page(tx, query)
     if query.total and not query.cursor:
         table = KINDS[query.kind].plural
@@ -48,7 +48,7 @@ def _page(tx: Tx, query: ExportQuery) -> TextPage:
             ORDER BY r.id LIMIT %(limit)s""",
         **query.oldest_first,
     )
-    _name_links(tx, records)
+    _add_organization_names(tx, records)
     if query.format == "jsonl":
         return text_page("", records, query.limit, lambda record: _json(record) + "\n", "id")
     columns = COLUMNS[query.kind]
@@ -56,7 +56,7 @@ def _page(tx: Tx, query: ExportQuery) -> TextPage:
     return text_page(header, records, query.limit, lambda record: csv_line(_cells(record, columns)), "id")
 
 
-def _name_links(tx: Tx, records: list[Record]) -> None:
+def _add_organization_names(tx: Tx, records: list[Record]) -> None:
     """In another workspace an id leads nowhere, so each link carries its organization's name."""
     ids = list({id for record in records for id in links.linked_ids(record)})
     rows = tx.rows("SELECT id, name FROM onefold.organizations WHERE id = ANY(%(ids)s)", ids=ids) if ids else []

@@ -52,7 +52,7 @@ class Layout(Model):
     format: str
     encoding: str | None
     accented_names: list[str] = Field(
-        default=[], description="If the file is not Unicode, its first as they were read. They show a wrong encoding"
+        default=[], description="Unless the file is Unicode, its first accented names, to check the encoding by"
     )
     kind: KindName
     columns: list[Column]
@@ -103,7 +103,7 @@ class Import(Model):
     @computed_field(description="From 0 to 1")  # type: ignore[prop-decorator]
     @property
     def progress(self) -> float:
-        """Reading the file through counts for a tenth."""
+        """Reading the file is the first tenth, and importing its rows is the rest."""
         if self.layout and self.layout.rows:
             return round(0.1 + 0.9 * self.counts.rows / self.layout.rows, 4)
         return round(0.1 * self.bytes_read / self.size, 4)

@@ -1,4 +1,8 @@
-"""What a record can be found by: exact values, and the words for search."""
+"""What a record can be found by.
+
+A term is an exact value with its type, such as `email:ann@example.com`; the `lookups` table leads from its hash to the
+record. The words of a record's name, emails and phones go in its `search` column, for searching by their first letters.
+"""
 
 import hashlib
 import re
@@ -48,7 +52,7 @@ def lookup_key(workspace_id: str, kind: RecordKind, term: str) -> str:
 
 def words_in(text: str) -> list[str]:
     """Plain lower-case words, so that "zoe odwyer" finds Zoë O'Dwyer."""
-    return _WORD.findall((text if text.isascii() else anyascii(text)).lower().replace("'", ""))
+    return _WORD.findall(anyascii(text).lower().replace("'", ""))
 
 
 def search_text(record: Record) -> str:
@@ -69,14 +73,15 @@ def search_query(text: str) -> str:
 
 
 def _dialled_forms(phone: str) -> tuple[str, ...]:
+    """An international number can be searched for with or without its country code."""
     digits = _digits(phone)
-    if phone.startswith("+") and (code := calling_code(digits[:3])):
+    if phone.startswith("+") and (code := _calling_code(digits[:3])):
         return digits, digits[len(code) :]
     return (digits,)
 
 
 @cache
-def calling_code(three_digits: str) -> str | None:
+def _calling_code(three_digits: str) -> str | None:
     """The country's code at the start of an international number. No code is the start of another."""
     from phonenumbers import COUNTRY_CODE_TO_REGION_CODE
 

@@ -1,8 +1,12 @@
-"""Cleans single values, and says when two are the same thing written differently."""
+"""Cleans a record's values, and says when two are the same thing written differently.
+
+A value's identity is the form in which it is compared: `www.example.com` and `example.com` have the same one.
+"""
 
 import re
 import unicodedata
 from collections.abc import Callable, Hashable, Iterable
+from contextlib import suppress
 from datetime import date
 from functools import lru_cache, partial
 from typing import Any, TypeVar
@@ -12,43 +16,40 @@ from onefold.jsontext import to_json
 T = TypeVar("T")
 
 MAX_EMAIL_LENGTH = 254
+LEAP_YEAR = 2000  # Stands in for an unknown year, so that 29 February is a valid birthday.
 
-_PLAIN_MAILBOX = re.compile(r"[a-z0-9_+'-]+(?:\.[a-z0-9_+'-]+)*")
-_PLAIN_DOMAIN = re.compile(r"(?:(?=[^.]{1,63}\.)[a-z0-9]+(?:-[a-z0-9]+)*\.)+(?P<ending>[a-z]+)")
 _WEB_ADDRESS = re.compile(r"(?:https?://)?(?P<host>[\w-]+(?:\.[\w-]+)+)\.?(?::\d+)?(?:[/?#]\S*)?")
 _PLAIN_PUNCTUATION = str.maketrans("‘’“”–—", "''\"\"--")
+_E164 = re.compile(r"\+[0-9]+")
+_WORDS = re.compile(r"(?i)\b(?!(?:x|ext|extn|extension)(?![a-z]))[^\W\d_]")  # Any word but "extension".
+_PHONE_PUNCTUATION = re.compile(r"[\s()./-]")
 _BIRTH_DATE = re.compile(r"(?P<year>[0-9]{4}|-)-(?P<month>[0-9]{2})-(?P<day>[0-9]{2})")
 
 
 def clean_email(email: str) -> str:
     """The address in lower case, or ValueError."""
-    email = email.strip().lower()
+    email = unicodedata.normalize("NFC", email.strip().lower())
     if len(email) > MAX_EMAIL_LENGTH:
         raise ValueError(f"is longer than {MAX_EMAIL_LENGTH} characters")
-    mailbox, at, domain = email.rpartition("@")
-    if not (at and _PLAIN_MAILBOX.fullmatch(mailbox)):
-        return _validated_email(email)
-    # The validator is slow, so it sees only what it might refuse or rewrite, and that repeats from address to address.
-    if plain := _PLAIN_DOMAIN.fullmatch(domain):
-        _email_domain(f"a.{plain['ending']}")
-        return email
-    return f"{mailbox}@{_email_domain(domain)}"
+    from email_validator import EmailNotValidError, syntax  # Imported late, to keep cold starts short.
+
+    # The halves are validated apart so that domains can be cached. They take most of the time, and they repeat.
+    mailbox, _, domain = email.rpartition("@")
+    try:
+        mailbox = syntax.validate_email_local_part(mailbox)["local_part"]
+        domain = _email_domain(domain)
+    except EmailNotValidError:
+        raise ValueError("is not a valid email address") from None
+    return f"{mailbox}@{domain}"
 
 
 @lru_cache(maxsize=50_000)
 def _email_domain(domain: str) -> str:
-    return _validated_email(f"a@{domain}").removeprefix("a@")
+    from email_validator import EmailNotValidError, syntax
 
-
-def _validated_email(email: str) -> str:
-    from email_validator import EmailNotValidError, validate_email
-
-    try:
-        if "." in email.rpartition("@")[2]:
-            return validate_email(email, check_deliverability=False, test_environment=True).normalized
-    except EmailNotValidError:
-        pass
-    raise ValueError("is not a valid email address")
+    if "." not in domain:  # `test_environment` admits the domains under .test, but would admit a bare "test" too.
+        raise EmailNotValidError
+    return syntax.validate_email_domain_name(domain, test_environment=True)["domain"]
 
 
 def clean_domain(domain: str) -> str:
@@ -60,11 +61,8 @@ def clean_domain(domain: str) -> str:
 
 def clean_birth_date(text: str) -> str:
     if match := _BIRTH_DATE.fullmatch(text):
-        try:
-            date(2000 if match["year"] == "-" else int(match["year"]), int(match["month"]), int(match["day"]))
-        except ValueError:
-            pass
-        else:
+        with suppress(ValueError):
+            date(LEAP_YEAR if match["year"] == "-" else int(match["year"]), int(match["month"]), int(match["day"]))
             return text
     raise ValueError("is not a date such as 1984-03-09, or --03-09 without the year")
 
@@ -79,15 +77,11 @@ def external_id_identity(external_id: dict[str, str]) -> str:
 
 
 def name_identity(name: str) -> str:
-    if not name.isascii():
-        name = unicodedata.normalize("NFKC", name).translate(_PLAIN_PUNCTUATION)
-    return " ".join(name.casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).translate(_PLAIN_PUNCTUATION).casefold().split())
 
 
 def unique(values: Iterable[T], identity: Callable[[T], Hashable] = lambda value: value) -> list[T]:
     """The first of each group of values with one identity, in their order."""
-    if isinstance(values, list) and len(values) < 2:
-        return values[:]
     firsts: dict[Hashable, T] = {}
     for value in values:
         firsts.setdefault(identity(value), value)
@@ -119,11 +113,6 @@ def unique_phones(phones: list[str]) -> list[str]:
     return unique(phones, identity)
 
 
-_E164 = re.compile(r"\+[0-9]+")
-_WORDS = re.compile(r"(?i)\b(?!(?:x|ext|extn|extension)(?![a-z]))[^\W\d_]")
-_PHONE_PUNCTUATION = re.compile(r"[\s()./-]")
-
-
 WITHOUT_REPEATS: dict[str, Callable[[list[Any]], list[Any]]] = {
     "emails": partial(unique, identity=str.lower),
     "phones": unique_phones,
@@ -139,7 +128,7 @@ def adds_the_year(field: str, value: Any, other: Any) -> bool:
 
 
 def is_blank(value: Any) -> bool:
-    """0 and false are values."""
+    """Null and empty text, lists and objects are blank. 0 and false are not."""
     return value is None or (isinstance(value, str | list | dict) and not value)
 
 

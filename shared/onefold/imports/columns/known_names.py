@@ -1,4 +1,4 @@
-"""The one table of column names, and how a header is looked up in it.
+"""The table of known column names, and how a header is looked up in it.
 
 Names are compared by their letters and digits alone, so `E-mail Address`, `email_address` and `EmailAddress` are one.
 """
@@ -118,7 +118,7 @@ class Alias(NamedTuple):
 
 
 def squash(name: str) -> str:
-    """A column name as it is compared."""
+    """A column name as it is compared: only its letters and digits, in lower case and without accents."""
     return re.sub(r"[^a-z0-9]", "", anyascii(name).lower()) or name.strip().casefold()
 
 
@@ -132,7 +132,7 @@ def _look_up_header(kind: KindName, header: str) -> Alias | None:
     if alias := _look_up(kind, name):
         return alias
     alias = _look_up(kind, re.sub(rf"^(?:{_PREFIXES[kind]})", "", name))
-    return alias and alias._replace(rank=(*alias.rank, 1))  # "ID" before "Customer ID", whichever comes first.
+    return alias and alias._replace(rank=(*alias.rank, 1))  # "ID" is preferred to "Customer ID".
 
 
 def consent_field(header: str) -> str | None:
@@ -155,7 +155,7 @@ def _look_up(kind: KindName, name: str) -> Alias | None:
     qualifiers = _QUALIFIER.findall(name[: match.start("name")] + name[match.end("name") :])
     preference = max((_QUALIFIERS.index(word) + 1 for word in qualifiers), default=0)
     numbers = [int(digits) for digits in re.findall(r"\d", name)]
-    # A last number counts a street's lines ("Street 2"); any other counts addresses ("Address 2 - Street").
+    # A number at the end is a line of the street ("Street 2"). Any other says which address ("Address 2 - Street").
     which = re.sub(r"[a-z1]", "", name.rstrip("0123456789") if alias.field == "street" else name)
     return Alias(alias.field, (preference, *(numbers or [0]), alias.rank[-1]), "".join(qualifiers) + which)
 

@@ -1,4 +1,4 @@
-"""Which field each column of a file fills."""
+"""Decides which kind of record a file holds, and which field each of its columns fills."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -13,7 +13,7 @@ IDENTIFYING: dict[KindName, set[str]] = {
     "contact": {"first_name", "last_name", "full_name", "emails", "phones"},
     "organization": {"name", "domains"},
 }
-# A second column for one of these would hold other ids, or dates in another order, so it cannot stand in for the first.
+# A second column for one of these goes to `custom`: it may hold another system's ids, or dates in another order.
 ONE_COLUMN_ONLY = ("id", "birth_date", "organization_id", "parent_id")
 
 
@@ -71,13 +71,13 @@ def check_mapping(columns: Sequence[Column], kind: KindName, options: Options) -
     names = {squash(column.name) for column in columns}
     for name, field in options.mapping.items():
         if squash(name) not in names:
-            raise Unreadable(f"The file has no column {name!r} to map. Its columns are {_list(columns)}.")
+            raise Unreadable(f"The file has no column {name!r} to map. Its columns are {_listed(columns)}.")
         if field.removeprefix("address.") not in fields_of(kind):
             raise Unreadable(f"{name!r} cannot be mapped to {field!r}. The fields are {', '.join(fields_of(kind))}.")
     if not any(column.field in IDENTIFYING[kind] | {"id"} for column in columns):
         example = "last_name" if kind == "contact" else "name"
         raise Unreadable(
-            f"No column names a {kind}: the file has {_list(columns)}. "
+            f"No column names a {kind}: the file has {_listed(columns)}. "
             f"Say which does with --map, as in --map 'COLUMN={example}', or choose another --kind."
         )
 
@@ -119,5 +119,5 @@ def _distinct(header: Sequence[str]) -> list[str]:
     return names
 
 
-def _list(columns: Sequence[Column]) -> str:
+def _listed(columns: Sequence[Column]) -> str:
     return ", ".join(repr(column.name[:40]) for column in columns[:12]) + (" and more" if len(columns) > 12 else "")

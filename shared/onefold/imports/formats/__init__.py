@@ -1,10 +1,14 @@
-"""Every kind of file becomes one `Table`. The contents tell the format; the file's name is never trusted."""
+"""From a file's bytes to a `Table` of rows (`tables`). The contents tell the format, never the file's name.
+
+`encodings` and `text` turn bytes into lines, which `delimited`, `json_lines` or `vcards` reads. `workbooks` reads xlsx,
+within `workbook_limits`. In delimited text and workbooks, `grids` tells the table from the titles and footers.
+"""
 
 import re
 from typing import BinaryIO
 
 from onefold.imports.formats.delimited import read_delimited
-from onefold.imports.formats.objects import read_json_lines
+from onefold.imports.formats.json_lines import read_json_lines
 from onefold.imports.formats.tables import Row, Table
 from onefold.imports.formats.text import Text
 from onefold.imports.options import Options, Unreadable

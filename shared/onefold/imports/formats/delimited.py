@@ -1,28 +1,29 @@
-"""CSV, TSV and their relatives."""
+"""Reads CSV, TSV and other text in which a character separates the cells."""
 
 import csv
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
-from onefold.imports.formats.tables import HEADER_SEARCH_ROWS, Row, Table, fill_from_grid, find_header, too_wide
+from onefold.imports.formats.grids import HEADER_SEARCH_ROWS, fill_from_grid, find_header
+from onefold.imports.formats.tables import Row, Table, too_wide
 from onefold.imports.formats.text import MAX_LINE_LENGTH, Text, too_long
 from onefold.imports.options import MAX_COLUMNS, Options, Unreadable
 
 SEPARATORS = {",": "CSV", ";": "CSV with semicolons", "\t": "TSV", "|": "CSV with bars"}
-_GLANCE_LENGTH = 20_000
+_SAMPLE_LINE_LENGTH = 20_000
 
-csv.field_size_limit(MAX_LINE_LENGTH)  # So that a huge cell costs its own row, not the file.
+csv.field_size_limit(MAX_LINE_LENGTH)  # With the default limit, one huge cell would fail the whole file.
 
 
 def read_delimited(text: Text, options: Options) -> Table:
-    # A title or a comma in a name misleads a count of characters. The separator that reveals a header cannot.
-    top = [line[:_GLANCE_LENGTH] for line in islice(text.lines(), 2 * HEADER_SEARCH_ROWS)]
-    separator = max(SEPARATORS, key=lambda candidate: find_header(_glance(top, candidate), options)[:2])
+    # The separator is the one that gives the best header. Counting characters would be misled by commas in names.
+    top = [line[:_SAMPLE_LINE_LENGTH] for line in islice(text.lines(), 2 * HEADER_SEARCH_ROWS)]
+    separator = max(SEPARATORS, key=lambda candidate: find_header(_sample_rows(top, candidate), options)[:2])
     return fill_from_grid(Table(SEPARATORS[separator], text.encoding), _rows(text.lines(), separator), options)
 
 
-def _glance(lines: list[str], separator: str) -> list[Row]:
+def _sample_rows(lines: list[str], separator: str) -> list[Row]:
     rows: list[Row] = []
     with suppress(csv.Error):
         rows.extend(Row(0, cells) for cells in csv.reader(lines, delimiter=separator, skipinitialspace=True))
@@ -33,7 +34,7 @@ def _rows(lines: Iterator[str], separator: str) -> Iterator[Row]:
     start, length, latest = 1, 0, ""
 
     def measured() -> Iterator[str]:
-        """Quoted line ends let one row run over any number of lines."""
+        """Limits the length of a row, which can run over any number of lines inside quotes."""
         nonlocal length, latest
         for latest in lines:
             length += len(latest)
@@ -50,7 +51,7 @@ def _rows(lines: Iterator[str], separator: str) -> Iterator[Row]:
         except StopIteration:
             return
         except csv.Error:
-            # Text beside a closed quote, as in `"Bob" Smith`, troubles no other line.
+            # Text after a closing quote, as in `"Bob" Smith`, is harmless, so that line is read again leniently.
             cells = next(csv.reader([latest.rstrip() + "\n"], delimiter=separator, skipinitialspace=True), [""])
             if reader.line_num > start or cells[-1].endswith("\n"):
                 raise Unreadable(f"A quote on line {start} is never closed. Close it or remove it.") from None

@@ -1,4 +1,4 @@
-"""A file's bytes as lines of text."""
+"""Reads a file's bytes as lines of text."""
 
 import io
 from collections.abc import Iterator
@@ -6,10 +6,12 @@ from functools import partial
 from itertools import islice
 from typing import BinaryIO
 
-from onefold.imports.formats.encodings import NAME_IT, encoding_of
+from onefold.imports.formats.encodings import encoding_of
 from onefold.imports.options import Unreadable
 
 MAX_LINE_LENGTH = 8_000_000
+
+_ADVICE = "Name its encoding with --encoding (such as cp1252, cp1250, mac_roman, shift_jis), or save it as UTF-8."
 
 
 class Text:
@@ -18,11 +20,11 @@ class Text:
         self._stream = io.TextIOWrapper(file, self.encoding, newline="")
 
     def opening(self) -> str:
-        """The first few lines that are neither blank nor asides."""
-        return "".join(islice((line for line in self.lines() if line.strip() and not is_aside(line)), 2)).lstrip()
+        """The first few lines that are neither blank nor comments."""
+        return "".join(islice((line for line in self.lines() if line.strip() and not is_comment(line)), 2)).lstrip()
 
     def lines(self) -> Iterator[str]:
-        """From the top, with their line ends."""
+        """Each call starts again from the top. The lines keep their line ends."""
         self._stream.seek(0)
         number = 0
         try:
@@ -30,17 +32,17 @@ class Text:
                 if len(line) == MAX_LINE_LENGTH:
                     raise too_long(f"Line {number}")
                 if number == 1 and "\0" in line[:2]:
-                    raise Unreadable(f"The file is not {self.encoding} text. {NAME_IT}")
+                    raise Unreadable(f"The file is not {self.encoding} text. {_ADVICE}")
                 yield line.removeprefix("\ufeff").replace("\0", "")  # Fixed-width exports pad with NUL.
         except UnicodeError:
             where = f" after line {number}" if number else ""
-            raise Unreadable(f"The file is not valid {self.encoding}{where}. {NAME_IT}") from None
+            raise Unreadable(f"The file is not valid {self.encoding}{where}. {_ADVICE}") from None
 
 
 def too_long(what: str) -> Unreadable:
     return Unreadable(f"{what} is over the limit of {MAX_LINE_LENGTH:,} characters.")
 
 
-def is_aside(line: str) -> bool:
-    """A comment, or the fence of a code block that was copied with its contents."""
+def is_comment(line: str) -> bool:
+    """The fence of a Markdown code block counts too, since people copy it with the contents."""
     return line.startswith(("```", "//", "# "))

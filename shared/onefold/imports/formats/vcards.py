@@ -1,13 +1,12 @@
-"""vCard 2.1, 3.0 and 4.0, as a table with a column for each property."""
+"""Reads vCard 2.1, 3.0 and 4.0, as a table with a column for each property."""
 
 from collections.abc import Iterator
 from typing import Any
 
 import vobject
 
-from onefold.imports.formats.objects import VCARD, Keys
-from onefold.imports.formats.tables import Row, Table
-from onefold.imports.formats.text import MAX_LINE_LENGTH, Text, is_aside, too_long
+from onefold.imports.formats.tables import VCARD, Row, Table
+from onefold.imports.formats.text import MAX_LINE_LENGTH, Text, is_comment, too_long
 from onefold.imports.options import Unreadable
 from onefold.imports.values.cells import tidy
 
@@ -29,13 +28,12 @@ _LEFT_OUT = {"VERSION", "PRODID", "REV", "PHOTO", "LOGO", "SOUND", "KEY", "X-ABL
 
 def read_vcards(text: Text) -> Table:
     table = Table(VCARD, text.encoding)
-    keys = Keys(table)
-    table.rows = (_row(keys, line, card) for line, card in _cards(text))
+    table.rows = (_row(table, line, card) for line, card in _cards(text))
     return table
 
 
 def _cards(text: Text) -> Iterator[tuple[int, str]]:
-    """One at a time, so that a broken card costs only itself."""
+    """Each card's first line number and text. They are parsed apart, so that a broken one does not stop the rest."""
     start, length, parts = 0, 0, 0
     card: list[str] = []
     for number, line in enumerate(text.lines(), start=1):
@@ -44,7 +42,7 @@ def _cards(text: Text) -> Iterator[tuple[int, str]]:
             card, length, parts = [], 0, 0
         if line[:8].upper().startswith(("BEGIN:", "END:", "VERSION:")):
             line = line.rstrip()
-        if line.strip() and (card or not is_aside(line)):
+        if line.strip() and (card or not is_comment(line)):
             start = start if card else number
             card.append(line.rstrip("\r\n") + "\n")
             length += len(line)
@@ -56,9 +54,9 @@ def _cards(text: Text) -> Iterator[tuple[int, str]]:
     yield start, "".join(card)
 
 
-def _row(keys: Keys, line: int, card: str) -> Row:
+def _row(table: Table, line: int, card: str) -> Row:
     try:
-        return keys.row(line, _values(vobject.readOne(card, allowQP=True)))
+        return table.row_of(line, _values(vobject.readOne(card, allowQP=True)))
     except (vobject.base.VObjectError, ValueError, LookupError) as error:
         return Row(line, [card], f"The card cannot be read: {getattr(error, 'msg', error)}")
 

@@ -1,4 +1,4 @@
-"""Excel workbooks, with each cell as the text that its sheet shows."""
+"""Reads Excel workbooks, with each cell as the text that its sheet shows."""
 
 import re
 import warnings
@@ -10,7 +10,8 @@ from typing import Any, BinaryIO
 import openpyxl
 from openpyxl.cell.read_only import EMPTY_CELL
 
-from onefold.imports.formats.tables import Row, Table, fill_from_grid, find_header, too_wide, top_of
+from onefold.imports.formats.grids import fill_from_grid, find_header, top_of
+from onefold.imports.formats.tables import Row, Table, too_wide
 from onefold.imports.formats.text import MAX_LINE_LENGTH, too_long
 from onefold.imports.formats.workbook_limits import DAMAGED, MAX_ROWS, LimitedReader, over_limit
 from onefold.imports.options import MAX_COLUMNS, Options, Unreadable
@@ -25,7 +26,7 @@ def read_workbook(file: BinaryIO, options: Options) -> Table:
     with _damage_reported():
         workbook = _open(file, formulas=False)
     sheet = _choose_sheet(workbook.worksheets, options)
-    rows = _rows(sheet, formulas=_as_written(file, sheet.title))
+    rows = _rows(sheet, formulas=_rows_with_formulas(file, sheet.title))
     return fill_from_grid(Table(f"xlsx, sheet {sheet.title!r}", None), rows, options)
 
 
@@ -74,12 +75,12 @@ def _rows(sheet: Any, formulas: Iterator[tuple[int, Any]] | None = None) -> Iter
 
 
 def _may_await_calculation(cell: Any) -> bool:
-    """A program can write a formula without its result. That cell must not pass for a blank, so it shows its text."""
+    """A program may save a formula without its result. Such a cell is read as its formula, and not as a blank."""
     return cell.value is None and cell is not EMPTY_CELL and cell.data_type == "n" and not cell.has_style
 
 
-def _as_written(file: BinaryIO, title: str) -> Iterator[tuple[int, Any]]:
-    """Reads the workbook a second time, but only as far as it is asked to."""
+def _rows_with_formulas(file: BinaryIO, title: str) -> Iterator[tuple[int, Any]]:
+    """openpyxl gives either results or formulas, so this reads the sheet again, but only as far as it is needed."""
     sheet: Any = _open(file, formulas=True)[title]
     sheet.reset_dimensions()
     yield from enumerate(sheet.iter_rows(values_only=True), start=1)

@@ -1,4 +1,4 @@
-"""What a cell holds, once the marks that spreadsheets and copying leave on it are gone."""
+"""Removes the marks that spreadsheets and copying leave on a cell, and reads it as text, a list or JSON."""
 
 import csv
 import io
@@ -6,14 +6,13 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import lru_cache
 from typing import Any
 
 from onefold.errors import Invalid
 from onefold.jsontext import from_json, readable_json
 from onefold.models import refuse_unstorable
 
-MAX_KEYWORD_LENGTH = 200  # Cached readers see only this much of a cell, or a column of long texts would stay in memory.
+MAX_KEYWORD_LENGTH = 200  # Only this much of a cell is looked up in a cache, which would keep long texts in memory.
 OWN_SEPARATOR = re.compile(";")  # Between the values of a list, in the files that we write.
 
 # What a spreadsheet would run as a formula, perhaps behind the apostrophes that stop it.
@@ -24,19 +23,7 @@ _ESCAPED_NUL = re.compile(r"(\\\\)|\\u0000")
 _ODD_SPACE = re.compile(r"[\xa0\u2007\u202f]")
 _DAMAGED_NUMBER = re.compile(r"\d(?:[.,]\d+)?E\+\d+|\d\.\d+E\d\d|#N/A|#[A-Z/0]+[!?]", re.I)
 _WHOLE_NUMBER = re.compile(r"(\d+)\.0+|([1-9]\d{0,2}(?:,\d{3})+)")
-_HONORIFIC = re.compile(r"(?:mr|mrs|ms|miss|mx|dr|prof|sir|rev|herr|frau|mme|mlle|sr|sra)\.?", re.I)
-_NAME_SUFFIX = re.compile(r"(?:(?:jr|sr|ii|iii|iv|ph\.?d|m\.?d|mba|cpa|esq|pmp|cfa)\.?[, ]*){1,4}", re.I)
-
-_YES = {"true", "t", "yes", "y", "x", "on", "checked", "wahr", "ja", "vrai", "oui", "si", "sí"}
-_NO = {"false", "f", "no", "n", "off", "unchecked", "falsch", "nein", "nei", "nej", "faux", "non", "falso"}
-_ZERO_OR_ONE = re.compile(r"-?[01](?:[.,]0+)?(?:e\+0+)?")
-_UNKNOWN = {"", "-", "n/a", "na", "nan", "null", "none", "unknown", "(no value)"}
-_OPTED_OUT = re.compile(
-    r"unsub|opt(?:ed)?[ _-]?out|do[ _-]?not[ _-]?(?:e-?mail|mail|contact|allow|market|send)|no[ _-]?consent"
-    r"|not[ _-]?(?:subscribed|allowed)|revoked|withdrawn|cleaned|suppressed|(?:\w+ as )?spam|complain|bl[ao]cklisted"
-    r"|abgemeldet|d[ée]s(?:abonn|inscri)"
-)
-_OPTED_IN = re.compile(r"subscribed|opt(?:ed)?[ _-]?in|allow")
+_PLACEHOLDERS = {"", "-", "n/a", "na", "nan", "null", "none", "unknown", "(no value)"}
 
 
 def csv_line(cells: Iterable[str]) -> str:
@@ -52,24 +39,13 @@ def unguard(cell: str) -> str:
 
 
 def tidy(cell: str) -> str:
-    if not _is_clean(cell):
+    if not (cell.isascii() and cell.isprintable()):  # Most cells are, and this saves much of an import's time.
         cell = cell.replace("\r\n", "\n").replace("\r", "\n")
         cell = unicodedata.normalize("NFC", _ODD_SPACE.sub(" ", _INVISIBLE.sub("", cell)))
     cell = cell.strip()
-    if cell[:1] not in "='":
+    if not cell.startswith(("=", "'")):
         return cell
     return (formula[1] if (formula := _TEXT_FORMULA.fullmatch(cell)) else unguard(cell)).strip()
-
-
-def tidy_texts(row: list[str]) -> list[str | None]:
-    """Blanks become None. Nearly every row needs only trimming, which one look at all its cells can tell."""
-    whole = "".join(row)
-    clean = str.strip if _is_clean(whole) and "=" not in whole and "'" not in whole else tidy
-    return [clean(cell) or None for cell in row]
-
-
-def _is_clean(text: str) -> bool:
-    return text.isprintable() and (text.isascii() or unicodedata.is_normalized("NFC", text))
 
 
 def as_text(value: Any) -> str:
@@ -101,8 +77,6 @@ def as_json(value: Any) -> Any:
 
 def as_list(value: Any, separators: re.Pattern[str]) -> list[str]:
     """The values in a cell: a JSON list, Mailchimp's `"a","b"`, or text with separators."""
-    if isinstance(value, str) and value[:1] not in '[{" ' and not separators.search(value):
-        return [value]
     value = as_json(value)
     if isinstance(value, list):
         return [as_text(value_of(item)) for item in value if item not in (None, "")]
@@ -116,7 +90,7 @@ def _is_quoted_list(text: str) -> bool:
 
 
 def value_of(item: Any) -> Any:
-    """APIs often list `{"value": "...", "primary": true}`."""
+    """The value inside an object such as `{"value": "...", "primary": true}`, which APIs often list."""
     if isinstance(item, dict):
         keys = ("value", "email", "address", "number", "name", "state", "status")
         return next((item[key] for key in keys if key in item), item)
@@ -131,7 +105,7 @@ def is_damaged_number(text: str) -> bool:
 def whole_number(text: str) -> str:
     """`1200` for the `1200.0` or `1,200` that an id or postal code becomes on its way through a number column.
 
-    Also `01234` for the `'01234` that Shopify writes to keep it out of one.
+    Also `01234` for `'01234`, which Shopify writes so that a spreadsheet keeps it as text.
     """
     text = text.removeprefix("'").lstrip()
     match = _WHOLE_NUMBER.fullmatch(text)
@@ -140,49 +114,9 @@ def whole_number(text: str) -> str:
 
 def is_placeholder(text: str) -> bool:
     """Whether a cell that should hold an email, phone, date or yes-or-no says that it has none."""
-    return text.lower() in _UNKNOWN
+    return text.lower() in _PLACEHOLDERS
 
 
 def is_no_id(text: str) -> bool:
-    """Were these ids, every row without one would be the same record."""
+    """Whether the text stands for a missing id. Taken for an id, it would make all such rows one record."""
     return text.lower() in ("", "-", "n/a", "null", "nan", "none")
-
-
-def is_honorific(text: str) -> bool:
-    return _HONORIFIC.fullmatch(text) is not None
-
-
-@lru_cache(maxsize=1000)
-def yes_or_no(text: str) -> bool | None:
-    word = _keyword(text)
-    if _ZERO_OR_ONE.fullmatch(word):
-        return "1" in word
-    return True if word in _YES else False if word in _NO else None
-
-
-@lru_cache(maxsize=1000)
-def says_opted_out(text: str) -> bool | None:
-    """What a status in words says of consent to email. None if it says nothing."""
-    word = _keyword(text)
-    return True if _OPTED_OUT.match(word) else False if _OPTED_IN.match(word) else None
-
-
-def _keyword(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).lower().rstrip(".")
-
-
-def split_name(name: str, first: str, last: str) -> tuple[str, str]:
-    """The first and last name, of which the row may already have given either."""
-    if not name or (first and last):
-        return first, last
-    if known := (first or last).casefold().split():  # "Name" is what "Surname" or "First Name" leaves of it.
-        rest = " ".join(word for word in name.replace(",", " ").split() if word.casefold() not in known)
-        return (first, rest) if first else (rest, last)
-    before, _, after = (part.strip() for part in name.partition(","))
-    if after and not _NAME_SUFFIX.fullmatch(after):
-        return after, before
-    words = name.split()
-    if len(words) > 2 and is_honorific(words[0]):
-        del words[0]
-    # Which words of "José Núñez Prat" are the surname cannot be known, so all but the first.
-    return words[0], " ".join(words[1:])

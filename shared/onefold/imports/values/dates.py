@@ -1,16 +1,18 @@
-"""Birth dates in every usual spelling, without ever guessing between day and month."""
+"""Reads birth dates in every usual spelling, without ever guessing between day and month."""
 
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, datetime
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 from anyascii import anyascii
+from babel.dates import get_month_names
 from dateutil import parser
 
 from onefold.imports.options import DateOrder, Unreadable
+from onefold.records.values import LEAP_YEAR
 
 MAX_DATE_LENGTH = 100
 
@@ -19,35 +21,11 @@ _YEAR_FIRST = re.compile(rf"(\d{{4}})(?:[-/. ](\d\d?)[-/. ](\d\d?)|(\d\d)(\d\d))
 _YEAR_LAST = re.compile(rf"(\d\d?)[-/. ] ?(\d\d?)(?:[-/. ] ?(\d{{4}}|\d\d)|\.?){_TIME}")
 _NO_YEAR = re.compile(r"--(\d\d)-?(\d\d)")
 _UNSET = re.compile(r"0+[-/.]0+[-/.]0+(?: [0:]+)?|1/1/4501|4501-01-01")  # As Outlook and MySQL write "none".
-_NO_YEAR_MARKS = (0, 1604)  # Apple's contacts write 1604.
-_LEAP_YEARS = (datetime(2000, 1, 1), datetime(2004, 3, 2))  # noqa: DTZ001 - only their calendar parts are used
+_NO_YEAR_MARKS = (0, 1604)  # Years that stand for "not known". Apple's contacts write 1604.
+_DEFAULT_DATES = (datetime(2000, 1, 1), datetime(2004, 3, 2))  # noqa: DTZ001 - only their day and leap year matter
 
-_ENGLISH = parser.parserinfo()
-# Beside English: German, French, Spanish, Italian, Portuguese, Dutch and Scandinavian, without their accents.
-_OTHER_MONTHS = (
-    "januar janner janvier janv enero ene gennaio gen janeiro januari",
-    "februar fevrier fevr febrero febbraio fevereiro fev februari",
-    "marz maerz mrz mars marzo marco maart mrt marts",
-    "avril avr abril abr aprile",
-    "mai mayo maggio mag maio mei maj",
-    "juni juin junio giugno giu junho",
-    "juli juillet juil julio luglio lug julho",
-    "aout agosto ago augustus augusti",
-    "septembre septiembre settembre set setembro",
-    "oktober okt octobre octubre ottobre ott outubro out",
-    "novembre noviembre novembro",
-    "dezember dez decembre diciembre dic dicembre dezembro desember des",
-)
-
-
-class _Words(parser.parserinfo):
-    MONTHS: Any = tuple(
-        (*english, *other.split()) for english, other in zip(_ENGLISH.MONTHS, _OTHER_MONTHS, strict=True)
-    )
-    JUMP: Any = (*_ENGLISH.JUMP, "de", "del", "er", "o")  # As in 1er and 1º.
-
-
-_WORDS = _Words()
+_LANGUAGES = ("en", "de", "de_AT", "fr", "es", "it", "pt", "nl", "da", "no", "sv")
+_OTHER_SPELLINGS = {3: ["Mrz", "Maerz"]}  # Babel lacks these. German Excel writes Mrz.
 
 
 def is_unset(text: str) -> bool:
@@ -64,7 +42,7 @@ def _read_date(text: str, order: DateOrder | None, today: date) -> str | None:
     try:
         year, month, day = _parts(text, order, today)
         if year is None or year in _NO_YEAR_MARKS:
-            return date(2000, month, day).strftime("--%m-%d")
+            return date(LEAP_YEAR, month, day).strftime("--%m-%d")
         return date(year, month, day).isoformat() if year >= 1000 else None
     except (ValueError, ArithmeticError):
         return None
@@ -82,14 +60,26 @@ def _parts(text: str, order: DateOrder | None, today: date) -> tuple[int | None,
     return _parts_with_month_name(anyascii(text), today)
 
 
+@cache
+def _vocabulary() -> parser.parserinfo:
+    """The words that dateutil may meet in a date. They lack their accents, as does the text that it is given."""
+    names = [get_month_names(width, locale=language) for language in _LANGUAGES for width in ("wide", "abbreviated")]
+
+    class Vocabulary(parser.parserinfo):
+        MONTHS: Any = tuple(
+            (*(anyascii(each[month]).rstrip(".") for each in names), *_OTHER_SPELLINGS.get(month, ()))
+            for month in range(1, 13)
+        )
+        JUMP: Any = (*parser.parserinfo.JUMP, "de", "del", "er", "o")  # Words to skip, as in 1er and 1º de maio.
+
+    return Vocabulary()
+
+
 def _parts_with_month_name(text: str, today: date) -> tuple[int | None, int, int]:
-    if not any(map(_WORDS.month, re.findall(r"[A-Za-z]{3,}", text))):
+    if not any(map(_vocabulary().month, re.findall(r"[A-Za-z]{3,}", text))):
         raise ValueError("no month")
-    # The parser fills in what is missing, so a part that follows the default was not in the text.
-    first, second = _LEAP_YEARS
-    one = other = parser.parse(text, _WORDS, default=first, ignoretz=True)
-    if one.day == first.day or one.year == first.year:
-        other = parser.parse(text, _WORDS, default=second, ignoretz=True)
+    # dateutil takes a missing day or year from a default date. Parsing with two defaults shows which was missing.
+    one, other = (parser.parse(text, _vocabulary(), default=default, ignoretz=True) for default in _DEFAULT_DATES)
     if one.day != other.day:
         raise ValueError("no day")
     if one.year != other.year:
@@ -112,9 +102,9 @@ def _order_shown_by(first: int, second: int) -> DateOrder | None:
 class DateEvidence:
     """Learns a column's order from the dates that can be read only one way."""
 
-    day_first: str | None = None
+    day_first: str | None = None  # An example from the column, such as 25/12/1990.
     month_first: str | None = None
-    either: tuple[int, str] | None = None
+    ambiguous: tuple[int, str] | None = None  # The line and text of the first date that can be read both ways.
 
     def observe(self, cells: Iterable[tuple[int, str]]) -> None:
         for line, text in cells:
@@ -126,14 +116,14 @@ class DateEvidence:
                 elif order == "month-first":
                     self.month_first = text
                 elif first != second and 1 <= first <= 12 and 1 <= second <= 12:
-                    self.either = self.either or (line, text)
+                    self.ambiguous = self.ambiguous or (line, text)
 
     def order(self, column: str) -> DateOrder | None:
-        if self.either is None:
+        if self.ambiguous is None:
             return None
         if bool(self.day_first) != bool(self.month_first):
             return "day-first" if self.day_first else "month-first"
-        line, text = self.either
+        line, text = self.ambiguous
         both = f", and the column has both {self.day_first} and {self.month_first}" if self.day_first else ""
         raise Unreadable(
             f"In column {column!r}, {text} (line {line}) could be day first or month first{both}. "

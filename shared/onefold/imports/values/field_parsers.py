@@ -6,43 +6,43 @@ from typing import Any
 
 from onefold.imports.columns.known_names import squash
 from onefold.imports.models import Column
-from onefold.imports.values import cells, dates, lists
+from onefold.imports.values import cells, consent, dates, lists, names
 from onefold.imports.values.cells import as_json, as_text
 from onefold.imports.values.parsed_rows import OWN_ID, Link, ParsedRow
 from onefold.records.models import MAX_PHONES
 
-_STAMPS = ("version", "created_at", "updated_at")
-_NO_COMPANY = {"-", "--", "n/a", "#n/a", "(no value)"}  # As an organization, it would make colleagues of strangers.
+_SET_BY_ONEFOLD = ("version", "created_at", "updated_at")
+_NO_COMPANY = {"-", "--", "n/a", "#n/a", "(no value)"}  # Or unrelated people would share an organization called "-".
 
 
-def keep(parsed: ParsedRow, column: Column, value: Any) -> None:
-    if not (parsed.own and column.name in _STAMPS):
+def keep_in_custom(parsed: ParsedRow, column: Column, value: Any) -> None:
+    if not (parsed.own and column.name in _SET_BY_ONEFOLD):
         parsed.custom[column.name] = value
 
 
 def read_text(parsed: ParsedRow, column: Column, value: Any) -> None:
     text = _one_line(parsed, value)
     if text and parsed.fields.setdefault(column.field, text) != text:
-        keep(parsed, column, value)
+        keep_in_custom(parsed, column, value)
 
 
 def _one_line(parsed: ParsedRow, value: Any) -> str:
-    text = value if isinstance(value, str) else as_text(value)
+    text = as_text(value)
     return text if parsed.own else " ".join(text.split())
 
 
 def read_job_title(parsed: ParsedRow, column: Column, value: Any) -> None:
-    is_honorific = cells.is_honorific(as_text(value)) and squash(column.name) == "title"
-    (keep if is_honorific else read_text)(parsed, column, value)
+    is_honorific = names.is_honorific(as_text(value)) and squash(column.name) == "title"
+    (keep_in_custom if is_honorific else read_text)(parsed, column, value)
 
 
 def read_full_name(parsed: ParsedRow, column: Column, value: Any) -> None:
     name, fields = _one_line(parsed, value), parsed.fields
     person = _without_company(name, parsed, column)
-    parts = cells.split_name(person, fields.get("first_name", ""), fields.get("last_name", ""))
+    parts = names.split_name(person, fields.get("first_name", ""), fields.get("last_name", ""))
     fields |= {key: part for key, part in zip(("first_name", "last_name"), parts, strict=True) if part}
     if name not in (" ".join(filter(None, parts)), *parts):
-        keep(parsed, column, value)
+        keep_in_custom(parsed, column, value)
 
 
 def _without_company(name: str, parsed: ParsedRow, column: Column) -> str:
@@ -53,13 +53,13 @@ def _without_company(name: str, parsed: ParsedRow, column: Column) -> str:
 
 def read_list(read: Callable[[Any, bool], Iterator[lists.Item]], parsed: ParsedRow, column: Column, value: Any) -> None:
     for item in read(value, parsed.own):
-        if item.is_not:
-            parsed.keep_as_typed(column, item.text, item.is_not)
+        if item.expected:
+            parsed.keep_as_typed(column, item.text, item.expected)
             continue
         listed = parsed.fields.setdefault(column.field, [])
         listed.append(item.text)
         if len(listed) > MAX_PHONES or as_text(value)[0] in "[{":
-            parsed.plain = False  # The list may be over its limit, and what JSON spells has not been tidied.
+            parsed.needs_validation = True  # The list may be too long, and values inside JSON have not been tidied.
         if item.warning:
             parsed.warnings.append(f"{column.name}: {item.text!r} {item.warning}")
 
@@ -72,7 +72,7 @@ def read_links(parsed: ParsedRow, column: Column, value: Any) -> None:
         if link.name or link.id:
             parsed.links.append(link)
         else:
-            keep(parsed, column, value)
+            keep_in_custom(parsed, column, value)
 
 
 def read_link_name(parsed: ParsedRow, column: Column, value: Any) -> None:
@@ -80,7 +80,7 @@ def read_link_name(parsed: ParsedRow, column: Column, value: Any) -> None:
     if not name or any(link.name == name for link in parsed.links):
         return
     if (parsed.links or name.lower() in _NO_COMPANY) and not parsed.own:
-        keep(parsed, column, value)
+        keep_in_custom(parsed, column, value)
     else:
         parsed.links.append(Link(name))
 
@@ -88,28 +88,28 @@ def read_link_name(parsed: ParsedRow, column: Column, value: Any) -> None:
 def read_link_id(parsed: ParsedRow, column: Column, value: Any) -> None:
     id = cells.whole_number(as_text(value))
     if not OWN_ID.fullmatch(id):
-        keep(parsed, column, value)
+        keep_in_custom(parsed, column, value)
     if not (cells.is_damaged_number(id) or cells.is_no_id(id)):
         parsed.links[:1] = [parsed.links[0]._replace(id=id) if parsed.links else Link(id=id)]
 
 
 def read_consent(parsed: ParsedRow, column: Column, value: Any) -> None:
     text = as_text(cells.value_of(value))[: cells.MAX_KEYWORD_LENGTH]
-    answer = None if column.field == "email_status" else cells.yes_or_no(text)
+    answer = None if column.field == "email_status" else consent.yes_or_no(text)
     is_opt_out = column.field == "email_opt_out"
-    # A date, a status, a consent given, or an opt-out under an unusual name says more than the flag can.
+    # The flag cannot hold a date, a status, an opt-in, or which list was left, so such a cell is kept as well.
     if answer is None or not (is_opt_out and column.rank):
-        keep(parsed, column, value)
+        keep_in_custom(parsed, column, value)
     if _means_opted_out(parsed, column, text) if answer is None else answer == is_opt_out:
         parsed.fields["email_opt_out"] = True
 
 
 def _means_opted_out(parsed: ParsedRow, column: Column, text: str) -> bool:
-    if (opted_out := cells.says_opted_out(text)) is not None:
+    if (opted_out := consent.says_opted_out(text)) is not None:
         return opted_out
     if column.field != "email_opt_out" or cells.is_placeholder(text) or dates.is_unset(text):
         return False
-    if not re.search(r"\d{4}|\d[-/.]\d+[-/.]\d", text):  # Else it is when they left.
+    if not re.search(r"\d{4}|\d[-/.]\d+[-/.]\d", text):  # A date says when they opted out.
         parsed.warnings.append(f"{column.name}: {text[:80]!r} is neither yes nor no, so it counts as an opt-out.")
     return True
 
@@ -117,7 +117,7 @@ def _means_opted_out(parsed: ParsedRow, column: Column, text: str) -> bool:
 def read_external_ids(parsed: ParsedRow, column: Column, value: Any) -> None:
     items = as_json(value)
     if not (isinstance(items, list) and all(map(_is_external_id, items))):
-        keep(parsed, column, value)
+        keep_in_custom(parsed, column, value)
     elif items:
         parsed.fields["external_ids"] = items
 
@@ -130,4 +130,4 @@ def read_custom_fields(parsed: ParsedRow, column: Column, value: Any) -> None:
     if isinstance(fields := as_json(value), dict):
         parsed.custom.update(fields)
     else:
-        keep(parsed, column, value)
+        keep_in_custom(parsed, column, value)

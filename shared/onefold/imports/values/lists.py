@@ -1,4 +1,7 @@
-"""Cells that may hold several values: emails, phones, domains and tags."""
+"""Reads the cells that may hold several values: emails, phones, domains and tags.
+
+`own` says that the row is from Onefold's own export, whose values are already clean and are separated by semicolons.
+"""
 
 import re
 from collections.abc import Callable, Iterator
@@ -15,16 +18,16 @@ MAX_DOMAIN_LENGTH = 253
 # A bare comma may be a slip for a dot, as in "ann,lee@example.com", so it splits only where every side is valid.
 _BETWEEN_ADDRESSES = re.compile(r":::|[;|\n]|, ")
 _NAMED_ADDRESS = re.compile(r'(?:"[^"@]*"|[^<>@;"]{0,100})\s?<([^<>\s]+@[^<>\s]+)>')
-# Not the comma before an extension, nor the one in a spreadsheet's 4,72212E+09.
+# A comma separates phones, unless it comes before an extension or is in a spreadsheet's 4,72212E+09.
 _BETWEEN_PHONES = re.compile(r":::|[|\n]|[;,](?! ?(?:ext|x)|\d{1,15}E\+)| / (?=\+)", re.I)
 _BETWEEN_TAGS = re.compile(r":::|[;,|\n]")
-_GOOGLE_GROUPS = ("* mycontacts", "* my contacts")  # Every contact is in it.
+_GOOGLE_GROUPS = ("* mycontacts", "* my contacts")  # Google puts every contact in this group.
 
 
 @dataclass(slots=True)
 class Item:
     text: str
-    is_not: str | None = None  # What the text should have been, if it is invalid.
+    expected: str | None = None  # What the text should have been, if it is invalid.
     warning: str | None = None
 
 
@@ -54,7 +57,7 @@ def _addresses(value: Any, clean: Callable[[str], str], what: str) -> Iterator[I
             yield from [Item(clean(each)) for each in text.replace(",", " ").split()]
         except ValueError:
             if not is_placeholder(text):
-                yield Item(text, is_not=what)
+                yield Item(text, expected=what)
 
 
 def phones(value: Any, own: bool, country: str | None) -> Iterator[Item]:
@@ -67,12 +70,12 @@ def phones(value: Any, own: bool, country: str | None) -> Iterator[Item]:
         if phone:
             yield Item(phone)
         elif not is_placeholder(text):
-            yield Item(text, is_not="a phone number")
+            yield Item(text, expected="a phone number")
 
 
 def tags(value: Any, own: bool) -> Iterator[Item]:
     for text in as_list(value, OWN_SEPARATOR if own else _BETWEEN_TAGS):
         if len(text) > MAX_TAG_LENGTH:
-            yield Item(text, is_not=f"a tag of up to {MAX_TAG_LENGTH} characters")
+            yield Item(text, expected=f"a tag of up to {MAX_TAG_LENGTH} characters")
         elif own or text.lower() not in _GOOGLE_GROUPS:
             yield Item(text)

@@ -1,4 +1,4 @@
-"""A row on its way to being a record."""
+"""A parsed row holds the values that a row gives a record, with its warnings or the reason why it is rejected."""
 
 import re
 from dataclasses import dataclass, field
@@ -31,7 +31,7 @@ class ParsedRow:
     custom: Record = field(default_factory=dict)
     id: str | None = None
     own: bool = False  # The id is Onefold's, so the row is from our own export, and its values are taken as they are.
-    plain: bool = False  # Only tidy text, cleaned by the records' own rules, so validating would only drop repeats.
+    needs_validation: bool = True  # False if parsing has already applied the records' rules, which saves much time.
     links: list[Link] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     rejection: str | None = None
@@ -43,7 +43,7 @@ class ParsedRow:
 
     def validated(self, kind: RecordKind) -> Record:
         """Every field of a new record, as `RecordKind.validate` gives them."""
-        if not self.plain or len(self.id or "") > 100:
+        if self.needs_validation or len(self.id or "") > 100:
             return kind.validate(self.fields | {"custom": self.custom})
         record: Record = _blank(kind.name) | self.fields | {"custom": self.custom}
         if record["address"]:
@@ -54,8 +54,9 @@ class ParsedRow:
         return record
 
     def keep_as_typed(self, column: Column, text: str, what: str) -> None:
+        """Keeps an invalid value in `custom`, with a warning that says `what` it should have been."""
         key = f"{column.field}_as_typed"
-        self.plain = False
+        self.needs_validation = True
         if len(self.custom.get(key, "")) > MAX_RECORD_BYTES:
             return  # The row will be rejected for its size.
         self.custom[key] = f"{self.custom[key]}; {text}" if key in self.custom else text

@@ -1,4 +1,4 @@
-"""Turns rows into parsed_rows, by the layout of their file."""
+"""Parses each row of a file, by calling for each column the parser of the field that it is mapped to."""
 
 import re
 from collections import defaultdict
@@ -11,7 +11,7 @@ from typing import Any
 from onefold.imports.columns.known_names import ADDRESS_FIELDS
 from onefold.imports.columns.mapping import IDENTIFYING, in_order
 from onefold.imports.formats import Row
-from onefold.imports.formats.objects import JSON_LINES, VCARD
+from onefold.imports.formats.tables import JSON_LINES, VCARD
 from onefold.imports.models import Column, Layout
 from onefold.imports.values import cells, dates, field_parsers, lists
 from onefold.imports.values.cells import as_text
@@ -37,6 +37,7 @@ class RowParser:
         for column in in_order(layout.columns):
             if column.field in ADDRESS_FIELDS:
                 self._addresses[column.address].append(column)
+        # The name of the country column of each address that has a label, such as "home".
         self._countries = {
             column.address: column.name
             for column in layout.columns
@@ -58,10 +59,10 @@ class RowParser:
             **dict.fromkeys(("email_opt_out", "email_opt_in", "email_status"), field_parsers.read_consent),
             "external_ids": field_parsers.read_external_ids,
             "custom_fields": field_parsers.read_custom_fields,
-            "custom": field_parsers.keep,
+            "custom": field_parsers.keep_in_custom,
         }
-        self._steps = [
-            (column.position, column, reader)
+        self._readers = [
+            (column, reader)
             for name, reader in by_field.items()
             for column in in_order(column for column in layout.columns if column.field == name)
         ]
@@ -76,33 +77,27 @@ class RowParser:
         values = row.cells + [None] * (len(self._layout.columns) - len(row.cells))
         if self._id and values[self._id.position] is not None:
             self._read_id(parsed, cells.tidy(as_text(values[self._id.position])))
-        parsed.plain = self._all_text and not parsed.own
-        if parsed.plain:
-            values[: len(row.cells)] = cells.tidy_texts(row.cells)
-        else:
-            clean: Callable[[str], str] = self._unguard if parsed.own else cells.tidy
-            values = [(clean(value) or None) if isinstance(value, str) else value for value in values]
-        if self._addresses:
-            self._read_address(parsed, values)
-        for position, column, reader in self._steps:
-            if values[position] is not None:
-                reader(parsed, column, values[position])
-        if not (parsed.rejection or self._is_someone(parsed)):
+        parsed.needs_validation = parsed.own or not self._all_text
+        clean: Callable[[str], str] = self._unguard if parsed.own else cells.tidy
+        values = [(clean(value) or None) if isinstance(value, str) else value for value in values]
+        self._read_address(parsed, values)
+        for column, reader in self._readers:
+            if (value := values[column.position]) is not None:
+                reader(parsed, column, value)
+        if not (parsed.rejection or self._is_identifiable(parsed)):
             wanted = "name, email or phone" if self._layout.kind == "contact" else "name or domain"
             parsed.rejection = f"The row has no {wanted}."
         return parsed
 
-    def _is_someone(self, parsed: ParsedRow) -> bool:
+    def _is_identifiable(self, parsed: ParsedRow) -> bool:
         if not self._identifying.isdisjoint(parsed.fields) or not self._identifying.isdisjoint(parsed.custom):
             return True
-        # With an id, a row needs only something to say. A footer in the id's column is told by its spaces.
+        # A row with an id needs only one other value. An "id" with spaces in it is more likely a footer.
         has_id = "external_ids" in parsed.fields or (parsed.id is not None and " " not in parsed.id)
         return parsed.own or (has_id and bool(parsed.fields or parsed.custom or parsed.links))
 
     def _read_id(self, parsed: ParsedRow, text: str) -> None:
-        if text.isdigit():
-            parsed.id = text
-        elif OWN_ID.fullmatch(text):
+        if OWN_ID.fullmatch(text):
             parsed.id, parsed.own = text, True
             if not text.startswith(KINDS[self._layout.kind].id_prefix):
                 parsed.rejection = f"{text} is not the id of a record of this kind. Check --kind."
@@ -121,14 +116,14 @@ class RowParser:
             for column, value in _filled(columns, values):
                 text = as_text(value).strip()
                 if "address" in parsed.fields:
-                    field_parsers.keep(parsed, column, value)
+                    field_parsers.keep_in_custom(parsed, column, value)
                 elif column.field not in address:
                     is_code = column.field == "postal_code" and not parsed.own
                     address[column.field] = (cells.whole_number(text) or text) if is_code else text
                 elif column.field == "street" and (column.name[-1].isdigit() or not column.rank):
                     address["street"] += f", {text}"
                 else:
-                    field_parsers.keep(parsed, column, value)
+                    field_parsers.keep_in_custom(parsed, column, value)
             if any(address.values()):
                 parsed.fields["address"] = address
 
@@ -144,9 +139,9 @@ class RowParser:
             parsed.keep_as_typed(column, text, "a date")
 
     def _read_phones(self, parsed: ParsedRow, column: Column, value: Any) -> None:
-        # A home phone is in the home's country, which is in `custom` if the record takes another address.
-        beside = self._countries and parsed.custom.get(self._countries.get(column.address.rstrip(digits), ""))
-        named = as_text(beside) if beside else parsed.fields.get("address", {}).get("country")
+        # A home phone is in the home address's country. That is in `custom` if the record took another address.
+        kept = parsed.custom.get(self._countries.get(column.address.rstrip(digits), ""))
+        named = as_text(kept) if kept else parsed.fields.get("address", {}).get("country")
         country = country_code(named[: cells.MAX_KEYWORD_LENGTH]) if named else self._layout.country
         field_parsers.read_list(partial(lists.phones, country=country), parsed, column, value)
 

@@ -1,0 +1,31 @@
+"""Reads the many ways in which a cell says whether someone may be sent email."""
+
+import re
+import unicodedata
+
+_YES = {"true", "t", "yes", "y", "x", "on", "checked", "wahr", "ja", "vrai", "oui", "si", "sí"}
+_NO = {"false", "f", "no", "n", "off", "unchecked", "falsch", "nein", "nei", "nej", "faux", "non", "falso"}
+_ZERO_OR_ONE = re.compile(r"-?[01](?:[.,]0+)?(?:e\+0+)?")
+_OPTED_OUT = re.compile(
+    r"unsub|opt(?:ed)?[ _-]?out|do[ _-]?not[ _-]?(?:e-?mail|mail|contact|allow|market|send)|no[ _-]?consent"
+    r"|not[ _-]?(?:subscribed|allowed)|revoked|withdrawn|cleaned|suppressed|(?:\w+ as )?spam|complain|bl[ao]cklisted"
+    r"|abgemeldet|d[ée]s(?:abonn|inscri)"
+)
+_OPTED_IN = re.compile(r"subscribed|opt(?:ed)?[ _-]?in|allow")
+
+
+def yes_or_no(text: str) -> bool | None:
+    word = _keyword(text)
+    if _ZERO_OR_ONE.fullmatch(word):
+        return "1" in word
+    return True if word in _YES else False if word in _NO else None
+
+
+def says_opted_out(text: str) -> bool | None:
+    """What a status in words says of consent to email. None if it says nothing."""
+    word = _keyword(text)
+    return True if _OPTED_OUT.match(word) else False if _OPTED_IN.match(word) else None
+
+
+def _keyword(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).lower().rstrip(".")
