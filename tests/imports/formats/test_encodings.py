@@ -76,10 +76,18 @@ def test_plain_ascii_is_utf_8(text):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
 def test_the_first_accent_may_be_far_down(encoding, monkeypatch):
-    content = ("First Name\n" + "Ann\n" * 50 + "Zoë\n" * 50).encode(encoding)
+    content = ("First Name\n" + "Ann\n" * 500 + "Zoë\n" * 500).encode(encoding)
     for size in range(100, 110, 4):
         monkeypatch.setattr(encodings, "_SAMPLE_BYTES", size)
         assert records(content)[-1] == {"first_name": "Zoë"}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "cp932", "euc-jp"])
+def test_the_sample_may_end_inside_a_character(encoding, monkeypatch):
+    content = ("First Name,Last Name\n" + "太郎,山田\nさくら,佐藤\n" * 200).encode(encoding)
+    for size in range(1000, 1030, 2):
+        monkeypatch.setattr(encodings, "_SAMPLE_BYTES", size)
+        assert records(content)[-1] == {"first_name": "さくら", "last_name": "佐藤"}
 
 
 def test_padding_with_nul_is_no_other_encoding():
@@ -89,3 +97,10 @@ def test_padding_with_nul_is_no_other_encoding():
 def test_a_file_whose_encoding_changes_part_way_is_refused():
     with pytest.raises(Unreadable, match=r"not valid UTF-8 after line \d+"):
         read(("Name\nZoë\n" + "Ann Lee\n" * 40_000).encode() + "José\n".encode("cp1252"))
+
+
+@pytest.mark.parametrize(("name", "encoding"), [("Ольга,Смирнова", "cp1251"), ("Paweł,Wałęsa", "cp1250")])
+def test_english_rows_at_the_top_do_not_decide_for_the_rest(name, encoding):
+    rows = ["Ann,Lee"] * 5000 + [name] * 100
+    content = "\n".join(["First Name,Last Name", *rows]).encode(encoding)
+    assert ",".join(records(content)[-1].values()) == name

@@ -14,13 +14,14 @@ _ENCODINGS = (
 # A few Western names fit Windows-1250 about as well (Núñez or Núńez), so a close call goes to the commoner encoding.
 _WEIGHTS = {"cp1252": 1.3}
 _SAMPLE_BYTES = 256 * 1024
+_STEP_BYTES = 512
 
 
 def encoding_of(file: BinaryIO) -> str:
     """The encoding's usual name, which Python knows too. A file that fits no encoding is read as UTF-8."""
-    sample = _first_block_beyond_ascii(file)
+    sample = _sample(file)
     guesses = chardet.detect_all(
-        sample, max_bytes=2 * _SAMPLE_BYTES, include_encodings=_ENCODINGS, ignore_threshold=True, compat_names=False
+        sample, max_bytes=len(sample) or 1, include_encodings=_ENCODINGS, ignore_threshold=True, compat_names=False
     )
     best = max(guesses, key=lambda guess: guess["confidence"] * _WEIGHTS.get(guess["encoding"] or "", 1))
     name = best["encoding"] or "utf-8"
@@ -31,12 +32,9 @@ def is_unicode(encoding: str) -> bool:
     return codecs.lookup(encoding).name.startswith("utf")
 
 
-def _first_block_beyond_ascii(file: BinaryIO) -> bytes:
-    """The first accent may be far down. In a file with none, this is the first block."""
-    first = block = file.read(_SAMPLE_BYTES)
-    while block and block.isascii():
-        block = file.read(_SAMPLE_BYTES)
-    # The block must not end inside a character. It is safe to end after an ASCII byte, at an even length for UTF-16.
-    while block[-1:] >= b"\x80" and len(block) < 2 * _SAMPLE_BYTES and (more := file.read(4)):
-        block += more
-    return block or first
+def _sample(file: BinaryIO) -> bytes:
+    """Starts just before the first accent, which may be far down, because chardet judges by a sample's beginning."""
+    before = b""
+    while len(block := file.read(_STEP_BYTES)) == _STEP_BYTES and block.isascii():
+        before = block
+    return before + block + file.read(_SAMPLE_BYTES)
