@@ -12,7 +12,7 @@ CONFIG = Config(
     connect_timeout=2, read_timeout=5, retries={"mode": "standard", "total_max_attempts": 3}, tcp_keepalive=True
 )
 
-_making = Lock()  # A client is safe between threads, but making one is not.
+_lock = Lock()  # Threads can share a client, but cannot safely create clients at the same time.
 
 
 @cache
@@ -21,5 +21,5 @@ def client(service: str) -> Any:
 
 
 def new_client(service: str, **options: Any) -> Any:
-    with _making:
+    with _lock:
         return boto3.client(service, **options)

@@ -41,10 +41,10 @@ def test_a_worker_that_stalls_after_reading_sends_nothing_of_it(api, runtime, re
     check_in, stalled, erased = worker.check_in, threading.Event(), threading.Event()
 
     def stall(*arguments):
-        orders = check_in(*arguments)
+        assignments = check_in(*arguments)
         stalled.set()
         erased.wait(60)
-        return orders
+        return assignments
 
     monkeypatch.setattr(worker, "check_in", stall)
     contact = api.contact(first_name=NAME)
@@ -58,10 +58,12 @@ def test_a_worker_that_stalls_after_reading_sends_nothing_of_it(api, runtime, re
 
 
 @pytest.mark.parametrize("is_paused_too", [False, True])
-def test_nor_does_one_that_was_waiting_for_dns_and_cannot_check_in(api, runtime, receiver, monkeypatch, is_paused_too):
+def test_a_request_that_waited_for_dns_during_a_stalled_heartbeat_goes_out_blank(
+    api, runtime, receiver, monkeypatch, is_paused_too
+):
     pinned_clients._lookup.cache_clear()
     check_in = worker.check_in
-    looking, stalled, erased, may_check_in = (threading.Event() for _ in range(4))
+    looking, stalled, erased, may_continue = (threading.Event() for _ in range(4))
 
     def look_up(host):
         looking.set()
@@ -71,7 +73,7 @@ def test_nor_does_one_that_was_waiting_for_dns_and_cannot_check_in(api, runtime,
     def stall(*arguments):
         if looking.is_set():
             stalled.set()
-            may_check_in.wait(60)
+            may_continue.wait(60)
         return check_in(*arguments)
 
     monkeypatch.setattr(pinned_clients, "look_up", look_up)
@@ -84,7 +86,7 @@ def test_nor_does_one_that_was_waiting_for_dns_and_cannot_check_in(api, runtime,
     if is_paused_too:
         hook.set_status("paused")
     erased.set()
-    threading.Timer(0.3, may_check_in.set).start()  # Time enough to send the old body, if nothing prevented it.
+    threading.Timer(0.3, may_continue.set).start()  # Time enough to send the old body, if nothing prevented it.
     sending.result()
     if is_paused_too:
         assert receiver.requests == []
@@ -110,14 +112,14 @@ def test_an_answer_that_comes_after_the_erasure_is_not_kept(api, runtime, receiv
     ]
 
 
-def test_nor_is_one_that_the_worker_had_yet_to_save(api, runtime, receiver, hook, monkeypatch):
+def test_an_answer_that_the_worker_had_yet_to_record_is_not_kept(api, runtime, receiver, hook, monkeypatch):
     check_in, answered, erased = worker.check_in, threading.Event(), threading.Event()
 
-    def stall(runtime, token, reports, new_leases):
-        if any(report.results for report in reports):
+    def stall(runtime, token, progress, max_new_leases):
+        if any(each.results for each in progress):
             answered.set()
             erased.wait(60)
-        return check_in(runtime, token, reports, new_leases)
+        return check_in(runtime, token, progress, max_new_leases)
 
     monkeypatch.setattr(worker, "check_in", stall)
     receiver.answer = reply(200, f"Stored {NAME}".encode())

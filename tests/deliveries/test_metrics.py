@@ -3,7 +3,7 @@ import pytest
 from onefold.deliveries import metrics
 
 
-def test_settlements_add_up_by_hour_and_connection(transaction, workspace, clock):
+def test_results_add_up_by_hour_and_connection(transaction, workspace, clock):
     for connection in "one", "one", "other":
         with transaction() as tx:
             counts = {("delivered", 20): 9, ("dead", 3000): 1, ("delivered", None): 5}

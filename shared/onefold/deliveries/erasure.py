@@ -1,15 +1,13 @@
-"""What erasing a contact does to its deliveries, also to those that a worker already holds in memory.
+"""What erasing a contact does to its deliveries, including those that a worker already holds in memory.
 
-An erasure raises its workspace's count of erasures. Each check-in reads that count, and reads its events again if it
-has changed. No request starts more than CONSENT_SECONDS after a check-in, so once that long has passed since the
-commit, every worker has either the blank events or no right to send. The erasure waits for that before it returns.
+An erasure raises its workspace's count of erasures. Each heartbeat reads that count, and reads its events again if the
+count has changed. No request starts more than CONSENT_SECONDS after a heartbeat. So once that long has passed since the
+commit, no worker can send the old data, and the erasure waits that long before it returns.
 """
 
 from collections.abc import Sequence
 from functools import partial
 from time import sleep
-
-from psycopg.types.json import Json
 
 from onefold.db.conditions import in_workspace
 from onefold.deliveries.queue import claims
@@ -27,60 +25,56 @@ def erase(tx: Tx, ids: list[str]) -> None:
         """INSERT INTO onefold.erasure_counts AS counts (workspace_id, count) VALUES (%(workspace)s, 1)
            ON CONFLICT (workspace_id) DO UPDATE SET count = counts.count + 1"""
     )
-    tx.after_commit(partial(_outwait_workers, tx.runtime, tx.workspace_id, ids))
+    tx.after_commit(partial(_wait_for_workers, tx.runtime, tx.workspace_id, ids))
 
 
-def refresh_claims(tx: Tx, in_hand: Sequence[Claim], settled: Sequence[Claim]) -> None:
-    """The worker's part, after an erasure. `settled` are the claims whose answers this transaction has just saved.
+def refresh_claims(tx: Tx, held: Sequence[Claim], recorded: Sequence[Claim]) -> None:
+    """A heartbeat's part, after an erasure. `recorded` are the claims whose results it has just saved.
 
     The claims are changed in place, because a request that is still waiting for DNS must get the new body too.
     """
-    held = [*in_hand, *settled]
-    bodies = claims.read_bodies(tx, {claim.event_seq for claim in held})
-    for claim in held:
+    bodies = claims.read_bodies(tx, [*held, *recorded])
+    for claim in *held, *recorded:
         if (body := bodies.get(claim.event_seq, claim.body)) != claim.body:
             claim.body, claim.was_erased = body, True
-    tx.run(
-        """UPDATE onefold.delivery_attempts SET response = '' WHERE ctid = ANY(ARRAY(
-               SELECT a.ctid FROM json_to_recordset(%(erased)s) AS erased (key bigint, seq bigint), LATERAL (
-                   SELECT ctid FROM onefold.delivery_attempts
-                   WHERE (subscription_key, event_seq) = (erased.key, erased.seq) AND response <> '' OFFSET 0
-               ) a
-           ))""",
-        erased=Json([{"key": claim.subscription_key, "seq": claim.event_seq} for claim in settled if claim.was_erased]),
-    )
+    for key, seq in ((claim.subscription_key, claim.event_seq) for claim in recorded if claim.was_erased):
+        this_delivery = "subscription_key = %(key)s AND event_seq = %(seq)s"
+        tx.run(f"UPDATE onefold.delivery_attempts SET response = '' WHERE {this_delivery}", key=key, seq=seq)
 
 
-def _outwait_workers(runtime: Runtime, workspace_id: str, ids: list[str]) -> None:
-    """Runs after the commit, and holds no lock or connection while it waits."""
-    may_be_held = True  # Also if the database cannot say.
+def _wait_for_workers(runtime: Runtime, workspace_id: str, ids: list[str]) -> None:
+    """Runs after the commit, and holds no lock or database connection while it waits."""
+    may_be_claimed = True  # So that it also waits if the query fails.
     try:
         with runtime.transaction(workspace_id, autocommit=True) as tx:
-            may_be_held = _has_deliveries_to_push(tx, ids)
+            may_be_claimed = _has_deliveries_to_push(tx, ids)
     finally:
-        if may_be_held:
+        if may_be_claimed:
             sleep(CONSENT_SECONDS + MARGIN_SECONDS)
     with runtime.transaction(workspace_id, autocommit=True) as tx:
-        _remove_responses(tx, ids)  # Again, for answers that were saved while the erasure had yet to commit.
+        _remove_responses(tx, ids)  # Again, for answers that were saved before the erasure had committed.
 
 
 def _has_deliveries_to_push(tx: Tx, ids: list[str]) -> bool:
-    return bool(
-        tx.value(
-            f"""SELECT true FROM onefold.events e, onefold.subscriptions s, LATERAL (
+    """OFFSET 0 makes Postgres look up each delivery. With old statistics, a join reads all of a subscription's."""
+    found = tx.value(
+        f"""SELECT true FROM onefold.events e, onefold.subscriptions s, LATERAL (
                    SELECT status FROM onefold.deliveries WHERE (subscription_key, event_seq) = (s.key, e.seq) OFFSET 0
                ) d
                WHERE e.record_id = ANY(%(ids)s) AND {in_workspace("s")} AND s.event_type = e.type
                  AND e.type <> 'contact.deleted' AND d.status IN ('pending', 'retrying')
                  AND (SELECT pushed FROM onefold.lines WHERE connection_id = s.connection_id)
                LIMIT 1""",
-            ids=ids,
-        )
+        ids=ids,
     )
+    return bool(found)
 
 
 def _remove_responses(tx: Tx, ids: list[str]) -> None:
-    """Removes what receivers answered to these contacts' events, since an answer may echo the request."""
+    """Removes what receivers answered to these contacts' events, since an answer may echo the request.
+
+    OFFSET 0 is here for the same reason as above. Attempts have no primary key, so `ctid` names the rows found.
+    """
     tx.run(
         f"""UPDATE onefold.delivery_attempts SET response = '' WHERE ctid = ANY(ARRAY(
                SELECT a.ctid FROM onefold.events e, onefold.subscriptions s, LATERAL (

@@ -13,8 +13,9 @@ from onefold.db.queries import rows_of
 from onefold.runtime import Tx
 
 HOURS = 24
-BANDS_PER_DOUBLING = 4  # So a band's middle is within 9% of every time in it.
-UNTIMED = -1
+# Response times are counted in a histogram, whose bands are narrow enough for a band's middle to be within 9% of them.
+BANDS_PER_DOUBLING = 4
+UNTIMED = -1  # The band of pulled deliveries, for which no request is made.
 
 _KEY = ("workspace_id", "connection_id", "outcome", "band")
 _COLUMNS = ", ".join((*_KEY, "slot", "hour", "count"))
@@ -36,17 +37,17 @@ class HourlyCounts:
         return None
 
 
-def add(tx: Tx, settled: Mapping[tuple[str, str, str, int | None], int]) -> None:
-    """Takes a count for each (workspace, connection, new status, milliseconds taken). A pulled delivery took None."""
+def add(tx: Tx, results: Mapping[tuple[str, str, str, int | None], int]) -> None:
+    """Takes a count for each (workspace, connection, new status, milliseconds taken or None if it was pulled)."""
     counts: Counter[tuple[str, str, str, int]] = Counter()
-    for (workspace_id, connection_id, outcome, milliseconds), count in settled.items():
+    for (workspace_id, connection_id, outcome, milliseconds), count in results.items():
         counts[workspace_id, connection_id, outcome, _band(milliseconds)] += count
     hour = _hour_of(tx.now)
     rows = [
         dict(zip(_KEY, key, strict=True), slot=hour.hour, hour=hour, count=count)
-        for key, count in sorted((+counts).items())  # In one order, so that two settlements cannot deadlock.
+        for key, count in sorted((+counts).items())  # In one order, so that two workers cannot deadlock.
     ]
-    if rows:
+    if rows:  # A row's slot is its hour of the day, so today's counts replace yesterday's and the table never grows.
         tx.run(
             f"""INSERT INTO onefold.delivery_tallies AS t ({_COLUMNS})
                 SELECT {_COLUMNS} FROM {rows_of("delivery_tallies")}
@@ -58,9 +59,9 @@ def add(tx: Tx, settled: Mapping[tuple[str, str, str, int | None], int]) -> None
 
 
 def last_day(tx: Tx, connection_id: str | None = None) -> list[HourlyCounts]:
-    """A tally for each hour, ending with this one."""
+    """The counts of each hour, ending with this one."""
     starts = [_hour_of(tx.now) - timedelta(hours=ago) for ago in reversed(range(HOURS))]
-    tallies = {start: HourlyCounts(start) for start in starts}
+    hours = {start: HourlyCounts(start) for start in starts}
     rows = tx.rows(
         f"""SELECT hour, outcome, band, sum(count)::bigint AS count FROM onefold.delivery_tallies
             WHERE {in_workspace()} {"AND connection_id = %(connection_id)s" if connection_id else ""}
@@ -70,17 +71,17 @@ def last_day(tx: Tx, connection_id: str | None = None) -> list[HourlyCounts]:
         first=starts[0],
     )
     for row in rows:
-        tallies[row["hour"]].outcomes[row["outcome"]] += row["count"]
+        hours[row["hour"]].outcomes[row["outcome"]] += row["count"]
         if row["band"] != UNTIMED:
-            tallies[row["hour"]].bands[row["band"]] += row["count"]
-    return list(tallies.values())
+            hours[row["hour"]].bands[row["band"]] += row["count"]
+    return list(hours.values())
 
 
-def total(tallies: list[HourlyCounts]) -> HourlyCounts:
-    whole = HourlyCounts(tallies[0].start)
-    for tally in tallies:
-        whole.outcomes += tally.outcomes
-        whole.bands += tally.bands
+def total(hours: list[HourlyCounts]) -> HourlyCounts:
+    whole = HourlyCounts(hours[0].start)
+    for hour in hours:
+        whole.outcomes += hour.outcomes
+        whole.bands += hour.bands
     return whole
 
 

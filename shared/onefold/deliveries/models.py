@@ -1,4 +1,4 @@
-"""Deliveries and attempts, as the API shows them."""
+"""Deliveries and attempts as the API shows them, and a delivery as a destination's adapter gets it."""
 
 import re
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ _ID = re.compile(r"dlv_([0-7][0-9a-f]{15})([0-9a-f]{12})")
 
 
 def delivery_id(subscription_key: int, event_seq: int) -> str:
-    """One event makes one delivery a subscription, so the pair is the id, and none has to be made or indexed."""
+    """A subscription gets one delivery of each event, so the pair can serve as the id, and no id is stored."""
     return f"dlv_{subscription_key:016x}{event_seq:012x}"
 
 
@@ -32,7 +32,7 @@ class Message:
     id: str
     body: bytes  # The event's stored bytes, the same on every attempt unless an erasure blanks them.
     attempt: int  # From 1.
-    lease: str  # The worker's hold on the connection. Its answer counts only while it still has it.
+    lease: str  # The token of the worker's lease. The result is recorded only if the worker still holds that lease.
 
 
 class Delivery(Model):

@@ -1,4 +1,4 @@
-"""The address guard: where a webhook may be sent. Pure functions; nothing here opens a socket."""
+"""The address guard, which keeps webhooks from reaching private networks. Nothing here opens a socket."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -63,7 +63,7 @@ def read_url(text: str) -> Target:
 
 
 def check_url(text: str, allowed: Sequence[Network]) -> None:
-    """Refuse a URL that is sure to be refused when it is dialled. A name is checked at each lookup instead."""
+    """Refuses a URL to which no request could ever be sent. A host name is checked later, at each DNS lookup."""
     target = read_url(text)
     if target.known_addresses:
         permitted(target.known_addresses, allowed, secure=target.secure)

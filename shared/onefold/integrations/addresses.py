@@ -1,4 +1,4 @@
-"""What each kind of connection must be told about its destination, checked when it is given."""
+"""Checks the address that a connection is given: a webhook's URL, or an AWS queue or bus and the role to reach it."""
 
 import re
 from collections.abc import Sequence

@@ -9,7 +9,7 @@ from onefold.deliveries import sweep
 from onefold.deliveries.destinations.adapter import Outcome
 from onefold.deliveries.push import connection_sender, worker
 from onefold.deliveries.push.heartbeat import check_in
-from onefold.deliveries.push.results import judge
+from onefold.deliveries.push.results import Result, next_status
 from onefold.deliveries.queue import leases
 from onefold.edges import Topic
 from tests.support.races import at_once, in_background, wait_until
@@ -18,14 +18,17 @@ from tests.support.subscribers import Subscriber, add_contacts, deliver, run_dis
 
 
 def claim_and_vanish(runtime):
-    """What a worker leaves behind when it dies, or freezes, after its check-in."""
-    (orders,) = check_in(runtime, "vanished", [], new_leases=1)
-    return orders
+    """What a worker leaves behind when it dies, or freezes, after a heartbeat."""
+    (assignment,) = check_in(runtime, "vanished", [], max_new_leases=1)
+    return assignment
 
 
-def answer_late(runtime, orders, outcome):
-    orders.report.results = [judge(claim, outcome, runtime.clock(), 0, runtime) for claim in orders.claims]
-    return check_in(runtime, "vanished", [orders.report], new_leases=0)
+def answer_late(runtime, assignment, outcome):
+    assignment.progress.results = [
+        Result(claim, outcome, 1, runtime.clock(), 0, *next_status(runtime, claim, outcome))
+        for claim in assignment.claims
+    ]
+    return check_in(runtime, "vanished", [assignment.progress], max_new_leases=0)
 
 
 def test_a_crashed_workers_deliveries_come_back_when_its_lease_expires(api, runtime, clock, receiver, hook):
@@ -46,32 +49,32 @@ def test_an_answer_under_a_lost_lease_changes_nothing(api, runtime, clock, recei
     receiver.answer = reply(500)
     api.contact(first_name="Ada")
     run_routing(runtime)
-    orders = claim_and_vanish(runtime)
+    assignment = claim_and_vanish(runtime)
     clock.now += leases.LEASE
     run_dispatch(runtime)
-    path = f"/deliveries/{orders.claims[0].id}"
+    path = f"/deliveries/{assignment.claims[0].id}"
     if retried:
         api.post(f"{path}/retry")
     before = api.get(path), api.items(f"{path}/attempts")
 
-    assert answer_late(runtime, orders, Outcome(status=200)) == []
+    assert answer_late(runtime, assignment, Outcome(status=200)) == []
     assert (api.get(path), api.items(f"{path}/attempts")) == before
 
 
 def test_a_worker_that_lost_a_lease_and_wins_it_again_does_not_send_what_it_held(
     api, runtime, clock, receiver, monkeypatch
 ):
-    tokens, orders, frozen, thawed = [], [], threading.Event(), threading.Event()
+    tokens, assignments, frozen, thawed = [], [], threading.Event(), threading.Event()
 
     def freeze_the_first_worker(runtime, token, *rest):
         tokens.append(token)
         if token == tokens[0] and receiver.requests and not frozen.is_set():
-            orders[-1].checked_at -= leases.LEASE.total_seconds()  # As long passes for it as for the clock.
+            assignments[-1].read_at -= leases.LEASE.total_seconds()  # As long passes for it as for the clock.
             frozen.set()
             thawed.wait()
-        new_orders = check_in(runtime, token, *rest)
-        orders.extend(new_orders)
-        return new_orders
+        new = check_in(runtime, token, *rest)
+        assignments.extend(new)
+        return new
 
     monkeypatch.setattr(worker, "check_in", freeze_the_first_worker)
     hook = Subscriber(api, receiver.url, max_in_flight=1)
@@ -90,7 +93,7 @@ def test_a_worker_that_lost_a_lease_and_wins_it_again_does_not_send_what_it_held
     assert [(each["status"], each["attempts"]) for each in hook.deliveries()] == [("delivered", 1)] * 4
 
 
-def test_the_answer_to_a_request_from_before_a_retry_does_not_settle_the_new_round(api, runtime, clock, receiver, hook):
+def test_the_answer_to_a_request_from_before_a_retry_does_not_decide_the_new_round(api, runtime, clock, receiver, hook):
     receiver.answers = [reply(500), reply(410), reply(200)]
     api.contact(first_name="Ada")
     clock.now = deliver(runtime)
@@ -228,23 +231,23 @@ def test_a_high_rate_limit_is_kept_within_one_turn(api, runtime, receiver):
 
 
 def test_nothing_is_sent_on_a_stale_consent(api, runtime, receiver, hook, monkeypatch):
-    looks = []
+    sent_before = []
 
-    def slow_check_in(*arguments):
-        all_orders = check_in(*arguments)
-        looks.append(len(receiver.requests))
-        for orders in all_orders if len(looks) <= 3 else ():
-            orders.checked_at -= connection_sender.CONSENT_SECONDS
-        return all_orders
+    def slow_heartbeat(*arguments):
+        assignments = check_in(*arguments)
+        sent_before.append(len(receiver.requests))
+        for assignment in assignments if len(sent_before) <= 3 else ():
+            assignment.read_at -= connection_sender.CONSENT_SECONDS
+        return assignments
 
-    monkeypatch.setattr(worker, "check_in", slow_check_in)
+    monkeypatch.setattr(worker, "check_in", slow_heartbeat)
     api.contact(first_name="Ada")
     deliver(runtime)
-    assert (looks[:4], hook.statuses()) == ([0] * 4, ["delivered"])
+    assert (sent_before[:4], hook.statuses()) == ([0] * 4, ["delivered"])
 
 
-def test_more_connections_than_a_worker_has_lanes_are_all_served(api, runtime, receiver, monkeypatch):
-    monkeypatch.setattr(worker, "MAX_LANES", 2)
+def test_more_connections_than_a_worker_may_lease_are_all_served(api, runtime, receiver, monkeypatch):
+    monkeypatch.setattr(worker, "MAX_LEASES", 2)
     hooks = [Subscriber(api, receiver.url) for _ in range(5)]
     api.contact(first_name="Ada")
     run_routing(runtime)
@@ -257,7 +260,7 @@ def test_more_connections_than_a_worker_has_lanes_are_all_served(api, runtime, r
     assert [hook.statuses() for hook in hooks] == [["delivered"]] * 5
 
 
-def test_a_worker_out_of_time_settles_what_it_sent_and_hands_back_the_rest(
+def test_a_worker_out_of_time_records_what_it_sent_and_hands_back_the_rest(
     api, runtime, clock, receiver, next_check_in
 ):
     class Countdown:
@@ -315,10 +318,10 @@ def test_what_a_worker_holds_stays_within_its_cap_on_bytes(api, runtime, clock, 
     cap, held = 400_000, []
 
     def measure(*arguments):
-        all_orders = check_in(*arguments)
-        claims = [claim for orders in all_orders for claim in (*orders.report.in_hand, *orders.claims)]
+        assignments = check_in(*arguments)
+        claims = [claim for assignment in assignments for claim in (*assignment.progress.held, *assignment.claims)]
         held.append(sum({claim.id: len(claim.body) for claim in claims}.values()))
-        return all_orders
+        return assignments
 
     hooks = [Subscriber(api, receiver.url) for _ in range(4)]
     add_contacts(api, 20, custom={"text": "x" * 20_000})

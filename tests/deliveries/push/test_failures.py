@@ -32,8 +32,8 @@ def test_with_49_dead_and_several_dying_at_once_there_is_one_pause_and_one_notic
     ]
     notices.sweep(runtime)
     assert len(runtime.announcer.sent) == 1
-    for trail in "/audit", f"{hook.installation_path}/history":
-        assert [entry["action"] for entry in api.items(trail)].count("subscription.paused_by_failures") == 1
+    for log in "/audit", f"{hook.installation_path}/history":
+        assert [entry["action"] for entry in api.items(log)].count("subscription.paused_by_failures") == 1
     dead = [("dead_delivery", each["id"]) for each in hook.deliveries(status="dead")[::-1]]
     assert attention(api, limit=7) == [("subscription_paused_by_failures", hook.id), *dead]
 
@@ -88,7 +88,7 @@ def test_a_delivery_that_succeeds_at_a_later_attempt_resets_the_dead_count(api, 
     assert (hook.statuses(), hook.subscription["consecutive_dead"]) == (["delivered"], 0)
 
 
-def test_attention_leaves_out_work_that_is_settling_or_beyond_help(api, stranger, runtime, receiver, hook):
+def test_attention_leaves_out_work_that_is_under_way_or_beyond_help(api, stranger, runtime, receiver, hook):
     receiver.answers = [reply(500), GONE, GONE]
     for _ in range(3):
         api.contact(first_name="Ada")

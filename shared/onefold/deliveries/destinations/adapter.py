@@ -1,4 +1,4 @@
-"""What the dispatcher asks of a destination, and what it is told."""
+"""The interface that each kind of destination implements: it takes messages, and returns an outcome for each."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
@@ -10,8 +10,8 @@ ATTEMPT_SECONDS = 15.0  # One deadline for the whole attempt: lookup, connection
 MAX_RESPONSE_BYTES = 4096
 OWN_FAULT = "internal"  # The class of error for which Onefold is to blame. It spends no attempt.
 
-Gate = Callable[[], Awaitable[float]]
-"""Waits until the messages' bodies are known to be current, and returns for how many seconds it waited."""
+ConfirmConsent = Callable[[], Awaitable[float]]
+"""Waits until it is sure that the messages may still be sent. Returns the seconds that took, to add to the deadline."""
 
 
 @dataclass(slots=True)
@@ -23,32 +23,29 @@ class Outcome:
     response: str = ""  # The start of the answer, or what went wrong when there was none.
     permanent: bool = False
     retry_after: str | None = None
-    throttled: bool = False  # The destination wants fewer requests of any kind, not just this one later.
+    throttled: bool = False  # The destination asked for fewer requests, and not just for this one to come later.
 
     @property
     def is_own_fault(self) -> bool:
         return self.error == OWN_FAULT
 
+    @property
+    def needs_backoff(self) -> bool:
+        """Whether the connection's other deliveries would fail in the same way."""
+        return self.throttled or self.is_own_fault
 
-async def open_gate() -> float:
-    """For a message that holds nothing which could be erased, such as a test event."""
+
+async def assume_consent() -> float:
+    """For a message that belongs to no subscription and holds no personal data, such as a test event."""
     return 0.0
 
 
 class Adapter(Protocol):
-    batch_size: int  # The most messages that one call takes.
+    async def send(self, messages: Sequence[Message], confirm: ConfirmConsent = assume_consent) -> Sequence[Outcome]:
+        """Makes one attempt at each message, with one request open at a time. Raises for a fault of Onefold's own.
 
-    async def send(self, messages: Sequence[Message], gate: Gate = open_gate) -> Sequence[Outcome]:
-        """Make one attempt at each message, with one request open at a time, and answer for each in order.
-
-        Await `gate` as the last step before each request, and read the bodies only after it.
-        Raise for a fault that is Onefold's own.
+        It awaits `confirm` just before each request, and reads the bodies only then: an erasure may replace them.
         """
-
-
-def with_id(message: Message) -> str:
-    """The event as {id, type, timestamp, data}, for a destination that has no header to carry the id."""
-    return f'{{"id":"{message.id}",{message.body[1:].decode()}'
 
 
 def excerpt(answer: bytes) -> str:

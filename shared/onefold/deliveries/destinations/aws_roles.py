@@ -1,4 +1,4 @@
-"""Assumes a receiver's role, and refuses one that any workspace could use."""
+"""Assumes the IAM role that a receiver named, and refuses a role that other workspaces could use too."""
 
 import json
 from typing import Any, NamedTuple

@@ -1,67 +1,66 @@
-"""From a connection's row to the adapter that sends for it."""
+"""A connection's destination, which passes messages to the adapter for its kind."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from typing import Self
 
 from onefold.db import Row
-from onefold.deliveries.destinations.adapter import OWN_FAULT, Adapter, Gate, Outcome, open_gate
+from onefold.deliveries.destinations.adapter import OWN_FAULT, Adapter, ConfirmConsent, Outcome, assume_consent
 from onefold.deliveries.destinations.webhook import Webhook
 from onefold.deliveries.models import Message
 from onefold.integrations.connections import still_signing
 from onefold.logs import log_fault
 from onefold.runtime import Runtime
 
+AWS_BATCH_SIZE = 10  # The most that SQS and EventBridge take in one call.
+
 
 @dataclass(frozen=True)
 class Destination:
-    """All that an adapter is made from, so an adapter serves for as long as this stays equal."""
+    """Two are equal if their settings are, so a sender can keep one, and its adapter, until the settings change."""
 
+    runtime: Runtime = field(compare=False)
     kind: str
     address: str
     role: tuple[str, str]
     sealed_secrets: tuple[str, ...]
+    batch_size: int
 
     @classmethod
-    def of(cls, connection: Row, now: datetime) -> Self:
-        sealed = (connection["sealed_secret"], *still_signing(connection, now))
+    def of(cls, runtime: Runtime, connection: Row, now: datetime) -> Self:
         return cls(
-            connection["kind"],
-            connection["url"] or connection["event_bus_arn"],
-            (connection["role_arn"], connection["external_id"]),
-            tuple(filter(None, sealed)),
+            runtime,
+            kind=connection["kind"],
+            address=connection["url"] or connection["event_bus_arn"],
+            role=(connection["role_arn"], connection["external_id"]),
+            sealed_secrets=(connection["sealed_secret"], *still_signing(connection, now)),
+            batch_size=1 if connection["kind"] == "webhook" else AWS_BATCH_SIZE,
         )
 
-    def adapter(self, runtime: Runtime) -> Adapter:
-        try:
-            if self.kind == "webhook":
-                secrets = [runtime.vault.open(sealed) for sealed in self.sealed_secrets]
-                return Webhook(self.address, secrets, runtime.settings.egress_allow)
-            from onefold.deliveries.destinations import aws  # boto3 takes long to import, and few workers need it.
+    async def send(self, messages: Sequence[Message], confirm: ConfirmConsent = assume_consent) -> Sequence[Outcome]:
+        return await self._adapter.send(messages, confirm)
 
-            return (aws.Sqs if self.kind == "sqs" else aws.EventBridge)(self.address, *self.role)
-        except Exception as error:
-            return _Broken(error)
+    @cached_property
+    def _adapter(self) -> Adapter:
+        """Built during the first attempt, so that a secret which cannot be decrypted fails only that attempt."""
+        if self.kind == "webhook":
+            secrets = [self.runtime.vault.open(sealed) for sealed in self.sealed_secrets if sealed]
+            return Webhook(self.address, secrets, self.runtime.settings.egress_allow)
+        from onefold.deliveries.destinations import eventbridge, sqs  # Slow to import, and few workers need them.
+
+        return (sqs.Sqs if self.kind == "sqs" else eventbridge.EventBridge)(self.address, *self.role)
 
 
-async def attempt(adapter: Adapter, messages: Sequence[Message], gate: Gate = open_gate) -> Sequence[Outcome]:
-    """A fault on our side becomes the outcome of these messages. It must not stop other connections' sending."""
+async def attempt(
+    to: Adapter, messages: Sequence[Message], confirm: ConfirmConsent = assume_consent
+) -> Sequence[Outcome]:
+    """Turns a fault of Onefold's own into the outcome of these messages, so that it stops no other connection."""
     try:
-        outcomes = await adapter.send(messages, gate)
+        outcomes = await to.send(messages, confirm)
         assert len(outcomes) == len(messages)
         return outcomes
     except Exception as error:
         log_fault("An adapter failed", error, delivery_id=messages[0].id)
         return [Outcome(OWN_FAULT, response=f"Onefold could not send: {type(error).__name__}")] * len(messages)
-
-
-@dataclass
-class _Broken:
-    """Stands for an adapter that could not be made, as when the vault's key is not the one that sealed its secret."""
-
-    error: Exception
-    batch_size: int = 1
-
-    async def send(self, messages: Sequence[Message], gate: Gate = open_gate) -> Sequence[Outcome]:
-        raise self.error.with_traceback(None)

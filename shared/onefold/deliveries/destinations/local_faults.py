@@ -1,8 +1,7 @@
-"""Tells a connection that failed because this machine ran out of something from one that the receiver failed."""
+"""Recognizes a request that failed because this machine ran out of files or memory, so the receiver is not blamed."""
 
 import errno
 import os
-import socket
 
 _SHORTAGES = (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOBUFS)
 
@@ -19,8 +18,3 @@ def raise_if_shortage(error: BaseException) -> None:
             if os.strerror(code) in text:
                 raise OSError(code, os.strerror(code)) from error
         cause = cause.__cause__ or cause.__context__
-
-
-def raise_if_out_of_sockets() -> None:
-    """For a failure that hides its cause: a lookup that can open no socket reports that the name is unknown."""
-    socket.socket().close()

@@ -1,4 +1,4 @@
-"""HTTP clients that can reach one checked address and no other."""
+"""HTTP clients that are pinned to an address which the guard has checked, so no later DNS answer can divert them."""
 
 import asyncio
 import socket
@@ -11,7 +11,6 @@ from ipaddress import ip_address
 
 from pyreqwest.client import Client, ClientBuilder
 
-from onefold.deliveries.destinations import local_faults
 from onefold.integrations import address_guard
 
 # Under the 5 s after which common servers close an idle connection, so that a request never races that close.
@@ -39,11 +38,12 @@ def look_up(host: str) -> list[address_guard.Address]:
         # As bytes, because the name is already in its ASCII form and Python would encode it again.
         return [ip_address(found[4][0]) for found in socket.getaddrinfo(host.encode(), None, type=socket.SOCK_STREAM)]
     except socket.gaierror:
-        local_faults.raise_if_out_of_sockets()
+        socket.socket().close()  # A lookup that could open no socket also says "unknown name". This raises the cause.
         raise
 
 
 async def _addresses_of(host: str) -> list[address_guard.Address]:
+    """All requests to a host in one period share a lookup, which none of them may cancel."""
     shared = _lookup(host, period=time.monotonic() // LOOKUP_SECONDS)
     return await asyncio.shield(asyncio.wrap_future(shared))
 
@@ -61,7 +61,7 @@ def client_for(pin: Pin) -> Client:
         # A redirect or a proxy would lead to an address that the guard has not seen.
         .follow_redirects(False)
         .no_proxy()
-        # Answers are kept as they came. Nothing is unpacked, so nothing can grow.
+        # Answers are not decompressed, since a small one could expand to fill the memory.
         .gzip(False)
         .brotli(False)
         .zstd(False)

@@ -1,139 +1,119 @@
-"""A worker's check-in: the one transaction in which it tells what it has sent and learns what to send next."""
+"""A worker's heartbeat: one transaction that renews its leases, records its results and claims what it sends next."""
 
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import timedelta
 
 from onefold.db import Row
 from onefold.deliveries import erasure
 from onefold.deliveries.push import results, throttling
 from onefold.deliveries.push.results import Result
-from onefold.deliveries.push.throttling import Setback
 from onefold.deliveries.queue import claims, leases, positions, requeue
 from onefold.deliveries.queue.claims import Claim
+from onefold.deliveries.queue.leases import Lease
 from onefold.runtime import Runtime, Tx
 
-OPENING_CLAIMS = 32  # Read with a new lease, before it is known how fast the destination takes them.
-MAX_CLAIMED_BYTES = 64 * 1024 * 1024  # In hand at once, over all of a worker's connections.
+INITIAL_CLAIMS = 32  # Read with a new lease, before it is known how fast the destination takes them.
+MAX_CLAIMED_BYTES = 64 * 1024 * 1024  # Held in memory at once, by all of a worker's senders together.
 
 
 @dataclass
-class Report:
-    """How things stand with one leased connection."""
+class Progress:
+    """What a connection's sender tells the heartbeat."""
 
-    connection_id: str
-    claimed_through: dict[int, int]  # By subscription key, the place of the last first attempt that was claimed.
-    rest_seconds: float  # Until the rate limit allows the next request.
-    results: list[Result] = field(default_factory=list)
-    in_hand: list[Claim] = field(default_factory=list)  # Being sent, or about to be.
-    room: int = OPENING_CLAIMS  # How many deliveries the worker would like to have in hand.
-    setbacks: list[Setback] = field(default_factory=list)  # Among the results.
-    erasures: int | None = None  # The workspace's count of them when the bodies in hand were last read.
+    lease: Lease
+    results: list[Result] = field(default_factory=list)  # Those since the last heartbeat.
+    held: list[Claim] = field(default_factory=list)  # The claims that are being sent, or are about to be.
+    max_held: int = INITIAL_CLAIMS
+    erasure_count: int | None = None  # The workspace's, when the bodies of the held claims were last read.
     is_new_lease: bool = False
 
 
 @dataclass
-class Orders:
-    """What to do for a connection whose lease the worker still has."""
+class Assignment:
+    """What the heartbeat tells a connection's sender, in answer to its progress."""
 
-    report: Report
-    connection: Row
+    progress: Progress
+    connection: Row  # From `claims.read_connections`.
+    read_at: float  # When the connection and its consent were read, by the monotonic clock.
     claims: list[Claim]
-    checked_at: float  # When its consent was read, by the monotonic clock.
     more_waiting: bool
     is_backing_off: bool
 
+    @property
+    def has_work(self) -> bool:
+        return bool(self.progress.held or self.claims)
 
-def check_in(runtime: Runtime, token: str, reports: Sequence[Report], new_leases: int) -> list[Orders]:
-    """A connection that gets no orders is no longer the worker's: it had nothing left to do, or the lease was lost."""
+
+def check_in(runtime: Runtime, token: str, progress: Sequence[Progress], max_new_leases: int) -> list[Assignment]:
+    """A connection that gets no assignment is no longer the worker's: it has no work left, or its lease was lost."""
     with runtime.transaction() as tx:
-        held = leases.renew(tx, token, [report.connection_id for report in reports])
-        reports = [report for report in reports if report.connection_id in held]
-        results.settle(tx, [result for report in reports for result in report.results])
-        reports += [
-            _opening_report(tx, lease) for lease in (leases.acquire(tx, token, new_leases) if new_leases else ())
-        ]
-        if not reports:
+        renewed = leases.renew(tx, token, [each.lease.connection_id for each in progress])
+        progress = [each for each in progress if each.lease.connection_id in renewed]
+        results.record(tx, [result for each in progress for result in each.results])
+
+        progress += [Progress(lease, is_new_lease=True) for lease in leases.acquire(tx, token, max_new_leases)]
+        if not progress:
             return []
+        assignments = _assign_work(tx, token, {each.lease.connection_id: each for each in progress})
 
-        orders = _give_orders(tx, token, {report.connection_id: report for report in reports})
-        _tidy_lines(tx, orders)
-        leases.release(tx, [_closing_lease(tx, each.report) for each in orders if not _is_busy(each)])
-        return [each for each in orders if _is_busy(each)]
-
-
-def _opening_report(tx: Tx, lease: Row) -> Report:
-    rest = (lease["next_send_at"] or tx.now) - tx.now
-    return Report(lease["connection_id"], claims.by_key(lease["sent_through"]), rest.total_seconds(), is_new_lease=True)
+        _continue_queue_changes(tx, assignments)
+        leases.release(tx, [each.progress.lease for each in assignments if not each.has_work])
+        return [each for each in assignments if each.has_work]
 
 
-def _closing_lease(tx: Tx, report: Report) -> Row:
-    next_send_at = tx.now + timedelta(seconds=report.rest_seconds) if report.rest_seconds > 0 else None
-    return {"connection_id": report.connection_id, "next_send_at": next_send_at, "sent_through": report.claimed_through}
+def _assign_work(tx: Tx, token: str, progress: dict[str, Progress]) -> list[Assignment]:
+    read_at = time.monotonic()
+    connections = claims.read_connections(tx, progress)
+    _apply_erasures(tx, [each for id, each in progress.items() if each.erasure_count != connections[id]["erasures"]])
+    backing_off = {id for id, each in progress.items() if throttling.update_backoff(tx, connections[id], each.results)}
+
+    spare_bytes = MAX_CLAIMED_BYTES - sum(len(claim.body) for each in progress.values() for claim in each.held)
+    limits = [
+        _claim_limits(each, connections[id]["consent"], len(progress), spare_bytes)
+        for id, each in progress.items()
+        if connections[id]["consent"] and each.max_held and id not in backing_off
+    ]
+    claimed, more_waiting = claims.claim(tx, token, limits)
+    return [
+        Assignment(each, connections[id], read_at, claimed[id], id in more_waiting, id in backing_off)
+        for id, each in progress.items()
+    ]
 
 
-def _give_orders(tx: Tx, token: str, reports: dict[str, Report]) -> list[Orders]:
-    checked_at = time.monotonic()
-    connections = claims.read_connections(tx, reports)
-    _follow_erasures(
-        tx, [reports[each["id"]] for each in connections if each["erasures"] != reports[each["id"]].erasures]
-    )
-    backing_off = {
-        each["id"]
-        for each in connections
-        if throttling.update_backoff(tx, each, reports[each["id"]].results, reports[each["id"]].setbacks)
-    }
-    spare_bytes = MAX_CLAIMED_BYTES - sum(len(claim.body) for report in reports.values() for claim in report.in_hand)
-    wants = {each["id"]: _want(reports[each["id"]], each, len(connections), spare_bytes) for each in connections}
-    wanted = [want for id, want in wants.items() if want["after"] and want["retries"] and id not in backing_off]
-    claimed, cut_short = claims.claim(tx, token, wanted)
-    orders = []
-    for connection in connections:
-        id = connection["id"]
-        more_waiting = id in cut_short or len(claimed[id]) >= wants[id]["first_attempts"]
-        orders.append(Orders(reports[id], connection, claimed[id], checked_at, more_waiting, id in backing_off))
-    return orders
+def _apply_erasures(tx: Tx, outdated: Sequence[Progress]) -> None:
+    held = [claim for each in outdated for claim in each.held]
+    recorded = [result.claim for each in outdated for result in each.results]
+    erasure.refresh_claims(tx, held, recorded)
 
 
-def _follow_erasures(tx: Tx, reports: Sequence[Report]) -> None:
-    """Takes the reports of the connections whose workspace has erased someone since their last check-in."""
-    in_hand = [claim for report in reports for claim in report.in_hand]
-    settled = [result.claim for report in reports for result in report.results]
-    if in_hand or settled:
-        erasure.refresh_claims(tx, in_hand, settled)
+def _claim_limits(progress: Progress, consent: dict[int, int], lease_count: int, spare_bytes: int) -> claims.Limits:
+    """First attempts and retries have separate limits, so that no number of retries keeps new deliveries waiting.
 
-
-def _want(report: Report, connection: Row, connection_count: int, spare_bytes: int) -> claims.Want:
-    """Retries have room of their own, so that no number of them keeps first attempts from being read.
-
-    Each kind may grow to an even share of the worker's bytes, but only into what is spare, because connections that
-    were leased earlier took their share when it was larger. A kind that has nothing in hand always gets one delivery.
+    Each may grow to an even share of the worker's bytes, but only into what is spare, because connections that were
+    leased earlier took their share when it was larger. A limit of one byte still admits one delivery.
     """
-    share, spare = MAX_CLAIMED_BYTES // (2 * connection_count), spare_bytes // (2 * connection_count)
-    first_attempt_sizes = [len(claim.body) for claim in report.in_hand if not claim.is_retry]
-    retry_bytes = sum(len(claim.body) for claim in report.in_hand if claim.is_retry)
-    return claims.Want(
-        connection_id=report.connection_id,
-        after={key: max(floor, report.claimed_through.get(key, 0)) for key, floor in connection["consent"].items()},
-        first_attempts=max(0, report.room - len(first_attempt_sizes)),
+    share, spare = MAX_CLAIMED_BYTES // (2 * lease_count), spare_bytes // (2 * lease_count)
+    first_attempt_sizes = [len(claim.body) for claim in progress.held if not claim.is_retry]
+    retry_bytes = sum(len(claim.body) for claim in progress.held if claim.is_retry)
+    return claims.Limits(
+        connection_id=progress.lease.connection_id,
+        after={key: max(cut_off, progress.lease.claimed_through.get(key, 0)) for key, cut_off in consent.items()},
+        first_attempts=max(0, progress.max_held - len(first_attempt_sizes)),
         first_attempt_bytes=max(0 if first_attempt_sizes else 1, min(share - sum(first_attempt_sizes), spare)),
-        retries=report.room,  # They are read afresh each time, since a person may have retried one meanwhile.
+        retries=progress.max_held,  # All are read again each time, since a person may have retried one meanwhile.
         retry_bytes=max(1, min(share, retry_bytes + spare)),
     )
 
 
-def _tidy_lines(tx: Tx, orders: Sequence[Orders]) -> None:
-    """Does some of what a cut-off or a resume has left. Whatever is locked is left to the next check-in."""
-    in_hand = {key: each.report.in_hand for each in orders for key in each.connection["cutting_off"]}
-    for key in positions.lock_free_subscriptions(tx, in_hand) if in_hand else ():
-        positions.fail_cut_off(
-            tx, key, sparing=(claim.place for claim in in_hand[key] if claim.subscription_key == key)
-        )
-    for each in orders:
-        if each.connection["has_returns"]:
+def _continue_queue_changes(tx: Tx, assignments: Sequence[Assignment]) -> None:
+    """Takes the next step in failing a backlog that lost its consent, and in requeueing one that was resumed.
+
+    The API call that began either does only the first step. Whatever is locked now is left to the next heartbeat.
+    """
+    held = {key: each.progress.held for each in assignments for key in each.connection["cutting_off"] or ()}
+    for key in positions.lock_free_subscriptions(tx, held) if held else ():
+        positions.fail_cut_off(tx, key, (claim.position for claim in held[key] if claim.subscription_key == key))
+    for each in assignments:
+        if each.connection["is_requeueing"]:
             requeue.move_some(tx, each.connection["id"])
-
-
-def _is_busy(orders: Orders) -> bool:
-    return bool(orders.report.in_hand or orders.claims)

@@ -1,9 +1,9 @@
-"""What an attempt does to its delivery, and the one statement that records a batch of them."""
+"""The result of an attempt: the status that its delivery gets, and how a batch of results is recorded."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from psycopg.types.json import Json
 
@@ -12,6 +12,7 @@ from onefold.db.conditions import any_of
 from onefold.deliveries import metrics
 from onefold.deliveries.batch_logs import log_batch
 from onefold.deliveries.destinations.adapter import OWN_FAULT, Outcome
+from onefold.deliveries.models import Status
 from onefold.deliveries.push import retry_policy
 from onefold.deliveries.queue.claims import Claim
 from onefold.integrations import subscriptions
@@ -21,53 +22,67 @@ from onefold.runtime import Runtime, Tx
 class Result(NamedTuple):
     claim: Claim
     outcome: Outcome
+    connection_version: int  # When the request was made.
     started_at: datetime
     milliseconds: int
-    status: Literal["delivered", "retrying", "dead"]
+    status: Status
     next_attempt_at: datetime | None
 
+    @property
+    def may_stop_sending(self) -> bool:
+        """A dead delivery may be the 50th in a row, which pauses the subscription."""
+        return self.status == "dead" or self.outcome.needs_backoff
 
-def judge(claim: Claim, outcome: Outcome, started_at: datetime, seconds: float, runtime: Runtime) -> Result:
-    milliseconds = round(seconds * 1000)
+
+def next_status(runtime: Runtime, claim: Claim, outcome: Outcome) -> tuple[Status, datetime | None]:
+    """The delivery's status after this attempt, and the time of its next attempt if it gets one."""
     if outcome.error is None:
-        return Result(claim, outcome, started_at, milliseconds, "delivered", None)
+        return "delivered", None
     now, waits = runtime.clock(), runtime.settings.retry_waits
     if outcome.is_own_fault:
-        return Result(claim, outcome, started_at, milliseconds, "retrying", now + retry_policy.OWN_FAULT_WAIT)
-    again = None if outcome.permanent else retry_policy.next_attempt_at(claim.attempt, now, waits, outcome.retry_after)
-    return Result(claim, outcome, started_at, milliseconds, "retrying" if again else "dead", again)
+        return "retrying", now + retry_policy.OWN_FAULT_WAIT
+    if outcome.permanent or claim.attempt > len(waits):
+        return "dead", None
+    return "retrying", now + retry_policy.retry_wait(waits[claim.attempt - 1], outcome, now)
 
 
-def settle(tx: Tx, results: Sequence[Result]) -> None:
+def record(tx: Tx, results: Sequence[Result]) -> None:
     """Takes each connection's results in the order they finished. The caller has renewed those connections' leases."""
     if not results:
         return
-    locked = tx.rows(
+    locked = _lock_subscriptions(tx, {result.claim.subscription_key for result in results})
+    indexes = tx.value(_RECORD, results=Json(_rows(results)), own_fault=OWN_FAULT)
+    applied = [results[index] for index in sorted(indexes)]
+    _count_dead_in_a_row(tx, locked, applied)
+    _add_metrics(tx, locked, applied)
+
+    counts = Counter[str](result.status for result in applied)
+    tx.after_commit(lambda: log_batch("Settled attempts", counts, (each.claim.correlation_id for each in applied)))
+
+
+def _lock_subscriptions(tx: Tx, keys: set[int]) -> list[Row]:
+    return tx.rows(
         f"""SELECT id, key, workspace_id, installation_id, connection_id, event_type, status, consecutive_dead,
-                  removed_at
-           FROM onefold.subscriptions WHERE key = {any_of("keys", "bigint")} ORDER BY key FOR NO KEY UPDATE""",
-        keys=Json(list({result.claim.subscription_key for result in results})),
+                   removed_at
+            FROM onefold.subscriptions WHERE key = {any_of("keys", "bigint")} ORDER BY key FOR NO KEY UPDATE""",
+        keys=Json(list(keys)),
     )
-    settled = [results[index] for index in sorted(tx.value(_SETTLE, results=Json(_rows(results)), own_fault=OWN_FAULT))]
 
-    deaths = defaultdict(list)
-    for result in settled:
+
+def _count_dead_in_a_row(tx: Tx, locked: Sequence[Row], results: Sequence[Result]) -> None:
+    is_dead = defaultdict(list)
+    for result in results:
         if result.status != "retrying":
-            deaths[result.claim.subscription_key].append(result.status == "dead")
+            is_dead[result.claim.subscription_key].append(result.status == "dead")
     for subscription in locked:
-        subscriptions.count_outcomes(tx, subscription, deaths[subscription["key"]])
-    metrics.add(tx, _tally(locked, settled))
-
-    counts = Counter[str](result.status for result in settled)
-    tx.after_commit(lambda: log_batch("Settled attempts", counts, (each.claim.correlation_id for each in settled)))
+        subscriptions.count_outcomes(tx, subscription, is_dead[subscription["key"]])
 
 
-def _tally(locked: Sequence[Row], settled: Sequence[Result]) -> Counter[tuple[str, str, str, int | None]]:
+def _add_metrics(tx: Tx, locked: Sequence[Row], results: Sequence[Result]) -> None:
     owners = {each["key"]: (each["workspace_id"], each["connection_id"]) for each in locked}
-    return Counter(
-        (*owners[each.claim.subscription_key], each.status, each.milliseconds)
-        for each in settled
-        if each.outcome.error != OWN_FAULT
+    attempts = (each for each in results if not each.outcome.is_own_fault)
+    metrics.add(
+        tx, Counter((*owners[each.claim.subscription_key], each.status, each.milliseconds) for each in attempts)
     )
 
 
@@ -77,7 +92,7 @@ def _rows(results: Sequence[Result]) -> list[dict[str, object]]:
             "index": index,
             "key": claim.subscription_key,
             "seq": claim.event_seq,
-            "place": claim.place,
+            "place": claim.position,
             "number": claim.attempt,
             "started_at": started_at,
             "ms": milliseconds,
@@ -85,35 +100,35 @@ def _rows(results: Sequence[Result]) -> list[dict[str, object]]:
             "error": outcome.error,
             "response": "" if claim.was_erased else outcome.response,
             "status": status,
-            "again": next_attempt_at,
+            "retry_at": next_attempt_at,
         }
-        for index, (claim, outcome, started_at, milliseconds, status, next_attempt_at) in enumerate(results)
+        for index, (claim, outcome, _, started_at, milliseconds, status, next_attempt_at) in enumerate(results)
     ]
 
 
-# Every request that was made is kept. Its delivery changes only if it is still as it was claimed: one that was retried
-# meanwhile has a new place, and the old answer says nothing about the new round. A fault of our own is no attempt:
-# it is neither kept nor counted, and only sets the delivery's error and timer.
-_SETTLE = """
-    WITH result AS MATERIALIZED (
-        SELECT index, key, seq, place, number, started_at, ms, http, error, response, status, again,
+# Saves every attempt, and returns the indexes of the results that also changed their delivery. A delivery changes only
+# if it is still as it was claimed: one that a person retried meanwhile has a new position, and must be sent again.
+# A fault of Onefold's own is no attempt. It is neither saved nor counted, and only sets the delivery's error and timer.
+_RECORD = """
+    WITH result AS (
+        SELECT index, key, seq, place, number, started_at, ms, http, error, response, status, retry_at,
                error IS DISTINCT FROM %(own_fault)s AS is_attempt
         FROM json_to_recordset(%(results)s) AS result (
             index int, key bigint, seq bigint, place bigint, number smallint, started_at timestamptz, ms int,
-            http smallint, error text, response text, status onefold.delivery_status, again timestamptz
+            http smallint, error text, response text, status onefold.delivery_status, retry_at timestamptz
         )
-    ), kept AS (
+    ), saved AS (
         INSERT INTO onefold.delivery_attempts
             (subscription_key, event_seq, place, number, started_at, duration_ms, status, error, response)
         SELECT key, seq, place, number, started_at, ms, http, error, response FROM result WHERE is_attempt
-    ), settled AS (
+    ), applied AS (
         UPDATE onefold.deliveries d
-        SET status = result.status, attempts = d.attempts + result.is_attempt::int, next_attempt_at = result.again,
+        SET status = result.status, attempts = d.attempts + result.is_attempt::int, next_attempt_at = result.retry_at,
             response_status = result.http, error = result.error, updated_at = %(now)s
         FROM result
-        WHERE d.ctid = (SELECT ctid FROM onefold.deliveries WHERE subscription_key = result.key AND event_seq = seq)
+        WHERE (d.subscription_key, d.event_seq) = (result.key, result.seq)
           AND (d.place, d.attempts + 1) = (result.place, result.number) AND d.status IN ('pending', 'retrying')
         RETURNING result.index
     )
-    SELECT coalesce(json_agg(index), '[]') FROM settled
+    SELECT coalesce(json_agg(index), '[]') FROM applied
 """

@@ -1,7 +1,6 @@
-"""When a failed delivery is tried again, and for how long a connection backs off."""
+"""How long a failed delivery waits for its next attempt, and how long a whole connection backs off."""
 
 import random
-from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
 
@@ -9,31 +8,28 @@ from onefold.deliveries.destinations.adapter import Outcome
 
 JITTER = 0.1
 MAX_RETRY_AFTER = timedelta(hours=6)
-LONGEST_BACKOFF = timedelta(minutes=5)  # When the destination names no time.
-LONGEST_OWN_FAULT_BACKOFF = timedelta(minutes=1)
-# A delivery that met a fault of ours steps aside for this long, so that it cannot block the line if it is the cause.
+MAX_BACKOFF = timedelta(minutes=5)  # When the destination names no time.
+MAX_OWN_FAULT_BACKOFF = timedelta(minutes=1)
+# A delivery that met a fault of Onefold's own waits this long, so that it cannot block the queue if it is the cause.
 OWN_FAULT_WAIT = timedelta(seconds=30)
 
 
-def next_attempt_at(failed: int, now: datetime, waits: Sequence[float], retry_after: str | None) -> datetime | None:
-    """The time of the attempt that follows failure number `failed`, or None when the schedule is used up."""
-    if failed > len(waits):
-        return None
-    wait = timedelta(seconds=waits[failed - 1] * (1 + random.random() * JITTER))
-    return now + max(wait, _asked_wait(retry_after, now))
+def retry_wait(scheduled_seconds: float, outcome: Outcome, now: datetime) -> timedelta:
+    """The schedule's wait with some jitter, or the one that the destination asked for if that is longer."""
+    return max(timedelta(seconds=scheduled_seconds * (1 + random.random() * JITTER)), _retry_after(outcome, now))
 
 
-def backoff_until(outcome: Outcome, waits: int, now: datetime) -> datetime:
-    """The end of wait number `waits` in a row: when the destination asked, or else after 1, 2, 4... seconds."""
-    if (asked := _asked_wait(outcome.retry_after, now)) > timedelta(0):
-        return now + asked
-    longest = LONGEST_OWN_FAULT_BACKOFF if outcome.is_own_fault else LONGEST_BACKOFF
-    return now + timedelta(seconds=min(2 ** (waits - 1), longest.total_seconds()))
+def backoff_wait(waits_in_a_row: int, outcome: Outcome, now: datetime) -> timedelta:
+    """The wait that the destination asked for, or else 1, 2, 4... seconds."""
+    if (asked := _retry_after(outcome, now)) > timedelta(0):
+        return asked
+    longest = MAX_OWN_FAULT_BACKOFF if outcome.is_own_fault else MAX_BACKOFF
+    return timedelta(seconds=min(2 ** (waits_in_a_row - 1), longest.total_seconds()))
 
 
-def _asked_wait(retry_after: str | None, now: datetime) -> timedelta:
-    """What a Retry-After header asks for, in seconds or as a date. Nonsense asks for nothing."""
-    text = (retry_after or "").strip()
+def _retry_after(outcome: Outcome, now: datetime) -> timedelta:
+    """The wait that a Retry-After header asks for, in seconds or as a date. It is zero if the header is unreadable."""
+    text = (outcome.retry_after or "").strip()
     if text.isascii() and text.isdigit():
         return timedelta(seconds=min(float(text), MAX_RETRY_AFTER.total_seconds()))
     try:

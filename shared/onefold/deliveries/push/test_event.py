@@ -33,7 +33,7 @@ def send_test_event(tx: Tx, id: str) -> TestEventResult:
     body = events.body_of(events.Event(TEST_EVENT_TYPE, {"id": id, "version": connection["version"]}), tx.now)
     message = Message(new_id("test"), body.encode(), attempt=1, lease="")
     start = time.monotonic()
-    (outcome,) = asyncio.run(attempt(Destination.of(connection, tx.now).adapter(tx.runtime), [message]))
+    (outcome,) = asyncio.run(attempt(Destination.of(tx.runtime, connection, tx.now), [message]))
     return TestEventResult(
         id=message.id,
         delivered=outcome.error is None,

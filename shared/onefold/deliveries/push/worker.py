@@ -1,7 +1,6 @@
-"""The delivery worker. It leases connections that have work, and keeps a lane sending for each.
+"""The delivery worker: a loop of heartbeats, and a sender for each connection that they lease.
 
-Lanes send on an event loop. The database is visited on another thread, in check-ins that serve every lane at once,
-so sending goes on while results are settled and the next deliveries are read.
+The senders run on an event loop and the heartbeats on another thread, so requests go on during the database's work.
 """
 
 import asyncio
@@ -14,28 +13,29 @@ from datetime import datetime
 import uvloop
 
 from onefold.deliveries.destinations.adapter import ATTEMPT_SECONDS
-from onefold.deliveries.push.connection_sender import Lane
-from onefold.deliveries.push.heartbeat import Orders, check_in
+from onefold.deliveries.push.connection_sender import ConnectionSender
+from onefold.deliveries.push.heartbeat import Assignment, check_in
 from onefold.deliveries.queue import leases
 from onefold.edges import Topic
 from onefold.runtime import Deadline, Runtime
 
-MAX_LANES = 256
+MAX_LEASES = 256
 MAX_OPEN_REQUESTS = 4096
-MAX_CLAIMS = 8000  # In hand at once, over all lanes.
-WIND_DOWN_SECONDS = ATTEMPT_SECONDS + 3  # The last request must end, and be settled, before the deadline.
+MAX_CLAIMS = 8000  # Held in memory at once, by all of the senders together.
+WIND_DOWN_SECONDS = ATTEMPT_SECONDS + 3  # The last request must end, and be recorded, before the deadline.
 
-GATHER_SECONDS = 0.005  # The least between check-ins. A stream of changes then keeps its lease, and shares their cost.
-LOOK_SECONDS = 0.01  # How often a worker that is waiting on receivers looks for new work.
-SETTLE_SECONDS = 0.1  # The longest that a result waits for a check-in.
-CHECK_IN_SECONDS = 0.25  # The longest between check-ins, which renew the leases and the consent.
+MIN_HEARTBEAT_SECONDS = 0.005  # The pause lets a stream of changes share one lease and one heartbeat.
+MAX_HEARTBEAT_SECONDS = 0.25
+MAX_UNRECORDED_SECONDS = 0.1  # The longest that a result waits for a heartbeat.
+POLL_SECONDS = 0.01  # How often the worker looks for new work between heartbeats.
 
 
 def dispatch(runtime: Runtime, deadline: Deadline) -> datetime | None:
+    """Sends until nothing is due or the deadline is near, and returns when there is next something to send."""
     due = _next_due(runtime)
     if due is None or due > runtime.clock():
         return due  # Most nudges are for work that a running worker has already seen.
-    return uvloop.run(_Dispatcher(runtime, deadline).run())  # A request costs a third less than on asyncio's loop.
+    return uvloop.run(_Worker(runtime, deadline).run())  # A request costs a third less than on asyncio's own loop.
 
 
 def _next_due(runtime: Runtime) -> datetime | None:
@@ -43,82 +43,76 @@ def _next_due(runtime: Runtime) -> datetime | None:
         return leases.next_due(tx)
 
 
-class _Dispatcher:
+class _Worker:
     def __init__(self, runtime: Runtime, deadline: Deadline) -> None:
         self._runtime = runtime
         self._deadline = deadline
-        self._token = secrets.token_hex(16)
-        self._lanes: dict[str, Lane] = {}
-        self._last_places: dict[str, int] = {}
-        self._check_in_wanted = asyncio.Event()
-        self._has_asked_for_help = False
+        self._token = secrets.token_hex(16)  # Marks this worker's leases.
+        self._senders: dict[str, ConnectionSender] = {}
+        self._heartbeat_requested = asyncio.Event()
+        self._has_nudged_another_worker = False
         # Each open request is a socket, and a Lambda may have only 1,024 files open in all.
         self._max_open = min(MAX_OPEN_REQUESTS, resource.getrlimit(resource.RLIMIT_NOFILE)[0] * 5 // 8)
 
     async def run(self) -> datetime | None:
         while True:
-            await self._check_in()
-            if not self._lanes:
+            self._assign(await self._heartbeat())
+            if not self._senders:
                 due = _next_due(self._runtime)
                 if due is None or due > self._runtime.clock() or self._is_winding_down():
                     return due
-                self._check_in_wanted.set()
-            await asyncio.sleep(GATHER_SECONDS)
-            await self._wait_for_a_reason_to_check_in()
+                self._heartbeat_requested.set()
+            await self._wait_for_next_heartbeat()
 
-    async def _check_in(self) -> None:
-        share = max(1, len(self._lanes))
-        max_claims = 0 if self._is_winding_down() else MAX_CLAIMS // share
-        reports = [lane.report(max_claims) for lane in self._lanes.values()]
-        all_orders = await asyncio.to_thread(check_in, self._runtime, self._token, reports, self._free_lanes())
-        self._check_in_wanted.clear()  # A lane that still needs one after its new orders asks again.
-        self._follow(all_orders)
+    async def _heartbeat(self) -> list[Assignment]:
+        max_claims = 0 if self._is_winding_down() else MAX_CLAIMS // max(1, len(self._senders))
+        progress = [sender.take_progress(max_claims) for sender in self._senders.values()]
+        assignments = await asyncio.to_thread(check_in, self._runtime, self._token, progress, self._max_new_leases())
+        self._heartbeat_requested.clear()  # A sender that still needs one after its new assignment asks again.
+        return assignments
 
-    def _follow(self, all_orders: list[Orders]) -> None:
-        self._last_places = {orders.connection["id"]: orders.connection["last_place"] for orders in all_orders}
-        # A lease that was lost and won again starts afresh: another worker may have sent what the old lane holds.
-        renewed = {orders.connection["id"] for orders in all_orders if not orders.report.is_new_lease}
-        for id in self._lanes.keys() - renewed:
-            self._lanes.pop(id).abandon()
-        spare = self._max_open - sum(lane.open_requests for lane in self._lanes.values())
-        for orders in all_orders:
-            id = orders.connection["id"]
-            if id not in self._lanes:
-                self._lanes[id] = Lane(self._runtime, orders, self._check_in_wanted.set)
-            # An even share of the sockets, and always one: slow receivers cannot take them all.
-            fair_share = min(self._max_open // len(all_orders), self._lanes[id].open_requests + spare)
-            self._lanes[id].follow(orders, max(1, fair_share))
+    def _assign(self, assignments: list[Assignment]) -> None:
+        # A lease that was lost and won again gets a new sender: another worker may have sent what the old one holds.
+        renewed = {each.connection["id"] for each in assignments if not each.progress.is_new_lease}
+        for id in self._senders.keys() - renewed:
+            self._senders.pop(id).cancel()
+        spare = self._max_open - sum(sender.open_requests for sender in self._senders.values())
+        for assignment in assignments:
+            id = assignment.connection["id"]
+            if id not in self._senders:
+                self._senders[id] = ConnectionSender(self._runtime, assignment, self._heartbeat_requested.set)
+            # Each connection gets an even share of the sockets, so that slow receivers cannot take them all.
+            share = min(self._max_open // len(assignments), self._senders[id].open_requests + spare)
+            self._senders[id].assign(assignment, max_open=max(1, share))
 
-    async def _wait_for_a_reason_to_check_in(self) -> None:
+    async def _wait_for_next_heartbeat(self) -> None:
+        """Returns when a sender asks for a heartbeat, when it is time for one, or when there is new work."""
+        await asyncio.sleep(MIN_HEARTBEAT_SECONDS)
         start = time.monotonic()
         while True:
             with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(LOOK_SECONDS):
-                    await self._check_in_wanted.wait()
-                    return
-            has_results = any(lane.has_results for lane in self._lanes.values())
-            if time.monotonic() - start >= (SETTLE_SECONDS if has_results else CHECK_IN_SECONDS):
+                await asyncio.wait_for(self._heartbeat_requested.wait(), POLL_SECONDS)
                 return
-            hungry = [id for id, lane in self._lanes.items() if lane.could_take_more]
-            if await asyncio.to_thread(self._sees_new_work, hungry):
+            has_results = any(sender.has_results for sender in self._senders.values())
+            if time.monotonic() - start >= (MAX_UNRECORDED_SECONDS if has_results else MAX_HEARTBEAT_SECONDS):
+                return
+            idle = {id: sender.last_position for id, sender in self._senders.items() if sender.has_spare_capacity}
+            if await asyncio.to_thread(self._has_new_work, idle):
                 return
 
-    def _sees_new_work(self, hungry: list[str]) -> bool:
-        """A look that writes nothing: is another connection due, or has the line of one of these grown?"""
+    def _has_new_work(self, last_positions: dict[str, int]) -> bool:
+        """Whether another connection is due, or one of these has new deliveries. Unlike a heartbeat, it only reads."""
         with self._runtime.transaction(autocommit=True) as tx:
-            due = leases.next_due(tx)
-            if due and due <= tx.now:
-                if self._free_lanes():
-                    return True
-                if not self._has_asked_for_help:
-                    tx.nudge(Topic.DELIVER)
-            self._has_asked_for_help = bool(due and due <= tx.now)
-            if not hungry or self._is_winding_down():
-                return False
-            return leases.line_lengths(tx, hungry) > sum(self._last_places[id] for id in hungry)
+            is_another_due = (due := leases.next_due(tx)) is not None and due <= tx.now
+            if is_another_due and self._max_new_leases():
+                return True
+            if is_another_due and not self._has_nudged_another_worker:
+                tx.nudge(Topic.DELIVER)
+            self._has_nudged_another_worker = is_another_due
+            return bool(last_positions) and not self._is_winding_down() and leases.any_queue_grew(tx, last_positions)
 
-    def _free_lanes(self) -> int:
-        return 0 if self._is_winding_down() else MAX_LANES - len(self._lanes)
+    def _max_new_leases(self) -> int:
+        return 0 if self._is_winding_down() else MAX_LEASES - len(self._senders)
 
     def _is_winding_down(self) -> bool:
         return self._deadline.remaining() < WIND_DOWN_SECONDS

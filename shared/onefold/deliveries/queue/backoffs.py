@@ -18,7 +18,7 @@ from onefold.runtime import Tx
 
 Reason = Literal["throttled", "internal"]
 
-# The backoff of the connection `c`, whether or not its time is over.
+# What to JOIN to get the backoff `b` of the connection `c`, whether or not its time is over.
 OF_CONNECTION = "onefold.backoffs b ON (b.connection_id, b.connection_version) = (c.id, c.version)"
 
 

@@ -1,4 +1,4 @@
-"""Reads what the holder of a connection's lease may send next. Nothing is written: the lease covers it all."""
+"""Claims: the deliveries that a worker has read into memory to send. Its lease covers them, so nothing is written."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -11,6 +11,7 @@ from onefold.db import Row
 from onefold.db.conditions import any_of
 from onefold.deliveries.models import Message, delivery_id
 from onefold.deliveries.queue import backoffs
+from onefold.deliveries.queue.leases import by_subscription_key
 from onefold.runtime import Tx
 
 
@@ -18,124 +19,104 @@ from onefold.runtime import Tx
 class Claim(Message):
     subscription_key: int
     event_seq: int
-    place: int
+    position: int
     correlation_id: str
-    is_retry: bool  # It waited on a timer, not in line. After a fault of our own, that can be so of attempt 1.
-    was_erased: bool = False  # Since it was claimed, so the destination's answer may echo what was erased.
+    is_retry: bool  # Its status is `retrying`. After a fault of Onefold's own, that can be true of attempt 1.
+    was_erased: bool = False  # The body was blanked after it was claimed, so an answer may echo the erased data.
+
+    @property
+    def key(self) -> tuple[int, int]:
+        """Unlike the id, this changes when a person retries or replays the delivery."""
+        return self.subscription_key, self.position
 
 
-class Want(TypedDict):
+class Limits(TypedDict):
+    """How much to claim for one connection. The delivery that reaches a limit in bytes is the last one claimed."""
+
     connection_id: str
-    after: dict[int, int]  # For each subscription that may be sent, the place up to which it has been claimed.
+    after: dict[int, int]  # By the key of each subscription to claim for, the position to start after.
     first_attempts: int
+    first_attempt_bytes: int
     retries: int
-    first_attempt_bytes: int  # Claiming stops with the delivery that reaches this many bytes.
     retry_bytes: int
 
 
-def read_connections(tx: Tx, connection_ids: Collection[str]) -> list[Row]:
-    """Each connection as it is now, with the consent that it has.
+def read_connections(tx: Tx, connection_ids: Collection[str]) -> dict[str, Row]:
+    """All that a worker needs to know about each connection, by id. The `backoff_` columns are null without a backoff.
 
-    `consent` holds the subscriptions that may be sent, each with the place that its deliveries must come after.
-    `cutting_off` lists those that have deliveries left to fail. The `backoff_` columns are null without one.
+    `consent` has the key of each subscription that may be sent, with the position that its deliveries must come after.
+    `cutting_off` has the keys of those that lost their consent, and whose waiting deliveries have not all failed yet.
     """
     rows = tx.rows(
         f"""SELECT id, workspace_id, version, kind, url, event_bus_arn, role_arn, external_id, max_in_flight,
-                  rate_limit, sealed_secret, sealed_previous_secrets, s.consent, s.cutting_off,
-                  b.since AS backoff_since, b.until AS backoff_until, b.waits AS backoff_waits,
-                  (SELECT count FROM onefold.erasure_counts WHERE workspace_id = c.workspace_id) AS erasures,
-                  (SELECT last_place FROM onefold.lines WHERE connection_id = c.id),
-                  kind = 'pull' AND EXISTS (SELECT FROM onefold.returns WHERE connection_id = c.id) AS has_returns
-           FROM onefold.connections c LEFT JOIN {backoffs.OF_CONNECTION}, LATERAL (
-               SELECT json_object_agg(key, cut_off_place) FILTER (WHERE flowing AND c.kind <> 'pull') AS consent,
-                      array_agg(key) FILTER (WHERE cutting_off) AS cutting_off
-               FROM onefold.subscriptions WHERE connection_id = c.id
-           ) s WHERE id = {any_of("ids")}""",
+                   rate_limit, sealed_secret, sealed_previous_secrets, s.consent, s.cutting_off,
+                   b.since AS backoff_since, b.until AS backoff_until, b.waits AS backoff_waits,
+                   (SELECT count FROM onefold.erasure_counts WHERE workspace_id = c.workspace_id) AS erasures,
+                   (SELECT last_place FROM onefold.lines WHERE connection_id = c.id) AS last_position,
+                   kind = 'pull' AND EXISTS (SELECT FROM onefold.returns WHERE connection_id = c.id) AS is_requeueing
+            FROM onefold.connections c LEFT JOIN {backoffs.OF_CONNECTION}, LATERAL (
+                SELECT json_object_agg(key, cut_off_place) FILTER (WHERE flowing AND c.kind <> 'pull') AS consent,
+                       array_agg(key) FILTER (WHERE cutting_off) AS cutting_off
+                FROM onefold.subscriptions WHERE connection_id = c.id
+            ) s WHERE id = {any_of("ids")}""",
         ids=Json(list(connection_ids)),
     )
-    return [row | {"consent": by_key(row["consent"] or {}), "cutting_off": row["cutting_off"] or []} for row in rows]
+    return {row["id"]: row | {"consent": by_subscription_key(row["consent"] or {})} for row in rows}
 
 
-def by_key(places: dict[str, int]) -> dict[int, int]:
-    """JSON has only text for keys."""
-    return {int(key): place for key, place in places.items()}
-
-
-def claim(tx: Tx, lease: str, wants: Sequence[Want]) -> tuple[dict[str, list[Claim]], set[str]]:
-    """For each connection, its next first attempts in the order of the line, and its retries that are due.
-
-    Also returns the connections that had more waiting than their bytes allowed.
-    """
+def claim(tx: Tx, token: str, all_limits: Sequence[Limits]) -> tuple[dict[str, list[Claim]], set[str]]:
+    """Claims each connection's next first attempts and its due retries. Also returns those that may have more."""
     claims: dict[str, list[Claim]] = defaultdict(list)
-    cut_short: set[str] = set()
-    if not wants:
-        return claims, cut_short
-    found = {row["connection_id"]: row for row in tx.rows(_NEXT, wants=Json(wants))}
-    seqs = {seq for row in found.values() for _, seq, _, _ in row["first_attempts"] + row["retries"]}
-    events = _events(tx, seqs, max_bytes=sum(want["first_attempt_bytes"] for want in wants))
-    for want in wants:
-        id = want["connection_id"]
-        for kind, max_bytes in ("first_attempts", want["first_attempt_bytes"]), ("retries", want["retry_bytes"]):
-            for key, seq, place, attempts in found[id][kind]:
-                if max_bytes <= 0:
-                    cut_short.add(id)
+    more_waiting: set[str] = set()
+    waiting = {row["connection_id"]: row for row in tx.rows(_WAITING, limits=Json(all_limits))} if all_limits else {}
+    seqs = {seq for row in waiting.values() for _, seq, _, _ in row["first_attempts"] + row["retries"]}
+    # Sizes come first, so that no body is read beyond the limits in bytes.
+    events = _read_events(tx, "octet_length(body) AS size, correlation_id", seqs)
+    for limits in all_limits:
+        id = limits["connection_id"]
+        for is_retry, bytes_left in (False, limits["first_attempt_bytes"]), (True, limits["retry_bytes"]):
+            for key, seq, position, attempts in waiting[id]["retries" if is_retry else "first_attempts"]:
+                if bytes_left <= 0:
+                    more_waiting.add(id)
                     break
-                body, size, correlation_id = events[seq]
-                max_bytes -= size
-                is_retry = kind == "retries"
-                claims[id].append(
-                    Claim(delivery_id(key, seq), body, attempts + 1, lease, key, seq, place, correlation_id, is_retry)
-                )
+                bytes_left -= events[seq]["size"]
+                message = delivery_id(key, seq), b"", attempts + 1, token
+                claims[id].append(Claim(*message, key, seq, position, events[seq]["correlation_id"], is_retry))
+        if len(claims[id]) >= limits["first_attempts"]:
+            more_waiting.add(id)
 
-    unread = [each for group in claims.values() for each in group if not each.body]
-    bodies = read_bodies(tx, {each.event_seq for each in unread})
-    for each in unread:
+    claimed = [each for group in claims.values() for each in group]
+    bodies = read_bodies(tx, claimed)
+    for each in claimed:
         each.body = bodies[each.event_seq]
-    return claims, cut_short
+    return claims, more_waiting
 
 
-_NEXT = """
-    SELECT want.connection_id, array_to_json(found.in_line) AS first_attempts, array_to_json(found.due) AS retries
-    FROM json_to_recordset(%(wants)s) AS want (connection_id text, after json, first_attempts int, retries int),
-    LATERAL (
-        SELECT ARRAY(
-            SELECT ARRAY[subscription_key, event_seq, place, attempts] FROM json_each_text(want.after) start, LATERAL (
-                SELECT subscription_key, event_seq, place, attempts FROM onefold.deliveries
-                WHERE subscription_key = start.key::bigint AND status = 'pending' AND place > start.value::bigint
-                ORDER BY place LIMIT want.first_attempts
-            ) d ORDER BY place LIMIT want.first_attempts
-        ) AS in_line, ARRAY(
-            SELECT ARRAY[subscription_key, event_seq, place, attempts] FROM json_each_text(want.after) start, LATERAL (
-                SELECT subscription_key, event_seq, place, attempts, next_attempt_at FROM onefold.deliveries
-                WHERE subscription_key = start.key::bigint AND next_attempt_at <= %(now)s
-                ORDER BY next_attempt_at LIMIT want.retries
-            ) d ORDER BY next_attempt_at LIMIT want.retries
-        ) AS due OFFSET 0
-    ) found
+# Each LATERAL takes the first few of one subscription, and the query around it merges a connection's subscriptions.
+_WAITING = """
+    SELECT connection_id, array_to_json(ARRAY(
+        SELECT ARRAY[subscription_key, event_seq, place, attempts] FROM json_each_text(limits.after) start, LATERAL (
+            SELECT subscription_key, event_seq, place, attempts FROM onefold.deliveries
+            WHERE subscription_key = start.key::bigint AND status = 'pending' AND place > start.value::bigint
+            ORDER BY place LIMIT limits.first_attempts
+        ) d ORDER BY place LIMIT limits.first_attempts
+    )) AS first_attempts, array_to_json(ARRAY(
+        SELECT ARRAY[subscription_key, event_seq, place, attempts] FROM json_each_text(limits.after) start, LATERAL (
+            SELECT subscription_key, event_seq, place, attempts, next_attempt_at FROM onefold.deliveries
+            WHERE subscription_key = start.key::bigint AND next_attempt_at <= %(now)s
+            ORDER BY next_attempt_at LIMIT limits.retries
+        ) d ORDER BY next_attempt_at LIMIT limits.retries
+    )) AS retries
+    FROM json_to_recordset(%(limits)s) AS limits (connection_id text, after json, first_attempts int, retries int)
 """
 
 
-def read_bodies(tx: Tx, seqs: set[int]) -> dict[int, bytes]:
-    if not seqs:
-        return {}
-    rows = tx.rows(
-        f"SELECT seq, body FROM onefold.events WHERE seq = {any_of('seqs', 'bigint')}", seqs=Json(list(seqs))
-    )
-    return {row["seq"]: row["body"].encode() for row in rows}
+def read_bodies(tx: Tx, claims: Sequence[Claim]) -> dict[int, bytes]:
+    """By event, so that an event which goes to many connections is read and held in memory once."""
+    events = _read_events(tx, "body", {claim.event_seq for claim in claims})
+    return {seq: event["body"].encode() for seq, event in events.items()}
 
 
-def _events(tx: Tx, seqs: set[int], max_bytes: int) -> dict[int, tuple[bytes, int, str]]:
-    """Each event's body, size and correlation id. One that goes to many connections is read and encoded once.
-
-    A body that is larger than an even share of `max_bytes` comes back empty, to be read only if it is claimed.
-    """
-    if not seqs:
-        return {}
-    rows = tx.rows(
-        f"""SELECT seq, CASE WHEN octet_length(body) <= %(largest)s::int THEN body ELSE '' END AS body,
-                   octet_length(body) AS size, correlation_id
-            FROM onefold.events WHERE seq = {any_of("seqs", "bigint")}""",
-        seqs=Json(list(seqs)),
-        largest=max_bytes // len(seqs),
-    )
-    return {row["seq"]: (row["body"].encode(), row["size"], row["correlation_id"]) for row in rows}
+def _read_events(tx: Tx, columns: str, seqs: set[int]) -> dict[int, Row]:
+    statement = f"SELECT seq, {columns} FROM onefold.events WHERE seq = {any_of('seqs', 'bigint')}"
+    return {row["seq"]: row for row in tx.rows(statement, seqs=Json(list(seqs)))} if seqs else {}

@@ -108,7 +108,7 @@ def test_a_new_url_is_not_held_back_by_what_the_old_one_said(api, runtime, recei
     assert serial.statuses() == ["retrying", "delivered", "delivered"]
 
 
-def test_nor_by_what_the_old_one_says_after_the_change(api, runtime, receiver, serial):
+def test_a_new_url_is_not_held_back_by_a_late_answer_from_the_old_one(api, runtime, receiver, serial):
     receiver.answer = FOR_AN_HOUR
     receiver.hold()
     add_contacts(api, 3)
@@ -194,7 +194,7 @@ def test_our_own_fault_does_not_kill_a_delivery_on_its_last_attempt(api, runtime
     assert (hook.statuses(), attempts_of(hook)) == (["delivered"], [6])
 
 
-def test_a_delivery_that_always_meets_a_fault_does_not_block_the_line(api, runtime, clock, serial, monkeypatch):
+def test_a_delivery_that_always_meets_a_fault_does_not_block_the_queue(api, runtime, clock, serial, monkeypatch):
     send = Webhook.send
 
     async def fail_for_the_first(self, messages, *rest):

@@ -1,0 +1,17 @@
+"""Signs a webhook request, as Standard Webhooks 1.0 defines it."""
+
+import hmac
+import time
+from base64 import b64decode, b64encode
+from collections.abc import Iterable
+
+from onefold.integrations.signing import SECRET_PREFIX
+
+
+def signed_headers(secrets: Iterable[str], id: str, body: bytes) -> dict[str, str]:
+    """Signs with every secret, so that a receiver can switch to the new one at any time during a rotation."""
+    keys = (b64decode(secret.removeprefix(SECRET_PREFIX)) for secret in secrets)
+    timestamp = str(int(time.time()))
+    content = f"{id}.{timestamp}.".encode() + body
+    signatures = (f"v1,{b64encode(hmac.digest(key, content, 'sha256')).decode()}" for key in keys)
+    return {"webhook-id": id, "webhook-timestamp": timestamp, "webhook-signature": " ".join(signatures)}
