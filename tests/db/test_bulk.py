@@ -3,8 +3,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from onefold.db.bulk import copy_rows
 from onefold.db.queries import ROWS_WORTH_A_COPY
+from onefold.merges.execution.pipeline import pipelined
 
 AWKWARD = ["a", " ", "\\", '"', "'", "\t", "\n", "\r", "\\N", "\\.", "NULL", "{", "}", ",", "é", "𝄞", "\x01", "\u2028"]
 
@@ -28,20 +28,17 @@ def awkward_rows():
         yield dict(choose.sample(list(row.items()), len(row)))
 
 
-@pytest.mark.parametrize("way", ["at once", "in a pipeline", "one by one", "by COPY"])
+@pytest.mark.parametrize("way", ["at once", "in a pipeline", "one by one"])
 def test_inserted_rows_read_back_the_same_however_they_are_sent(runtime, way):
     rows = list(awkward_rows())
-    with runtime.transaction(pipelined=way == "in a pipeline") as tx:
+    with pipelined(runtime) if way == "in a pipeline" else runtime.transaction() as tx:
         tx.run(
             """CREATE TABLE onefold.awkward (
                    number int, word text, words text[], numbers bigint[], anything json, flag bool, moment timestamptz
                )"""
         )
         for group in [[row] for row in rows] if way == "one by one" else [rows]:
-            if way == "by COPY":
-                copy_rows(tx.connection, "awkward", group)
-            else:
-                tx.insert("awkward", group)
+            tx.insert("awkward", group)
         assert tx.rows("SELECT * FROM onefold.awkward ORDER BY number") == rows
         nulls = sum(row["anything"] is None for row in rows)
         assert tx.value("SELECT count(*) FROM onefold.awkward WHERE anything IS NULL") == nulls
