@@ -28,9 +28,9 @@ def _blank_plans(tx: Tx, ids: list[str]) -> list[Record]:
     """
     copies: list[Record] = []
     for plan in tx.rows(
-        """SELECT id, preview FROM onefold.merge_plans WHERE id = ANY(ARRAY(
+        """SELECT id, preview FROM onefold.merge_plans WHERE id IN (
                SELECT plan_id FROM onefold.merge_participants WHERE record_id = ANY(%(ids)s)
-           )) ORDER BY id FOR NO KEY UPDATE""",
+           ) ORDER BY id FOR NO KEY UPDATE""",
         ids=ids,
     ):
         old = plan["preview"]
@@ -61,7 +61,7 @@ def _blank_snapshots(tx: Tx, ids: list[str]) -> None:
         """WITH whole_rows AS (DELETE FROM onefold.dropped_rows WHERE subject_id = ANY(%(ids)s))
            UPDATE onefold.audit
            SET details = (details::jsonb - 'participants' - 'choices' - 'dropped_rows' || '{"erased": true}')::json
-           WHERE subject_id = ANY(%(ids)s) AND action || '' IN ('merge.succeeded', 'merge.snapshot_continued')""",
+           WHERE subject_id = ANY(%(ids)s) AND action IN ('merge.succeeded', 'merge.snapshot_continued')""",
         ids=ids,
     )
 
@@ -92,7 +92,7 @@ def _remove_from_snapshot(tx: Tx, plan: Row, ids: set[str]) -> None:
 
     for entry in tx.rows(
         """SELECT id, details FROM onefold.audit
-           WHERE subject_id = %(survivor_id)s AND action || '' IN ('merge.succeeded', 'merge.snapshot_continued')
+           WHERE subject_id = %(survivor_id)s AND action IN ('merge.succeeded', 'merge.snapshot_continued')
              AND details ->> 'merge_id' = %(merge_id)s""",
         **merge,
     ):

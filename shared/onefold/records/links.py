@@ -52,7 +52,7 @@ def ancestors(tx: Tx, id: str) -> list[str]:
     return tx.column(
         """WITH RECURSIVE above (id) AS (
                SELECT %(id)s::text COLLATE "C"
-               UNION SELECT (SELECT parent_id FROM onefold.organizations WHERE id = above.id) FROM above
+               UNION SELECT parent_id FROM onefold.organizations JOIN above USING (id)
            )
            SELECT id FROM above WHERE id IS NOT NULL""",
         id=id,

@@ -98,7 +98,7 @@ def ids_by_term(tx: Tx, kind: RecordKind, terms: Iterable[str], at_most: int = 2
 def list_records(tx: Tx, kind: RecordKind, query: RecordQuery) -> Page[Record]:
     """Oldest first."""
     conditions, parameters = _conditions(tx, kind, query)
-    # A condition of its own gives the better index, so the workspace's must not compete with it.
+    # Each filter has an index that finds far fewer rows than the workspace's does.
     scope = without_index(in_workspace("r")) if conditions else in_workspace("r")
     rows = tx.rows(
         f"""{SELECT[kind.name]} WHERE {" AND ".join([scope, *conditions])} AND r.id > %(after)s
@@ -125,7 +125,7 @@ def _conditions(tx: Tx, kind: RecordKind, query: RecordQuery) -> tuple[list[str]
     if query.q and query.q.strip():
         given["q"] = indexing.search_query(query.q)
         given["matches"] = _few_matches(tx, kind, given["q"]) if given["q"] else []
-        in_order = f"{in_workspace('r')} AND (r.search @@ %(q)s::tsquery) IS TRUE"
+        in_order = f"{in_workspace('r')} AND {without_index('r.search @@ %(q)s::tsquery')}"
         conditions.append(in_order if given["matches"] is None else "r.id = ANY(%(matches)s)")
     del given["limit"]
     return conditions, given
@@ -147,7 +147,8 @@ def _terms(given: dict[str, str]) -> dict[str, str]:
 def _few_matches(tx: Tx, kind: RecordKind, tsquery: str) -> list[str] | None:
     """The ids that match, or None if there are so many that reading the table in order soon fills a page.
 
-    The planner cannot make this choice, because it does not know how common a prefix is.
+    The planner cannot make this choice, because it does not know how common a prefix is. MATERIALIZED makes it
+    use the search index here, where it might otherwise read the whole workspace.
     """
     ids = tx.column(
         f"""WITH matches AS MATERIALIZED (

@@ -121,6 +121,7 @@ def _update(tx: Tx, kind: RecordKind, rows: list[Row], times: dict[str, field_ti
     if rows:
         assignments = ", ".join(f"{column} = new.{column}" for column in rows[0] if column != "id")
         save_times = f"WITH times AS ({field_times.SAVE})" if times else ""
+        # Postgres expects 100 rows in any JSON. Without the ids, it may read the whole table in order to update one.
         tx.run(
             f"""{save_times} UPDATE onefold.{kind.plural} r SET {assignments} FROM {rows_of(kind.plural)} new
                 WHERE r.id = ANY(%(ids)s) AND r.id = new.id""",
@@ -138,7 +139,10 @@ def _delete_records(tx: Tx, kind: RecordKind, ids: list[str]) -> None:
 
 
 def _delete(tx: Tx, table: str, rows: list[Row], *key: str) -> None:
-    """One index lookup a row, whatever the statistics say. The rows stay put, since their records are locked."""
+    """Looks up each row by itself, since a plain join reads the whole table if it was small when last analyzed.
+
+    The `ctid` is the row's physical location, which cannot change while its record is locked.
+    """
     if rows:
         matching = " AND ".join(f"{column} = old.{column}" for column in key)
         tx.run(

@@ -28,7 +28,8 @@ OPEN_JOBS = """onefold.merge_jobs j JOIN LATERAL (
                ) m ON j.reported_at IS NULL"""
 """SQL for the attempts `m` whose jobs `j` are open. These are few, and every unfinished attempt is among them.
 
-The LIMIT keeps the planner from starting at the far larger table of merges.
+The LATERAL with its LIMIT makes Postgres look up each attempt. A plain join reads the whole table of merges if the
+statistics were taken while most jobs were open.
 """
 
 _SELECT = """SELECT m.id, m.plan_id, m.status, m.failure, m.outcome, m.executed_by, m.created_at, m.finished_at,
@@ -142,9 +143,8 @@ def fail_if_unfinished(tx: Tx, id: str, failure: Failure, *, wait: bool = True) 
 
 
 def get_merge(tx: Tx, id: str) -> Merge:
-    return _merge(
-        found(tx.row(f"{_SELECT} WHERE m.id = %(id)s AND {without_index(in_workspace('m'))}", id=id), "merge", id)
-    )
+    row = tx.row(f"{_SELECT} WHERE m.id = %(id)s AND {in_workspace('m')}", id=id)
+    return _merge(found(row, "merge", id))
 
 
 def list_merges(tx: Tx, query: MergeQuery) -> Page[Merge]:
@@ -152,7 +152,9 @@ def list_merges(tx: Tx, query: MergeQuery) -> Page[Merge]:
     if query.plan_id:
         scope = f"m.plan_id = %(plan_id)s AND {without_index(in_workspace('m'))}"
     elif query.status in ("queued", "running"):
-        scope = f"j.reported_at IS NULL AND {without_index(in_workspace('m'))}"
+        # The array makes Postgres start from the few open jobs, whatever the statistics say.
+        open_jobs = "ARRAY(SELECT merge_id FROM onefold.merge_jobs WHERE reported_at IS NULL)"
+        scope = f"m.id = ANY({open_jobs}) AND {without_index(in_workspace('m'))}"
     else:
         scope = in_workspace("m")
     status = {None: "true", "failed": "m.failure IS NOT NULL"}.get(query.status, "m.status = %(status)s")

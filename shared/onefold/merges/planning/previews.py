@@ -1,6 +1,6 @@
 """What the console needs while a person is still choosing: a plan that is not stored, and any earlier failed one."""
 
-from onefold.db.conditions import in_workspace, without_index
+from onefold.db.conditions import in_workspace
 from onefold.errors import found
 from onefold.merges.group import Group
 from onefold.merges.models import Plan, PlanRequest
@@ -30,7 +30,7 @@ def failed_plan_of(tx: Tx, ids: list[str]) -> Plan | None:
     """The open plan of exactly these records, if its latest attempt failed."""
     id = tx.value(
         f"""SELECT p.id FROM onefold.merge_participants JOIN onefold.merge_plans p ON p.id = plan_id
-            WHERE record_id = %(first)s AND {without_index(in_workspace("p"))}
+            WHERE record_id = %(first)s AND {in_workspace("p")}
               AND p.status IN ('draft', 'approved') AND p.merge_id IS NOT NULL
               AND p.absorbed_ids || p.survivor_id <@ %(ids)s::text[]
               AND p.absorbed_ids || p.survivor_id @> %(ids)s::text[]

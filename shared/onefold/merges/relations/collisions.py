@@ -40,7 +40,7 @@ class Key:
             return f"SELECT array_agg(onefold_location) FROM {constrained} GROUP BY {values} HAVING count(*) > 1"
         names = [f"onefold_{number}" for number, _ in enumerate(self.expressions)]
         tests = " AND ".join(map("({}) {} one.{}".format, self.expressions, self.operators, names))
-        # Each row looks up its own clashes, which lets the constraint's index spare it a comparison with every other.
+        # OFFSET 0 makes each row look up its clashes in the constraint's index. A plain join compares every pair.
         return f"""SELECT ARRAY[one.location, other.onefold_location]
                    FROM (SELECT onefold_location, {values} FROM {constrained}) one (location, {", ".join(names)}),
                    LATERAL (
