@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from psycopg.types.json import Json
 
+from onefold.db.conditions import any_of
 from onefold.imports.models import Import, Layout
 from onefold.records import indexing, locks, reads, store
 from onefold.records.kinds import RecordKind
@@ -45,6 +46,7 @@ class Carryover:
     def read(self, topic: str, keys: Collection[str]) -> dict[str, Any]:
         if not (keys and self._pass.upload.counts.rows):
             return {}
+        # As a plain join, this reads all of the import's carryover whenever the statistics say that there is little.
         rows = self._tx.rows(
             """SELECT wanted.key, s.value FROM json_array_elements_text(%(keys)s) AS wanted (key), LATERAL (
                    SELECT value FROM onefold.import_scratch
@@ -122,10 +124,8 @@ class BatchCache:
             self._ids_in_this_file.update(self._previewed("in file", self._records))
         elif self._records and self.this_pass.upload.counts.rows:
             ids = self.tx.column(
-                """SELECT wanted.id FROM json_array_elements_text(%(ids)s) AS wanted (id), LATERAL (
-                       SELECT FROM onefold.imported_rows
-                       WHERE record_id = wanted.id AND pass_id = %(pass_id)s AND cardinality(given) > 0 LIMIT 1
-                   ) found""",
+                f"""SELECT record_id FROM onefold.imported_rows
+                    WHERE record_id = {any_of("ids")} AND pass_id = %(pass_id)s AND cardinality(given) > 0""",
                 ids=Json(list(self._records)),
                 pass_id=self.this_pass.id,
             )

@@ -49,6 +49,8 @@ def _spelled(value: Any) -> bytes:
 def repeated(now: set[int], before: Collection[int]) -> set[int]:
     """The values that their column had last time, or that came from another source if this column is new."""
     before = set(before)
+    if now <= before:  # The usual case when a file is imported again.
+        return {each & _LOW for each in now}
     columns, values = {each >> 32 for each in before}, {each & _LOW for each in before}
     return {each & _LOW for each in now if each in before or (each >> 32 not in columns and each & _LOW in values)}
 

@@ -77,9 +77,9 @@ class ErasedPeople:
         keyed_hash = tx.runtime.vault.keyed_hash
         by_hash = {keyed_hash(indexing.lookup_key(tx.workspace_id, CONTACT, term)): term for term in terms}
         found = tx.rows(
-            f"""SELECT wanted.hash, known.erasure_id FROM json_array_elements_text(%(hashes)s) AS wanted (hash)
-               JOIN onefold.erased_identifiers known ON {in_workspace("known")} AND known.hash = wanted.hash::uuid""",
-            hashes=Json(list(by_hash)),
+            f"""SELECT replace(hash::text, '-', '') AS hash, erasure_id FROM onefold.erased_identifiers
+               WHERE {in_workspace()} AND hash = ANY(%(hashes)s::uuid[])""",
+            hashes=list(by_hash),
         )
         self._erasures |= {by_hash[row["hash"]]: row["erasure_id"] for row in found}
 

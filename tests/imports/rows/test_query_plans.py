@@ -1,0 +1,60 @@
+"""A batch reads only its own rows, however large the tables, and although their statistics say that they are empty."""
+
+import psycopg
+import pytest
+
+from onefold.imports.jobs import turn
+from onefold.imports.models import Counts, Import
+from onefold.imports.rows.batch_cache import Carryover, Pass
+from tests.imports.support import counts
+from tests.support.pages import pages_read
+
+TABLES = "imported_rows", "absorbed_lookups", "import_scratch", "erased_identifiers"
+OTHERS = "FROM generate_series(1, 50000) n"
+HASH = "lpad(to_hex(n), 32, '0')::uuid"
+ROWS = 64
+
+
+@pytest.fixture(scope="module")
+def database_url(databases):
+    url = databases.create()
+    with psycopg.connect(url, autocommit=True) as connection:
+        connection.execute("ANALYZE " + ", ".join(f"onefold.{table}" for table in TABLES))
+        connection.execute(
+            f"""INSERT INTO onefold.imported_rows (key, record_id, pass_id, given, absorbed)
+                    SELECT {HASH}, 'contact_' || n, 'pass', '{{1}}', false {OTHERS};
+                INSERT INTO onefold.absorbed_lookups (key, record_id) SELECT {HASH}, 'contact_' || n {OTHERS};
+                INSERT INTO onefold.import_scratch (import_id, key, value)
+                    SELECT 'large', 'topic' || md5(n::text), '1' {OTHERS}"""
+        )
+        connection.execute("SELECT pg_stat_force_next_flush()")  # Or these pages might count towards a test.
+    return url
+
+
+def test_importing_again_reads_a_few_pages_for_each_row(importer, runtime, workspace, sql, monkeypatch):
+    def contacts(title):
+        rows = (f"Ann Lee{n},ann{n}@example.com,{title},yes\n" for n in range(ROWS))
+        return "Name,Email,Job Title,Unsubscribed\n" + "".join(rows)
+
+    importer.run(contacts("Buyer"))
+    path = importer.upload(contacts("Boss"))
+    erased = f"INSERT INTO onefold.erased_identifiers (workspace_id, hash, erasure_id) SELECT %s, {HASH}, '' {OTHERS}"
+    sql(erased, workspace.id)
+    sql("SELECT pg_stat_force_next_flush()")
+    monkeypatch.setattr(turn, "BATCH_ROWS", ROWS // 8)
+
+    pages = pages_read(runtime, lambda: importer.finish(path))
+
+    assert importer.api.get(path)["counts"] == counts(updated=ROWS)
+    assert pages < 110 * ROWS
+
+
+def test_a_batch_reads_only_its_own_keys_of_a_large_previews_carryover(runtime, transaction):
+    upload = Import.model_construct(id="large", counts=Counts(created=1))
+
+    def read():
+        for _ in range(8):
+            with transaction() as tx:
+                assert Carryover(tx, Pass(upload, "pass", None, False)).read("topic", ["1", "2"]) == {"1": 1, "2": 1}
+
+    assert pages_read(runtime, read) < 200
