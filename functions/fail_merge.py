@@ -1,4 +1,4 @@
-"""The workflow's failure task: settles what an execution left unfinished."""
+"""The workflow's failure task: records the failure of what an execution left unfinished."""
 
 from onefold.aws.handlers import Event, lambda_handler
 from onefold.merges.workflow.tasks import fail

@@ -38,7 +38,7 @@ def handler(runtime: Runtime, event: Event, _: Deadline) -> None:
 
 
 def _goes_forward(event: Event) -> bool:
-    """A rollback comes as an update to fewer migrations. The schema stays as it is, as it does on a removal."""
+    """Whether to migrate. A rollback arrives as an update to fewer migrations; it and a removal change nothing."""
     before = event.get("OldResourceProperties", {}).get("Migrations", 0)
     return event["RequestType"] != "Delete" and int(event["ResourceProperties"]["Migrations"]) >= int(before)
 

@@ -1,4 +1,4 @@
-"""The minute's round, and the measures that the alarms watch."""
+"""Runs the sweeps each minute, and emits the metrics that the alarms watch."""
 
 from onefold.aws.handlers import Event, lambda_handler
 from onefold.aws.metrics import Metric, emit, oldest_waiting

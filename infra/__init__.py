@@ -1,1 +1,1 @@
-"""The CDK stack: constructs with plain names, and a stack that only composes them."""
+"""The CDK stack. Start at `stack`, which reads `settings` and `sizes` and composes the constructs of other modules."""

@@ -8,7 +8,7 @@ from aws_cdk import aws_lambda as lambda_
 from aws_cdk.aws_apigatewayv2_integrations import HttpLambdaIntegration
 from constructs import Construct
 
-from infra.nag import excuse
+from infra.nag import suppress
 from infra.storage import vended_log_group
 
 # No query string and no header: they hold email addresses, search words and keys.
@@ -44,4 +44,6 @@ class Api(Construct):
         stage.access_log_settings = gateway.CfnStage.AccessLogSettingsProperty(
             destination_arn=self.access_logs.log_group_arn, format=json.dumps(ACCESS_LOG)
         )
-        excuse(self.http, "APIG4", "The function checks each request's key, and takes the workspace and role from it.")
+        suppress(
+            self.http, "APIG4", "The function checks each request's key, and takes the workspace and role from it."
+        )

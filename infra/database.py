@@ -6,7 +6,7 @@ from aws_cdk import aws_kms as kms
 from aws_cdk import aws_rds as rds
 from constructs import Construct
 
-from infra.nag import excuse
+from infra.nag import suppress
 from infra.network import Network
 from infra.settings import Deployment
 
@@ -40,11 +40,9 @@ class Database(Construct):
 
     def _own_cluster(self, deployment: Deployment, network: Network, key: kms.IKey) -> rds.DatabaseCluster:
         def instance(id: str, scale_with_writer: bool | None = None) -> rds.IClusterInstance:
+            authority = rds.CaCertificate.RDS_CA_RSA2048_G1
             return rds.ClusterInstance.serverless_v2(
-                id,
-                scale_with_writer=scale_with_writer,
-                publicly_accessible=False,
-                ca_certificate=rds.CaCertificate.RDS_CA_RSA2048_G1,
+                id, scale_with_writer=scale_with_writer, publicly_accessible=False, ca_certificate=authority
             )
 
         major = deployment.postgres_version.partition(".")[0]
@@ -71,7 +69,7 @@ class Database(Construct):
             removal_policy=RemovalPolicy.SNAPSHOT,
         )
         cluster.connections.allow_default_port_from(network.functions, "Onefold")
-        excuse(cluster, "RDS6", "The functions log in with a password that RDS rotates. Nothing logs in through IAM.")
+        suppress(cluster, "RDS6", "The functions log in with a password that RDS rotates. Nothing logs in through IAM.")
         if not deployment.protect:
-            excuse(cluster, "RDS10", "The operator has lifted the protection, in order to remove the stack.")
+            suppress(cluster, "RDS10", "The operator has lifted the protection, in order to remove the stack.")
         return cluster

@@ -1,4 +1,4 @@
-"""All that a function can reach: how it finds each thing, and the least that it must be allowed in order to use it."""
+"""The resources that the functions use: the address of each, and the least permission that each use needs."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,8 +9,8 @@ from aws_cdk import aws_sns as sns
 from constructs import Construct
 
 from infra.database import Database
-from infra.nag import excuse
-from infra.queues import NudgeQueue
+from infra.messaging import NudgeQueue
+from infra.nag import suppress
 from infra.storage import Storage
 from onefold.edges import Topic
 
@@ -75,7 +75,7 @@ class Edges:
         roles = [f"arn:{Aws.PARTITION}:{pattern}" for pattern in RECEIVER_ROLES]
         return allow("sts:AssumeRole", *roles, where={"Null": {"sts:ExternalId": "false"}})
 
-    def excuse_wildcards(self, scope: Construct) -> None:
+    def suppress_wildcard_rule(self, scope: Construct) -> None:
         uploads = Stack.of(scope).resolve(self.storage.uploads.bucket_arn)["Fn::GetAtt"][0]
         executions = f"arn:<AWS::Partition>:states:<AWS::Region>:<AWS::AccountId>:execution:{self.workflow_name}:*"
         reasons = {
@@ -83,7 +83,7 @@ class Edges:
             executions: "Executions are named by the ids of merges.",
         } | {f"arn:<AWS::Partition>:{roles}": "Each receiver names a role of its own." for roles in RECEIVER_ROLES}
         for resource, reason in reasons.items():
-            excuse(scope, f"IAM5[Resource::{resource}]", reason)
+            suppress(scope, f"IAM5[Resource::{resource}]", reason)
 
     def _workflow_arn(self, kind: str) -> str:
         return f"arn:{Aws.PARTITION}:states:{Aws.REGION}:{Aws.ACCOUNT_ID}:{kind}:{self.workflow_name}"

@@ -10,7 +10,7 @@ from constructs import Construct
 from infra.edges import Edges, Grant, allow
 from infra.grants import grants_for
 from infra.layer import PYTHON, RDS_CA, ROOT, build_layer
-from infra.nag import excuse
+from infra.nag import suppress
 from infra.network import Network
 from infra.settings import Deployment
 from infra.sizes import WORKERS, Size
@@ -32,13 +32,13 @@ class Functions(Construct):
     ) -> None:
         super().__init__(scope, "Functions")
         self._deployment, self._network, self._edges = deployment, network, edges
-        self.logs = log_group(self, "Logs")  # One, so that one search follows a correlation id all the way.
+        self.logs = log_group(self, "Logs")  # A single group, so that one search finds a correlation id everywhere.
         self._code = lambda_.Code.from_asset(str(ROOT / "functions"), exclude=["__pycache__"])
         self._layer = self._make_layer()
         grants = grants_for(edges)
         self.live = {name: self._function(name, size, grants[name]) for name, size in sizes.items()}
-        edges.excuse_wildcards(self)
-        excuse(
+        edges.suppress_wildcard_rule(self)
+        suppress(
             self, "IAM5[Resource::*]", "Lambda makes network interfaces with the role, which denies them to the code."
         )
 
@@ -90,7 +90,7 @@ class Functions(Construct):
 
     def _role(self, scope: Construct, grants: list[Grant]) -> iam.IRole:
         write_log = allow("logs:CreateLogStream logs:PutLogEvents", self.logs.log_group_arn)
-        # Lambda needs these on the function's behalf. The function's own code, which this key marks, does not.
+        # Lambda needs these actions to join the VPC. The condition denies them to calls from the function's own code.
         not_from_code = iam.PolicyStatement(
             effect=iam.Effect.DENY,
             actions=JOIN_VPC.split(),

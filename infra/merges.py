@@ -1,4 +1,4 @@
-"""The merge workflow: execute, and if that ends in an error, settle what it left."""
+"""The merge workflow: execute the merge and, if that ends in an error, record the failure."""
 
 from aws_cdk import Duration
 from aws_cdk import aws_lambda as lambda_
@@ -6,7 +6,7 @@ from aws_cdk import aws_stepfunctions as sfn
 from aws_cdk.aws_stepfunctions_tasks import LambdaInvoke
 from constructs import Construct
 
-from infra.nag import excuse
+from infra.nag import suppress
 from infra.storage import vended_log_group
 from onefold.merges.workflow.tasks import TASK_LIMIT, WORKFLOW_LIMIT, TransientError
 
@@ -28,7 +28,7 @@ NOT_READY = [
 
 
 class MergeWorkflow(Construct):
-    """A refusal is an answer and no error: the execution succeeds, and its output is {"outcome": "refused"}."""
+    """A refused merge is not an error: the execution succeeds, and its output is {"outcome": "refused"}."""
 
     def __init__(self, scope: Construct, name: str, execute: lambda_.IFunction, fail: lambda_.IFunction) -> None:
         super().__init__(scope, "Merges")
@@ -47,9 +47,9 @@ class MergeWorkflow(Construct):
             timeout=Duration.seconds(WORKFLOW_LIMIT.total_seconds()),
             logs=sfn.LogOptions(destination=vended_log_group(self, "Logs"), level=sfn.LogLevel.ERROR),
         )
-        excuse(self.machine, "IAM5[Resource::*]", "The actions that set up log delivery take no resource.")
-        excuse(self.machine, "SF1", "Failures are logged. Every step is in the execution's history for 90 days.")
-        excuse(
+        suppress(self.machine, "IAM5[Resource::*]", "The actions that set up log delivery take no resource.")
+        suppress(self.machine, "SF1", "Failures are logged. Every step is in the execution's history for 90 days.")
+        suppress(
             self.machine, "SF2", "The functions send no traces. A correlation id follows each merge through the log."
         )
 
@@ -62,7 +62,7 @@ class MergeWorkflow(Construct):
             task_timeout=sfn.Timeout.duration(Duration.seconds(seconds)),
             retry_on_service_exceptions=False,
         )
-        # The function has not run, so a merge can wait for it here, for about the five minutes that are spare.
+        # After these errors the function has not run. Retry for the five minutes that the workflow has to spare.
         task.add_retry(
             errors=NOT_READY,
             interval=Duration.seconds(1),

@@ -1,4 +1,4 @@
-"""The alarms and the dashboard. Each alarm has an entry of the same name in docs/runbook.md."""
+"""The alarms. Each alarm has an entry of the same name in docs/runbook.md."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from infra.api import Api
 from infra.edges import Edges
 from infra.functions import Functions
 from infra.merges import MergeWorkflow
-from infra.topics import topic
+from infra.messaging import topic
 from onefold.aws.metrics import NAMESPACE, Metric
 from onefold.merges.workflow.tasks import WORKFLOW_LIMIT
 
@@ -53,13 +53,8 @@ class Monitoring(Construct):
 
     def _watch_errors(self, watched: Watched) -> None:
         machine = watched.merges.machine
-        dead_letters = _total(
-            "dead",
-            (
-                each.dead_letters.metric_approximate_number_of_messages_visible()
-                for each in watched.edges.queues.values()
-            ),
-        )
+        queues = [each.dead_letters for each in watched.edges.queues.values()]
+        dead_letters = _total("dead", (queue.metric_approximate_number_of_messages_visible() for queue in queues))
         crashes = _total("errors", (function.metric_errors() for function in watched.functions.live.values()))
         failed = _total("failed", [machine.metric_failed(), machine.metric_timed_out(), machine.metric_aborted()])
         # Most faults are caught and logged, and so never count as a function's errors.
@@ -130,7 +125,7 @@ def _total(label: str, metrics: Iterable[cloudwatch.Metric]) -> cloudwatch.MathE
 
 
 def _admit_cloudwatch(topic: sns.Topic, key: kms.IKey) -> None:
-    """Without both of these, an alarm would change state and tell no one."""
+    """Lets CloudWatch publish to the topic and use its key. Without both, an alarm would notify no one."""
     alarms = iam.ServicePrincipal("cloudwatch.amazonaws.com")
     ours = alarms.with_conditions({"StringEquals": {"aws:SourceAccount": Aws.ACCOUNT_ID}})
     topic.add_to_resource_policy(

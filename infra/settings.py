@@ -26,7 +26,7 @@ class SettingsError(Exception):
 
 
 def _whole_secret_arn(arn: str) -> str:
-    """A policy that names a secret by less matches nothing."""
+    """Requires the whole ARN, because an IAM policy with a partial one matches nothing."""
     if not re.fullmatch(r"arn:[\w-]+:secretsmanager:.+:secret:.+-\w{6}", arn):
         raise ValueError("Must be a secret's whole ARN, which ends in a dash and six characters")
     return arn

@@ -23,7 +23,7 @@ class Size:
 
 def sizes_for(deployment: Deployment) -> dict[str, Size]:
     """By handler module. At 1,769 MB a function has one whole core."""
-    # The function is dead before the workflow gives it up, so the failure task never meets a live merge.
+    # The function times out before the workflow's task does, so the failure task never meets a running merge.
     merge_seconds = int(TASK_LIMIT.total_seconds()) - 10
     sizes = {
         "api": Size(29, 25, 1769, deployment.api_concurrency, connections=2),

@@ -9,15 +9,14 @@ from infra.database import Database
 from infra.edges import Edges
 from infra.functions import Functions, title
 from infra.merges import MergeWorkflow
+from infra.messaging import NudgeQueue, topic
 from infra.monitoring import Monitoring, Watched
 from infra.network import Network
-from infra.queues import NudgeQueue
 from infra.schedule import EachMinute
 from infra.schema import Schema
 from infra.settings import Deployment
 from infra.sizes import WORKERS, sizes_for
 from infra.storage import Storage
-from infra.topics import topic
 
 
 class Onefold(Stack):

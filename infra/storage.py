@@ -7,7 +7,7 @@ from aws_cdk import aws_s3 as s3
 from aws_cdk import aws_secretsmanager as secretsmanager
 from constructs import Construct
 
-from infra.nag import excuse
+from infra.nag import suppress
 from infra.settings import Deployment
 from onefold.imports.jobs.service import KEPT_FOR
 
@@ -25,13 +25,8 @@ class Storage(Construct):
             removal_policy=KEEP,
         )
 
-        if deployment.vault_secret_arn:
-            self.vault_secret_arn, self.vault_secret_key_arn = (
-                deployment.vault_secret_arn,
-                deployment.vault_secret_key_arn,
-            )
-        else:
-            self.vault_secret_arn, self.vault_secret_key_arn = self._own_vault_secret().secret_arn, self.key.key_arn
+        self.vault_secret_arn = deployment.vault_secret_arn or self._own_vault_secret().secret_arn
+        self.vault_secret_key_arn = deployment.vault_secret_key_arn if deployment.vault_secret_arn else self.key.key_arn
 
         self.uploads = s3.Bucket(
             self,
@@ -43,10 +38,10 @@ class Storage(Construct):
             lifecycle_rules=[s3.LifecycleRule(expiration=Duration.days(KEPT_FOR.days + 1))],
             removal_policy=KEEP,
         )
-        excuse(self.uploads, "S1", "Only the functions reach these short-lived files, and each import is audited.")
+        suppress(self.uploads, "S1", "Only the functions reach these short-lived files, and each import is audited.")
 
     def _own_vault_secret(self) -> secretsmanager.Secret:
-        """Any edit of the recipe makes CloudFormation generate the key anew, and every sealed secret unreadable."""
+        """Never edit `generate_secret_string`: CloudFormation would make a new key, and no stored secret would open."""
         secret = secretsmanager.Secret(
             self,
             "VaultKey",
@@ -55,12 +50,12 @@ class Storage(Construct):
             generate_secret_string=secretsmanager.SecretStringGenerator(password_length=64, exclude_punctuation=True),
             removal_policy=KEEP,
         )
-        excuse(secret, "SMG4", "It is an encryption key: a new value could not read what the old one sealed.")
+        suppress(secret, "SMG4", "It is an encryption key: a new value could not read what the old one sealed.")
         return secret
 
 
 def log_group(scope: Construct, id: str, name: str | None = None) -> logs.LogGroup:
-    """It outlives even a first deploy that is rolled back, since it may be all that says why."""
+    """A log group that is kept even when the first deploy is rolled back, since it may hold the only explanation."""
     return logs.LogGroup(
         scope, id, log_group_name=name, retention=logs.RetentionDays.THREE_MONTHS, removal_policy=RemovalPolicy.RETAIN
     )

@@ -5,7 +5,7 @@ import os
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from datetime import timedelta
 from typing import Any
 from urllib.parse import urlencode, urlsplit
@@ -83,7 +83,7 @@ class Client:
             query["cursor"] = page["next_cursor"]
 
     def watch(self, path: str, *, until: Callable[[Any], bool]) -> Iterator[Any]:
-        """Yields the resource again and again, last when `until` holds. It sits out a short outage."""
+        """Polls the resource, and yields each answer until `until` holds for one. It retries through a short outage."""
         began = answered = time.monotonic()
         while True:
             asked = time.monotonic()
@@ -164,6 +164,4 @@ def connect() -> Iterator[Client]:
 
             address = stack.enter_context(local_server())
             url, key = address.url, key or address.key
-        client = Client(url, key)
-        stack.callback(client.close)
-        yield client
+        yield stack.enter_context(closing(Client(url, key)))

@@ -14,7 +14,7 @@ from onefold_cli.errors import CommandError
 MAX_BODY_BYTES = 1024 * 1024
 
 
-class TurnedAway(Exception):
+class Rejection(Exception):
     """Raised by `verified` to answer 410 with this message, which makes the delivery dead."""
 
 
@@ -63,7 +63,7 @@ class _Handler(BaseHTTPRequestHandler):
         try:
             with self.server.one_at_a_time:
                 self.server.verified(self.headers["webhook-id"], event)
-        except TurnedAway as refusal:
+        except Rejection as refusal:
             self.send_error(410, explain=str(refusal))
             return
         self.send_response(204)

@@ -1,4 +1,4 @@
-"""What the commands that manage one kind of the API's objects share: their grouping, ids and printing."""
+"""Helpers for the commands that list, show and delete the API's objects."""
 
 from collections.abc import Iterable, Mapping
 from itertools import islice

@@ -1,4 +1,4 @@
-"""All that differs between AWS and one machine. Each Protocol has an implementation for both."""
+"""The "edges": the services that differ between AWS and one machine. Each Protocol is implemented for both."""
 
 from enum import StrEnum
 from typing import Literal, Protocol
@@ -16,7 +16,7 @@ class Topic(StrEnum):
 
 class Nudges(Protocol):
     def send(self, topic: Topic) -> None:
-        """Tells a worker to look. Losing, repeating or delaying a nudge changes only timing."""
+        """Wakes a worker to look for work in the database. Losing, repeating or delaying this changes only timing."""
 
 
 class Workflows(Protocol):
@@ -29,7 +29,7 @@ class Workflows(Protocol):
 
 
 class Files(Protocol):
-    """Private storage for pieces of a few megabytes. Names are ours, made of ids and slashes."""
+    """Private storage for files of a few megabytes. Onefold makes their names from ids and slashes."""
 
     def put(self, name: str, content: bytes) -> None: ...
 

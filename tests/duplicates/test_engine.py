@@ -150,15 +150,15 @@ SUBJECTS = st.builds(
 @pytest.mark.parametrize("profile", [CONTACTS, ORGANIZATIONS])
 @settings(max_examples=25)
 @given(records=st.lists(SUBJECTS, max_size=8), data=st.data())
-def test_any_records_give_disjoint_explained_groups_that_respect_what_is_kept_apart(profile, records, data):
+def test_any_records_give_disjoint_explained_groups_that_respect_exclusions(profile, records, data):
     subjects = [each._replace(id=str(number)) for number, each in enumerate(records * 2)]
     ids = st.integers(0, 16).map(str)
-    apart = data.draw(st.lists(st.tuples(ids, ids).filter(lambda pair: pair[0] != pair[1]), max_size=8))
-    groups = find_duplicates(profile, subjects, apart).groups
+    excluded = data.draw(st.lists(st.tuples(ids, ids).filter(lambda pair: pair[0] != pair[1]), max_size=8))
+    groups = find_duplicates(profile, subjects, excluded).groups
     members = [id for group in groups for id in group.record_ids]
     assert len(members) == len(set(members))
     for group in groups:
         assert len(group.record_ids) > 1
         assert 0.5 <= group.score <= 1
         assert group.reasons
-        assert not any(set(pair) <= set(group.record_ids) for pair in apart)
+        assert not any(set(pair) <= set(group.record_ids) for pair in excluded)

@@ -99,7 +99,7 @@ def test_not_a_duplicate_follows_both_records_through_merges(api, scan, copies):
     assert members(api.items("/not-duplicates", record_id=e)) == members(api.items("/not-duplicates")) == [[c, e]]
 
 
-def test_a_third_record_does_not_bridge_two_that_are_kept_apart(api, scan, copies):
+def test_a_third_record_does_not_bridge_two_that_are_not_duplicates(api, scan, copies):
     a, b, _ = copies(3)
     api.post("/not-duplicates", {"record_ids": [a, b]})
     assert all(not {a, b} <= set(group["record_ids"]) and group["score"] < 0.9 for group in scan())
@@ -127,7 +127,7 @@ def test_two_people_may_say_it_at_once(api, transaction, copies):
 
 
 @pytest.mark.parametrize("other", ["itself", "missing", "organization"])
-def test_only_different_records_of_one_kind_can_be_kept_apart(api, copies, other):
+def test_only_different_records_of_one_kind_can_be_marked_not_duplicates(api, copies, other):
     [id] = copies(1)
     others = {"itself": id, "missing": "contact_missing", "organization": api.organization(name="Acme")["id"]}
     refusal = api.post("/not-duplicates", {"record_ids": [id, others[other]]}, expect=422)

@@ -1,1 +1,1 @@
-"""The commands, which `main` names. They import heavy modules inside the command, so help is quick."""
+"""A module for each command that `main` lists. Heavy imports are inside the commands, so that --help is quick."""

@@ -84,9 +84,9 @@ def retry(id: Id, as_json: JsonOption = False) -> None:
 def send_test_event(id: Id, as_json: JsonOption = False) -> None:
     """Send a test event and show the answer. Exits 1 unless it is acknowledged."""
     with connect() as api:
-        trial = api.post(f"/v1/connections/{id}/test")
-    show_one(trial, as_json)
-    if not trial["delivered"]:
+        result = api.post(f"/v1/connections/{id}/test")
+    show_one(result, as_json)
+    if not result["delivered"]:
         raise typer.Exit(1)
 
 

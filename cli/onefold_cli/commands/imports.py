@@ -56,9 +56,9 @@ def import_records(
 ) -> None:
     """Import contacts or organizations from a CRM's export, as it is."""
     options = {"kind": kind, "source": source, "country": country, "date_order": date_order, "encoding": encoding}
-    options |= {"sheet": sheet}
     with _open(file) as content, connect() as api:
-        result = _upload_and_run(api, file.name, content, options | {"mapping": _mapping(mapping or [])}, dry_run)
+        chosen = options | {"sheet": sheet, "mapping": _mapping(mapping or [])}
+        result = _upload_and_run(api, file.name, content, chosen, dry_run)
         try:
             if _rows_done(result):
                 _report(api, result, as_json)
@@ -193,7 +193,7 @@ def _show_preview(result: Import, stderr: bool) -> None:
 
 
 def _save_rejects(api: Client, result: Import, target: Path | None, file: Path) -> None:
-    # An earlier file of rejects may be half corrected, or be the very file just imported.
+    # An existing file of rejects is not overwritten: it may be half corrected, or be the file just imported.
     names = (Path(f"{file.stem}.rejects{f'-{number}' if number > 1 else ''}.csv") for number in count(1))
     target = target or next(name for name in names if not name.exists())
     path = f"/v1/imports/{result['id']}/rejects-file"

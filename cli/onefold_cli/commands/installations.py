@@ -79,7 +79,7 @@ def uninstall(id: Id, yes: YesOption = False) -> None:
 
 
 def _edit(id: str, edit: Callable[[list[str]], dict[str, Any]], as_json: bool) -> None:
-    """Quotes the version that it read, so that it cannot undo someone else's withdrawal."""
+    """Sends the version that it read with the edit, so that it cannot undo someone else's withdrawal."""
     with connect() as api:
         before = api.get(f"/v1/installations/{id}")
         body = edit(before["accepted_events"]) | {"version": before["version"]}

@@ -57,7 +57,7 @@ def listen(
 
 
 def _subscribe_and_receive(api: Client, listener: "Listener", types: list[str], filter: Any) -> None:
-    """As a webhook if the server can and may reach this machine's loopback, and otherwise by pulling."""
+    """Subscribes as a webhook if the server may reach this machine's loopback, and otherwise as a pull connection."""
     if api.url.startswith(("http://127.0.0.1:", "http://localhost:")):
         try:
             with ExitStack() as undo:
@@ -82,7 +82,7 @@ def _receive(listener: "Listener", secret: str) -> None:
 def _pull(api: Client, path: str, show: Callable[[str, Any], None]) -> None:
     output.note("Listening through a pull connection. Ctrl-C ends it.")
     while True:
-        page = api.wait(f"{path}/pull", until=lambda _: True)  # Sits out a short outage.
+        page = api.wait(f"{path}/pull", until=lambda _: True)  # Unlike `get`, this retries through a short outage.
         for event in page["data"]:
             show(event.pop("id"), event)
         if page["data"]:

@@ -1,4 +1,4 @@
-"""`onefold subscriptions`: which events a connection gets, and sending their past again."""
+"""`onefold subscriptions`: which events a connection gets, with replays and backfills."""
 
 import re
 from collections import Counter

@@ -1,4 +1,4 @@
-"""Leaves work for whoever opens a kept demo's console: duplicates to review, a stale merge and dead deliveries."""
+"""Leaves things to try in the console after `onefold demo --keep`: duplicates, a stale merge and dead deliveries."""
 
 from pathlib import Path
 
@@ -13,9 +13,9 @@ REFUSED = 2
 
 
 def leave_chores(api: Client, receiver: Receiver) -> None:
-    """The receiver refuses its first deliveries for good, and takes them when they are retried."""
+    """The receiver answers its first deliveries with 410, which makes them dead, and accepts them when retried."""
     receiver.subscribe(api, "contact.created", "Billing")
-    receiver.to_turn_away = REFUSED
+    receiver.to_reject = REFUSED
     import_file(api, MORE_PEOPLE)
     groups = scan(api, "contact")
     _merge_too_late(api, groups[1])

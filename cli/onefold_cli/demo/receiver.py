@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from onefold_cli.client import Client
-from onefold_cli.listener import Listener, TurnedAway
+from onefold_cli.listener import Listener, Rejection
 from onefold_cli.subscribing import set_up
 
 
@@ -14,16 +14,16 @@ class Receiver(Listener):
         super().__init__(0, self._keep, self._count_forgery)
         self.events: dict[str, Any] = {}  # By delivery id, since a delivery may come twice.
         self.forged = 0
-        self.to_turn_away = 0
+        self.to_reject = 0
 
     def subscribe(self, api: Client, event_type: str, name: str) -> None:
         connection, _ = set_up(api, ExitStack(), name, [event_type], {"url": self.url}, None)
         self.secret = connection["secret"]
 
     def _keep(self, id: str, event: Any) -> None:
-        if self.to_turn_away:
-            self.to_turn_away -= 1
-            raise TurnedAway("The demo refuses this delivery once. Retry it, and it will be taken")
+        if self.to_reject:
+            self.to_reject -= 1
+            raise Rejection("The demo refuses this delivery once. Retry it, and it will be taken")
         self.events[id] = event
 
     def _count_forgery(self, reason: str) -> None:

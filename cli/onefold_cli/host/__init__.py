@@ -1,1 +1,5 @@
-"""Onefold on one machine: embedded Postgres, and the processes that stand in for API Gateway and Lambda."""
+"""Onefold on one machine.
+
+`local` finds or starts the `server` of a data `folder`. The server runs `postgres`, the HTTP `gateway` and the workers'
+`scheduler`. The last two call `handlers` in child processes (`functions`), as AWS calls Lambdas.
+"""

@@ -82,7 +82,7 @@ def restore(backup: Backup, folder: DataFolder, url: str) -> None:
 
 
 def _load(backup: Backup, url: str) -> None:
-    """Goes by way of SQL, to leave out the one setting by which a newer dump would fail on Postgres 15 or 16."""
+    """Loads the dump as SQL through psql, leaving out `transaction_timeout`, which Postgres 15 and 16 would refuse."""
     # The script holds its own BEGIN and COMMIT, so one that is cut short commits nothing.
     as_sql = "--file=-", "--single-transaction", "--no-owner", "--no-privileges", str(backup.folder / DUMP)
     strictly = "--no-psqlrc", "--quiet", "--set=ON_ERROR_STOP=1", "--set=VERBOSITY=terse", f"--output={os.devnull}"

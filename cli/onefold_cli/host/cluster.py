@@ -53,30 +53,30 @@ class Cluster:
 
     def _create(self) -> None:
         """Builds the folder under another name, so that an interrupted first run leaves no half-made database."""
-        draft = self.folder.with_suffix(".new")
-        shutil.rmtree(draft, ignore_errors=True)
-        draft.mkdir()
-        self._make_private(draft)
+        temporary = self.folder.with_suffix(".new")
+        shutil.rmtree(temporary, ignore_errors=True)
+        temporary.mkdir()
+        self._make_private(temporary)
         # Under any other locale or encoding, lower() and trigrams break outside ASCII.
         options = ["--encoding=UTF8", "--locale=C.UTF-8", f"--username={SUPERUSER}", "--data-checksums"]
         options += ["--auth-local=trust", "--auth-host=reject", "--no-instructions"]
         if self.settings.get("fsync") == "off":
             options.append("--no-sync")
-        if self._run("initdb", draft, *options).wait():
+        if self._run("initdb", temporary, *options).wait():
             raise self._failure("The database could not be made")
-        draft.rename(self.folder)
+        temporary.rename(self.folder)
 
     def _run(self, program: str, folder: Path, *arguments: str, **options: Any) -> "subprocess.Popen[bytes]":
         """Hands the program its folder as an open, locked descriptor, which every process of Postgres inherits.
 
-        Getting the lock proves that the last Postgres has wholly gone, and so that its lock files are stale. Its own
+        Getting the lock proves that the last Postgres has gone, so its lock files can be deleted. Postgres's own
         test, by process id, is fooled by a zombie or a reused id.
         """
         refusal = f"An earlier Postgres is still running in {folder}."
         with locked(folder, wait=SHUTDOWN_SECONDS, refusal=refusal) as descriptor, self.log.open("ab") as log:
             for stale in ("postmaster.pid", f"{SOCKET}.lock"):
                 (folder / stale).unlink(missing_ok=True)
-            # By the descriptor, another account reaches this folder alone, even where the folders above are closed.
+            # Through the descriptor, another account can reach this folder even if it may not enter the ones above.
             path = f"/proc/self/fd/{descriptor}" if self.account and sys.platform == "linux" else str(folder)
             # In a session of its own, Postgres misses the terminal's Ctrl-C, and so outlasts its clients.
             options |= {"pass_fds": [descriptor], "stdout": log, "stderr": log, "start_new_session": True}
@@ -112,7 +112,7 @@ class Cluster:
 
 
 def _account_for(folder: Path) -> pwd.struct_passwd | None:
-    """Who runs Postgres for root: the user whose database this is, or else nobody."""
+    """The account that runs Postgres when Onefold runs as root: the folder's owner, or else `nobody`."""
     if os.geteuid() != 0:
         return None
     if folder.exists() and (owner := folder.stat().st_uid):
@@ -122,7 +122,7 @@ def _account_for(folder: Path) -> pwd.struct_passwd | None:
 
 
 def _stop_with_parent() -> Callable[[], object] | None:
-    """A step for a new process, by which Linux asks it for a fast shutdown when its parent dies, even by kill -9."""
+    """A `preexec_fn` that has Linux shut Postgres down when its parent dies, even by kill -9."""
     if sys.platform != "linux":
         return None
     prctl = ctypes.CDLL(None).prctl

@@ -1,4 +1,4 @@
-"""The one-machine side of each edge, and the runtime that is made of them."""
+"""The implementations of `onefold.edges` for one machine, and the runtime that is built from them."""
 
 from typing import Literal
 

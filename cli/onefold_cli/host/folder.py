@@ -49,7 +49,7 @@ class DataFolder:
         return self.secret_key.read_text().strip()
 
     def address(self) -> Address | None:
-        """The server that is ready on this folder. A killed one leaves its file behind, but not its lock on it."""
+        """The server running on this folder. It locks the address file, so a killed server's file is ignored."""
         with suppress(FileNotFoundError):
             if is_locked(self.address_file):
                 return Address(**json.loads(self.address_file.read_text()))
@@ -66,7 +66,7 @@ class DataFolder:
 
     @contextmanager
     def listed(self) -> Iterator[None]:
-        """Lets this user's commands find the folder without being told of it."""
+        """Lists the folder as running, so that this user's commands find it without --data."""
         link = _home() / "running" / hashlib.sha256(bytes(self.path)).hexdigest()[:16]
         with suppress(OSError):  # A server needs no home folder.
             link.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

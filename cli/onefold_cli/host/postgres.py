@@ -26,7 +26,7 @@ SETTINGS = {
     "max_connections": "200",
     "timezone": "UTC",
     "search_path": "public",  # The role is named like our schema, so by default a user's own tables would land in it.
-    # Short statements on a busy queue: compiling one costs more than running it, and dead rows must go soon.
+    # Onefold runs short statements on a busy queue: JIT costs more than it saves, and vacuum must run often.
     "jit": "off",
     "shared_buffers": "512MB",
     "work_mem": "16MB",
@@ -57,7 +57,7 @@ def embedded_postgres(directory: Path, settings: Mapping[str, str] | None = None
     with locked(directory, wait=1, refusal=f"Another Onefold is using {directory}."):
         cluster = Cluster(directory / "postgres", SETTINGS | dict(settings or {}))
         cluster.prepare()
-        with _Keeper(cluster), _short_path(cluster.folder) as host:
+        with _Supervisor(cluster), _short_path(cluster.folder) as host:
             yield f"postgresql://{SUPERUSER}@/postgres?host={quote(bytes(host))}&port=5432"
 
 
@@ -73,15 +73,15 @@ def _short_path(folder: Path) -> Iterator[Path]:
         yield link
 
 
-class _Keeper:
-    """A thread that is Postgres's parent: it starts the server, starts it again when it dies, and stops it."""
+class _Supervisor:
+    """A thread that is Postgres's parent: it starts the server, restarts it when it dies, and stops it."""
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._started: Future[None] = Future()
         self._stopping = threading.Event()
         self._server: subprocess.Popen[bytes] | None = None
-        self._thread = threading.Thread(target=self._keep, name="postgres", daemon=True)
+        self._thread = threading.Thread(target=self._supervise, name="postgres", daemon=True)
 
     def __enter__(self) -> None:
         self._thread.start()
@@ -89,12 +89,12 @@ class _Keeper:
 
     def __exit__(self, *_: object) -> None:
         self._stopping.set()
-        while self._thread.is_alive():  # Again and again, in case a restart is under way.
+        while self._thread.is_alive():  # The signal is repeated, in case a restart is under way.
             if self._server:
                 self._server.send_signal(signal.SIGINT)
             self._thread.join(0.5)
 
-    def _keep(self) -> None:
+    def _supervise(self) -> None:
         try:
             self._server = self._cluster.start()
         except Exception as error:

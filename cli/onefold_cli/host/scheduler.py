@@ -17,17 +17,17 @@ from onefold_cli.host import handlers
 from onefold_cli.host.edges import CHANNEL
 from onefold_cli.host.functions import CrashError, Function
 
-# How many of a worker may run at once. A second passes one that waits on a lock, or on its turn's last slow receiver.
+# How many of each worker may run at once. A second keeps work moving while the first waits on a lock or a receiver.
 CONCURRENCY = {Topic.ROUTE: 1, Topic.DELIVER: 2, Topic.IMPORT: 1, Topic.SCAN: 1, Topic.MERGE: 2}
-HEAD_START_SECONDS = 0.05  # Before a second one joins. A worker that is not held up finds new work by itself.
+HEAD_START_SECONDS = 0.05  # The wait before a second worker starts. Unless it is held up, the first finds the work.
 ROUND_SECONDS = 60
 TIMEOUT_SECONDS = 20 * 60  # Longer than any worker's own limits, so only one that hangs is ended.
 RETRY_SECONDS = 1
 GRACE_SECONDS = 5
 
 
-class Job:
-    """One kind of background work. However many nudges come while it is busy, they ask for one more turn."""
+class Schedule:
+    """Schedules one kind of worker. Any number of nudges that come while it runs lead to one more run."""
 
     def __init__(self, function: Function, topic: Topic | None) -> None:
         self.function = function
@@ -82,41 +82,43 @@ class Job:
 
 @contextmanager
 def background_work(database: Database, make_runtime: Callable[[], Runtime]) -> Iterator[None]:
-    jobs = {topic: Job(Function(handlers.work, make_runtime, timeout=TIMEOUT_SECONDS), topic) for topic in Topic}
-    reconciler = Job(Function(handlers.reconcile, make_runtime, timeout=TIMEOUT_SECONDS), None)
+    schedules = {
+        topic: Schedule(Function(handlers.work, make_runtime, timeout=TIMEOUT_SECONDS), topic) for topic in Topic
+    }
+    reconciler = Schedule(Function(handlers.reconcile, make_runtime, timeout=TIMEOUT_SECONDS), None)
     stopping = threading.Event()
-    threading.Thread(target=_listen, args=(database, jobs, stopping), daemon=True).start()
+    threading.Thread(target=_listen, args=(database, schedules, stopping), daemon=True).start()
     threading.Thread(target=reconciler.run, daemon=True).start()
-    for topic, job in jobs.items():
+    for topic, schedule in schedules.items():
         for _ in range(CONCURRENCY[topic]):
-            threading.Thread(target=job.run, daemon=True).start()
+            threading.Thread(target=schedule.run, daemon=True).start()
     try:
         yield
     finally:
         with suppress(KeyboardInterrupt):  # A second Ctrl-C does not wait.
-            _let_finish(list(jobs.values()))
+            _let_finish(list(schedules.values()))
         stopping.set()
-        for job in (*jobs.values(), reconciler):
-            job.stop()
+        for schedule in (*schedules.values(), reconciler):
+            schedule.stop()
 
 
-def _listen(database: Database, jobs: dict[Topic, Job], stopping: threading.Event) -> None:
+def _listen(database: Database, schedules: dict[Topic, Schedule], stopping: threading.Event) -> None:
     while not stopping.is_set():
         with suppress(psycopg.OperationalError), database.connect() as connection:
             connection.execute(f"LISTEN {CHANNEL}")
-            for job in jobs.values():  # For the nudges that came while nobody was listening.
-                job.wake()
+            for schedule in schedules.values():  # For the nudges that came while nobody was listening.
+                schedule.wake()
             while not stopping.is_set():
                 for nudge in connection.notifies(timeout=5):
-                    if nudge.payload in jobs:
-                        jobs[Topic(nudge.payload)].wake()
+                    if nudge.payload in schedules:
+                        schedules[Topic(nudge.payload)].wake()
         stopping.wait(RETRY_SECONDS)
 
 
-def _let_finish(jobs: list[Job]) -> None:
+def _let_finish(schedules: list[Schedule]) -> None:
     """Waits a little for work under way, so that a change made just before the end is usually still delivered."""
     deadline = time.monotonic() + GRACE_SECONDS
-    quiet_looks = 0
-    while quiet_looks < 2 and time.monotonic() < deadline:  # Two, as a nudge may be on its way at the first.
+    idle_checks = 0
+    while idle_checks < 2 and time.monotonic() < deadline:  # Two, as a nudge may be in transit.
         time.sleep(0.02)
-        quiet_looks = quiet_looks + 1 if all(job.is_idle() for job in jobs) else 0
+        idle_checks = idle_checks + 1 if all(schedule.is_idle() for schedule in schedules) else 0

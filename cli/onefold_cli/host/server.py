@@ -1,6 +1,5 @@
 """The one-machine server: the database, the API and the workers, for as long as a `with` block."""
 
-import ctypes
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
@@ -27,7 +26,6 @@ FIRST_WORKSPACE = "My workspace"
 @contextmanager
 def running_server(folder: DataFolder, settings: Settings, port: int = 0) -> Iterator[Address]:
     """The caller has claimed the folder. The parts stop in reverse: the API, then the workers, then the database."""
-    _give_back_large_blocks()
     with ExitStack() as stack:
         listener = stack.enter_context(gateway.bind(port))
         url = settings.database_url or stack.enter_context(embedded_postgres(folder.path))
@@ -69,10 +67,3 @@ def _admin_key(runtime: Runtime, folder: DataFolder) -> str:
             key = create_workspace(runtime, FIRST_WORKSPACE).key
     write_private(folder.admin_key, key.encode())
     return key
-
-
-def _give_back_large_blocks() -> None:
-    """Left to adapt, glibc puts large replies in each thread's heap, and a long export leaves hundreds of MB there."""
-    m_mmap_threshold = -3
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(m_mmap_threshold, 128 * 1024)

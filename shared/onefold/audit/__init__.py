@@ -63,11 +63,11 @@ def list_entries(tx: Tx, query: AuditQuery) -> Page[AuditEntry]:
 
 
 def entries_about(tx: Tx, subject_ids: list[str], query: PageQuery, action: str | None = None) -> Page[AuditEntry]:
-    """Reads at most a page of each subject, however long its history."""
+    """The entries about any of these subjects, newest first. It reads at most one page for each subject."""
     rows = tx.rows(
         f"""SELECT entry.* FROM unnest(%(ids)s::text[]) AS subject, LATERAL (
                SELECT {columns_of(AuditEntry)} FROM onefold.audit
-               WHERE subject_id = subject AND {without_index(in_workspace("audit"))} AND id < %(before)s
+               WHERE subject_id = subject AND {without_index(in_workspace())} AND id < %(before)s
                  AND action = coalesce(%(action)s, action)
                ORDER BY id DESC LIMIT %(limit)s
            ) entry ORDER BY id DESC LIMIT %(limit)s""",

@@ -1,1 +1,1 @@
-"""Onefold on AWS: the edges, the runtime that a Lambda keeps between calls, and what every handler has in common."""
+"""Onefold on AWS: `handlers` and `workers` wrap each Lambda, and `runtime` builds the edges from `settings`."""

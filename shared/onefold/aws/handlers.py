@@ -1,4 +1,4 @@
-"""What every Lambda handler has in common: its runtime, its deadline, its log keys, and errors that quote nothing."""
+"""Wraps each Lambda handler: gives it a runtime and a deadline, and keeps personal data out of its errors."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -32,7 +32,7 @@ def lambda_handler(work: Callable[[Runtime, Event, Deadline], Any]) -> Handler:
 
 
 def _blank_error(name: str, context: LambdaContext) -> Exception:
-    """An error of the same name, which is what a workflow retries by, with no message or cause of the real one.
+    """An error with the real one's name, by which a workflow decides to retry, but without its message or cause.
 
     Lambda copies an error's message to its log and to the workflow's history, and it may quote a person's data.
     """

@@ -1,4 +1,4 @@
-"""Nudges on AWS: a queue for each kind of work, whose messages say only "look"."""
+"""Nudges on AWS: an SQS queue for each kind of work. A message only wakes a worker, and carries no data."""
 
 import math
 import time
@@ -27,7 +27,7 @@ class QueueNudges:
         last_arrives_in = self._arrivals.get(topic, -math.inf) - now
         delay = max(0, math.ceil(after_seconds))
         if 0 < last_arrives_in <= max(delay, GAP_SECONDS):
-            return  # If it comes too early, the worker that it wakes asks again.
+            return  # An earlier nudge is on its way. If it arrives too early, its worker sends another.
         if -GAP_SECONDS < last_arrives_in <= 0:
             delay = max(delay, GAP_SECONDS)
         client("sqs").send_message(QueueUrl=self._queues[topic], MessageBody="look", DelaySeconds=delay)

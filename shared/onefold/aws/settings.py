@@ -1,4 +1,4 @@
-"""Where the stack put things. It tells each function in environment variables named ONEFOLD_<NAME>."""
+"""The addresses of the stack's resources, which each function gets in environment variables named ONEFOLD_<NAME>."""
 
 from pathlib import Path
 

@@ -10,7 +10,7 @@ from onefold.logs import log_fault
 from onefold.runtime import Deadline, Runtime
 from onefold.workers import worker_for
 
-NEAR_SECONDS = 120  # Work that is further off is left to the reconciler, which may take this long to come round.
+NEAR_SECONDS = 120  # Work that is due later is left to the reconciler, which runs at least this often.
 
 
 def queue_handler(topic: Topic, last_step_seconds: float = 0) -> Handler:
@@ -19,9 +19,9 @@ def queue_handler(topic: Topic, last_step_seconds: float = 0) -> Handler:
 
     @lambda_handler
     def handler(runtime: Runtime, event: Event, deadline: Deadline) -> Event:
-        """All the nudges in a batch say the same, so one run answers them all, or leaves them all to come again.
+        """Runs the worker once for the whole batch of nudges. If it fails, SQS delivers them all again.
 
-        Only a fault of our own gets this far. A receiver's failure is a settled attempt, and no matter for the queue.
+        Only Onefold's own faults raise here. A receiver's failure is recorded as an attempt, and retried from there.
         """
         try:
             if next_work := worker(runtime, Deadline(deadline.remaining() - last_step_seconds)):

@@ -6,17 +6,17 @@ from onefold.duplicates.groups import Match
 from onefold.duplicates.matching.channels import MAX_VALUES
 from onefold.duplicates.matching.fields import Subject
 from onefold.duplicates.matching.names import clean_name, nicknames_of
-from onefold.duplicates.matching.single_record import Cleaned, Judge
+from onefold.duplicates.matching.single_record import Cleaned, Matcher
 from onefold.duplicates.matching.vocabulary import LEGAL_FORMS, NAME_FILLERS
 from onefold.records import indexing, reads
 from onefold.records.kinds import CONTACT, RecordKind, display_name
 from onefold.records.models import Record
 from onefold.runtime import Tx
 
-#: Records that each lookup reads, and of those, the ones that go on to be compared.
+#: Each lookup reads at most READ records, and passes on the COMPARED most similar of them.
 READ, COMPARED = 200, 12
 MAX_NAME_WORDS = 4
-#: The letters at the start of a word by which it is found when the rest is mistyped.
+#: A word is also searched for by this many first letters, in case the rest is mistyped.
 STEM = 4
 
 
@@ -24,13 +24,13 @@ def check(tx: Tx, kind: RecordKind, record: Record) -> list[Match]:
     """The record's likely duplicates, the likeliest first. An unsaved record has no id."""
     profile, subject = subjects.PROFILES[kind.name], subjects.subject_of(record)
     ids = _candidate_ids(tx, kind, record, subject) - {subject.id, record.get("parent_id")}
-    kept_apart = exclusions.pairs_among(tx, kind, [subject.id, *ids]) if subject.id else set()
-    ids = {id for id in ids if (subject.id, id) not in kept_apart}
+    excluded = exclusions.pairs_among(tx, kind, [subject.id, *ids]) if subject.id else set()
+    ids = {id for id in ids if (subject.id, id) not in excluded}
 
     one = Cleaned(profile, subject)
     candidates = [Cleaned(profile, each) for each in subjects.load(tx, kind, list(ids))]
-    model, frequencies = saved_model.recall(tx, kind, one.keys.union(*(each.keys for each in candidates)))
-    found = Judge(profile, model, frequencies, [one, *candidates]).matches(one, candidates)
+    model, frequencies = saved_model.load(tx, kind, one.keys.union(*(each.keys for each in candidates)))
+    found = Matcher(profile, model, frequencies, [one, *candidates]).matches(one, candidates)
 
     records = reads.load(tx, kind, [id for id, _, _ in found])
     return [
@@ -41,7 +41,7 @@ def check(tx: Tx, kind: RecordKind, record: Record) -> list[Match]:
 
 
 def _candidate_ids(tx: Tx, kind: RecordKind, record: Record, subject: Subject) -> set[str]:
-    """The records that share something with this one. Where many do, those that share the most besides."""
+    """The records that share a value with this one. Where many do, those with a like name or city are preferred."""
     names = _name_words(subject)
     phones = indexing.search_text({"phones": subject.phones[:MAX_VALUES]}).split()
     searches = [*_name_searches(subject, names), *([" | ".join(phones)] if phones else [])]
@@ -61,12 +61,13 @@ def _candidate_ids(tx: Tx, kind: RecordKind, record: Record, subject: Subject) -
 
 
 def _lookups(kind: RecordKind) -> list[str]:
+    """One query for each way to find candidates. `without_index` keeps stale statistics from reading the workspace."""
     same_street = "onefold.street_start(address) = onefold.street_start(%(address)s::json)"
 
     def best(condition: str, for_each: str = "(SELECT) once") -> str:
         return f"""SELECT id FROM {for_each}, LATERAL (
             SELECT id FROM (
-                SELECT id, search, address FROM onefold.{kind.plural} r WHERE {condition} LIMIT {READ}
+                SELECT id, search, address FROM onefold.{kind.plural} WHERE {condition} LIMIT {READ}
             ) sharing
             ORDER BY coalesce((search @@ %(any_word)s::tsquery)::int, 0)
                 + coalesce((lower(address ->> 'city') = lower(%(address)s::json ->> 'city'))::int, 0) DESC
@@ -74,21 +75,15 @@ def _lookups(kind: RecordKind) -> list[str]:
         ) closest"""
 
     lookups = [
-        best(f"search @@ q AND {without_index(in_workspace('r'))}", "unnest(%(searches)s::tsquery[]) q"),
-        best(
-            f"id = ANY(ARRAY(SELECT record_id FROM onefold.lookups WHERE key = k LIMIT {READ}))",
-            "unnest(%(keys)s::uuid[]) k",
-        ),
+        best(f"search @@ q AND {without_index(in_workspace())}", "unnest(%(searches)s::tsquery[]) q"),
+        best(f"id IN (SELECT record_id FROM onefold.lookups WHERE key = k LIMIT {READ})", "unnest(%(keys)s::uuid[]) k"),
         best(f"address IS NOT NULL AND {same_street} AND {in_workspace()}"),
     ]
     if kind is CONTACT:
         members = f"SELECT contact_id FROM onefold.memberships WHERE organization_id = onefold.resolve(o) LIMIT {READ}"
         lookups += [
             best(f"birth_date = %(birth_date)s AND {in_workspace()}"),
-            best(
-                f"id = ANY(ARRAY({members})) AND {without_index(in_workspace('r'))}",
-                "unnest(%(organization_ids)s::text[]) o",
-            ),
+            best(f"id IN ({members}) AND {without_index(in_workspace())}", "unnest(%(organization_ids)s::text[]) o"),
         ]
     return lookups
 
@@ -100,7 +95,7 @@ def _name_words(subject: Subject) -> list[str]:
 
 
 def _name_searches(subject: Subject, words: list[str]) -> list[str]:
-    """The whole name in any order; then with a nickname; then by the word least likely to be dropped or changed."""
+    """Text searches for the whole name, for its most stable word (a person's last, a firm's first) and nicknames."""
     if not words:
         return []
     first, *rest = words

@@ -9,7 +9,7 @@ def erase(tx: Tx, ids: list[str]) -> None:
         f"""WITH pairs AS (
                DELETE FROM onefold.not_duplicates WHERE record_id = ANY(%(ids)s) OR other_record_id = ANY(%(ids)s)
            )
-           DELETE FROM onefold.duplicate_groups g
-           WHERE {without_index(in_workspace("g"))} AND record_ids && %(ids)s::text[]""",
+           DELETE FROM onefold.duplicate_groups
+           WHERE {without_index(in_workspace())} AND record_ids && %(ids)s::text[]""",
         ids=ids,
     )

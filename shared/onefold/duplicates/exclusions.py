@@ -1,4 +1,4 @@
-"""Records that must never be grouped: those said to be not duplicates, and an organization and its parent."""
+"""Records that must never be grouped: those marked as not duplicates, and an organization and its parent."""
 
 from collections.abc import Iterable
 from itertools import combinations
@@ -47,7 +47,7 @@ def mark_distinct(tx: Tx, ids: list[str]) -> list[NotDuplicate]:
 
 
 def remember(tx: Tx, kind: RecordKind, pairs: Iterable[Pair]) -> list[NotDuplicate]:
-    """Saying it again changes nothing. Rows go in one order, so that two people doing so at once cannot deadlock."""
+    """Stores the pairs, keeping any that exist. They are inserted in order, so that two callers cannot deadlock."""
     shared = {"workspace_id": tx.workspace_id, "kind": kind.name, "created_by": tx.actor, "created_at": tx.now}
     rows = [
         {"id": new_id("notdup"), "record_id": one, "other_record_id": other, **shared}
@@ -61,30 +61,28 @@ def remember(tx: Tx, kind: RecordKind, pairs: Iterable[Pair]) -> list[NotDuplica
         rows=Json(rows),
     )
     fresh = {row["id"] for row in rows}
-    said = list(map(from_row, stored))
-    audit.record_all(
-        tx, (("not_duplicate.created", each.id, {"record_ids": each.record_ids}) for each in said if each.id in fresh)
-    )
-    return said
+    decisions = list(map(from_row, stored))
+    created = [each for each in decisions if each.id in fresh]
+    audit.record_all(tx, [("not_duplicate.created", each.id, {"record_ids": each.record_ids}) for each in created])
+    return decisions
 
 
 def forget(tx: Tx, id: str) -> None:
     row = tx.row(
-        f"DELETE FROM onefold.not_duplicates WHERE {in_workspace()} AND id = %(id)s RETURNING {COLUMNS}",
-        id=id,
+        f"DELETE FROM onefold.not_duplicates WHERE {in_workspace()} AND id = %(id)s RETURNING {COLUMNS}", id=id
     )
     audit.record(tx, "not_duplicate.deleted", id, record_ids=from_row(found(row, "such pair", id)).record_ids)
 
 
 def list_pairs(tx: Tx, query: NotDuplicateQuery) -> Page[NotDuplicate]:
-    """Newest first. Two records that were merged all the same are no longer a pair."""
+    """Newest first. A pair whose two records have since been merged into one is left out."""
     scope, ids = in_workspace(), []
     if query.record_id:
         id = reads.survivors(tx, [query.record_id]).get(query.record_id, query.record_id)
         ids = [id, *reads.aliases_of(tx, id)]
-        scope = f"(record_id = ANY(%(ids)s) OR other_record_id = ANY(%(ids)s)) AND {without_index(in_workspace('n'))}"
+        scope = f"(record_id = ANY(%(ids)s) OR other_record_id = ANY(%(ids)s)) AND {without_index(in_workspace())}"
     rows = tx.rows(
-        f"""SELECT {COLUMNS} FROM onefold.not_duplicates n
+        f"""SELECT {COLUMNS} FROM onefold.not_duplicates
             WHERE {scope} AND id < %(before)s AND onefold.resolve(record_id) <> onefold.resolve(other_record_id)
             ORDER BY id DESC LIMIT %(limit)s""",
         ids=ids,
@@ -98,13 +96,13 @@ def all_pairs(tx: Tx, kind: RecordKind) -> set[Pair]:
 
 
 def pairs_among(tx: Tx, kind: RecordKind, ids: list[str]) -> set[Pair]:
-    """Each pair, both ways round. The ids are those of live records of this workspace."""
+    """The excluded pairs among these live records of the workspace, each in both orders."""
     pairs = _pairs(tx, kind, f"record_id = ANY({WITH_ALIASES})", "id = ANY(%(ids)s)", ids)
     return pairs | {(other, one) for one, other in pairs}
 
 
-def _pairs(tx: Tx, kind: RecordKind, said: str, children: str, ids: list[str]) -> set[Pair]:
-    statement = f"SELECT {TODAY} FROM onefold.not_duplicates WHERE {said}"
+def _pairs(tx: Tx, kind: RecordKind, decisions: str, children: str, ids: list[str]) -> set[Pair]:
+    statement = f"SELECT {TODAY} FROM onefold.not_duplicates WHERE {decisions}"
     if kind is ORGANIZATION:
         statement += f" UNION ALL SELECT id, parent_id FROM onefold.organizations WHERE {children} AND parent_id <> id"
     rows = tx.rows(statement, kind=kind.name, ids=ids)
@@ -112,7 +110,7 @@ def _pairs(tx: Tx, kind: RecordKind, said: str, children: str, ids: list[str]) -
 
 
 def _locked(tx: Tx, kind: RecordKind, pairs: list[Pair]) -> set[Pair]:
-    """The pairs as they are once no merge of their records is under way, each with the lower id first.
+    """Locks the records, and returns the pairs by their current ids, each with the lower id first.
 
     A merge that begins later waits for these locks, and so finds the decision.
     """

@@ -20,7 +20,7 @@ from onefold.records.kinds import KINDS, KindName, RecordKind, display_name
 from onefold.records.not_duplicates import NotDuplicate
 from onefold.runtime import Tx
 
-#: Groups written, or read past, in one statement.
+#: The most groups that one statement writes or reads.
 BATCH_GROUPS = 2000
 
 _COLUMNS = "id, kind, scan_id, record_ids, score, reasons"
@@ -72,10 +72,10 @@ def replace(tx: Tx, kind: RecordKind, scan_id: str, proposals: Iterable[tuple[li
 
 def list_groups(tx: Tx, query: GroupQuery) -> Page[Group]:
     """The likeliest first."""
-    standing: list[Row] = []
+    current: list[Row] = []
     scan_id, _, after = (query.cursor or "").partition(".")
     limit = query.limit + 1
-    while len(standing) <= query.limit:
+    while len(current) <= query.limit:
         rows = tx.rows(
             f"""SELECT {_COLUMNS} FROM onefold.duplicate_groups
                WHERE {in_workspace()} AND kind = %(kind)s AND id > %(after)s ORDER BY id LIMIT %(limit)s""",
@@ -84,20 +84,20 @@ def list_groups(tx: Tx, query: GroupQuery) -> Page[Group]:
             limit=limit,
         )
         wanted = [row for row in rows if row["score"] >= query.min_score]
-        standing += _still_standing(tx, KINDS[query.kind], wanted)
+        current += _current_groups(tx, KINDS[query.kind], wanted)
         if len(wanted) < limit:
             break
         after, limit = rows[-1]["id"], min(2 * limit, BATCH_GROUPS)
-    scans = {row["scan_id"] for row in standing}
+    scans = {row["scan_id"] for row in current}
     if len(scans | {scan_id} if scan_id else scans) > 1:
         raise Conflict("A later scan has replaced these groups. List them from the start.", code="scan_replaced")
-    return page(standing, query, Group.model_validate, key=lambda row: f"{row['scan_id']}.{row['id']}")
+    return page(current, query, Group.model_validate, key=lambda row: f"{row['scan_id']}.{row['id']}")
 
 
 def get_group(tx: Tx, id: str) -> Group:
     row = tx.find("duplicate_groups", _COLUMNS, "duplicate group", id)
-    standing = _still_standing(tx, KINDS[row["kind"]], [row])
-    return Group.model_validate(found(standing[0] if standing else None, "duplicate group", id))
+    current = _current_groups(tx, KINDS[row["kind"]], [row])
+    return Group.model_validate(found(current[0] if current else None, "duplicate group", id))
 
 
 def dismiss(tx: Tx, id: str, dismissal: Dismissal) -> list[NotDuplicate]:
@@ -111,38 +111,38 @@ def dismiss(tx: Tx, id: str, dismissal: Dismissal) -> list[NotDuplicate]:
     return exclusions.remember(tx, KINDS[group.kind], across or pairs)
 
 
-def _still_standing(tx: Tx, kind: RecordKind, rows: list[Row]) -> list[Row]:
-    """The groups that still have two members. The others are deleted, so that no later list has to read past them."""
+def _current_groups(tx: Tx, kind: RecordKind, rows: list[Row]) -> list[Row]:
+    """The groups that still have two members. The others are deleted, so that later lists need not skip them."""
     records = tx.rows(
         f"SELECT id, {_NAME_COLUMNS[kind.name]} FROM onefold.{kind.plural} WHERE id = ANY(%(ids)s)",
         ids=[id for row in rows for id in row["record_ids"]],
     )
     names = {record["id"]: display_name(record) for record in records}
-    kept_apart = exclusions.pairs_among(tx, kind, list(names))
-    standing, spent = [], []
+    excluded = exclusions.pairs_among(tx, kind, list(names))
+    current, obsolete = [], []
     for row in rows:
-        ids = _without_outsiders([id for id in row["record_ids"] if id in names], kept_apart)
+        ids = _without_outsiders([id for id in row["record_ids"] if id in names], excluded)
         if len(ids) > 1:
-            standing.append(row | {"record_ids": ids, "names": [names[id] for id in ids], "survivor_id": ids[0]})
+            current.append(row | {"record_ids": ids, "names": [names[id] for id in ids], "survivor_id": ids[0]})
         else:
-            spent.append(row["id"])
-    if spent:
+            obsolete.append(row["id"])
+    if obsolete:
         tx.run(
-            """WITH spent AS MATERIALIZED (
+            """WITH obsolete AS MATERIALIZED (
                    SELECT id FROM onefold.duplicate_groups WHERE id = ANY(%(ids)s) FOR UPDATE SKIP LOCKED
                )
-               DELETE FROM onefold.duplicate_groups WHERE id IN (SELECT id FROM spent)""",
-            ids=spent,
+               DELETE FROM onefold.duplicate_groups WHERE id IN (SELECT id FROM obsolete)""",
+            ids=obsolete,
         )
-    return standing
+    return current
 
 
-def _without_outsiders(ids: list[str], kept_apart: set[exclusions.Pair]) -> list[str]:
-    """Drops the member that is kept apart from the most others, until no two are."""
-    while kept_apart and ids:
-        objections = {id: sum((id, other) in kept_apart for other in ids) for id in reversed(ids)}
-        outsider = max(objections, key=objections.__getitem__)
-        if not objections[outsider]:
+def _without_outsiders(ids: list[str], excluded: set[exclusions.Pair]) -> list[str]:
+    """Repeatedly drops the member with the most exclusions in the group, until no excluded pair is left."""
+    while excluded and ids:
+        conflicts = {id: sum((id, other) in excluded for other in ids) for id in reversed(ids)}
+        outsider = max(conflicts, key=conflicts.__getitem__)
+        if not conflicts[outsider]:
             break
         ids.remove(outsider)
     return ids

@@ -4,11 +4,10 @@ import hashlib
 import json
 from collections.abc import Iterable
 from dataclasses import asdict
-from typing import NamedTuple
 
 from psycopg.types.json import Json
 
-from onefold.db.conditions import in_workspace
+from onefold.db.conditions import any_of, in_workspace
 from onefold.duplicates import subjects
 from onefold.duplicates.matching.model import Frequencies, Model
 from onefold.records.kinds import RecordKind
@@ -16,11 +15,6 @@ from onefold.runtime import Tx
 
 #: Before any scan, a workspace's records are counted only this far.
 COUNTED_RECORDS = 5000
-
-
-class Learned(NamedTuple):
-    model: Model
-    frequencies: Frequencies
 
 
 def replace(tx: Tx, kind: RecordKind, scan_id: str, model: Model, frequencies: Frequencies) -> None:
@@ -41,7 +35,7 @@ def replace(tx: Tx, kind: RecordKind, scan_id: str, model: Model, frequencies: F
     )
 
 
-def recall(tx: Tx, kind: RecordKind, keys: Iterable[tuple[str, str]]) -> Learned:
+def load(tx: Tx, kind: RecordKind, keys: Iterable[tuple[str, str]]) -> tuple[Model, Frequencies]:
     """The model, with the frequencies of these (field, key) pairs. Before any scan, the priors."""
     profile = subjects.PROFILES[kind.name]
     row = tx.row(
@@ -52,15 +46,15 @@ def recall(tx: Tx, kind: RecordKind, keys: Iterable[tuple[str, str]]) -> Learned
     stored = json.loads(row["model"]) if row else {}  # The weights are floats, and `from_json` would give Decimals.
     populations = stored.pop("populations", {})
     if not row or not (model := Model(**stored)).fits(profile):
-        return Learned(Model.prior(profile, subjects.count(tx, kind, COUNTED_RECORDS)), Frequencies({}, {}))
+        return Model.prior(profile, subjects.count(tx, kind, COUNTED_RECORDS)), Frequencies({}, {})
     by_hash = {_hash(row["scan_id"], *key): key for key in keys}
     common = tx.rows(
-        """SELECT hash, holders FROM onefold.common_values
-           WHERE scan_id = %(scan_id)s AND hash = ANY(ARRAY(SELECT json_array_elements_text(%(hashes)s)::bigint))""",
+        f"""SELECT hash, holders FROM onefold.common_values
+            WHERE scan_id = %(scan_id)s AND hash = {any_of("hashes", "bigint")}""",
         scan_id=row["scan_id"],
         hashes=Json(list(by_hash)),
     )
-    return Learned(model, Frequencies(populations, {by_hash[each["hash"]]: each["holders"] for each in common}))
+    return model, Frequencies(populations, {by_hash[each["hash"]]: each["holders"] for each in common})
 
 
 def _hash(scan_id: str, field: str, key: str) -> int:

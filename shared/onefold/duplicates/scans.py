@@ -32,7 +32,7 @@ class Scan(Model):
 
 
 def request_scan(tx: Tx, kind: KindName) -> Scan:
-    """A scan that is still waiting serves this request too. A running one does not: it has already read the records."""
+    """Queues a scan, or returns one that is queued. A running scan is not reused, as it has read the records."""
     row = tx.row(
         f"""INSERT INTO onefold.duplicate_scans (id, workspace_id, kind, status, correlation_id, created_by, created_at)
            VALUES (%(id)s, %(workspace)s, %(kind)s, 'queued', %(correlation_id)s, %(actor)s, %(now)s)

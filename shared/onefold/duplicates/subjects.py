@@ -1,4 +1,4 @@
-"""Stored records, as the matcher reads them."""
+"""Reads stored records as `Subject`s: just the parts of a record that matching compares."""
 
 import re
 from collections.abc import Iterator
@@ -46,19 +46,18 @@ def subject_of(record: Record) -> Subject:
         (*get("emails", ()), *_texts(typed.get("emails_as_typed"))),
         tuple(get("phones", ())),
         tuple(get("domains", ())),
-        tuple([organization["id"] for organization in get("organizations") or ()]),
+        tuple(organization["id"] for organization in get("organizations") or ()),
         next((text for key in filter(_SUFFIX_KEY.fullmatch, typed) for text in _texts(typed[key])), None),
     )
 
 
 def load(tx: Tx, kind: RecordKind, ids: list[str]) -> list[Subject]:
-    select = f"SELECT {_COLUMNS[kind.name]} FROM onefold.{kind.plural} r"
-    return list(
-        map(
-            subject_of,
-            tx.rows(f"{select} WHERE id = ANY(%(ids)s) AND {without_index(in_workspace('r'))} ORDER BY id", ids=ids),
-        )
+    rows = tx.rows(
+        f"""SELECT {_COLUMNS[kind.name]} FROM onefold.{kind.plural} r
+            WHERE id = ANY(%(ids)s) AND {without_index(in_workspace())} ORDER BY id""",
+        ids=ids,
     )
+    return [subject_of(row) for row in rows]
 
 
 def pages(tx: Tx, kind: RecordKind) -> Iterator[list[Subject]]:
@@ -74,18 +73,10 @@ def pages(tx: Tx, kind: RecordKind) -> Iterator[list[Subject]]:
 
 
 def count(tx: Tx, kind: RecordKind, at_most: int) -> int:
-    return int(
-        tx.value(
-            f"""SELECT count(*) FROM (
-                    SELECT FROM onefold.{kind.plural} WHERE {in_workspace()} LIMIT %(limit)s
-                ) some_records""",
-            limit=at_most,
-        )
-    )
+    records = f"SELECT FROM onefold.{kind.plural} WHERE {in_workspace()} LIMIT %(limit)s"
+    return int(tx.value(f"SELECT count(*) FROM ({records}) some_records", limit=at_most))
 
 
 def _texts(value: Any) -> list[str]:
-    """A custom field may hold anything."""
-    if not value:
-        return []
-    return [each for each in (value if isinstance(value, list) else [value]) if isinstance(each, str)]
+    """The strings in a custom field, which may hold any JSON value."""
+    return [each for each in (value if isinstance(value, list) else [value or None]) if isinstance(each, str)]

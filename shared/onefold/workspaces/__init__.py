@@ -1,1 +1,1 @@
-"""Workspaces, and what belongs to one as a whole: keys, notices and saved responses."""
+"""Workspaces (`service`), access to them (`keys`, `sessions`, `idempotency`), and notices to their administrators."""

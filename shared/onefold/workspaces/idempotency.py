@@ -1,4 +1,4 @@
-"""A repeated request gets the first answer.
+"""Idempotency keys: a repeated request gets the answer that was saved for the first.
 
 A request claims its key, does its work and saves its answer in one transaction, so none of them exists alone. Only work
 that calls the network, as a test event does, commits halfway. A repeat then finds a claim with no answer, and waits.
@@ -20,7 +20,7 @@ KEPT_FOR = timedelta(hours=24)
 SWEEP_ROWS = 50_000
 ABANDONED_AFTER = timedelta(seconds=30)  # No request lives longer, so the process that made the claim has died.
 PAUSE_SECONDS = 0.1
-MAX_PAUSES = 200  # Together longer than a test event can take, and shorter than a request may.
+MAX_PAUSES = 200  # The total wait is longer than a test event can take, and shorter than a request's limit.
 
 UNANSWERED = ""  # The `sealed_body` of a claim. That of an erased answer is null.
 ANYONE = "anyone"
@@ -52,7 +52,7 @@ def once(tx: Tx, path: str, idempotency_key: str, body: bytes, work: Callable[[]
 
 
 def _claim(tx: Tx, request_key: str, body_hash: str) -> bool:
-    """Whether the work falls to this request. If another's claim has not been committed yet, this waits for it.
+    """Whether this request must do the work. If another request's claim is not committed yet, this waits for it.
 
     Either way the row is then locked, so the sweep cannot take it.
     """
@@ -100,13 +100,13 @@ def _saved_answer(tx: Tx, request_key: str, body_hash: str) -> str | None:
 
 
 def forget_answers_about(tx: Tx, contact_ids: list[str]) -> None:
-    """The rows stay, so that repeating the request that made a contact does not make it again.
+    """Erases the saved answers that mention these contacts. The rows stay, so that a repeat cannot make them again.
 
     The hash of the request goes too, since it could confirm a guess at the contact's fields.
     """
     tx.run(
         f"""UPDATE onefold.saved_responses SET sealed_body = NULL, body_hash = ''
-            WHERE {without_index(in_workspace("saved_responses"))} AND contact_ids && %(ids)s::text[]""",
+            WHERE {without_index(in_workspace())} AND contact_ids && %(ids)s::text[]""",
         ids=[*contact_ids, ANYONE],
     )
 
@@ -126,5 +126,5 @@ def sweep(runtime: Runtime) -> None:
 
 
 def _contacts_in(answer: str) -> list[str]:
-    """An import shows its file's name and first rows, and no id says whose they are."""
+    """The contacts that an answer mentions. An import's sample rows have no ids, so any erasure clears its answer."""
     return [ANYONE] if _IMPORT_ID.search(answer) else list(set(_CONTACT_ID.findall(answer)))

@@ -21,7 +21,7 @@ class Notice(Model):
 
 
 def notify(tx: Tx, kind: str, subject_id: str, message: str) -> None:
-    """The message leaves the database, so it names things by id alone."""
+    """The message is sent outside the database, so it must name things by id and hold no personal data."""
     notice = Notice(id=new_id("notice"), kind=kind, subject_id=subject_id, message=message, created_at=tx.now)
     tx.insert("notices", [notice.model_dump() | {"workspace_id": tx.workspace_id}])
 
@@ -36,7 +36,7 @@ def list_notices(tx: Tx, query: PageQuery) -> Page[Notice]:
 
 
 def sweep(runtime: Runtime) -> None:
-    """Announces, then marks: a crash between the two repeats a notice, and never loses one."""
+    """Announces each notice before marking it as sent, so a crash may repeat a notice but never loses one."""
     with runtime.transaction() as tx:
         unsent = tx.rows(
             """SELECT id, workspace_id, kind, message FROM onefold.notices

@@ -1,4 +1,4 @@
-"""Console sessions and one-time sign-in links. Each stands for a key, so it has that key's role and dies with it."""
+"""Console sessions and one-time sign-in links. Each has the role of one API key, and ends when that is revoked."""
 
 import secrets
 from datetime import timedelta
@@ -11,7 +11,7 @@ from onefold.workspaces import keys
 from onefold.workspaces.keys import READERS, Caller
 
 LIFETIME = timedelta(hours=12)
-EXPIRED_REMOVED_AT_ONCE = 1000
+MAX_EXPIRED_DELETED = 1000
 
 
 def sign_in(tx: Tx, secret: str) -> str:
@@ -26,7 +26,7 @@ def sign_in_link(runtime: Runtime, server_url: str, secret: str) -> str:
 
 
 def follow_link(tx: Tx, token: str) -> str:
-    """Spends the link, and returns the new session's token."""
+    """Uses up the link, and returns the new session's token."""
     key_id = tx.value(
         """DELETE FROM onefold.sessions WHERE hash = %(hash)s AND purpose = 'link' AND expires_at > %(now)s
            RETURNING key_id""",
@@ -59,13 +59,13 @@ def _open(tx: Tx, caller: Caller) -> str:
 
 
 def _issue(tx: Tx, caller: Caller, purpose: Literal["session", "link"]) -> str:
-    """Each new row clears out expired ones, so the table needs no sweep."""
+    """Stores a new token and returns it. This also deletes expired tokens, so the table needs no sweep."""
     tx.run(
         """WITH expired AS MATERIALIZED (
                SELECT hash FROM onefold.sessions WHERE expires_at <= %(now)s LIMIT %(limit)s FOR UPDATE SKIP LOCKED
            )
            DELETE FROM onefold.sessions WHERE hash IN (SELECT hash FROM expired)""",
-        limit=EXPIRED_REMOVED_AT_ONCE,
+        limit=MAX_EXPIRED_DELETED,
     )
     token = secrets.token_urlsafe(32)
     row = {"hash": keys.hash_of(token), "key_id": caller.key_id, "purpose": purpose, "expires_at": tx.now + LIFETIME}

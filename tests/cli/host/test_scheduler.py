@@ -26,7 +26,7 @@ class HeldFunction:
 
 @pytest.fixture
 def job():
-    job = scheduler.Job(HeldFunction(), Topic.MERGE)
+    job = scheduler.Schedule(HeldFunction(), Topic.MERGE)
     for _ in range(2):
         threading.Thread(target=job.run, daemon=True).start()
     yield job

@@ -20,13 +20,13 @@ def run_starts(ordered: Ints) -> Ints:
 
 
 def ranges(starts: Ints, lengths: Ints) -> tuple[Ints, Ints]:
-    """Many ranges laid end to end: for each element, the range that it belongs to, and its value."""
+    """Concatenates many ranges. Returns, for each element, the index of its range and its value."""
     owners = np.repeat(np.arange(len(starts)), lengths)
     return owners, np.arange(len(owners)) + (starts - (np.cumsum(lengths) - lengths))[owners]
 
 
 def first_equal_row(columns: list[Ints], size: int) -> Ints:
-    """For each row, the first that is equal to it in all the columns."""
+    """For each row, the index of the first row that equals it in all the columns."""
     first = np.zeros(size, np.int64)
     for column in columns:
         _, firsts, back = np.unique(first << 32 | column, return_index=True, return_inverse=True)
@@ -35,7 +35,7 @@ def first_equal_row(columns: list[Ints], size: int) -> Ints:
 
 
 def pack(a: Ints, b: Ints) -> Ints:
-    """Each unordered pair as one number."""
+    """Encodes each unordered pair of indexes as one number, so that pairs can be sorted and compared quickly."""
     pairs: Ints = np.minimum(a, b) << 32 | np.maximum(a, b)
     return pairs
 

@@ -13,34 +13,34 @@ from onefold.duplicates.engine.arrays import Floats, Ints, pack, run_starts, unp
 from onefold.duplicates.engine.table import BLANK, Column, Table, codes_of
 from onefold.duplicates.matching.model import UNSEEN_RECORDS
 
-#: Neighbours met in each order. A small workspace can afford to look further.
+#: How many neighbours a record is compared with in each sort order. A small workspace can afford more.
 MIN_WINDOW, MAX_WINDOW, WINDOW_BUDGET = 2, 6, 60_000
 PAIRS_PER_RECORD = 8
-#: The rough score's cost of a field that differs, and how far short of even odds it may fall, in natural logarithms.
+#: In natural logarithms: the penalty for a field that differs, and how far below even odds a candidate may score.
 DIFFERENCE, SLACK = 1.0, 2.0
 #: An office shares its phone, street and domain all at once, so the rough score discounts crowds more steeply.
-COMMUNAL_POWER = 1.6
-GIST_BYTES = 32
-#: A key and two ranks share one number, which sorts far faster than three. A scan has under 2**21 values a field.
+CROWD_POWER = 1.6
+TEXT_BYTES = 32
+#: A key and two ranks are packed into one number, which sorts faster. A field has fewer than 2**21 values in a scan.
 RANK_BITS = 21
 
 
-class Sketch:
+class RoughColumn:
     """A column reduced to what is cheap to compare: for each value, its letter pairs as 64 bits, and its rarity."""
 
     def __init__(self, column: Column) -> None:
         self.column = column
-        gists = np.array([b"", *map(str.encode, map(column.field.gist, column.values[1:]))], dtype=f"S{GIST_BYTES}")
-        self.ranks = np.argsort(np.argsort(gists, kind="stable"))
-        self.bits = _letter_pairs(gists)
-        crowd = np.maximum(column.holders - 1, 1) ** (COMMUNAL_POWER if column.field.communal else 1)
+        texts = np.array([b"", *map(str.encode, map(column.field.as_text, column.values[1:]))], dtype=f"S{TEXT_BYTES}")
+        self.ranks = np.argsort(np.argsort(texts, kind="stable"))
+        self.bits = _letter_pairs(texts)
+        crowd = np.maximum(column.holders - 1, 1) ** (CROWD_POWER if column.field.shareable else 1)
         self.key_rarity = np.log((len(column.codes) + UNSEEN_RECORDS) / crowd, dtype=np.float32).clip(0.1)
-        self.rarity = np.zeros(len(gists), np.float32)
-        owners, keys = column.held_keys(np.arange(len(gists)))
+        self.rarity = np.zeros(len(texts), np.float32)
+        owners, keys = column.held_keys(np.arange(len(texts)))
         np.maximum.at(self.rarity, owners, self.key_rarity[keys])
 
     def evidence(self, a: Ints, b: Ints) -> Floats:
-        """Roughly what these pairs of values are worth: their rarity if alike, a penalty if not, nothing if blank."""
+        """The rough score of each pair of values: their rarity if alike, a penalty if not, and zero if one is blank."""
         bits_a, bits_b = self.bits.take(a), self.bits.take(b)
         product = np.multiply(np.bitwise_count(bits_a), np.bitwise_count(bits_b), dtype=np.float32)
         by_chance = product / 64
@@ -51,23 +51,23 @@ class Sketch:
 
 
 def candidate_pairs(table: Table, report: Callable[[float], None]) -> Ints:
-    sketches = [Sketch(column) for column in table.columns if len(column.key_ids) > 1]
-    blocking = [sketch for sketch in sketches if sketch.column.field.finds_candidates]
+    columns = [RoughColumn(column) for column in table.columns if len(column.key_ids) > 1]
+    blocking = [rough for rough in columns if rough.column.field.finds_candidates]
     needed = np.log(table.size + UNSEEN_RECORDS) - SLACK
     pairs: Ints = np.empty(0, np.int64)
     scores: Floats = np.empty(0, np.float32)
-    for done, sketch in enumerate(blocking):
+    for done, rough in enumerate(blocking):
         found = [(pairs, scores)]
-        for left, right, keys in _neighbours(table, sketch, sketches):
-            rough = _rough_scores(table, sketches, left, right, sketch, sketch.key_rarity[keys])
-            found.append((pack(left, right)[rough >= needed], rough[rough >= needed]))
+        for left, right, keys in _neighbours(table, rough, columns):
+            score = _rough_scores(table, columns, left, right, rough, rough.key_rarity[keys])
+            found.append((pack(left, right)[score >= needed], score[score >= needed]))
             report(done / len(blocking))
         pairs, scores = _best_of_each_record(*map(np.concatenate, zip(*found, strict=True)))
     return pairs
 
 
-def _neighbours(table: Table, block: Sketch, sketches: list[Sketch]) -> Iterator[tuple[Ints, Ints, Ints]]:
-    """Pairs of records that share a key of `block` and lie close in some order, with the key."""
+def _neighbours(table: Table, block: RoughColumn, columns: list[RoughColumn]) -> Iterator[tuple[Ints, Ints, Ints]]:
+    """Yields (left records, right records, shared keys) for records that share a key of `block` and sort together."""
     column = block.column
     window = int(np.clip(WINDOW_BUDGET // table.size, MIN_WINDOW, MAX_WINDOW))
     records, keys, swap = column.holdings()
@@ -84,22 +84,24 @@ def _neighbours(table: Table, block: Sketch, sketches: list[Sketch]) -> Iterator
     small = np.flatnonzero((sizes > 1) & (sizes <= 4 * window))
     yield from close_in(small, records[small], 4 * window - 1)
     large = np.flatnonzero(sizes > 4 * window)
-    for sketch, tie_break in zip(sketches, sketches[1:] + sketches[:1], strict=True):
-        if not sketch.column.field.sorts or (sketch is block and column.field.swapped):
+    for rough, tie_break in zip(columns, columns[1:] + columns[:1], strict=True):
+        if not rough.column.field.sorts or (rough is block and column.field.swapped):
             continue
-        codes = codes_of(sketch.column, records[large], swap[large])
+        codes = codes_of(rough.column, records[large], swap[large])
         ties = codes_of(tie_break.column, records[large], swap[large])
-        order = sketch.ranks[codes] << RANK_BITS | tie_break.ranks[ties]
+        order = rough.ranks[codes] << RANK_BITS | tie_break.ranks[ties]
         yield from close_in(large[codes != BLANK], order[codes != BLANK], window)
 
 
-def _rough_scores(table: Table, sketches: list[Sketch], left: Ints, right: Ints, block: Sketch, key: Floats) -> Floats:
+def _rough_scores(
+    table: Table, columns: list[RoughColumn], left: Ints, right: Ints, block: RoughColumn, key: Floats
+) -> Floats:
     swap = table.are_swapped(left, right)
     total = np.zeros(len(left), np.float32)
-    for sketch in sketches:
-        evidence = sketch.evidence(sketch.column.codes[left], codes_of(sketch.column, right, swap))
+    for rough in columns:
+        evidence = rough.evidence(rough.column.codes[left], codes_of(rough.column, right, swap))
         # A shared key counts even where the values look unlike, as two lists with one email in common do.
-        total += np.maximum(evidence, key) if sketch is block and not block.column.field.swapped else evidence
+        total += np.maximum(evidence, key) if rough is block and not block.column.field.swapped else evidence
     return total
 
 
@@ -112,19 +114,19 @@ def _best_of_each_record(pairs: Ints, scores: Floats) -> tuple[Ints, Floats]:
     points = np.tile((scores * 100).astype(np.int64), 2)
     order = np.argsort((ends << 32) - points, kind="stable")  # By record, and then best first.
     starts = run_starts(ends[order])
-    place = np.arange(len(ends)) - np.repeat(starts, np.diff(starts, append=len(ends)))
+    position = np.arange(len(ends)) - np.repeat(starts, np.diff(starts, append=len(ends)))
     keep = np.zeros(len(pairs), bool)
-    keep[order[place < PAIRS_PER_RECORD] % max(len(pairs), 1)] = True
+    keep[order[position < PAIRS_PER_RECORD] % max(len(pairs), 1)] = True
     return pairs[keep], scores[keep]
 
 
-def _letter_pairs(gists: np.ndarray) -> np.ndarray:
-    letters = gists.view(np.uint8).reshape(len(gists), GIST_BYTES)
-    bits = np.zeros(len(gists), np.uint64)
-    before = np.zeros(len(gists), np.uint64)
-    for position in range(GIST_BYTES):
+def _letter_pairs(texts: np.ndarray) -> np.ndarray:
+    letters = texts.view(np.uint8).reshape(len(texts), TEXT_BYTES)
+    bits = np.zeros(len(texts), np.uint64)
+    before = np.zeros(len(texts), np.uint64)
+    for position in range(TEXT_BYTES):
         letter = letters[:, position].astype(np.uint64)
-        # Unordered, so that two exchanged letters spoil two pairs and not three.
+        # The two letters are sorted, so that exchanging them changes two pairs instead of three.
         pair = np.minimum(letter, before) << np.uint64(8) | np.maximum(letter, before)
         bits |= (pair > 0).astype(np.uint64) << (pair * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(58))
         before = letter

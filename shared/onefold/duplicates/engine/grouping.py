@@ -1,7 +1,7 @@
 """From scored pairs to groups.
 
-Following every likely pair would chain strangers together through records that are too bare to contradict either.
-So groups grow by joining two at a time, best first, and each join is judged on all that both sides hold.
+If every likely pair were joined, a record with few fields could chain two different people together. So groups are
+joined two at a time, best first, and each join is judged on all the records of both groups.
 """
 
 from dataclasses import dataclass
@@ -14,9 +14,9 @@ from onefold.duplicates.engine.pairs import Evidence, Pairs
 from onefold.duplicates.engine.table import Table
 from onefold.duplicates.matching.model import MIN_SCORE, Model, probability
 
-#: As many records as one merge takes.
+#: A group has at most as many records as one merge can take.
 MAX_GROUP = 50
-#: The weight of a vague comparison beside a full one.
+#: A vague comparison, such as of an initial, has this weight. It counts only if the groups have no full comparison.
 VAGUE = 1e-6
 MIN_ODDS = MIN_SCORE / (1 - MIN_SCORE)
 BATCH_PAIRS = 200_000
@@ -30,8 +30,8 @@ class Grouping(NamedTuple):
     contested: Flags
 
 
-def neighbourhoods(size: int, ids: Ints, odds: Floats, min_odds: float) -> Ints:
-    """Label the records that likely pairs connect, best pairs first, stopping where a group could grow no larger."""
+def find_clusters(size: int, ids: Ints, odds: Floats, min_odds: float) -> Ints:
+    """Gives one label to each cluster of records that likely pairs connect (union-find), up to MAX_GROUP records."""
     parent, members = list(range(size)), [1] * size
     likely = np.flatnonzero(odds >= min_odds)
     left, right = unpack(ids[likely[np.argsort(-odds[likely], kind="stable")]])
@@ -53,14 +53,15 @@ def neighbourhoods(size: int, ids: Ints, odds: Floats, min_odds: float) -> Ints:
 
 @dataclass(frozen=True)
 class Links:
-    """The evidence between two sets of records, as sums over the pairs that span them, so that links add up."""
+    """The evidence between pairs of groups. It is kept as sums over their records, so joining groups adds it up."""
 
     ids: Ints
-    #: A column for each link. Rows: each field's weighted ratio, then its weight; crowd, doubt, pairs, pairs apart.
+    #: One column for each link. The rows are each field's weighted ratio, then each field's weight, and last the sums
+    #: of 1 / crowd and 1 / doubt, the number of pairs, and the number of excluded pairs.
     sums: np.ndarray
 
     @classmethod
-    def of(cls, table: Table, pairs: Pairs, model: Model, apart: Ints) -> Self:
+    def of(cls, table: Table, pairs: Pairs, model: Model, excluded: Ints) -> Self:
         evidence = Evidence(table, pairs)
         weights = [
             np.array([*(VAGUE if level.vague else 1 for level in column.field.levels), 0])[levels]
@@ -73,7 +74,7 @@ class Links:
             1 / evidence.crowd,
             1 / evidence.doubt(model),
             np.ones(len(pairs)),
-            np.isin(pairs.ids, apart),
+            np.isin(pairs.ids, excluded),
         ]
         return cls(pairs.ids, np.array(rows))
 
@@ -82,49 +83,48 @@ class Links:
         order = np.flatnonzero(keep)
         order = order[np.argsort(ids[order])]
         starts = run_starts(ids[order])
-        pool = np.full(len(ids), len(starts))  # One pool past the last takes what is not kept.
+        pool = np.full(len(ids), len(starts))  # An extra pool at the end collects the links that are not kept.
         pool[order] = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(order)))
         sums = [np.bincount(pool, row, len(starts) + 1)[:-1] for row in self.sums]
         return type(self)(ids[order[starts]], np.array(sums))
 
     def odds(self, table: Table, model: Model) -> Floats:
-        """Each field speaks with its mean ratio over the pairs that have it, so a blank dilutes no contradiction."""
+        """Each field's ratio is averaged over only the pairs that have it, so that blanks cannot hide a difference."""
         fields = len(table.columns)
         ratios = {
             column.field.name: np.divide(total, weight, out=np.ones(len(total)), where=weight > 0)
             for column, total, weight in zip(table.columns, self.sums[:fields], self.sums[fields:-4], strict=True)
         }
-        inverse_crowd, inverse_doubt, pairs, apart = self.sums[-4:]
-        return np.where(
-            apart > 0, 0, model.odds(table.profile, ratios, pairs / inverse_crowd, np.maximum(pairs / inverse_doubt, 1))
-        )
+        inverse_crowd, inverse_doubt, pairs, excluded = self.sums[-4:]
+        odds = model.odds(table.profile, ratios, pairs / inverse_crowd, np.maximum(pairs / inverse_doubt, 1))
+        return np.where(excluded > 0, 0, odds)
 
 
-def form_groups(table: Table, pairs: Pairs, model: Model, neighbourhood: Ints, apart: Ints) -> Grouping:
-    """`pairs` holds every pair within each neighbourhood, and the likely ones between neighbourhoods."""
+def form_groups(table: Table, pairs: Pairs, model: Model, cluster: Ints, excluded: Ints) -> Grouping:
+    """`pairs` holds every pair within each cluster, and the likely ones between clusters."""
     a, b = unpack(pairs.ids)
-    batch = _batches(neighbourhood)
+    batch = _batches(cluster)
     group, weakest_join = np.arange(table.size), np.full(table.size, np.inf)
     for number in range(batch.max() + 1):
-        inside = pairs[(batch[a] == number) & (neighbourhood[a] == neighbourhood[b])]
-        _grow(table, Links.of(table, inside, model, apart), model, neighbourhood, group, weakest_join)
+        inside = pairs[(batch[a] == number) & (cluster[a] == cluster[b])]
+        _grow(table, Links.of(table, inside, model, excluded), model, cluster, group, weakest_join)
 
     own, rival = np.zeros((2, table.size))
     for number in range(batch.max() + 1):
         chosen = batch == number
-        links = Links.of(table, pairs[chosen[a] | chosen[b]], model, apart)
+        links = Links.of(table, pairs[chosen[a] | chosen[b]], model, excluded)
         own[chosen], rival[chosen] = _own_and_rival_odds(table, links, model, group)[:, chosen]
     return Grouping(group, probability(np.minimum(own / (1 + rival), weakest_join[group])), rival > own / 10)
 
 
-def _batches(neighbourhood: Ints) -> Ints:
-    """Each record's batch. Whole neighbourhoods are taken some at a time, to bound the memory that links need."""
-    sizes = np.bincount(neighbourhood)
-    batches: Ints = np.cumsum(sizes * (sizes - 1) // 2)[neighbourhood] // BATCH_PAIRS
+def _batches(cluster: Ints) -> Ints:
+    """Each record's batch. Whole clusters are taken some at a time, to bound the memory that links need."""
+    sizes = np.bincount(cluster)
+    batches: Ints = np.cumsum(sizes * (sizes - 1) // 2)[cluster] // BATCH_PAIRS
     return batches
 
 
-def _grow(table: Table, links: Links, model: Model, neighbourhood: Ints, group: Ints, weakest_join: Floats) -> None:
+def _grow(table: Table, links: Links, model: Model, cluster: Ints, group: Ints, weakest_join: Floats) -> None:
     """Join groups until no likely link is left, noting each record's `group` and the odds of each `weakest_join`."""
     while len(links.ids):
         a, b = unpack(links.ids)
@@ -136,14 +136,14 @@ def _grow(table: Table, links: Links, model: Model, neighbourhood: Ints, group: 
         into[goes] = stays
         group[:] = into[group]
         growing = np.zeros(table.size, bool)
-        growing[neighbourhood[stays]] = True
-        links = links.pooled(pack(into[a], into[b]), (into[a] != into[b]) & growing[neighbourhood[a]])
+        growing[cluster[stays]] = True
+        links = links.pooled(pack(into[a], into[b]), (into[a] != into[b]) & growing[cluster[a]])
 
 
 def _best_for_both(size: int, ids: Ints, odds: Floats) -> Ints:
-    """The likely links that neither end has a better one than. They share no end, so all can be joined at once."""
+    """The likely links that are the best of both their groups. No group is in two, so all can be joined at once."""
     likely = np.flatnonzero(odds >= MIN_ODDS)
-    # Scattering the ties lets identical records pair off everywhere at once, and not one pair a round.
+    # Ties are broken by a hash, so that identical records form many pairs in each round instead of one.
     likely = likely[np.argsort(odds[likely] * (1 + ids[likely] * 2654435761 % 1000003 * 1e-12), kind="stable")]
     a, b = unpack(ids[likely])
     rank, best = np.arange(len(likely)), np.full(size, -1)
@@ -160,7 +160,7 @@ def _own_and_rival_odds(table: Table, links: Links, model: Model, group: Ints) -
     """
     a, b = unpack(links.ids)
     sizes = np.bincount(group)
-    # More copies than one group may hold are split up, and the parts are no rivals.
+    # Copies that exceed MAX_GROUP are split into several groups, which must not lower each other's scores.
     counts = (group[a] == group[b]) | (sizes[group[a]] + sizes[group[b]] <= MAX_GROUP)
     both_ways = Links(np.concatenate([a << 32 | group[b], b << 32 | group[a]]), np.tile(links.sums, 2))
     to_groups = both_ways.pooled(both_ways.ids, np.tile(counts, 2))

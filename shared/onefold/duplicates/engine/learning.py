@@ -3,29 +3,29 @@
 import numpy as np
 
 from onefold.duplicates.engine.arrays import Flags, Floats, Ints
-from onefold.duplicates.engine.pairs import SILENT, Evidence, Pairs, at_any
+from onefold.duplicates.engine.pairs import NO_EVIDENCE, Evidence, Pairs, at_any
 from onefold.duplicates.engine.table import Table
 from onefold.duplicates.matching.fields import Field, Kin, Level
 from onefold.duplicates.matching.model import DUPLICATE_RATE, DUPLICATES, Model
 
 MAX_ROUNDS = 50
 #: Learning stops when no rate moves by more than this share in a round.
-SETTLED = 0.005
+CONVERGED = 0.005
 SAMPLE = 20_000
 #: The priors count for as much as this many observed pairs of duplicates, and this many records.
 PRIOR_PAIRS, PRIOR_RECORDS = 50, 200
-#: However large a workspace that shows none, kin keep this share of their prior.
+#: The rate of each kind of kin never falls below this share of its prior, even in a workspace that shows none.
 LEAST_KIN = 0.05
 #: How much more often one field may be wrongly entered than another.
-CARELESS_SPREAD = 12
+ENTRY_ERROR_SPREAD = 12
 #: From this rate (five records a person), duplicates so outnumber twins that twins cannot mislead the learning.
 MOSTLY_COPIES = 2
-#: With no proof, duplicates' names compare as branches' do ("Acme", "Acme Japan") at most this share as often.
+#: Unless anchored pairs show more, a name level's rate among duplicates is at most this share of its rate among kin.
 UNPROVEN = 0.75
 
 
 def learn(table: Table, pairs: Pairs, model: Model) -> Model:
-    """Alternately judge the pairs by the model, and set the model to what the judged pairs show."""
+    """Scores the pairs with the model, fits the model to those scores, and repeats until the rates stop changing."""
     sample = pairs[np.linspace(0, len(pairs), min(len(pairs), SAMPLE), endpoint=False, dtype=np.int64)]
     stands_for = len(pairs) / max(len(sample), 1)
     evidence = Evidence(table, sample)
@@ -38,10 +38,10 @@ def learn(table: Table, pairs: Pairs, model: Model) -> Model:
         levels = model.levels | _levels(evidence, judged[DUPLICATES], anchored)
         rates = _rates(table, judged, evidence.crowd)
         if rates[DUPLICATES] < MOSTLY_COPIES:
-            _hold_to_carelessness(table, levels)
-        shares = {kin.name: _habits(kin, model, evidence, ratios, judged[kin.name]) for kin in table.profile.kin}
+            _limit_by_entry_errors(table, levels)
+        shares = {kin.name: _shares(kin, model, evidence, ratios, judged[kin.name]) for kin in table.profile.kin}
         before, model = model, Model(table.size, rates, levels, shares)
-        if all(abs(rate / before.rates[relation] - 1) < SETTLED for relation, rate in model.rates.items()):
+        if all(abs(rate / before.rates[relation] - 1) < CONVERGED for relation, rate in model.rates.items()):
             break
     return model
 
@@ -63,8 +63,8 @@ def _rates(table: Table, judged: dict[str, Floats], crowd: Floats) -> dict[str, 
 def _levels(evidence: Evidence, duplicates: Floats, anchored: Flags) -> dict[str, list[float]]:
     """How often duplicates compare at each level of each field.
 
-    That their names often differ as kin's do must be shown by anchored pairs. A list of couples with no birth dates
-    would otherwise teach that duplicates have two first names, and each round would find more proof of it.
+    The rates at which names differ are learned only from anchored pairs (see `Profile.anchors`). Otherwise a list of
+    couples with no birth dates would teach the model that duplicates often have different first names.
     """
     levels = {}
     for column, seen in zip(evidence.table.columns, evidence.levels, strict=True):
@@ -87,36 +87,36 @@ def _unproven(level: Level) -> float:
 def _level_shares(field: Field, seen: Ints, duplicates: Floats) -> list[float]:
     counts = np.bincount(seen + 1, duplicates, len(field.levels) + 1)[1:]
     priors = np.array([level.prior for level in field.levels])
-    # Less one, or a single odd pair would be the proof that duplicates are like it.
+    # One pair is subtracted, so that a single odd pair cannot raise its own score.
     shares = (np.maximum(counts - 1, 0) + PRIOR_PAIRS * priors) / (counts.sum() + PRIOR_PAIRS)
     return [
         min(max(float(share), level.least), level.ceiling) for share, level in zip(shares, field.levels, strict=True)
     ]
 
 
-def _habits(kin: Kin, model: Model, evidence: Evidence, ratios: dict[str, Floats], judged: Floats) -> dict[str, float]:
-    """How often these kin share each field. Where all tenants are on one switchboard, it makes none a duplicate."""
+def _shares(kin: Kin, model: Model, evidence: Evidence, ratios: dict[str, Floats], judged: Floats) -> dict[str, float]:
+    """Learns how often these kin share each field. If all tenants share a switchboard, a phone then proves little."""
     shares = dict(model.shares[kin.name])
     for column, seen in zip(evidence.table.columns, evidence.levels, strict=True):
-        if (name := column.field.name) in kin.habits:
-            compared, as_duplicates = judged * (seen != SILENT), shares[name] * ratios[name]
+        if (name := column.field.name) in kin.learned:
+            compared, as_duplicates = judged * (seen != NO_EVIDENCE), shares[name] * ratios[name]
             sharing = (compared * as_duplicates / (as_duplicates + 1 - shares[name])).sum()
             shares[name] = float((sharing + PRIOR_PAIRS * kin.shares[name]) / (compared.sum() + PRIOR_PAIRS))
     return shares
 
 
-def _hold_to_carelessness(table: Table, levels: dict[str, list[float]]) -> None:
-    """Hold the differences that relatives have to the carelessness that the workspace shows in other ways.
+def _limit_by_entry_errors(table: Table, levels: dict[str, list[float]]) -> None:
+    """Limits the rate of differences that relatives have too, by the rate of entry errors in the other fields.
 
     Without this, a workspace with many twins would learn that duplicates often have different first names.
     """
-    places = [
+    all_levels = [
         (levels[column.field.name], index, level)
         for column in table.columns
         for index, level in enumerate(column.field.levels)
     ]
-    shown = [shares[index] - level.prior for shares, index, level in places if level in table.profile.careless]
-    allowed = CARELESS_SPREAD * max(min(shown, default=0), 0)
-    for shares, index, level in places:
-        if level in table.profile.careless_or_kin:
+    shown = [shares[index] - level.prior for shares, index, level in all_levels if level in table.profile.entry_errors]
+    allowed = ENTRY_ERROR_SPREAD * max(min(shown, default=0), 0)
+    for shares, index, level in all_levels:
+        if level in table.profile.entry_errors_or_kin:
             shares[index] = min(shares[index], level.prior + allowed)

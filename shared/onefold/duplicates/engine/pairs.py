@@ -12,8 +12,8 @@ from onefold.duplicates.engine.table import BLANK, NO_KEY, Column, Table, codes_
 from onefold.duplicates.matching.fields import Level
 from onefold.duplicates.matching.model import Model, chance, doubt
 
-#: The level of a comparison that says nothing. As an index, it picks the last entry of a table of levels.
-SILENT = -1
+#: The level of a comparison that gives no evidence. As an index, it picks the extra last entry of a table of levels.
+NO_EVIDENCE = -1
 CHUNK = 200_000
 
 
@@ -43,7 +43,7 @@ def compare(table: Table, ids: Ints) -> Pairs:
     left, right = unpack(ids)
     swap = table.are_swapped(left, right)
     shape = (len(table.columns), len(ids))
-    pairs = Pairs(ids, np.full(shape, SILENT, np.int8), np.zeros(shape, np.int32))
+    pairs = Pairs(ids, np.full(shape, NO_EVIDENCE, np.int8), np.zeros(shape, np.int32))
     for row, column in enumerate(table.columns):
         a, b = column.codes[left], codes_of(column, right, swap)
         present = np.flatnonzero((a != BLANK) & (b != BLANK))
@@ -54,10 +54,10 @@ def compare(table: Table, ids: Ints) -> Pairs:
 
 
 def _compare_values(column: Column, value_pairs: Ints) -> tuple[Ints, Ints]:
-    """The only loop in Python over pairs, and it sees each distinct pair of values once."""
+    """This loop runs in Python and is slow, so the caller passes each distinct pair of values only once."""
     field, values = column.field, column.values
     holders = defaultdict(int, column.holders_by_key()).__getitem__
-    level_ids = {None: SILENT} | {level: index for index, level in enumerate(field.levels)}
+    level_ids = {None: NO_EVIDENCE} | {level: index for index, level in enumerate(field.levels)}
     levels, keys = np.empty((2, len(value_pairs)), np.int64)
     for start in range(0, len(value_pairs), CHUNK):
         a, b = unpack(value_pairs[start : start + CHUNK])
@@ -76,7 +76,7 @@ def at_any(table: Table, pairs: Pairs, levels: tuple[Level, ...]) -> Flags:
 
 
 class Evidence:
-    """What the workspace's frequencies make of some pairs, ready to be weighed by any model."""
+    """The part of some pairs' scores that depends only on how common their values are, and not on the model."""
 
     def __init__(self, table: Table, pairs: Pairs) -> None:
         self.table, self.levels = table, pairs.levels.astype(np.intp)
@@ -88,7 +88,7 @@ class Evidence:
                 if level.floor < 1:
                     at_level = np.flatnonzero(levels == index)
                     chances[at_level] = chance(level, others[at_level], column.population)
-            if column.field.communal:
+            if column.field.shareable:
                 smallest_crowd = np.minimum(smallest_crowd, np.where(keys != NO_KEY, others + 1, np.inf))
         self.crowd = np.where(np.isinf(smallest_crowd), 1, smallest_crowd)
 

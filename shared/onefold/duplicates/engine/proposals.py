@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from onefold.duplicates.engine.arrays import Floats, Ints, distinct, run_starts, unpack
-from onefold.duplicates.engine.grouping import Grouping, neighbourhoods
-from onefold.duplicates.engine.pairs import SILENT, Pairs, at_any
+from onefold.duplicates.engine.grouping import Grouping, find_clusters
+from onefold.duplicates.engine.pairs import NO_EVIDENCE, Pairs, at_any
 from onefold.duplicates.engine.table import BLANK, Table
 from onefold.duplicates.matching.model import MIN_SCORE, SWAPPED, reason_for, score_of
 
@@ -27,7 +27,7 @@ def propose(table: Table, pairs: Pairs, odds: Floats, grouping: Grouping) -> lis
     pairs, odds = pairs[inside], odds[inside]
     members = distinct(np.concatenate(unpack(pairs.ids)))
 
-    members = members[np.lexsort((*-_merits(table, pairs)[::-1, members], group[members]))]
+    members = members[np.lexsort((*-_survivor_ranking(table, pairs)[::-1, members], group[members]))]
     starts = run_starts(group[members])
     likelihoods = np.minimum.reduceat(grouping.likelihood[members], starts)
     contested = np.logical_or.reduceat(grouping.contested[members], starts)
@@ -39,16 +39,17 @@ def propose(table: Table, pairs: Pairs, odds: Floats, grouping: Grouping) -> lis
     proposals = []
     for index, label in enumerate(group[members[starts]].tolist()):
         warned = warnings.get(label, []) + cautions.get(label, [])
-        said = [*dict.fromkeys(reasons[index] + warned), *([CONTESTED] if contested[index] else [])]
+        texts = [*dict.fromkeys(reasons[index] + warned), *([CONTESTED] if contested[index] else [])]
         score = score_of(float(likelihoods[index]), review=bool(warned))
-        proposals.append(Proposal(ids[bounds[index] : bounds[index + 1]], score, said))
+        proposals.append(Proposal(ids[bounds[index] : bounds[index + 1]], score, texts))
     return sorted(proposals, key=lambda proposal: -proposal.score)
 
 
-def _merits(table: Table, pairs: Pairs) -> Floats:
-    """Each record's claims to survive, the weightiest first. A merge fills a survivor's blanks, but keeps its typos.
+def _survivor_ranking(table: Table, pairs: Pairs) -> Floats:
+    """How well suited each record is to be the survivor. A merge fills a survivor's blanks, but keeps its typos.
 
-    They are: how many of the group spell its name so, how many of the workspace do, and how much else is confirmed.
+    In order of importance: how many in the group spell the name as it does, how many in the workspace do, and how many
+    of its other values the group confirms.
     """
     a, b = unpack(pairs.ids)
     merits = in_group, in_workspace, other_fields = np.zeros((3, table.size))
@@ -56,8 +57,8 @@ def _merits(table: Table, pairs: Pairs) -> Floats:
         agree = column.codes[a] == column.codes[b]
         votes = (1 + np.bincount(a, agree, table.size) + np.bincount(b, agree, table.size)) * (column.codes != BLANK)
         if column.field is table.profile.name or column.field.swapped:
-            gists = map(column.field.gist, column.values[1:])
-            spelled_out = np.array([False, *(len(gist) > 1 for gist in gists)])[column.codes]
+            texts = map(column.field.as_text, column.values[1:])
+            spelled_out = np.array([False, *(len(text) > 1 for text in texts)])[column.codes]
             in_group += votes * spelled_out
             in_workspace += np.log(np.bincount(column.codes)[column.codes]) * spelled_out
         else:
@@ -66,7 +67,7 @@ def _merits(table: Table, pairs: Pairs) -> Floats:
 
 
 def _weakest_links(pairs: Pairs, odds: Floats, members: Ints, group: Ints) -> Ints:
-    """For each group, the pair that holds its weakest member: the worst among the members' best."""
+    """For each group, the pair that explains its score: the best pair of its least certain member."""
     ranked = np.argsort(odds, kind="stable")
     best = np.zeros(len(group), np.int64)
     for ends in unpack(pairs.ids[ranked]):
@@ -77,9 +78,9 @@ def _weakest_links(pairs: Pairs, odds: Floats, members: Ints, group: Ints) -> In
 def _reasons(table: Table, pairs: Pairs) -> list[list[str]]:
     reasons = [[SWAPPED] if swapped else [] for swapped in table.are_swapped(*unpack(pairs.ids)).tolist()]
     for column, levels, keys in zip(table.columns, pairs.levels, pairs.keys, strict=True):
-        for said, level, holders in zip(reasons, levels.tolist(), column.holders[keys].tolist(), strict=True):
-            if level != SILENT:
-                said.append(reason_for(column.field.levels[level], holders))
+        for texts, level, holders in zip(reasons, levels.tolist(), column.holders[keys].tolist(), strict=True):
+            if level != NO_EVIDENCE:
+                texts.append(reason_for(column.field.levels[level], holders))
     return reasons
 
 
@@ -95,11 +96,11 @@ def _warnings(table: Table, pairs: Pairs, group: Ints) -> dict[int, list[str]]:
 
 
 def _cautions(table: Table, pairs: Pairs, group: Ints) -> dict[int, list[str]]:
-    """For each group in which two members could be kin, the first reason. A proof may pass through other members."""
+    """The first caution that applies to each group. Two members may be proved the same through a third."""
     a, b = unpack(pairs.ids)
     cautions: dict[int, list[str]] = {}
     for caution in table.profile.cautions:
-        proven = neighbourhoods(table.size, pairs.ids, at_any(table, pairs, caution.proofs).astype(float), 1)
+        proven = find_clusters(table.size, pairs.ids, at_any(table, pairs, caution.proofs).astype(float), 1)
         unproven = at_any(table, pairs, caution.signs) & (proven[a] != proven[b])
         for label in distinct(group[a[unproven]]).tolist():
             cautions.setdefault(label, [caution.reason])

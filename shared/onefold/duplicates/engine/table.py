@@ -1,6 +1,6 @@
 """A workspace's records as columns of numbers, so that each distinct value is cleaned once."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain
 from operator import attrgetter
 from typing import Any
@@ -26,18 +26,18 @@ class Column:
         self.values: list[Any] = list(code_of)
 
         keys = [(), *(sorted(field.keys(value)) for value in self.values[1:])]
-        self.key_ids = _numbered(chain([""], *keys))
-        self._key_counts = np.fromiter(map(len, keys), np.int64, len(keys))
-        self._keys = np.fromiter(map(self.key_ids.__getitem__, chain.from_iterable(keys)), np.int64)
+        self.key_ids = {key: id for id, key in enumerate(dict.fromkeys(chain([""], *keys)))}
+        self._key_counts = np.array([len(each) for each in keys], np.int64)
+        self._keys = np.array([self.key_ids[key] for each in keys for key in each], np.int64)
 
     def held_keys(self, codes: Ints) -> tuple[Ints, Ints]:
-        """Each key of each of these values: its value's position in `codes`, and its id."""
+        """For every key of these values, returns the value's position in `codes` and the key's id."""
         starts = np.cumsum(self._key_counts) - self._key_counts
         owners, positions = ranges(starts[codes], self._key_counts[codes])
         return owners, self._keys[positions]
 
     def holdings(self) -> tuple[Ints, Ints, Flags]:
-        """Each key of each record: the record, the key, and whether it holds the key only with its names exchanged."""
+        """For every key of every record: the record, the key, and whether it came from the exchanged names."""
         owners, keys = self.held_keys(np.concatenate([self.codes, self.swapped]) if self.field.swapped else self.codes)
         return owners % len(self.codes), keys, owners >= len(self.codes)
 
@@ -71,9 +71,9 @@ class Table:
         self.recount(np.arange(self.size))
 
     def recount(self, entity_of: Ints) -> None:
-        """A crowd is made of different people: an email entered 400 times under one name is no shared mailbox."""
+        """Counts how common each value is. An email entered 400 times under one name is not a shared mailbox."""
         for column in self.columns:
-            column.recount(entity_of[self._first_alike] if column.field.communal else entity_of)
+            column.recount(entity_of[self._first_alike] if column.field.shareable else entity_of)
 
     def frequencies(self) -> Frequencies:
         return Frequencies(
@@ -109,8 +109,4 @@ def _encode(field: Field, reads: tuple[str, ...], subjects: Sequence[Subject], c
     forms = dict.fromkeys(typed)
     cleaned = (field.clean(*form) for form in forms) if len(reads) > 1 else map(field.clean, forms)
     codes = {form: code_of.setdefault(value or None, len(code_of)) for form, value in zip(forms, cleaned, strict=True)}
-    return np.fromiter(map(codes.__getitem__, typed), np.int64, len(typed))
-
-
-def _numbered(items: Iterable[Hashable]) -> dict[Any, int]:
-    return {item: number for number, item in enumerate(dict.fromkeys(items))}
+    return np.array([codes[form] for form in typed], np.int64)

@@ -1,1 +1,6 @@
-"""What makes two records alike, and how likely they are to be one. Plain Python, shared by scans and checks."""
+"""The rules for comparing two records, in plain Python. Scans, checks and imports share them.
+
+`fields` defines the terms. `names`, `channels` and `addresses` compare one kind of value each, with the help of `text`
+and `vocabulary`. `contacts` and `organizations` combine them into profiles. `model` turns the comparisons into odds,
+which `single_record` applies to one record. `differences` is the stricter test that imports use.
+"""

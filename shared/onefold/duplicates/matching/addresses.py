@@ -161,9 +161,9 @@ def _street_field(elsewhere: Elsewhere, *, sorts: bool = False) -> Field:
         keys=street_keys,
         compare=lambda a, b, holders: compare_streets(a, b, holders, elsewhere),
         levels=(SAME_ADDRESS, NEAR_ADDRESS, SAME_STREET, *elsewhere),
-        gist=lambda street: "".join(street.words) + street.number,
+        as_text=lambda street: "".join(street.words) + street.number,
         sorts=sorts,
-        communal=True,
+        shareable=True,
     )
 
 
@@ -175,7 +175,7 @@ def _place_field(elsewhere: Level) -> Field:
         keys=place_keys,
         compare=lambda a, b, holders: compare_places(a, b, holders, elsewhere),
         levels=(SAME_PLACE, SAME_POSTAL_CODE, CODE_ONLY, SAME_CITY, CITY_TYPO, CITY_ONLY, NEAR_POSTAL_CODE, elsewhere),
-        gist="".join,
+        as_text="".join,
     )
 
 

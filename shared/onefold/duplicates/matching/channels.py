@@ -43,7 +43,7 @@ class Phone(NamedTuple):
 
 
 def clean_emails(emails: tuple[str, ...]) -> tuple[str, ...]:
-    """A person's own addresses, each as its mailbox is really named. Role addresses such as info@ are no one's."""
+    """Normalizes a person's own addresses. Role addresses such as info@ identify no one, and are left out."""
     own = []
     for email in emails[:MAX_VALUES]:
         mailbox, at, domain = anyascii(email[:MAX_LETTERS]).lower().replace(" ", "").partition("@")
@@ -69,7 +69,7 @@ def compare_emails(a: tuple[str, ...], b: tuple[str, ...], holders: Holders) -> 
 
 
 def _is_email_typo(a: str, b: str) -> bool:
-    """Close, but not as a.lee@ and b.lee@ are, or lee1@ and lee2@: that is how two people's addresses differ."""
+    """Whether one is a typo for the other. a.lee@ and b.lee@, or lee1@ and lee2@, are more likely two people."""
     if not is_typo(a, b) or a.translate(_NO_DIGITS) == b.translate(_NO_DIGITS):
         return False
     return a.partition("@")[2] != b.partition("@")[2] or a[:2] == b[:2] or sorted(a) == sorted(b)
@@ -81,7 +81,7 @@ def clean_phones(phones: tuple[str, ...]) -> tuple[Phone, ...]:
         phone = phone.replace("(0)", "")  # As in +44 (0)117: dialled only from inside the country.
         extension = _EXTENSION.search(phone)
         digits = _NOT_DIGITS.sub("", phone[: extension.start()] if extension else phone).lstrip("0")
-        if len(digits) >= LOCAL_DIGITS - 1 and len(set(digits)) > 1:  # 999-9999 is what a required field gets.
+        if len(digits) >= LOCAL_DIGITS - 1 and len(set(digits)) > 1:  # 999-9999 is a placeholder.
             cleaned.append(Phone(digits, extension[1] if extension else ""))
     return tuple(cleaned)
 
@@ -133,9 +133,9 @@ EMAIL = Field(
     keys=tuple,
     compare=compare_emails,
     levels=(SAME_EMAIL, EMAIL_TYPO, MAILBOX_TYPO, SAME_MAILBOX, OTHER_EMAIL),
-    gist=min,
+    as_text=min,
     sorts=True,
-    communal=True,
+    shareable=True,
 )
 PHONE = Field(
     "phone",
@@ -144,8 +144,8 @@ PHONE = Field(
     keys=phone_keys,
     compare=compare_phones,
     levels=(SAME_PHONE, PHONE_TYPO, OTHER_EXTENSION, OTHER_PHONE),
-    gist=lambda phones: min(phone_keys(phones)),
-    communal=True,
+    as_text=lambda phones: min(phone_keys(phones)),
+    shareable=True,
 )
 DOMAIN = Field(
     "domain",
@@ -154,6 +154,6 @@ DOMAIN = Field(
     keys=domain_keys,
     compare=compare_domains,
     levels=(SAME_DOMAIN, DOMAIN_ALIKE, OTHER_DOMAIN),
-    gist=lambda domains: _label(min(domains)),
-    communal=True,
+    as_text=lambda domains: _label(min(domains)),
+    shareable=True,
 )

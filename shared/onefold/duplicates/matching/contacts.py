@@ -68,7 +68,7 @@ def compare_birth_dates(a: str, b: str, holders: Holders) -> Comparison:
 
 def clean_employers(organization_ids: tuple[str, ...], emails: tuple[str, ...]) -> tuple[str, ...]:
     """Organizations' ids, then email domains marked with an @."""
-    domains = clean_domains(tuple([email[:MAX_LETTERS].partition("@")[2] for email in emails])) if emails else ()
+    domains = clean_domains(tuple(email[:MAX_LETTERS].partition("@")[2] for email in emails))
     return (*organization_ids[:MAX_VALUES], *[f"@{domain}" for domain in domains])
 
 
@@ -109,8 +109,8 @@ EMPLOYER = Field(
     keys=tuple,
     compare=compare_employers,
     levels=(SAME_EMPLOYER, OTHER_EMPLOYER),
-    gist=lambda employers: employers[-1][-12:],
-    communal=True,
+    as_text=lambda employers: employers[-1][-12:],
+    shareable=True,
 )
 JOB = Field(
     "job_title",
@@ -148,8 +148,8 @@ _CAUTIONS = (
 CONTACTS = Profile(
     fields=(FIRST_NAME, LAST_NAME, GENERATION, EMAIL, PHONE, BIRTH_DATE, HOME, HOME_PLACE, EMPLOYER, JOB),
     kin=(
-        Kin("household", 0.02, {**_AT_HOME, "last_name": 0.75}, crowds=True, habits=("phone", "email")),
-        Kin("colleagues", 0.2, {**_AT_WORK, "first_name": 0.01}, crowds=True, habits=("phone", "email")),
+        Kin("household", 0.02, {**_AT_HOME, "last_name": 0.75}, crowds=True, learned=("phone", "email")),
+        Kin("colleagues", 0.2, {**_AT_WORK, "first_name": 0.01}, crowds=True, learned=("phone", "email")),
         Kin("twins", 0.003, {**_AT_HOME, "last_name": 0.98, "birth_date": 1}, among="household"),
         Kin("parent and child", 0.003, {**_AT_HOME, "first_name": 1, "last_name": 1, "email": 0.03}, among="household"),
         Kin("namesakes", 0.02, {"first_name": 1, "last_name": 1, "place": 0.1}),
@@ -157,6 +157,6 @@ CONTACTS = Profile(
     cautions=_CAUTIONS,
     name=FIRST_NAME,
     anchors=(SAME_BIRTH_DATE, BIRTH_DATE_TYPO),
-    careless=(OTHER_LAST, OTHER_BIRTH_DATE),
-    careless_or_kin=(OTHER_FIRST, GENERATION_APART),
+    entry_errors=(OTHER_LAST, OTHER_BIRTH_DATE),
+    entry_errors_or_kin=(OTHER_FIRST, GENERATION_APART),
 )

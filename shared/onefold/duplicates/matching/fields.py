@@ -1,4 +1,4 @@
-"""The terms in which contacts and organizations are described to the matcher."""
+"""The types that describe to the matcher how contacts and organizations are compared."""
 
 from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import dataclass
@@ -43,7 +43,7 @@ class Level:
     least: float = 0.0
     #: How often related records compare this way, where that is more often than duplicates do.
     among_kin: float = 0.0
-    #: An initial fits many names, so it is heard only when there is no full name to compare.
+    #: Whether the level counts only when two groups have nothing fuller to compare. An initial fits many names.
     vague: bool = False
     #: This is how twins or branches differ, so a person must look before such a group is merged.
     review: bool = False
@@ -58,7 +58,7 @@ def difference(reason: str, prior: float, ceiling: float = 1.0, *, review: bool 
 
 #: How many records hold a key.
 Holders = Callable[[str], int]
-#: How two values compare (None: it says nothing), and the key that they share, whose rarity sets the weight.
+#: The level at which two values compare (None for no evidence), and their shared key, whose rarity sets the weight.
 Comparison = tuple[Level | None, str]
 
 
@@ -75,14 +75,14 @@ class Field:
     keys: Callable[[Any], Iterable[str]]
     compare: Callable[[Any, Any, Holders], Comparison]
     levels: tuple[Level, ...]
-    #: A value as one string, for sorting and for a rough first look.
-    gist: Callable[[Any], str] = str
+    #: Turns a value into one string, by which candidates are sorted and roughly scored.
+    as_text: Callable[[Any], str] = str
     #: Whether sharing a key is reason enough to look at a pair.
     finds_candidates: bool = True
     #: Whether the many records that share some key are sorted by this field, to bring duplicates side by side.
     sorts: bool = False
-    #: Whether a crowd can share one value, as an office shares an address.
-    communal: bool = False
+    #: Whether many different records (a "crowd") can share one value, as an office shares an address.
+    shareable: bool = False
     #: Keys known to be common, even where a workspace is too small to show it.
     common: frozenset[str] = frozenset()
     #: The attributes to read in place of `reads` when first and last name were entered the wrong way round.
@@ -95,27 +95,27 @@ class Field:
 
 @dataclass(frozen=True, eq=False)
 class Kin:
-    """A way for two records to have much in common without being duplicates."""
+    """A kind of related records, such as twins or branches, that have much in common without being duplicates."""
 
     name: str
-    #: Such pairs for each record, unless the workspace shows more.
+    #: The expected number of such pairs for each record, until learning finds the workspace's own.
     rate: float
     #: How likely they are to share each field as duplicates would. In other fields they are strangers.
     shares: Mapping[str, float]
     #: Whether such pairs multiply with the crowd: an office of 100 gives each member 99 colleagues, but no more twins.
     crowds: bool = False
-    #: How the doubt that a pair's levels raise (1 for none) scales a crowd. Most kin are likelier the more there is.
+    #: Turns a pair's `doubt` (1 for none) into a factor on the size of its crowd.
     doubted: Callable[[Any], Any] = lambda doubt: doubt
-    #: The wider kin that these are a few of. A workspace with no households has no great number of twins either.
+    #: The wider kind of kin that limits this one's rate: a workspace with no households has few twins either.
     among: str | None = None
-    #: The `shares` that vary by workspace, and are learned. Never a name or street, or kin would pass for duplicates.
-    habits: tuple[str, ...] = ()
+    #: The fields whose `shares` are learned. Never a name or a street, or kin would be taken for duplicates.
+    learned: tuple[str, ...] = ()
 
 
 class Caution(NamedTuple):
-    """Some kin compare just as duplicates may, and lose on the odds only by being fewer: too little to merge on.
+    """A warning for pairs that could equally be kin, and score well only because such kin are rarer than duplicates.
 
-    So a pair that shows any of the `signs` and none of the `proofs` is proposed, but a person must look at it.
+    A pair that shows any of the `signs` and none of the `proofs` is proposed, but a person must review it.
     """
 
     reason: str
@@ -134,14 +134,14 @@ class Profile:
     kin: tuple[Kin, ...]
     #: Only the first that applies is given as a reason.
     cautions: tuple[Caution, ...]
-    #: The field in which kin differ by nature, so that learning could mistake them for carelessly entered duplicates.
+    #: The name field. Kin often differ in it, so learning must not take every such difference for an entry error.
     name: Field
-    #: Agreements that few kin have. Only pairs with one of them teach how often duplicates' names differ so.
+    #: Agreements that few kin have. Only these "anchored" pairs teach how often the names of duplicates differ.
     anchors: tuple[Level, ...]
-    #: Differences that no kin explain. Only a workspace where whole values are wrongly entered has many of each.
-    careless: tuple[Level, ...] = ()
-    #: Differences that may be such wrong entries too, but that twins, or a parent and child, have by nature.
-    careless_or_kin: tuple[Level, ...] = ()
+    #: Differences that no kin explain, so their rate measures how often whole values are entered wrongly.
+    entry_errors: tuple[Level, ...] = ()
+    #: Differences that may be entry errors too, but that are normal between twins, or a parent and child.
+    entry_errors_or_kin: tuple[Level, ...] = ()
 
 
 def itself(value: str) -> tuple[str]:
@@ -150,7 +150,7 @@ def itself(value: str) -> tuple[str]:
 
 
 def commoner(a: str, b: str, holders: Holders) -> str:
-    """Of two spellings, the one that the other is probably a slip for."""
+    """The more common of two spellings. The other is probably a typo for it."""
     return a if (holders(a), a) >= (holders(b), b) else b
 
 

@@ -73,7 +73,7 @@ class Model:
     def explanations(
         self, profile: Profile, ratios: Mapping[str, Number], crowd: Number, doubts: Number
     ) -> dict[str, Number]:
-        """How well each relation explains a pair, beside 1 for strangers. A field with no ratio says nothing."""
+        """The relative likelihood that a pair are strangers (always 1), duplicates, or each kind of kin."""
         per_pair = 2 / (self.records + UNSEEN_RECORDS)
         duplicates = self.rates[DUPLICATES] * per_pair
         for ratio in ratios.values():
@@ -106,7 +106,7 @@ def other_holders(field: Field, key: str, holders: int) -> int:
 
 
 def doubt(level: Level, among_duplicates: float) -> float:
-    """How much a level speaks for kin over duplicates: "Acme North" and "Acme South" are what branches are called."""
+    """How much a level favours kin over duplicates (1 for not at all), as "Acme North" and "Acme South" do."""
     return 1 + level.among_kin / among_duplicates
 
 

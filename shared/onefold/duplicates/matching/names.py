@@ -32,7 +32,7 @@ ONE_GENERATION = difference("Only one is marked Jr., Sr. or the like", 0.05, cei
 OTHER_GENERATION = difference("Different generations, such as Jr. and Sr.", 1e-6, ceiling=1e-6, review=True)
 
 ALIKE = 0.84
-#: A spelling is a name of its own when this many hold it, and the other spelling is at most this many times commoner.
+#: A spelling is no typo if this many records have it, and the other spelling is at most this many times as common.
 IN_USE = 5
 _UNMARKED = "-"
 _SOUND_ALIKES = {"ph": "f", "v": "f", "ck": "k", "c": "k", "z": "s", "y": "i", "h": "", "ie": "i", "ey": "i"}
@@ -47,7 +47,7 @@ def clean_name(text: str | None) -> str:
 
 
 def name_keys(name: str) -> set[str]:
-    return {name, *_telling_parts(name)} if " " in name else {name}
+    return {name, *_telling_parts(name)}
 
 
 def compare_first_names(a: str, b: str, holders: Holders) -> Comparison:
@@ -103,7 +103,7 @@ def compare_last_names(a: str, b: str, holders: Holders) -> Comparison:
 
 
 def clean_generation(first_name: str | None, last_name: str | None, suffix: str | None) -> str:
-    """The mark may stand in any field, and before a degree. In a name of two words, Junior is one of the names."""
+    """Finds Jr., Sr. or the like in any of the fields. In a name of only two words, Junior is taken as a name."""
     parts = words(f"{first_name or ''} {last_name or ''} {suffix or ''}")
     marks = [GENERATIONS[part] for part in parts[1:] if part in GENERATIONS]
     return marks[-1] if marks and len(parts) > 2 else _UNMARKED
@@ -121,7 +121,7 @@ def _telling_parts(name: str) -> set[str]:
 
 def _are_alike(a: str, b: str) -> bool:
     """Several slips apart, or the same letters in another order."""
-    return JaroWinkler.similarity(a, b) >= ALIKE or (len(a) == len(b) and sorted(a) == sorted(b))
+    return JaroWinkler.similarity(a, b) >= ALIKE or sorted(a) == sorted(b)
 
 
 def _may_be_two_names(a: str, b: str, holders: Holders) -> bool:

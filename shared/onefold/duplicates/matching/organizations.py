@@ -81,8 +81,8 @@ def compare_names(a: Name, b: Name, holders: Holders) -> Comparison:
 
 def _is_name_typo(a: Name, b: Name, only_a: set[str], only_b: set[str]) -> bool:
     """Judged on the words that differ, so that a long name does not make "ABC" a typo for "XYZ"."""
-    rest_a = "".join([word for word in a.words if word in only_a])
-    rest_b = "".join([word for word in b.words if word in only_b])
+    rest_a = "".join(word for word in a.words if word in only_a)
+    rest_b = "".join(word for word in b.words if word in only_b)
     return _is_word_typo(rest_a, rest_b)
 
 
@@ -120,22 +120,24 @@ NAME = Field(
         OTHER_NUMBER,
         OTHER_NAME,
     ),
-    gist=lambda name: name.text,
+    as_text=lambda name: name.text,
     sorts=True,
-    communal=True,
+    shareable=True,
 )
 
 _CHAIN = {"name": 0.9, "domain": 0.9, "phone": 0.55, "place": 0.6}
-_CHAIN_HABITS = ("domain", "phone", "place")
+_LEARNED = ("domain", "phone", "place")
 
 ORGANIZATIONS = Profile(
     fields=(NAME, DOMAIN, PHONE, SITE, SITE_PLACE),
     kin=(
-        # Counted apart, so that "Acme North" and "Acme South" do not suggest that two called "Globex" are branches.
-        Kin("branches of one name", 0.007, _CHAIN, crowds=True, doubted=lambda _: 1, habits=_CHAIN_HABITS),
-        Kin("named branches", 0.007, _CHAIN, crowds=True, doubted=lambda doubt: doubt - 1, habits=_CHAIN_HABITS),
+        # Two kinds, so that "Acme North" and "Acme South" do not suggest that two called "Globex" are branches.
+        Kin("branches of one name", 0.007, _CHAIN, crowds=True, doubted=lambda _: 1, learned=_LEARNED),
+        Kin("named branches", 0.007, _CHAIN, crowds=True, doubted=lambda doubt: doubt - 1, learned=_LEARNED),
         Kin("sister companies", 0.003, {"domain": 0.6, "phone": 0.7, "street": 0.3, "place": 0.6}, crowds=True),
-        Kin("neighbours", 0.02, {"street": 1, "place": 1, "phone": 0.05, "name": 0.02}, crowds=True, habits=("phone",)),
+        Kin(
+            "neighbours", 0.02, {"street": 1, "place": 1, "phone": 0.05, "name": 0.02}, crowds=True, learned=("phone",)
+        ),
     ),
     cautions=(
         Caution(

@@ -4,20 +4,9 @@ from collections import Counter
 from functools import partial
 from typing import Any, NamedTuple
 
+from onefold.duplicates.matching import model
 from onefold.duplicates.matching.fields import Field, Level, Profile, Subject
-from onefold.duplicates.matching.model import (
-    MIN_SCORE,
-    POSSIBLE,
-    SWAPPED,
-    Frequencies,
-    Model,
-    chance,
-    doubt,
-    other_holders,
-    probability,
-    reason_for,
-    score_of,
-)
+from onefold.duplicates.matching.model import MIN_SCORE, POSSIBLE, SWAPPED, Frequencies, Model
 
 MAX_MATCHES = 10
 
@@ -38,19 +27,19 @@ class Cleaned:
         return not straight and any(mine and mine == crossed for mine, _, crossed in names)
 
 
-class Verdict(NamedTuple):
+class PairScore(NamedTuple):
     odds: float
     levels: set[Level]
     reasons: list[str]
 
 
-class Judge:
-    def __init__(self, profile: Profile, model: Model, frequencies: Frequencies, seen: list[Cleaned]) -> None:
-        """The records `seen` add to what the last scan counted, since they may have come after it."""
-        self.profile, self.model, self.populations = profile, model, frequencies.populations
+class Matcher:
+    def __init__(self, profile: Profile, learned: Model, frequencies: Frequencies, seen: list[Cleaned]) -> None:
+        """The records `seen` are counted too, because they may have been made after the last scan."""
+        self.profile, self.learned, self.populations = profile, learned, frequencies.populations
         self.holders = Counter(key for each in seen for key in each.keys) | Counter(frequencies.holders)
 
-    def compare(self, a: Cleaned, b: Cleaned) -> Verdict:
+    def compare(self, a: Cleaned, b: Cleaned) -> PairScore:
         swap = a.is_swapped_in(b)
         theirs = b.values | b.swapped if swap else b.values
         ratios, crowds, doubts, levels, reasons = {}, [], 1.0, set(), [SWAPPED] if swap else []
@@ -61,35 +50,35 @@ class Judge:
             level, key = field.compare(mine, theirs[field], holders)
             if level is None:
                 continue
-            others = other_holders(field, key, holders(key))
-            among_duplicates = self.model.levels[field.name][field.levels.index(level)]
-            population = self.populations.get(field.name, self.model.records)
-            ratios[field.name] = among_duplicates / chance(level, others, population)
-            crowds += [others + 1] if field.communal and key else []
-            doubts *= doubt(level, among_duplicates)
+            others = model.other_holders(field, key, holders(key))
+            among_duplicates = self.learned.levels[field.name][field.levels.index(level)]
+            population = self.populations.get(field.name, self.learned.records)
+            ratios[field.name] = among_duplicates / model.chance(level, others, population)
+            crowds += [others + 1] if field.shareable and key else []
+            doubts *= model.doubt(level, among_duplicates)
             levels.add(level)
-            reasons.append(reason_for(level, holders(key)))
-        return Verdict(self.model.odds(self.profile, ratios, min(crowds, default=1), doubts), levels, reasons)
+            reasons.append(model.reason_for(level, holders(key)))
+        return PairScore(self.learned.odds(self.profile, ratios, min(crowds, default=1), doubts), levels, reasons)
 
     def matches(self, one: Cleaned, candidates: list[Cleaned]) -> list[tuple[str, float, list[str]]]:
-        """(id, score, reasons) of each likely duplicate. Candidates that are not each other's duplicates are rivals."""
-        judged = [(verdict, each) for each in candidates if (verdict := self.compare(one, each)).odds >= POSSIBLE]
+        """(id, score, reasons) of each likely duplicate. Candidates that contradict each other share the score."""
+        judged = [(pair, each) for each in candidates if (pair := self.compare(one, each)).odds >= POSSIBLE]
         judged.sort(key=lambda item: -item[0].odds)
         matches = []
-        for verdict, candidate in judged[:MAX_MATCHES]:
+        for pair, candidate in judged[:MAX_MATCHES]:
             rivals = (its.odds for its, rival in judged[:MAX_MATCHES] if self._are_rivals(candidate, rival))
-            likelihood = probability(verdict.odds / (1 + sum(rivals)))
+            likelihood = model.probability(pair.odds / (1 + sum(rivals)))
             if likelihood >= MIN_SCORE:
-                cautions = [each.reason for each in self.profile.cautions if each.applies_to(verdict.levels)]
-                score = score_of(likelihood, review=bool(cautions) or any(level.review for level in verdict.levels))
-                matches.append((candidate.id, score, verdict.reasons + cautions[:1]))
+                cautions = [each.reason for each in self.profile.cautions if each.applies_to(pair.levels)]
+                score = model.score_of(likelihood, review=bool(cautions) or any(level.review for level in pair.levels))
+                matches.append((candidate.id, score, pair.reasons + cautions[:1]))
         return sorted(matches, key=lambda match: -match[1])
 
     def _are_rivals(self, a: Cleaned, b: Cleaned) -> bool:
         if a is b:
             return False
-        verdict = self.compare(a, b)
-        return verdict.odds < 1 and any(level.differs for level in verdict.levels)
+        pair = self.compare(a, b)
+        return pair.odds < 1 and any(level.differs for level in pair.levels)
 
     def _holders(self, field: Field, key: str) -> int:
         return self.holders[field.name, key]

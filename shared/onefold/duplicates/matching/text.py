@@ -14,12 +14,8 @@ _PLACEHOLDERS = frozenset({"unknown", "n a", "none", "tbd", "not provided", "not
 
 def words(text: str | None) -> list[str]:
     """Lower-case ASCII words: "O'Brien-Núñez" gives obrien and nunez, and a placeholder such as "N/A" gives none."""
-    if not text:
-        return []
-    text = text[:MAX_LETTERS]
-    plain = text if text.isascii() else anyascii(text)
-    found = _WORD.findall(plain.lower().replace("'", ""))
-    return [] if len(found) < 3 and " ".join(found) in _PLACEHOLDERS else found
+    found = _WORD.findall(anyascii((text or "")[:MAX_LETTERS]).lower().replace("'", ""))
+    return [] if " ".join(found) in _PLACEHOLDERS else found
 
 
 def phrase(text: str | None) -> str:
@@ -31,7 +27,3 @@ def is_typo(a: str, b: str) -> bool:
     longest = max(len(a), len(b))
     allowed = 1 if longest < 8 else 2 if longest < 16 else 3
     return longest > 2 and OSA.distance(a, b, score_cutoff=allowed) <= allowed
-
-
-def word_set(text: str) -> frozenset[str]:
-    return frozenset(text.split())

@@ -1,6 +1,8 @@
 """General knowledge of names and addresses: what a workspace of ten records cannot teach."""
 
-from onefold.duplicates.matching.text import word_set
+
+def word_set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
 
 
 def _spellings(table: str) -> dict[str, str]:

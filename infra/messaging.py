@@ -1,10 +1,13 @@
-"""A queue of nudges, with its dead letters."""
+"""The SQS queues that wake workers, and the encrypted SNS topics that people subscribe to."""
 
 from typing import Any
 
 from aws_cdk import Duration
+from aws_cdk import aws_kms as kms
 from aws_cdk import aws_lambda as lambda_
+from aws_cdk import aws_sns as sns
 from aws_cdk import aws_sqs as sqs
+from aws_cdk.aws_sns_subscriptions import EmailSubscription
 from constructs import Construct
 
 from infra.sizes import Size
@@ -35,3 +38,10 @@ class NudgeQueue(Construct):
 
     def _queue(self, id: str, **options: Any) -> sqs.Queue:
         return sqs.Queue(self, id, encryption=sqs.QueueEncryption.SQS_MANAGED, enforce_ssl=True, **options)
+
+
+def topic(scope: Construct, id: str, key: kms.IKey, email: str | None) -> sns.Topic:
+    topic = sns.Topic(scope, id, master_key=key, enforce_ssl=True)
+    if email:
+        topic.add_subscription(EmailSubscription(email))
+    return topic
