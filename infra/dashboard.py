@@ -46,7 +46,7 @@ class Dashboard(Construct):
             log_group_names=[watched.functions.logs.log_group_name],
             query_lines=[
                 'filter level = "ERROR"',
-                "fields @timestamp, function, message, error, sqlstate, correlation_id",
+                "fields @timestamp, function, message, error, code, correlation_id",
                 "sort @timestamp desc",
                 "limit 50",
             ],

@@ -324,3 +324,7 @@ def test_each_dead_letter_queue_and_each_function_is_watched(stack):
     ]
     assert all(id in watched for id in [*dead_letters, *stack.by_id("Lambda::Function")])
     assert all(len(each.get("Metrics", ())) <= 11 for each in stack.all("CloudWatch::Alarm"))  # Ten and their sum.
+
+
+def test_the_dashboard_shows_each_faults_code_under_the_name_that_the_log_gives_it(stack):
+    assert "message, error, code," in json.dumps(stack.only("CloudWatch::Dashboard"))
