@@ -2,5 +2,5 @@
 
 `fields` defines the terms. `names`, `channels` and `addresses` compare one kind of value each, with the help of `text`
 and `vocabulary`. `contacts` and `organizations` combine them into profiles. `model` turns the comparisons into odds,
-which `single_record` applies to one record. `differences` is the stricter test that imports use.
+which `single_record` applies to one record.
 """
