@@ -11,7 +11,7 @@ from onefold.merges.execution import attempts
 from onefold.merges.group import Group
 from onefold.merges.planning import plans, previews
 from onefold.merges.planning.planner import Planner
-from onefold.records import links, locks, reads, store
+from onefold.records import aliases, links, locks, reads, store
 from onefold.records.kinds import CONTACT, ORGANIZATION
 from onefold.runtime import Runtime
 from onefold.settings import Settings
@@ -124,7 +124,7 @@ ACTIONS = {
     "lock records": lambda tx, large: locks.lock_ids(tx, CONTACT, [large.contact, "contact_unknown"], "UPDATE"),
     "lock for merging": lambda tx, large: tx.rows(locks.for_merging(CONTACT), ids=[large.contact, "contact_unknown"]),
     "follow aliases": lambda tx, large: locks.lock(tx, CONTACT, [f"contact_7{5000:025}"]),
-    "list aliases": lambda tx, large: reads.aliases_of(tx, large.contact),
+    "list aliases": lambda tx, large: aliases.aliases_of(tx, large.contact),
     "find ancestors": lambda tx, large: links.ancestors(tx, large.firm),
     "edit": replace_email_and_membership,
     "list by email": contacts(email="rare@example.com"),

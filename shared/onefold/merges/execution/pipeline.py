@@ -5,7 +5,7 @@ later statement is waited for. So the pipeline notes the stage that sent each st
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import Any
 
 import psycopg
@@ -32,7 +32,7 @@ def pipelined(runtime: Runtime) -> Iterator["PipelinedTx"]:
     """
     pipeline = None
     try:
-        with runtime.database.transaction(autocommit=True) as connection, _Pipeline(connection) as pipeline:
+        with runtime.database.transaction(autocommit=True) as connection, closing(_Pipeline(connection)) as pipeline:
             tx = PipelinedTx(runtime, pipeline)
             yield tx
     except Exception as error:
@@ -69,7 +69,7 @@ class PipelinedTx(Tx):
     def savepoint(self) -> Iterator[Callable[[], None]]:
         """Waits at both ends, so that the errors which are raised from the block are exactly its own."""
         self._pipeline.wait()
-        with super().savepoint() as undo, self._pipeline:
+        with super().savepoint() as undo, closing(self._pipeline):
             yield undo
 
     def _execute(self, statement: str, parameters: Row) -> Cursor[Row]:
@@ -78,49 +78,47 @@ class PipelinedTx(Tx):
         return cursor
 
     def _copy(self, table: str, rows: Sequence[Row]) -> None:
-        self._pipeline.wait()  # Postgres allows no COPY in pipeline mode.
+        self._pipeline.close()  # Postgres allows no COPY in pipeline mode.
         super()._copy(table, rows)
 
 
 class _Pipeline:
-    """The connection is in psycopg's pipeline mode from the first `send` until the next `wait`."""
+    """The connection is in psycopg's pipeline mode from the first `send` until `close`, and again after the next."""
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self.stage: tuple[str, Stage] | None = None
         """The merge and the stage that are under way. After an error, those of the statement that caused it."""
-        self._pipeline_mode = ExitStack()
+        self._mode: psycopg.Pipeline | None = None
+        self._exits = ExitStack()
         self._unanswered: list[tuple[Cursor[Row], tuple[str, Stage] | None]] = []
 
-    def __enter__(self) -> "_Pipeline":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        """Waits even if the block raised, because an earlier statement may have failed, and is then the real cause."""
-        self.wait()
-
     def send(self, statement: str, parameters: Row) -> Cursor[Row]:
-        if not self._unanswered:
-            self._pipeline_mode.enter_context(self.connection.pipeline())
+        self._mode = self._mode or self._exits.enter_context(self.connection.pipeline())
         cursor = self.connection.cursor()
         self._unanswered.append((cursor, self.stage))
-        try:
-            return cursor.execute(statement, parameters)
-        except psycopg.Error:
-            self._find_failed_stage()
-            raise
+        self._tracing_errors(lambda: cursor.execute(statement, parameters))
+        return cursor
 
     def wait(self) -> None:
-        try:
-            self._pipeline_mode.close()
-        except psycopg.Error:
-            self._find_failed_stage()
-            raise
+        if self._mode and self._unanswered:
+            self._tracing_errors(self._mode.sync)
+            self._unanswered.clear()
+
+    def close(self) -> None:
+        """Waits too. If the caller has raised and a statement failed before that, the earlier error wins."""
+        self._mode = None
+        self._tracing_errors(self._exits.close)
         self._unanswered.clear()
 
-    def _find_failed_stage(self) -> None:
-        """Once every reply is in, the first statement without a result is the one that failed."""
-        with suppress(psycopg.Error):  # Postgres skipped the statements after it, and each of them raises too.
-            self._pipeline_mode.close()
-        self.stage = next((stage for cursor, stage in self._unanswered if cursor.pgresult is None), self.stage)
-        self._unanswered.clear()
+    def _tracing_errors(self, action: Callable[[], object]) -> None:
+        try:
+            action()
+        except psycopg.Error:
+            self._mode = None
+            with suppress(psycopg.Error):  # Postgres skipped the statements after the failed one, and each raises too.
+                self._exits.close()
+            # Now that every reply is in, the first statement without a result is the one that failed.
+            self.stage = next((stage for cursor, stage in self._unanswered if cursor.pgresult is None), self.stage)
+            self._unanswered.clear()
+            raise
