@@ -13,5 +13,5 @@ def signed_headers(secrets: Iterable[str], id: str, body: bytes) -> dict[str, st
     keys = (b64decode(secret.removeprefix(SECRET_PREFIX)) for secret in secrets)
     timestamp = str(int(time.time()))
     content = f"{id}.{timestamp}.".encode() + body
-    signatures = (f"v1,{b64encode(hmac.digest(key, content, 'sha256')).decode()}" for key in keys)
+    signatures = (f"v1,{b64encode(hmac.new(key, content, 'sha256').digest()).decode()}" for key in keys)
     return {"webhook-id": id, "webhook-timestamp": timestamp, "webhook-signature": " ".join(signatures)}
