@@ -13,6 +13,7 @@ from infra.settings import Deployment
 BACKUP_DAYS = 14
 PARAMETERS = {
     "rds.force_ssl": "1",
+    "random_page_cost": "1.1",  # As for solid-state storage. At the default of 4, a new table is often read whole.
     # Errors, their details and the statements that caused them quote people's data.
     "log_min_messages": "log",
     "log_min_error_statement": "panic",

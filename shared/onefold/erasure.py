@@ -10,8 +10,8 @@ from onefold.duplicates import erasure as duplicates
 from onefold.merges import erasure as merges
 from onefold.merges.planning import plans
 from onefold.models import Model
+from onefold.records import aliases
 from onefold.records import erasure as records
-from onefold.records import reads
 from onefold.runtime import Tx
 from onefold.workspaces import idempotency
 
@@ -30,7 +30,7 @@ def erase_contact(tx: Tx, id: str) -> Erasure:
     deleted = records.delete(tx, id)
 
     # Imports are shown every copy of the contact, so that they can keep out any id or email that it ever had.
-    ids = [id, *reads.aliases_of(tx, id)]
+    ids = [id, *aliases.aliases_of(tx, id)]
     records.blank_events(tx, ids, imports.recognise)
     imports.recognise([*deleted, *merges.erase(tx, ids)])
     deliveries.erase(tx, ids)

@@ -16,7 +16,7 @@ Worker = Callable[[Runtime, Deadline], datetime | None]
 
 WORKERS = {
     Topic.ROUTE: "onefold.deliveries.routing.router:route",
-    Topic.DELIVER: "onefold.deliveries.push.worker:dispatch",
+    Topic.DELIVER: "onefold.deliveries.push.worker:work",
     Topic.IMPORT: "onefold.imports.jobs.worker:work",
     Topic.SCAN: "onefold.duplicates.worker:work",
     Topic.MERGE: "onefold.merges.workflow.local_worker:work",

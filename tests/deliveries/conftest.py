@@ -18,10 +18,10 @@ def puller(api):
 
 
 @pytest.fixture
-def next_check_in(monkeypatch):
+def next_heartbeat(monkeypatch):
     """A function that waits until the running worker has made a whole check-in, and so has seen what came before."""
-    begun, check_in = [], worker.check_in
-    monkeypatch.setattr(worker, "check_in", lambda *arguments: begun.append(1) or check_in(*arguments))
+    begun, run_heartbeat = [], worker.run_heartbeat
+    monkeypatch.setattr(worker, "run_heartbeat", lambda *arguments: begun.append(1) or run_heartbeat(*arguments))
 
     def wait():
         seen = len(begun)

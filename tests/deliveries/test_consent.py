@@ -6,7 +6,15 @@ from onefold.deliveries.queue import positions
 from onefold.integrations import subscriptions
 from tests.support.races import in_background
 from tests.support.receivers import reply
-from tests.support.subscribers import PAUSES, REMOVALS, Subscriber, add_contacts, deliver, run_dispatch, run_routing
+from tests.support.subscribers import (
+    PAUSES,
+    REMOVALS,
+    Subscriber,
+    add_contacts,
+    deliver,
+    run_delivery_worker,
+    run_routing,
+)
 
 REVOCATIONS = {
     "type_withdrawn": lambda each: each.accept("contact.updated"),
@@ -78,7 +86,7 @@ def test_a_pause_holds_only_its_own_subscription_of_the_connection(api, runtime,
     assert hook.statuses() == ["delivered"]
 
 
-def hold_one_of_three(api, runtime, receiver, next_check_in):
+def hold_one_of_three(api, runtime, receiver, next_heartbeat):
     """Returns a subscriber with one request open and two more deliveries claimed, and a way to finish."""
     hook = Subscriber(api, receiver.url, max_in_flight=1)
     add_contacts(api, 3)
@@ -87,7 +95,7 @@ def hold_one_of_three(api, runtime, receiver, next_check_in):
     receiver.wait_for(1)
 
     def finish():
-        next_check_in()
+        next_heartbeat()
         receiver.release()
         worker.result()
 
@@ -95,22 +103,22 @@ def hold_one_of_three(api, runtime, receiver, next_check_in):
 
 
 @pauses
-def test_a_request_already_sent_at_a_pause_still_gets_its_result(api, runtime, receiver, next_check_in, pause, resume):
-    hook, finish = hold_one_of_three(api, runtime, receiver, next_check_in)
+def test_a_request_already_sent_at_a_pause_still_gets_its_result(api, runtime, receiver, next_heartbeat, pause, resume):
+    hook, finish = hold_one_of_three(api, runtime, receiver, next_heartbeat)
     pause(hook)
     finish()
     assert (hook.statuses(), len(receiver.requests)) == (["delivered", "pending", "pending"], 1)
     resume(hook)
-    run_dispatch(runtime)
+    run_delivery_worker(runtime)
     assert (hook.statuses(), len(receiver.requests)) == (["delivered"] * 3, 3)
 
 
 @pytest.mark.parametrize(("status", "result"), [(200, "delivered"), (500, "failed")])
 def test_a_request_already_sent_at_a_withdrawal_still_gets_its_result(
-    api, runtime, receiver, next_check_in, status, result
+    api, runtime, receiver, next_heartbeat, status, result
 ):
     receiver.answer = reply(status)
-    hook, finish = hold_one_of_three(api, runtime, receiver, next_check_in)
+    hook, finish = hold_one_of_three(api, runtime, receiver, next_heartbeat)
     hook.accept()
     hook.accept("contact.created")
     hook.set_status("active")

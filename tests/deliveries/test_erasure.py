@@ -38,15 +38,15 @@ def test_a_delivery_that_a_worker_holds_goes_out_blank(api, runtime, receiver):
 
 
 def test_a_worker_that_stalls_after_reading_sends_nothing_of_it(api, runtime, receiver, hook, monkeypatch):
-    check_in, stalled, erased = worker.check_in, threading.Event(), threading.Event()
+    run_heartbeat, stalled, erased = worker.run_heartbeat, threading.Event(), threading.Event()
 
     def stall(*arguments):
-        assignments = check_in(*arguments)
+        assignments = run_heartbeat(*arguments)
         stalled.set()
         erased.wait(60)
         return assignments
 
-    monkeypatch.setattr(worker, "check_in", stall)
+    monkeypatch.setattr(worker, "run_heartbeat", stall)
     contact = api.contact(first_name=NAME)
     sending = in_background(deliver, runtime)
     stalled.wait(60)
@@ -62,7 +62,7 @@ def test_a_request_that_waited_for_dns_during_a_stalled_heartbeat_goes_out_blank
     api, runtime, receiver, monkeypatch, is_paused_too
 ):
     pinned_clients._lookup.cache_clear()
-    check_in = worker.check_in
+    run_heartbeat = worker.run_heartbeat
     looking, stalled, erased, may_continue = (threading.Event() for _ in range(4))
 
     def look_up(host):
@@ -74,10 +74,10 @@ def test_a_request_that_waited_for_dns_during_a_stalled_heartbeat_goes_out_blank
         if looking.is_set():
             stalled.set()
             may_continue.wait(60)
-        return check_in(*arguments)
+        return run_heartbeat(*arguments)
 
     monkeypatch.setattr(pinned_clients, "look_up", look_up)
-    monkeypatch.setattr(worker, "check_in", stall)
+    monkeypatch.setattr(worker, "run_heartbeat", stall)
     hook = Subscriber(api, f"http://slow-to-resolve.test:{receiver.port}/")
     contact = api.contact(first_name=NAME)
     sending = in_background(deliver, runtime)
@@ -113,15 +113,15 @@ def test_an_answer_that_comes_after_the_erasure_is_not_kept(api, runtime, receiv
 
 
 def test_an_answer_that_the_worker_had_yet_to_record_is_not_kept(api, runtime, receiver, hook, monkeypatch):
-    check_in, answered, erased = worker.check_in, threading.Event(), threading.Event()
+    run_heartbeat, answered, erased = worker.run_heartbeat, threading.Event(), threading.Event()
 
     def stall(runtime, token, progress, max_new_leases):
         if any(each.results for each in progress):
             answered.set()
             erased.wait(60)
-        return check_in(runtime, token, progress, max_new_leases)
+        return run_heartbeat(runtime, token, progress, max_new_leases)
 
-    monkeypatch.setattr(worker, "check_in", stall)
+    monkeypatch.setattr(worker, "run_heartbeat", stall)
     receiver.answer = reply(200, f"Stored {NAME}".encode())
     contact = api.contact(first_name=NAME)
     sending = in_background(deliver, runtime)

@@ -2,11 +2,12 @@ import random
 
 import pytest
 
-from onefold import checks, events
+from onefold import checks
 from onefold.deliveries import pull
 from onefold.deliveries.queue import requeue
 from onefold.deliveries.routing import router
 from onefold.edges import Topic
+from onefold.events import outbox
 from tests.support.races import at_once
 from tests.support.subscribers import Subscriber, add_contacts, deliver, run_routing
 
@@ -49,7 +50,7 @@ def test_a_cursor_cannot_move_backwards_or_past_what_exists(api, runtime, puller
 
 def test_a_writer_that_starts_first_and_commits_last_is_still_read(api, runtime, transaction, puller):
     with transaction() as slow:
-        events.publish(slow, [events.Event("contact.created", {"id": "contact_a", "first_name": "A"})])
+        outbox.publish(slow, [outbox.Event("contact.created", {"id": "contact_a", "first_name": "A"})])
         api.contact(first_name="B")
         run_routing(runtime)
         page = puller.pull()

@@ -164,14 +164,14 @@ def test_acknowledging_a_page(site):
 def test_requeueing_a_batch(site):
     site.resumed.set_status("paused")
     site.resumed.set_status("active")
-    assert most_pages(site, lambda: in_transaction(site, requeue.move_some, site.resumed.connection["id"])) < 400
+    assert most_pages(site, lambda: in_transaction(site, requeue.move_batch, site.resumed.connection["id"])) < 400
     assert len(site.resumed.pull(limit=1000)["data"]) == (RUNS + 1) * BATCH
 
 
 def test_failing_a_batch_after_a_removal(site):
     site.api.delete(site.removed.path)
     key, _ = read_delivery_id(site.api.get("/deliveries", subscription_id=site.removed.id, limit=1)["data"][0]["id"])
-    assert most_pages(site, lambda: in_transaction(site, positions.fail_cut_off, key)) < 350
+    assert most_pages(site, lambda: in_transaction(site, positions.fail_revoked, key)) < 350
     assert len(site.removed.deliveries(status="failed")) == (RUNS + 1) * BATCH
 
 

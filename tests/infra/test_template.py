@@ -11,7 +11,7 @@ import pytest
 from onefold.aws.metrics import NAMESPACE, Metric
 from onefold.aws.settings import StackSettings
 from onefold.edges import Topic
-from onefold.merges.execution.transaction import STATEMENT_LIMIT
+from onefold.merges.execution.steps import STATEMENT_LIMIT
 from tests.support.stacks import ROOT, THEIR_DATABASE, THEIR_NETWORK, id_in, run_app, synthesize
 
 pytestmark = pytest.mark.timeout(600)  # The first test builds the layer and synthesizes three stacks.

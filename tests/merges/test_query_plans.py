@@ -137,7 +137,7 @@ ACTIONS = {
     "get a merge": lambda tx, large: attempts.get_merge(tx, large.merge),
     "list a plan's merges": lambda tx, large: attempts.list_merges(tx, attempts.MergeQuery(plan_id=large.plan)),
     "list queued merges": lambda tx, large: attempts.list_merges(tx, attempts.MergeQuery(status="queued")),
-    "find open jobs": lambda tx, large: attempts.open_in(tx, large.merge),
+    "find open jobs": lambda tx, large: attempts.open_attempts_of(tx, large.merge),
     "close jobs": lambda tx, large: attempts.report_finished(tx),
     "get a plan": lambda tx, large: plans.get_plan(tx, large.plan),
     "summarize plans": lambda tx, large: plans.get_summaries(tx, [large.plan, "plan_unknown"]),

@@ -1,6 +1,6 @@
 """Sets up an integration through the API, and runs the delivery workers in the test's own thread."""
 
-from onefold.deliveries.push.worker import dispatch
+from onefold.deliveries.push.worker import work
 from onefold.deliveries.routing.router import route
 from onefold.records import writes
 from onefold.records.event_catalog import CATALOG
@@ -12,14 +12,14 @@ def run_routing(runtime):
     return route(runtime, Deadline(120))
 
 
-def run_dispatch(runtime):
-    return dispatch(runtime, Deadline(120))
+def run_delivery_worker(runtime):
+    return work(runtime, Deadline(120))
 
 
 def deliver(runtime):
     """Routes and sends all that is due, and returns when there is next something to send."""
     run_routing(runtime)
-    return run_dispatch(runtime)
+    return run_delivery_worker(runtime)
 
 
 def install(api, events=tuple(CATALOG), accepted=None):

@@ -12,13 +12,13 @@ RETENTION_SECONDS = 15
 
 def sweep(runtime: Runtime) -> None:
     with runtime.transaction() as tx:
-        if tx.value("SELECT max(seq) FROM onefold.outbox"):
+        if tx.value("SELECT seq FROM onefold.outbox ORDER BY seq DESC LIMIT 1"):
             tx.nudge(Topic.ROUTE)
         due = leases.next_due(tx)
         if due and due <= tx.now:
             tx.nudge(Topic.DELIVER)
     with runtime.transaction() as tx:
-        commit_order.renew(tx)
+        commit_order.advance_watermark(tx)
         past_filters.purge(tx)
     retention.remove_expired(runtime, Deadline(RETENTION_SECONDS))
 
@@ -29,6 +29,8 @@ def waiting(runtime: Runtime) -> dict[str, float]:
     A backlog behind a slow receiver is not counted. That is the receiver's trouble, and attention shows it.
     """
     with runtime.transaction() as tx:
-        unrouted = tx.value("SELECT occurred_at FROM onefold.events WHERE seq = (SELECT min(seq) FROM onefold.outbox)")
+        unrouted = tx.value(
+            "SELECT occurred_at FROM onefold.outbox JOIN onefold.events USING (seq) ORDER BY seq LIMIT 1"
+        )
         oldest = {"route": unrouted, "deliver": leases.next_due(tx)}
     return {work: max(0.0, (tx.now - (since or tx.now)).total_seconds()) for work, since in oldest.items()}

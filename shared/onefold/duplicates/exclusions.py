@@ -13,9 +13,9 @@ from onefold.errors import Conflict, Invalid, found
 from onefold.ids import new_id
 from onefold.models import Id, Input
 from onefold.paging import Page, PageQuery, page
-from onefold.records import locks, reads
+from onefold.records import aliases, locks, reads
 from onefold.records.kinds import ORGANIZATION, RecordKind, kind_of
-from onefold.records.not_duplicates import COLUMNS, TODAY, WITH_ALIASES, NotDuplicate, from_row
+from onefold.records.not_duplicates import COLUMNS, TODAY, NotDuplicate, from_row
 from onefold.runtime import Tx
 
 MAX_DISTINCT_RECORDS = 50
@@ -35,7 +35,7 @@ class NotDuplicateQuery(PageQuery):
 
 def mark_distinct(tx: Tx, ids: list[str]) -> list[NotDuplicate]:
     kind = kind_of(ids[0])
-    survivors = reads.survivors(tx, ids)
+    survivors = aliases.survivors(tx, ids)
     ids = [survivors.get(id, id) for id in ids]
     live = reads.load(tx, kind, ids)
     for index, id in enumerate(ids):
@@ -78,8 +78,8 @@ def list_pairs(tx: Tx, query: NotDuplicateQuery) -> Page[NotDuplicate]:
     """Newest first. A pair whose two records have since been merged into one is left out."""
     scope, ids = in_workspace(), []
     if query.record_id:
-        id = reads.survivors(tx, [query.record_id]).get(query.record_id, query.record_id)
-        ids = [id, *reads.aliases_of(tx, id)]
+        id = aliases.survivors(tx, [query.record_id]).get(query.record_id, query.record_id)
+        ids = [id, *aliases.aliases_of(tx, id)]
         scope = f"(record_id = ANY(%(ids)s) OR other_record_id = ANY(%(ids)s)) AND {without_index(in_workspace())}"
     rows = tx.rows(
         f"""SELECT {COLUMNS} FROM onefold.not_duplicates
@@ -97,7 +97,7 @@ def all_pairs(tx: Tx, kind: RecordKind) -> set[Pair]:
 
 def pairs_among(tx: Tx, kind: RecordKind, ids: list[str]) -> set[Pair]:
     """The excluded pairs among these live records of the workspace, each in both orders."""
-    pairs = _pairs(tx, kind, f"record_id = ANY({WITH_ALIASES})", "id = ANY(%(ids)s)", ids)
+    pairs = _pairs(tx, kind, f"record_id = ANY({aliases.WITH_ALIASES})", "id = ANY(%(ids)s)", ids)
     return pairs | {(other, one) for one, other in pairs}
 
 

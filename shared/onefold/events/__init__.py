@@ -3,7 +3,3 @@
 `outbox` saves an event in the transaction of its change, where it waits to be routed. `commit_order` later tells
 routing whether that transaction committed before or after a subscription was started, stopped or edited.
 """
-
-from onefold.events.outbox import Event, body_of, publish, save_snapshot
-
-__all__ = ["Event", "body_of", "publish", "save_snapshot"]

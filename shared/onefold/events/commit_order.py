@@ -65,7 +65,7 @@ def late_among(tx: Tx, first: int, last: int) -> dict[int, int]:
     return {row["seq"]: row["commit_seq"] for row in tx.rows(select, first=first, last=last)}
 
 
-def renew(tx: Tx) -> None:
+def advance_watermark(tx: Tx) -> None:
     """Adds a watermark, so that a long transaction is known to be late, and removes those that are no longer needed.
 
     A watermark is needed while it is the last one that some unrouted event missed.

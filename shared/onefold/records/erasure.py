@@ -5,11 +5,12 @@ from typing import Any
 
 from psycopg.types.json import Json
 
-from onefold import audit, events
+from onefold import audit
 from onefold.errors import NotFound
+from onefold.events import outbox
 from onefold.jsontext import from_json, to_json
 from onefold.paging import PageQuery
-from onefold.records import deletion, locks, reads
+from onefold.records import aliases, deletion, locks
 from onefold.records.kinds import CONTACT
 from onefold.records.models import Record
 from onefold.runtime import Tx
@@ -29,11 +30,11 @@ def delete(tx: Tx, id: str) -> list[Record]:
 
 def _tell_of_earlier_deletion(tx: Tx, id: str) -> None:
     """The record's own version is gone with it, so this event carries the highest there can be."""
-    if survivor := reads.survivors(tx, [id]).get(id):
+    if survivor := aliases.survivors(tx, [id]).get(id):
         raise deletion.merged_away(id, survivor)
     if not audit.entries_about(tx, [id], PageQuery(limit=1), "contact.deleted").data:
         raise NotFound(CONTACT.name, id)
-    events.publish(tx, [events.Event("contact.deleted", {"id": id, "version": LAST_VERSION, "erased": True})])
+    outbox.publish(tx, [outbox.Event("contact.deleted", {"id": id, "version": LAST_VERSION, "erased": True})])
 
 
 def blank_events(tx: Tx, ids: list[str], with_copies: Callable[[list[Record]], None]) -> None:

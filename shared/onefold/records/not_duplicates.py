@@ -9,7 +9,6 @@ from pydantic import Field
 
 from onefold.db import Row
 from onefold.models import Model
-from onefold.records.aliases import WITH_ALIASES as WITH_ALIASES
 
 TODAY = "onefold.resolve(record_id) AS one, onefold.resolve(other_record_id) AS other"
 """SQL for the two records that a stored pair leads to."""

@@ -11,8 +11,7 @@ from onefold.errors import Invalid, found
 from onefold.models import Id
 from onefold.paging import Page, PageQuery, page
 from onefold.records import indexing
-from onefold.records.aliases import aliases_of as aliases_of
-from onefold.records.aliases import survivors as survivors
+from onefold.records.aliases import aliases_of
 from onefold.records.kinds import KINDS, RecordKind
 from onefold.records.models import Record
 from onefold.runtime import Tx

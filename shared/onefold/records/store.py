@@ -10,10 +10,11 @@ from typing import Any
 
 from psycopg.types.json import Json
 
-from onefold import audit, events
+from onefold import audit
 from onefold.db import Row
 from onefold.db.queries import rows_of
 from onefold.errors import Invalid
+from onefold.events import outbox
 from onefold.ids import new_id
 from onefold.jsontext import to_json
 from onefold.records import field_times, indexing, values
@@ -41,9 +42,9 @@ class Change:
         """The audit log gets the names of the changed fields and not their values."""
         return self._action(kind), self.id, self.facts
 
-    def event(self, kind: RecordKind) -> events.Event:
+    def event(self, kind: RecordKind) -> outbox.Event:
         data = self.after or {"id": self.id, "version": (self.before or {})["version"] + 1}
-        return events.Event(self._action(kind), data | self.facts)
+        return outbox.Event(self._action(kind), data | self.facts)
 
     def _action(self, kind: RecordKind) -> str:
         return f"{kind.name}.{'created' if self.before is None else 'deleted' if self.after is None else 'updated'}"
@@ -81,7 +82,7 @@ def save(tx: Tx, kind: RecordKind, changes: Sequence[Change], *, measured: bool 
     """
     write_rows(tx, kind, changes, measured=measured)
     audit.record_all(tx, (change.audit_entry(kind) for change in changes))
-    events.publish(tx, [change.event(kind) for change in changes])
+    outbox.publish(tx, [change.event(kind) for change in changes])
 
 
 def write_rows(tx: Tx, kind: RecordKind, changes: Sequence[Change], *, measured: bool = False) -> None:

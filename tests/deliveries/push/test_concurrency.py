@@ -8,18 +8,18 @@ import pytest
 from onefold.deliveries import sweep
 from onefold.deliveries.destinations.adapter import Outcome
 from onefold.deliveries.push import connection_sender, worker
-from onefold.deliveries.push.heartbeat import check_in
+from onefold.deliveries.push.heartbeat import run_heartbeat
 from onefold.deliveries.push.results import Result, next_status
 from onefold.deliveries.queue import leases
 from onefold.edges import Topic
 from tests.support.races import at_once, in_background, wait_until
 from tests.support.receivers import Receiver, reply
-from tests.support.subscribers import Subscriber, add_contacts, deliver, run_dispatch, run_routing
+from tests.support.subscribers import Subscriber, add_contacts, deliver, run_delivery_worker, run_routing
 
 
 def claim_and_vanish(runtime):
     """What a worker leaves behind when it dies, or freezes, after a heartbeat."""
-    (assignment,) = check_in(runtime, "vanished", [], max_new_leases=1)
+    (assignment,) = run_heartbeat(runtime, "vanished", [], max_new_leases=1)
     return assignment
 
 
@@ -28,7 +28,7 @@ def answer_late(runtime, assignment, outcome):
         Result(claim, outcome, 1, runtime.clock(), 0, *next_status(runtime, claim, outcome))
         for claim in assignment.claims
     ]
-    return check_in(runtime, "vanished", [assignment.progress], max_new_leases=0)
+    return run_heartbeat(runtime, "vanished", [assignment.progress], max_new_leases=0)
 
 
 def test_a_crashed_workers_deliveries_come_back_when_its_lease_expires(api, runtime, clock, receiver, hook):
@@ -37,10 +37,10 @@ def test_a_crashed_workers_deliveries_come_back_when_its_lease_expires(api, runt
     (claim,) = claim_and_vanish(runtime).claims
     assert (claim.attempt, claim.lease) == (1, "vanished")
 
-    assert run_dispatch(runtime) == clock() + leases.LEASE
+    assert run_delivery_worker(runtime) == clock() + leases.LEASE
     assert receiver.requests == []
     clock.now += leases.LEASE
-    run_dispatch(runtime)
+    run_delivery_worker(runtime)
     assert [(each["status"], each["attempts"]) for each in hook.deliveries()] == [("delivered", 1)]
 
 
@@ -51,7 +51,7 @@ def test_an_answer_under_a_lost_lease_changes_nothing(api, runtime, clock, recei
     run_routing(runtime)
     assignment = claim_and_vanish(runtime)
     clock.now += leases.LEASE
-    run_dispatch(runtime)
+    run_delivery_worker(runtime)
     path = f"/deliveries/{assignment.claims[0].id}"
     if retried:
         api.post(f"{path}/retry")
@@ -72,18 +72,18 @@ def test_a_worker_that_lost_a_lease_and_wins_it_again_does_not_send_what_it_held
             assignments[-1].read_at -= leases.LEASE.total_seconds()  # As long passes for it as for the clock.
             frozen.set()
             thawed.wait()
-        new = check_in(runtime, token, *rest)
+        new = run_heartbeat(runtime, token, *rest)
         assignments.extend(new)
         return new
 
-    monkeypatch.setattr(worker, "check_in", freeze_the_first_worker)
+    monkeypatch.setattr(worker, "run_heartbeat", freeze_the_first_worker)
     hook = Subscriber(api, receiver.url, max_in_flight=1)
     receiver.answers = [lambda handler: (thawed.wait(), reply(200)(handler))]
     add_contacts(api, 3)
     sending = in_background(deliver, runtime)
     frozen.wait()
     clock.now += leases.LEASE
-    run_dispatch(runtime)
+    run_delivery_worker(runtime)
     api.contact(first_name="New")
     run_routing(runtime)
     thawed.set()
@@ -98,7 +98,7 @@ def test_the_answer_to_a_request_from_before_a_retry_does_not_decide_the_new_rou
     api.contact(first_name="Ada")
     clock.now = deliver(runtime)
     receiver.hold()
-    sending = in_background(run_dispatch, runtime)
+    sending = in_background(run_delivery_worker, runtime)
     api.post(f"/deliveries/{receiver.wait_for(2)[1].id}/retry")
     receiver.release()
     sending.result()
@@ -114,7 +114,7 @@ def test_several_workers_keep_one_cap_and_send_each_delivery_once(api, runtime, 
     add_contacts(api, 120)
     run_routing(runtime)
     receiver.hold()
-    workers = [in_background(run_dispatch, runtime) for _ in range(4)]
+    workers = [in_background(run_delivery_worker, runtime) for _ in range(4)]
     receiver.wait_for(3)
     wait_until(lambda: sum(sending.done() for sending in workers) == 3)
     assert [each["attempts"] for each in hook.deliveries()] == [0] * 120
@@ -151,7 +151,7 @@ def test_a_stalled_receiver_with_1000_waiting_does_not_hold_up_a_healthy_one(api
         slow = Subscriber(api, stalled.url)
         add_contacts(api, 1000)
         run_routing(runtime)
-        sending = in_background(run_dispatch, runtime)
+        sending = in_background(run_delivery_worker, runtime)
         stalled.wait_for(16)
 
         healthy = Subscriber(api, receiver.url)
@@ -214,12 +214,12 @@ def test_a_rate_limit_holds_across_workers_and_spends_no_attempt(api, runtime, c
     add_contacts(api, 3)
     run_routing(runtime)
     for sent in 1, 2:
-        at_once(*[lambda: run_dispatch(runtime)] * 3)
-        due = run_dispatch(runtime)
+        at_once(*[lambda: run_delivery_worker(runtime)] * 3)
+        due = run_delivery_worker(runtime)
         assert len(receiver.requests) == sent
         assert timedelta(seconds=1) < due - clock() <= timedelta(seconds=10)
         clock.now = due
-    run_dispatch(runtime)
+    run_delivery_worker(runtime)
     assert [(each["status"], each["attempts"]) for each in hook.deliveries()] == [("delivered", 1)] * 3
 
 
@@ -234,13 +234,13 @@ def test_nothing_is_sent_on_a_stale_consent(api, runtime, receiver, hook, monkey
     sent_before = []
 
     def slow_heartbeat(*arguments):
-        assignments = check_in(*arguments)
+        assignments = run_heartbeat(*arguments)
         sent_before.append(len(receiver.requests))
         for assignment in assignments if len(sent_before) <= 3 else ():
             assignment.read_at -= connection_sender.CONSENT_SECONDS
         return assignments
 
-    monkeypatch.setattr(worker, "check_in", slow_heartbeat)
+    monkeypatch.setattr(worker, "run_heartbeat", slow_heartbeat)
     api.contact(first_name="Ada")
     deliver(runtime)
     assert (sent_before[:4], hook.statuses()) == ([0] * 4, ["delivered"])
@@ -253,7 +253,7 @@ def test_more_connections_than_a_worker_may_lease_are_all_served(api, runtime, r
     run_routing(runtime)
     runtime.nudges.sent.clear()
     receiver.hold()
-    sending = in_background(run_dispatch, runtime)
+    sending = in_background(run_delivery_worker, runtime)
     wait_until(lambda: Topic.DELIVER in runtime.nudges.sent)
     receiver.release()
     assert sending.result() is None
@@ -261,7 +261,7 @@ def test_more_connections_than_a_worker_may_lease_are_all_served(api, runtime, r
 
 
 def test_a_worker_out_of_time_records_what_it_sent_and_hands_back_the_rest(
-    api, runtime, clock, receiver, next_check_in
+    api, runtime, clock, receiver, next_heartbeat
 ):
     class Countdown:
         seconds = 60
@@ -274,15 +274,15 @@ def test_a_worker_out_of_time_records_what_it_sent_and_hands_back_the_rest(
     run_routing(runtime)
     receiver.hold()
     deadline = Countdown()
-    sending = in_background(worker.dispatch, runtime, deadline)
+    sending = in_background(worker.work, runtime, deadline)
     receiver.wait_for(2)
     deadline.seconds = 16
-    next_check_in()
+    next_heartbeat()
     receiver.release()
 
     assert sending.result() == clock()
     assert hook.statuses() == ["delivered"] * 2 + ["pending"] * 4
-    run_dispatch(runtime)
+    run_delivery_worker(runtime)
     assert (hook.statuses(), len(receiver.requests)) == (["delivered"] * 6, 6)
 
 
@@ -307,7 +307,7 @@ def test_the_sweep_nudges_for_lost_nudges_due_retries_and_expired_leases(api, ru
     assert swept() == [Topic.DELIVER]
 
     receiver.answer = reply(500)
-    due = run_dispatch(runtime)
+    due = run_delivery_worker(runtime)
     assert swept() == []
     clock.now = due
     assert swept() == [Topic.DELIVER]
@@ -318,7 +318,7 @@ def test_what_a_worker_holds_stays_within_its_cap_on_bytes(api, runtime, clock, 
     cap, held = 400_000, []
 
     def measure(*arguments):
-        assignments = check_in(*arguments)
+        assignments = run_heartbeat(*arguments)
         claims = [claim for assignment in assignments for claim in (*assignment.progress.held, *assignment.claims)]
         held.append(sum({claim.id: len(claim.body) for claim in claims}.values()))
         return assignments
@@ -330,7 +330,7 @@ def test_what_a_worker_holds_stays_within_its_cap_on_bytes(api, runtime, clock, 
         deliver(runtime)
         clock.advance(minutes=2)
     monkeypatch.setattr("onefold.deliveries.push.heartbeat.MAX_CLAIMED_BYTES", cap)
-    monkeypatch.setattr(worker, "check_in", measure)
+    monkeypatch.setattr(worker, "run_heartbeat", measure)
     assert deliver(runtime) is None
     assert cap / 4 < max(held) <= cap + 4 * 21_000  # The delivery that reaches a connection's share may cross it.
     assert [hook.statuses() for hook in hooks] == [["delivered"] * 20] * 4

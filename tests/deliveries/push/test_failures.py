@@ -7,7 +7,7 @@ from onefold.runtime import Deadline
 from onefold.workspaces import notices
 from tests.support.races import at_once
 from tests.support.receivers import reply
-from tests.support.subscribers import Subscriber, add_contacts, deliver, run_dispatch, run_routing
+from tests.support.subscribers import Subscriber, add_contacts, deliver, run_delivery_worker, run_routing
 
 GONE = reply(410)
 
@@ -25,7 +25,7 @@ def test_with_49_dead_and_several_dying_at_once_there_is_one_pause_and_one_notic
 
     add_contacts(api, 6)
     run_routing(runtime)
-    assert not any(isinstance(each, Exception) for each in at_once(*[lambda: run_dispatch(runtime)] * 3))
+    assert not any(isinstance(each, Exception) for each in at_once(*[lambda: run_delivery_worker(runtime)] * 3))
     assert hook.subscription["status"] == "paused_by_failures"
     assert [(each["kind"], each["subject_id"]) for each in api.items("/notices")] == [
         ("subscription.paused_by_failures", hook.id)

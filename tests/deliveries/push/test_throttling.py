@@ -11,7 +11,7 @@ from onefold.vault import Vault
 from tests.console.support import Console
 from tests.support.races import at_once, in_background
 from tests.support.receivers import Receiver, reply
-from tests.support.subscribers import Subscriber, add_contacts, deliver, run_dispatch
+from tests.support.subscribers import Subscriber, add_contacts, deliver, run_delivery_worker
 
 FOR_AN_HOUR = reply(429, retry_after=3600)
 
@@ -87,9 +87,9 @@ def test_without_retry_after_the_wait_grows_until_a_request_gets_through(api, ru
     assert (waits, len(receiver.requests)) == ([1, 2, 4, 8, 1], 6)
 
 
-def test_a_late_answer_neither_shortens_nor_ends_the_wait(api, runtime, clock, receiver, next_check_in):
+def test_a_late_answer_neither_shortens_nor_ends_the_wait(api, runtime, clock, receiver, next_heartbeat):
     def late(answer):
-        return lambda handler: (next_check_in(), next_check_in(), answer(handler))
+        return lambda handler: (next_heartbeat(), next_heartbeat(), answer(handler))
 
     hook = Subscriber(api, receiver.url, max_in_flight=3)
     receiver.answers = [late(reply(200)), late(reply(429, retry_after=5)), FOR_AN_HOUR]
@@ -104,7 +104,7 @@ def test_a_new_url_is_not_held_back_by_what_the_old_one_said(api, runtime, recei
     deliver(runtime)
     with Receiver() as moved:
         assert api.patch(serial.connection_path, {"url": moved.url})["backoff"] is None
-        run_dispatch(runtime)
+        run_delivery_worker(runtime)
     assert serial.statuses() == ["retrying", "delivered", "delivered"]
 
 
@@ -127,7 +127,7 @@ def test_an_operator_can_end_the_wait(api, runtime, receiver, serial):
     deliver(runtime)
     for _ in range(2):
         assert api.with_role("operator").post(f"{serial.connection_path}/retry")["backoff"] is None
-    run_dispatch(runtime)
+    run_delivery_worker(runtime)
     assert serial.statuses() == ["retrying", "delivered", "delivered"]
     assert len(api.items("/audit", action="connection.retried")) == 1
 
@@ -140,7 +140,7 @@ def test_the_console_shows_the_wait_and_ends_it(api, runtime, receiver, serial):
     page = console.get(url("show_connection", id))
     assert "asked Onefold to slow down" in page.text
     assert "slow down" not in console.submit(page, url("retry_connection", id)).text
-    run_dispatch(runtime)
+    run_delivery_worker(runtime)
     assert serial.statuses() == ["retrying", "delivered"]
 
 

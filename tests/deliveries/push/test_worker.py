@@ -12,7 +12,7 @@ from onefold.settings import Settings
 from onefold.vault import Vault
 from tests.support.answers import HOSTILE_ANSWERS
 from tests.support.receivers import Receiver, reply
-from tests.support.subscribers import Subscriber, add_contacts, deliver, run_dispatch, run_routing
+from tests.support.subscribers import Subscriber, add_contacts, deliver, run_delivery_worker, run_routing
 
 
 def attempts_of(api, delivery):
@@ -216,9 +216,9 @@ def test_a_new_url_gets_the_backlog(api, runtime, clock, receiver, hook):
 def test_a_worker_near_its_deadline_starts_nothing_and_says_that_work_is_due(api, runtime, clock, receiver, hook):
     api.contact(first_name="Ada")
     run_routing(runtime)
-    assert worker.dispatch(runtime, Deadline(15)) == clock()
+    assert worker.work(runtime, Deadline(15)) == clock()
     assert receiver.requests == []
-    run_dispatch(runtime)
+    run_delivery_worker(runtime)
     assert hook.statuses() == ["delivered"]
 
 

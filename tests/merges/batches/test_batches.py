@@ -4,7 +4,7 @@ from functools import partial
 import pytest
 
 from onefold.edges import Topic
-from onefold.merges.batches import runs
+from onefold.merges.batches import batch_runs
 from onefold.merges.execution import success
 from onefold.merges.workflow import local_worker, reconciler, tasks
 from onefold.runtime import Deadline
@@ -43,7 +43,7 @@ def state(api, batch):
 
 
 def test_one_approval_and_one_workflow_execute_every_plan_as_its_own_attempt(api, runtime, pairs, monkeypatch):
-    monkeypatch.setattr(runs, "SECONDS_BETWEEN_REPORTS", 600)
+    monkeypatch.setattr(batch_runs, "SECONDS_BETWEEN_REPORTS", 600)
     api.post(f"{path_of(pairs[0][1])}/notes", {"text": "Moves"})
     batch = create(api, pairs[:2])
     batch = api.post(f"/merge-batches/{batch['id']}/groups", {"groups": [group(*each) for each in pairs[2:]]})

@@ -7,7 +7,7 @@ import psycopg
 import pytest
 
 from onefold.edges import Topic
-from onefold.merges.execution import attempts, success, transaction
+from onefold.merges.execution import attempts, success
 from onefold.merges.execution.success import record_success
 from onefold.merges.models import Failure
 from onefold.merges.workflow import tasks
@@ -85,7 +85,7 @@ def refusing_function(sql, **_):
 
 def slow_statement(sql, monkeypatch, **_):
     on_update("aliases", "PERFORM pg_sleep(60)")(sql)
-    monkeypatch.setattr(transaction, "STATEMENT_LIMIT", timedelta(seconds=2))
+    monkeypatch.setattr("onefold.merges.execution.steps.STATEMENT_LIMIT", timedelta(seconds=2))
 
 
 FAILURES = {

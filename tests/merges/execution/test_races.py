@@ -9,7 +9,7 @@ import pytest
 from onefold.duplicates import exclusions
 from onefold.errors import Conflict
 from onefold.merges.execution import attempts
-from onefold.merges.execution.transaction import MergeTransaction
+from onefold.merges.execution.steps import MergeTransaction
 from onefold.merges.workflow import reconciler, tasks
 from onefold.records import attachments, deletion, locks, writes
 from onefold.records.kinds import CONTACT, ORGANIZATION

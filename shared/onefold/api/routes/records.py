@@ -84,9 +84,9 @@ def declare_records(kind: RecordKind, filters: type[reads.RecordQuery]) -> None:
         return reads.history(tx, kind, id, query)
 
     @routes.get(f"{one}/aliases", READERS, name=f"get_{kind.name}_aliases")
-    def aliases(tx: Tx, id: str) -> Aliases:
+    def get_aliases(tx: Tx, id: str) -> Aliases:
         id = reads.get(tx, kind, id)["id"]
-        return Aliases(id=id, aliases=reads.aliases_of(tx, id))
+        return Aliases(id=id, aliases=aliases.aliases_of(tx, id))
 
     for attachment in ATTACHMENTS:
         declare_attachments(kind, attachment)

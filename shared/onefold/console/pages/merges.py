@@ -7,7 +7,7 @@ from onefold.console.routing import CONSOLE, url
 from onefold.merges.execution import attempts
 from onefold.merges.models import Merge, PlanSummary
 from onefold.merges.planning import plans
-from onefold.records import reads
+from onefold.records import aliases, reads
 from onefold.records.kinds import KINDS
 from onefold.runtime import Tx
 from onefold.web.routing import Routes
@@ -30,7 +30,7 @@ def show_merge(request: Request, id: str) -> View:
     # Once a plan has been refreshed, it no longer shows what this attempt was asked to do.
     is_latest = plan.merge_id == id
     today = reads.load(request.tx, kind, ids) if is_latest and merge.failure else {}
-    survivors = reads.survivors(request.tx, ids) if merge.failure else {}
+    survivors = aliases.survivors(request.tx, ids) if merge.failure else {}
     return View(
         "merges/show.html",
         merge=merge,

@@ -12,7 +12,7 @@ from onefold.errors import Conflict, NotFound, found
 from onefold.exports import export
 from onefold.models import parse
 from onefold.paging import PageQuery
-from onefold.records import attachments, deletion, reads, writes
+from onefold.records import aliases, attachments, deletion, reads, writes
 from onefold.records.attachments import ATTACHMENTS, TASK, Attachment
 from onefold.records.kinds import CONTACT, KINDS, ORGANIZATION, RecordKind, display_name, kind_of
 from onefold.records.models import Record
@@ -82,7 +82,7 @@ def show_record(request: Request, id: str) -> Reply:
         record=record,
         fields=comparison.flatten(kind, record),
         attached={each.plural: attachments.list_for(tx, kind, id, each, first_few) for each in ATTACHMENTS},
-        aliases=reads.aliases_of(tx, id),
+        aliases=aliases.aliases_of(tx, id),
         history=reads.history(tx, kind, id, first_few),
         **related,
     )

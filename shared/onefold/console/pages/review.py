@@ -23,7 +23,7 @@ from onefold.merges.planning import plans
 from onefold.merges.planning.previews import failed_plan_of, preview_plan
 from onefold.models import Input, parse
 from onefold.paging import PageQuery
-from onefold.records import reads
+from onefold.records import aliases, reads
 from onefold.records.kinds import KINDS
 from onefold.records.values import unique
 from onefold.runtime import Tx
@@ -60,7 +60,7 @@ def review_plan(request: Request, id: str) -> Reply:
     plan = plans.get_plan(request.tx, id)
     if plan.merge_id and plan.status not in plans.OPEN:
         return Redirect(url("show_merge", plan.merge_id))
-    survivors = reads.survivors(request.tx, ids := [plan.survivor_id, *plan.absorbed_ids])
+    survivors = aliases.survivors(request.tx, ids := [plan.survivor_id, *plan.absorbed_ids])
     today = unique(survivors.get(id, id) for id in ids)
     live = reads.load(request.tx, KINDS[plan.kind], today)
     if len(live) < 2:

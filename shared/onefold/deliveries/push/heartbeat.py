@@ -45,7 +45,7 @@ class Assignment:
         return bool(self.progress.held or self.claims)
 
 
-def check_in(runtime: Runtime, token: str, progress: Sequence[Progress], max_new_leases: int) -> list[Assignment]:
+def run_heartbeat(runtime: Runtime, token: str, progress: Sequence[Progress], max_new_leases: int) -> list[Assignment]:
     """A connection that gets no assignment is no longer the worker's: it has no work left, or its lease was lost."""
     with runtime.transaction() as tx:
         renewed = leases.renew(tx, token, [each.lease.connection_id for each in progress])
@@ -112,8 +112,8 @@ def _continue_queue_changes(tx: Tx, assignments: Sequence[Assignment]) -> None:
     The API call that began either does only the first step. Whatever is locked now is left to the next heartbeat.
     """
     held = {key: each.progress.held for each in assignments for key in each.connection["cutting_off"] or ()}
-    for key in positions.lock_free_subscriptions(tx, held) if held else ():
-        positions.fail_cut_off(tx, key, (claim.position for claim in held[key] if claim.subscription_key == key))
+    for key in positions.try_lock_subscriptions(tx, held) if held else ():
+        positions.fail_revoked(tx, key, (claim.position for claim in held[key] if claim.subscription_key == key))
     for each in assignments:
         if each.connection["is_requeueing"]:
-            requeue.move_some(tx, each.connection["id"])
+            requeue.move_batch(tx, each.connection["id"])

@@ -5,10 +5,10 @@ import time
 
 from pydantic import Field
 
-from onefold import events
 from onefold.deliveries.destinations.destination import Destination, attempt
 from onefold.deliveries.models import Attempt, Message
 from onefold.errors import Conflict
+from onefold.events import outbox
 from onefold.ids import new_id
 from onefold.integrations import connections, history, store, subscriptions
 from onefold.runtime import Tx
@@ -30,7 +30,7 @@ def send_test_event(tx: Tx, id: str) -> TestEventResult:
     history.record(tx, connection["installation_id"], "connection.tested", id)
     tx.commit()
 
-    body = events.body_of(events.Event(TEST_EVENT_TYPE, {"id": id, "version": connection["version"]}), tx.now)
+    body = outbox.body_of(outbox.Event(TEST_EVENT_TYPE, {"id": id, "version": connection["version"]}), tx.now)
     message = Message(new_id("test"), body.encode(), attempt=1, lease="")
     start = time.monotonic()
     (outcome,) = asyncio.run(attempt(Destination.of(tx.runtime, connection, tx.now), [message]))

@@ -14,7 +14,7 @@ import uvloop
 
 from onefold.deliveries.destinations.adapter import ATTEMPT_SECONDS
 from onefold.deliveries.push.connection_sender import ConnectionSender
-from onefold.deliveries.push.heartbeat import Assignment, check_in
+from onefold.deliveries.push.heartbeat import Assignment, run_heartbeat
 from onefold.deliveries.queue import leases
 from onefold.edges import Topic
 from onefold.runtime import Deadline, Runtime
@@ -30,7 +30,7 @@ MAX_UNRECORDED_SECONDS = 0.1  # The longest that a result waits for a heartbeat.
 POLL_SECONDS = 0.01  # How often the worker looks for new work between heartbeats.
 
 
-def dispatch(runtime: Runtime, deadline: Deadline) -> datetime | None:
+def work(runtime: Runtime, deadline: Deadline) -> datetime | None:
     """Sends until nothing is due or the deadline is near, and returns when there is next something to send."""
     due = _next_due(runtime)
     if due is None or due > runtime.clock():
@@ -67,7 +67,9 @@ class _Worker:
     async def _heartbeat(self) -> list[Assignment]:
         max_claims = 0 if self._is_winding_down() else MAX_CLAIMS // max(1, len(self._senders))
         progress = [sender.take_progress(max_claims) for sender in self._senders.values()]
-        assignments = await asyncio.to_thread(check_in, self._runtime, self._token, progress, self._max_new_leases())
+        assignments = await asyncio.to_thread(
+            run_heartbeat, self._runtime, self._token, progress, self._max_new_leases()
+        )
         self._heartbeat_requested.clear()  # A sender that still needs one after its new assignment asks again.
         return assignments
 

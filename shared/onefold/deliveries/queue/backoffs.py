@@ -59,5 +59,5 @@ def forget(tx: Tx, connection_id: str) -> bool:
 def end(tx: Tx, connection_id: str) -> bool:
     """Lets the connection send again at once. Returns whether it had a backoff."""
     if had_one := forget(tx, connection_id):
-        positions.call_worker(tx, connection_id)
+        positions.wake_worker(tx, connection_id)
     return had_one

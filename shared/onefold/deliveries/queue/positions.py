@@ -50,12 +50,12 @@ def lock_queues(tx: Tx, subscriptions: Iterable[Row]) -> dict[str, int]:
     return reserve(tx, {each["connection_id"]: 0 for each in subscriptions})
 
 
-def call_worker(tx: Tx, connection_id: str) -> None:
+def wake_worker(tx: Tx, connection_id: str) -> None:
     tx.run("UPDATE onefold.lines SET due_at = least(due_at, %(now)s) WHERE connection_id = %(id)s", id=connection_id)
     tx.nudge(Topic.DELIVER)
 
 
-def lock_free_subscriptions(tx: Tx, keys: Iterable[int]) -> list[int]:
+def try_lock_subscriptions(tx: Tx, keys: Iterable[int]) -> list[int]:
     """Returns the keys that it locked. It skips those in use, because waiting out of the usual order could deadlock."""
     return tx.column(
         "SELECT key FROM onefold.subscriptions WHERE key = ANY(%(keys)s::bigint[]) FOR NO KEY UPDATE SKIP LOCKED",
@@ -74,11 +74,11 @@ def fail_waiting(tx: Tx, revoked: Sequence[Row]) -> None:
         ids=[each["connection_id"] for each in revoked],
     )
     for each in revoked:
-        if each["connection_id"] not in unleased or not fail_cut_off(tx, each["key"]):
-            call_worker(tx, each["connection_id"])
+        if each["connection_id"] not in unleased or not fail_revoked(tx, each["key"]):
+            wake_worker(tx, each["connection_id"])
 
 
-def fail_cut_off(tx: Tx, key: int, sparing: Iterable[int] = ()) -> bool:
+def fail_revoked(tx: Tx, key: int, sparing: Iterable[int] = ()) -> bool:
     """Fails a batch of the deliveries that were waiting when consent was revoked, and returns whether none is left.
 
     The caller has locked the subscription. `sparing` are the positions of the deliveries that a worker has claimed.

@@ -28,12 +28,12 @@ def begin(tx: Tx, subscriptions: Sequence[Row]) -> None:
     for backlog in backlogs:
         id = backlog["connection_id"]
         tx.insert("returns", [{"connection_id": id, "keys": backlog["keys"], "old_end": ends[id], "filled": ends[id]}])
-        move_some(tx, id)
+        move_batch(tx, id)
         if tx.value("SELECT true FROM onefold.returns WHERE connection_id = %(id)s", id=id):
-            positions.call_worker(tx, id)
+            positions.wake_worker(tx, id)
 
 
-def move_some(tx: Tx, connection_id: str) -> None:
+def move_batch(tx: Tx, connection_id: str) -> None:
     """Moves a batch, unless that would wait for a lock. Requeues may cover the same rows, so the oldest goes first."""
     oldest = tx.row(
         """SELECT connection_id, old_end, keys, emptied, filled FROM onefold.returns WHERE connection_id = %(id)s
@@ -41,7 +41,7 @@ def move_some(tx: Tx, connection_id: str) -> None:
            FOR UPDATE SKIP LOCKED""",
         id=connection_id,
     )
-    if not oldest or len(positions.lock_free_subscriptions(tx, oldest["keys"])) < len(oldest["keys"]):
+    if not oldest or len(positions.try_lock_subscriptions(tx, oldest["keys"])) < len(oldest["keys"]):
         return
     (moved,) = tx.rows(_MOVE, **oldest, limit=MOVED_AT_ONCE)
     this = "connection_id = %(connection_id)s AND old_end = %(old_end)s"

@@ -117,7 +117,7 @@ class Alias(NamedTuple):
     address: str = ""  # Which of a row's addresses the column is part of: "home", "billing", "2".
 
 
-def squash(name: str) -> str:
+def normalized_name(name: str) -> str:
     """A column name as it is compared: only its letters and digits, in lower case and without accents."""
     return re.sub(r"[^a-z0-9]", "", anyascii(name).lower()) or name.strip().casefold()
 
@@ -128,7 +128,7 @@ def look_up(kind: KindName, header: str) -> Alias | None:
 
 @lru_cache(maxsize=8_192)
 def _look_up_header(kind: KindName, header: str) -> Alias | None:
-    name = squash(header)
+    name = normalized_name(header)
     if alias := _look_up(kind, name):
         return alias
     alias = _look_up(kind, re.sub(rf"^(?:{_PREFIXES[kind]})", "", name))
@@ -137,7 +137,7 @@ def _look_up_header(kind: KindName, header: str) -> Alias | None:
 
 def consent_field(header: str) -> str | None:
     """For a column of contacts that the table does not know, such as `Newsletter_Opt_Out__c`."""
-    name = re.sub(r"(?<=optedoutofemail).*", "", squash(header))  # HubSpot goes on to name the mailing list.
+    name = re.sub(r"(?<=optedoutofemail).*", "", normalized_name(header))  # HubSpot goes on to name the mailing list.
     if _NOT_THE_ANSWER.search(name) or (_OTHER_CHANNEL.search(name) and "email" not in name):
         return None
     return next((field for field, words in _CONSENT.items() if re.search(words, name)), None)
@@ -163,7 +163,7 @@ def _look_up(kind: KindName, name: str) -> Alias | None:
 @lru_cache
 def _index(kind: KindName) -> tuple[dict[str, Alias], re.Pattern[str]]:
     names = {
-        squash(name): Alias(field, (0, 0, position))
+        normalized_name(name): Alias(field, (0, 0, position))
         for field, listed in ALIASES[kind].items()
         for position, name in enumerate(listed.split(","))
     }

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from onefold.imports.columns.known_names import ADDRESS_FIELDS, ALIASES, Alias, consent_field, look_up, squash
+from onefold.imports.columns.known_names import ADDRESS_FIELDS, ALIASES, Alias, consent_field, look_up, normalized_name
 from onefold.imports.models import Column
 from onefold.imports.options import Options, Unreadable
 from onefold.records.kinds import KindName
@@ -24,8 +24,10 @@ def fields_of(kind: KindName) -> list[str]:
 
 def known_columns(header: Sequence[str], options: Options) -> int:
     """How much a row looks like a header: the count of different names in it that we, or the user, can map."""
-    chosen = {squash(name) for name in options.mapping}
-    return len({name for name in header if squash(name) in chosen or any(look_up(kind, name) for kind in KINDS)})
+    chosen = {normalized_name(name) for name in options.mapping}
+    return len(
+        {name for name in header if normalized_name(name) in chosen or any(look_up(kind, name) for kind in KINDS)}
+    )
 
 
 def choose_kind(header: Sequence[str], options: Options) -> KindName:
@@ -46,9 +48,9 @@ def map_columns(header: Sequence[str], kind: KindName, options: Options) -> list
         Column(position=position, name=name, **_alias(kind, header[position])._asdict())
         for position, name in enumerate(_distinct(header))
     ]
-    chosen = {squash(name): field for name, field in options.mapping.items()}
+    chosen = {normalized_name(name): field for name, field in options.mapping.items()}
     for column in columns:
-        if field := chosen.get(squash(column.name)):
+        if field := chosen.get(normalized_name(column.name)):
             column.field, column.rank = field.removeprefix("address."), ()
     _read_in_context([column for column in columns if column.rank], {column.field for column in columns})
     _join_addresses(columns)
@@ -68,9 +70,9 @@ def in_order(columns: Iterable[Column]) -> list[Column]:
 
 
 def check_mapping(columns: Sequence[Column], kind: KindName, options: Options) -> None:
-    names = {squash(column.name) for column in columns}
+    names = {normalized_name(column.name) for column in columns}
     for name, field in options.mapping.items():
-        if squash(name) not in names:
+        if normalized_name(name) not in names:
             raise Unreadable(f"The file has no column {name!r} to map. Its columns are {_listed(columns)}.")
         if field.removeprefix("address.") not in fields_of(kind):
             raise Unreadable(f"{name!r} cannot be mapped to {field!r}. The fields are {', '.join(fields_of(kind))}.")
@@ -84,10 +86,10 @@ def check_mapping(columns: Sequence[Column], kind: KindName, options: Options) -
 
 def _read_in_context(guessed: list[Column], fields: set[str]) -> None:
     """A few names mean different things in different files, and the other columns tell which."""
-    names = {squash(column.name) for column in guessed}
+    names = {normalized_name(column.name) for column in guessed}
     counts = Counter(column.field for column in guessed)
     for column in guessed:
-        name = squash(column.name)
+        name = normalized_name(column.name)
         if name in ("title", "account") and counts[column.field] > 1:
             column.field = "custom"  # In Outlook, "Ms." and an account number.
         elif name == "company" and "relatedcompany" in names:

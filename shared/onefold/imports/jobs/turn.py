@@ -111,7 +111,7 @@ class Turn:
 
     def _keep_examples(self, tx: Tx, layout: Layout, rows: Prepared) -> None:
         """A preview's samples, and the accented names. An erased person's row gives neither."""
-        parsed_rows = [row.parsed for row in rows.readable if row.parsed.rejection != erased_people.REASON]
+        parsed_rows = [row.parsed for row in rows.keyed_rows if row.parsed.rejection != erased_people.REASON]
         if self.upload.dry_run and not self.upload.counts.rows:
             self._set(tx, samples=Json([parsed.sample() for parsed in parsed_rows[:SAMPLE_ROWS]]))
         if (names := accented_names(layout, parsed_rows)) != layout.accented_names:

@@ -9,7 +9,7 @@ from psycopg.types.json import Json
 
 from onefold.db.conditions import any_of
 from onefold.imports.models import Import, Layout
-from onefold.records import indexing, locks, reads, store
+from onefold.records import aliases, indexing, locks, reads, store
 from onefold.records.kinds import RecordKind
 from onefold.records.models import Record
 from onefold.runtime import Tx
@@ -246,7 +246,7 @@ class BatchCache:
         if lock:
             found = locks.lock(self.tx, self.kind, ids)
         else:
-            leads_to = {id: id for id in ids} | reads.survivors(self.tx, ids)
+            leads_to = {id: id for id in ids} | aliases.survivors(self.tx, ids)
             records = reads.load(self.tx, self.kind, leads_to.values()) | self._previewed("records", leads_to.values())
             found = {id: records[target] for id, target in leads_to.items() if target in records}
         for id, record in found.items():

@@ -42,7 +42,7 @@ def import_batch(tx: Tx, this_pass: Pass, rows: Prepared) -> Outcome:
     batch.load(rows)
 
     outcome, next_write = Outcome(), FIRST_WRITE_ROWS
-    for done, row in enumerate(rows.readable):
+    for done, row in enumerate(rows.keyed_rows):
         # Postgres writes while the next rows are matched. A small write starts it early, and larger ones cost it less.
         if done == next_write:
             batch.save()
@@ -75,7 +75,7 @@ class Batch:
         self.opt_outs = OptOuts(self.records)
 
     def load(self, prepared: Prepared) -> None:
-        rows = prepared.readable
+        rows = prepared.keyed_rows
         mentioned = [link for row in rows for link in row.parsed.links]
         if not self.this_pass.upload.dry_run:
             self.tx.lock("import")  # Or two imports could each find a record missing, and both create it.
@@ -156,7 +156,7 @@ class Batch:
 
         is_second_row = past is not None and past.pass_id == self.this_pass.id
         # An absorbed record's row may change nothing, however little it has in common with the survivor.
-        id_decides = parsed.id and not parsed.own and (changed or match.absorbed)
+        id_decides = parsed.id and not parsed.from_own_export and (changed or match.absorbed)
         if id_decides and matching.is_stranger(parsed, match.record, repeated):
             self._doubt_id(parsed, match.record, is_second_row)
         if not is_second_row:  # A file may have two rows for one record, and then the values of both are remembered.

@@ -67,7 +67,7 @@ class ErasedPeople:
         if not tx.value(f"SELECT true FROM onefold.erased_identifiers WHERE {in_workspace()} LIMIT 1"):
             return
         terms = {term for parsed in rows.parsed_rows for term in self._terms_of(parsed)}
-        self._find(terms | {key for row in rows.readable for key in (row.key, row.namesake_key) if key})
+        self._find(terms | {key for row in rows.keyed_rows for key in (row.key, row.namesake_key) if key})
         self._cache.look_up(terms=terms & self._erasures.keys())
         with_erased_id = (parsed for parsed in rows.parsed_rows if self._id_term(parsed) in self._erasures)
         self._find({term for each in with_erased_id for term in _id_and_name_terms(self._id_term(each), each.fields)})
@@ -135,7 +135,7 @@ class ErasedPeople:
         return [*terms, self._id_term(parsed)] if parsed.id else terms
 
     def _id_term(self, parsed: ParsedRow) -> str:
-        if parsed.own:
+        if parsed.from_own_export:
             return onefold_id_key(parsed.id)
         return indexing.external_id_term(self._source or DEFAULT_SOURCE, parsed.id or "")
 

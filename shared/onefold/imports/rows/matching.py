@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from onefold.imports.columns.known_names import squash
+from onefold.imports.columns.known_names import normalized_name
 from onefold.imports.rows import checksums, differences
 from onefold.imports.rows.batch_cache import MAX_HOLDERS, BatchCache
 from onefold.imports.rows.differences import NAME_FIELDS, names_conflict, whole_name
@@ -38,7 +38,7 @@ class Matcher:
         self._cache = cache
         self._linker = linker
         columns = cache.this_pass.layout.columns
-        self._has_suffix_column = any(squash(column.name) in ("suffix", "namesuffix") for column in columns)
+        self._has_suffix_column = any(normalized_name(column.name) in ("suffix", "namesuffix") for column in columns)
 
     def look_up(self, rows: Sequence[KeyedRow]) -> None:
         """Asks the cache for everything that matching these rows may need."""
@@ -47,7 +47,7 @@ class Matcher:
         self._cache.look_up(
             keys={row.key for row in rows} | placeholders,
             terms={term for row in rows for term in row.terms},
-            ids={row.parsed.id for row in rows if row.parsed.own and row.parsed.id},
+            ids={row.parsed.id for row in rows if row.parsed.from_own_export and row.parsed.id},
         )
         self._add_namesake_keys(rows)
         self._cache.look_up(keys={row.namesake_key for row in rows if row.namesake_key})
@@ -75,7 +75,7 @@ class Matcher:
     def match(self, row: KeyedRow) -> Match | None:
         """A row that turns out to be a namesake's is given its namesake key."""
         cache = self._cache
-        if row.parsed.own and row.parsed.id and (record := cache.record(row.parsed.id)):
+        if row.parsed.from_own_export and row.parsed.id and (record := cache.record(row.parsed.id)):
             return Match(record, absorbed=record["id"] != row.parsed.id)
         if row.namesake_key and (cache.past_row(row.namesake_key) or self._key_may_be_a_namesakes(row)):
             row.key = row.namesake_key
@@ -100,7 +100,7 @@ class Matcher:
             return Match(holders[0], absorbed=holders[0] in cache.survivors(row.key))
         # An organization that a company column created, and that still has only its name, is waiting for its own row.
         name = row.parsed.fields.get("name")
-        past = cache.past_row(placeholder_key(name)) if name and not row.parsed.own else None
+        past = cache.past_row(placeholder_key(name)) if name and not row.parsed.from_own_export else None
         record = past and cache.record(past.record_id)
         if record and not any(record[field] for field in cache.kind.fields if field != "name"):
             return Match(record)

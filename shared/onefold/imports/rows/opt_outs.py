@@ -30,7 +30,7 @@ class OptOuts:
 
     def emails(self, row: KeyedRow) -> list[str]:
         """The terms of the row's emails, if this file's opt-outs could concern them."""
-        if not self._in_file or row.parsed.own:
+        if not self._in_file or row.parsed.from_own_export:
             return []
         return list(map(indexing.email_term, row.parsed.fields.get("emails", ())))
 

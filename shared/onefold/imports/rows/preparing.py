@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import NamedTuple
 
-from onefold.imports.columns.known_names import squash
+from onefold.imports.columns.known_names import normalized_name
 from onefold.imports.models import Layout
 from onefold.imports.options import DEFAULT_SOURCE
 from onefold.imports.rows import checksums
@@ -41,7 +41,7 @@ class KeyedRow:
 
 class Prepared(NamedTuple):
     parsed_rows: list[ParsedRow]
-    readable: list[KeyedRow]  # Those that the parser did not reject.
+    keyed_rows: list[KeyedRow]  # Those that the parser did not reject.
 
 
 class Preparer:
@@ -49,7 +49,9 @@ class Preparer:
         self._parser = RowParser(layout, today)
         self._source = source or DEFAULT_SOURCE
         # Files without ids name no source, so the systems that they come from are told apart by their columns.
-        self._columns = digest(sorted({squash(column.name) for column in layout.columns if column.field != "custom"}))
+        self._columns = digest(
+            sorted({normalized_name(column.name) for column in layout.columns if column.field != "custom"})
+        )
 
     def prepare(self, stored_rows: list[bytes]) -> Prepared:
         parsed_rows = self._parser.parse_all(stored_rows)
@@ -57,7 +59,7 @@ class Preparer:
 
     def _keyed(self, parsed: ParsedRow) -> KeyedRow:
         fields = parsed.fields
-        if parsed.own:
+        if parsed.from_own_export:
             return KeyedRow(parsed, onefold_id_key(parsed.id), [], checksums.of_row(parsed), has_id=True)
         if parsed.id:
             fields["external_ids"] = [{"source": self._source, "id": parsed.id}, *fields.get("external_ids", ())]
@@ -75,7 +77,7 @@ def _values_key(parsed: ParsedRow) -> str:
     # A phone's last digits are the same whether or not its country was known.
     phones = [_NOT_A_DIGIT.sub("", phone)[-7:] for phone in parsed.fields.get("phones", ())]
     values = parsed.fields | {"address": sorted(parsed.fields.get("address", {}).items()), "phones": phones}
-    custom = sorted(f"{squash(key)}={in_shortest_form(value)}" for key, value in parsed.custom.items())
+    custom = sorted(f"{normalized_name(key)}={in_shortest_form(value)}" for key, value in parsed.custom.items())
     return VALUES_KEY + digest([sorted(values.items()), custom, parsed.links])
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from onefold.imports.columns.known_names import squash
+from onefold.imports.columns.known_names import normalized_name
 from onefold.imports.models import Column
 from onefold.imports.values import cells, consent, dates, lists, names
 from onefold.imports.values.cells import as_json, as_text
@@ -16,7 +16,7 @@ _NO_COMPANY = {"-", "--", "n/a", "#n/a", "(no value)"}  # Or unrelated people wo
 
 
 def keep_in_custom(parsed: ParsedRow, column: Column, value: Any) -> None:
-    if not (parsed.own and column.name in _SET_BY_ONEFOLD):
+    if not (parsed.from_own_export and column.name in _SET_BY_ONEFOLD):
         parsed.custom[column.name] = value
 
 
@@ -28,11 +28,11 @@ def read_text(parsed: ParsedRow, column: Column, value: Any) -> None:
 
 def _one_line(parsed: ParsedRow, value: Any) -> str:
     text = as_text(value)
-    return text if parsed.own else " ".join(text.split())
+    return text if parsed.from_own_export else " ".join(text.split())
 
 
 def read_job_title(parsed: ParsedRow, column: Column, value: Any) -> None:
-    is_honorific = names.is_honorific(as_text(value)) and squash(column.name) == "title"
+    is_honorific = names.is_honorific(as_text(value)) and normalized_name(column.name) == "title"
     (keep_in_custom if is_honorific else read_text)(parsed, column, value)
 
 
@@ -48,11 +48,15 @@ def read_full_name(parsed: ParsedRow, column: Column, value: Any) -> None:
 def _without_company(name: str, parsed: ParsedRow, column: Column) -> str:
     """Odoo writes `Acme, Ann Lee`. A single word after the company is more likely a first name: `Ford, Henry`."""
     rest = name.removeprefix(f"{parsed.links[0].name}, ") if parsed.links else name
-    return rest if rest != name and " " in rest and squash(column.name) in ("displayname", "completename") else name
+    return (
+        rest
+        if rest != name and " " in rest and normalized_name(column.name) in ("displayname", "completename")
+        else name
+    )
 
 
 def read_list(read: Callable[[Any, bool], Iterator[lists.Item]], parsed: ParsedRow, column: Column, value: Any) -> None:
-    for item in read(value, parsed.own):
+    for item in read(value, parsed.from_own_export):
         if item.expected:
             parsed.keep_as_typed(column, item.text, item.expected)
             continue
@@ -79,7 +83,7 @@ def read_link_name(parsed: ParsedRow, column: Column, value: Any) -> None:
     name = _one_line(parsed, value)
     if not name or any(link.name == name for link in parsed.links):
         return
-    if (parsed.links or name.lower() in _NO_COMPANY) and not parsed.own:
+    if (parsed.links or name.lower() in _NO_COMPANY) and not parsed.from_own_export:
         keep_in_custom(parsed, column, value)
     else:
         parsed.links.append(Link(name))

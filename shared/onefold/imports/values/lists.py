@@ -31,7 +31,7 @@ class Item:
     warning: str | None = None
 
 
-def emails(value: Any, own: bool) -> Iterator[Item]:
+def emails(value: Any, from_own_export: bool) -> Iterator[Item]:
     if isinstance(value, str) and "<" in value and len(value) < 2_000:
         value = _NAMED_ADDRESS.sub(r"\1;", value)
     return _addresses(value, _email, "an email address")
@@ -41,7 +41,7 @@ def _email(text: str) -> str:
     return clean_email(text.removeprefix("mailto:"))
 
 
-def domains(value: Any, own: bool) -> Iterator[Item]:
+def domains(value: Any, from_own_export: bool) -> Iterator[Item]:
     return _addresses(value, _domain, "a domain")
 
 
@@ -60,10 +60,12 @@ def _addresses(value: Any, clean: Callable[[str], str], what: str) -> Iterator[I
                 yield Item(text, expected=what)
 
 
-def phones(value: Any, own: bool, country: str | None) -> Iterator[Item]:
-    for text in as_list(value, OWN_SEPARATOR if own else _BETWEEN_PHONES):
+def phones(value: Any, from_own_export: bool, country: str | None) -> Iterator[Item]:
+    for text in as_list(value, OWN_SEPARATOR if from_own_export else _BETWEEN_PHONES):
         try:
-            phone = text if own and len(text) <= MAX_PHONE_LENGTH else read_phone(whole_number(text), country)
+            phone = (
+                text if from_own_export and len(text) <= MAX_PHONE_LENGTH else read_phone(whole_number(text), country)
+            )
         except NeedsCountry:
             yield Item(text, warning="is kept as typed: nothing says its country. Give one with --country.")
             continue
@@ -73,9 +75,9 @@ def phones(value: Any, own: bool, country: str | None) -> Iterator[Item]:
             yield Item(text, expected="a phone number")
 
 
-def tags(value: Any, own: bool) -> Iterator[Item]:
-    for text in as_list(value, OWN_SEPARATOR if own else _BETWEEN_TAGS):
+def tags(value: Any, from_own_export: bool) -> Iterator[Item]:
+    for text in as_list(value, OWN_SEPARATOR if from_own_export else _BETWEEN_TAGS):
         if len(text) > MAX_TAG_LENGTH:
             yield Item(text, expected=f"a tag of up to {MAX_TAG_LENGTH} characters")
-        elif own or text.lower() not in _GOOGLE_GROUPS:
+        elif from_own_export or text.lower() not in _GOOGLE_GROUPS:
             yield Item(text)

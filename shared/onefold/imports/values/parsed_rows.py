@@ -30,7 +30,9 @@ class ParsedRow:
     fields: Record = field(default_factory=dict)  # Only those that are not blank.
     custom: Record = field(default_factory=dict)
     id: str | None = None
-    own: bool = False  # The id is Onefold's, so the row is from our own export, and its values are taken as they are.
+    from_own_export: bool = (
+        False  # The id is Onefold's, so the row is from our own export, and its values are taken as they are.
+    )
     needs_validation: bool = True  # False if parsing has already applied the records' rules, which saves much time.
     links: list[Link] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)

@@ -77,8 +77,8 @@ class RowParser:
         values = row.cells + [None] * (len(self._layout.columns) - len(row.cells))
         if self._id and values[self._id.position] is not None:
             self._read_id(parsed, cells.tidy(as_text(values[self._id.position])))
-        parsed.needs_validation = parsed.own or not self._all_text
-        clean: Callable[[str], str] = self._unguard if parsed.own else cells.tidy
+        parsed.needs_validation = parsed.from_own_export or not self._all_text
+        clean: Callable[[str], str] = self._unguard if parsed.from_own_export else cells.tidy
         values = [(clean(value) or None) if isinstance(value, str) else value for value in values]
         self._read_address(parsed, values)
         for column, reader in self._readers:
@@ -94,11 +94,11 @@ class RowParser:
             return True
         # A row with an id needs only one other value. An "id" with spaces in it is more likely a footer.
         has_id = "external_ids" in parsed.fields or (parsed.id is not None and " " not in parsed.id)
-        return parsed.own or (has_id and bool(parsed.fields or parsed.custom or parsed.links))
+        return parsed.from_own_export or (has_id and bool(parsed.fields or parsed.custom or parsed.links))
 
     def _read_id(self, parsed: ParsedRow, text: str) -> None:
         if OWN_ID.fullmatch(text):
-            parsed.id, parsed.own = text, True
+            parsed.id, parsed.from_own_export = text, True
             if not text.startswith(KINDS[self._layout.kind].id_prefix):
                 parsed.rejection = f"{text} is not the id of a record of this kind. Check --kind."
         elif cells.is_damaged_number(text):
@@ -118,7 +118,7 @@ class RowParser:
                 if "address" in parsed.fields:
                     field_parsers.keep_in_custom(parsed, column, value)
                 elif column.field not in address:
-                    is_code = column.field == "postal_code" and not parsed.own
+                    is_code = column.field == "postal_code" and not parsed.from_own_export
                     address[column.field] = (cells.whole_number(text) or text) if is_code else text
                 elif column.field == "street" and (column.name[-1].isdigit() or not column.rank):
                     address["street"] += f", {text}"

@@ -26,7 +26,7 @@ def purge(tx: Tx) -> None:
                DELETE FROM onefold.past_filters WHERE (subscription_key, until_seq) IN (
                    SELECT key, until_seq FROM onefold.past_filters f
                    JOIN onefold.subscriptions s ON key = subscription_key
-                   WHERE ((SELECT min(seq) FROM onefold.outbox) < f.until_seq) IS NOT TRUE
+                   WHERE ((SELECT seq FROM onefold.outbox ORDER BY seq LIMIT 1) < f.until_seq) IS NOT TRUE
                      AND (s.removed_at IS NOT NULL OR NOT EXISTS (
                          SELECT FROM onefold.unroutable_events WHERE workspace_id = s.workspace_id AND seq < f.until_seq
                      ))
@@ -36,7 +36,7 @@ def purge(tx: Tx) -> None:
            UPDATE onefold.subscriptions SET filter = NULL WHERE key = ANY(ARRAY(
                SELECT key FROM onefold.subscriptions
                WHERE removed_at IS NOT NULL AND filter IS NOT NULL
-                 AND ((SELECT min(seq) FROM onefold.outbox) < cut_off_seq) IS NOT TRUE
+                 AND ((SELECT seq FROM onefold.outbox ORDER BY seq LIMIT 1) < cut_off_seq) IS NOT TRUE
                FOR NO KEY UPDATE SKIP LOCKED
            ))"""
     )

@@ -11,7 +11,7 @@ from onefold.db.conditions import in_workspace
 from onefold.db.queries import columns_of
 from onefold.errors import Conflict, Invalid, found
 from onefold.ids import new_id
-from onefold.merges.batches import runs
+from onefold.merges.batches import batch_runs
 from onefold.merges.models import PlanRequest
 from onefold.merges.planning import plans
 from onefold.merges.planning.planner import Planner
@@ -96,7 +96,7 @@ def execute_batch(tx: Tx, id: str, fingerprint: str) -> Batch:
         id=id,
         correlation_id=tx.correlation_id,
     )
-    runs.start_next_run(tx, id)
+    batch_runs.start_next_run(tx, id)
     audit.record(tx, "merge_batch.approved", id, fingerprint=fingerprint, plans=batch.totals.waiting)
     return batch.model_copy(update={"status": "running", "approved_by": tx.actor})
 

@@ -82,7 +82,7 @@ def queue(tx: Tx, id: str, plan: str, *, workflow: str, started: bool = False, *
     )
 
 
-def open_in(tx: Tx, workflow: str) -> list[str]:
+def open_attempts_of(tx: Tx, workflow: str) -> list[str]:
     """The workflow's attempts whose jobs are still open."""
     return tx.column(f"SELECT m.id FROM {OPEN_JOBS} WHERE m.workflow = %(workflow)s", workflow=workflow)
 

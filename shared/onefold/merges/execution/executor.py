@@ -6,7 +6,7 @@ from onefold.logs import log
 from onefold.merges.execution import attempts
 from onefold.merges.execution.failures import failure_of
 from onefold.merges.execution.pipeline import StageFailed, pipelined
-from onefold.merges.execution.transaction import MergeTransaction
+from onefold.merges.execution.steps import MergeTransaction
 from onefold.merges.models import Status
 from onefold.runtime import Deadline, Runtime, Tx
 

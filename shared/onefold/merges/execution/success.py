@@ -5,8 +5,9 @@ from typing import Any
 
 from psycopg.types.json import Json
 
-from onefold import audit, events
+from onefold import audit
 from onefold.db import Row
+from onefold.events import outbox
 from onefold.merges.models import Outcome
 from onefold.merges.planning import sizes
 from onefold.merges.planning.planner import Planned
@@ -27,8 +28,8 @@ def record_success(tx: Tx, merge_id: str, plan: Row, planned: Planned, changes: 
 
     # The merge comes first, so that a receiver can move its own rows before it hears of the deletions.
     *deleted, updated = (change.event(group.kind) for change in changes)
-    merged = events.Event(f"{group.kind.name}.merged", updated.data | {"absorbed_ids": group.absorbed_ids})
-    events.publish(tx, [merged, *deleted, updated])
+    merged = outbox.Event(f"{group.kind.name}.merged", updated.data | {"absorbed_ids": group.absorbed_ids})
+    outbox.publish(tx, [merged, *deleted, updated])
 
     outcome = Outcome(
         survivor_id=group.survivor_id,

@@ -221,4 +221,5 @@ def _draft(planned: Planned, choices: dict[str, str], batch_id: str | None) -> R
 def _plan(row: Row) -> Plan:
     """Release 0.1 stored plans of any size, so one may have to be cut to fit a reply."""
     preview = sizes.cut_to_fit(KINDS[row["kind"]], Preview.model_validate(row["preview"]), row["choices"])
-    return Plan.model_validate(row | dict(preview))
+    blockers = [] if row["status"] == "executed" else preview.blockers
+    return Plan.model_validate(row | dict(preview) | {"blockers": blockers})

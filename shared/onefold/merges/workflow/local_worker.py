@@ -8,7 +8,7 @@ from onefold.edges import Topic
 from onefold.errors import Refusal
 from onefold.jobs import Job, Jobs
 from onefold.logs import log_fault
-from onefold.merges.batches import runs
+from onefold.merges.batches import batch_runs
 from onefold.merges.execution import attempts, executor
 from onefold.merges.workflow import tasks
 from onefold.runtime import Deadline, Runtime, Tx
@@ -24,16 +24,18 @@ class Workflows(Jobs):
         """Single merges come before batches."""
         names = tx.column(
             f"""SELECT m.workflow FROM {attempts.OPEN_JOBS} WHERE m.status = 'queued'
-                UNION SELECT {runs.RUN_NAME} FROM onefold.merge_batches WHERE status = 'running'"""
+                UNION SELECT {batch_runs.RUN_NAME} FROM onefold.merge_batches WHERE status = 'running'"""
         )
-        return [Job(name, lock=name) for name in sorted(names, key=lambda name: (bool(runs.batch_id_of(name)), name))]
+        return [
+            Job(name, lock=name) for name in sorted(names, key=lambda name: (bool(batch_runs.batch_id_of(name)), name))
+        ]
 
     def run(self, claim: Tx, job: Job, deadline: Deadline) -> None:
         """As on AWS, only a database that is out of reach is tried again, and the task has its own time limit."""
         task_deadline = Deadline(tasks.TASK_LIMIT.total_seconds())
         try:
-            if runs.batch_id_of(job.id):
-                runs.work_on(claim.runtime, job.id, Deadline(BATCH_TURN_SECONDS), task_deadline)
+            if batch_runs.batch_id_of(job.id):
+                batch_runs.merge_waiting_plans(claim.runtime, job.id, Deadline(BATCH_TURN_SECONDS), task_deadline)
             else:
                 executor.run_attempt(claim.runtime, job.id, task_deadline)
         except psycopg.OperationalError:

@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from onefold.db import Row
-from onefold.merges.batches import runs
+from onefold.merges.batches import batch_runs
 from onefold.merges.execution import attempts
 from onefold.merges.relations import tables
 from onefold.merges.workflow.tasks import ABANDONED, WORKFLOW_LIMIT
@@ -25,7 +25,7 @@ def sweep(runtime: Runtime) -> None:
             **limits,
         )
         overdue_runs = tx.rows(
-            f"""SELECT id, {runs.RUN_NAME} AS workflow, run_started_at AS since FROM onefold.merge_batches
+            f"""SELECT id, {batch_runs.RUN_NAME} AS workflow, run_started_at AS since FROM onefold.merge_batches
                 WHERE status = 'running' AND run_started_at <= %(overdue)s ORDER BY id LIMIT %(limit)s""",
             **limits,
         )
@@ -36,7 +36,7 @@ def sweep(runtime: Runtime) -> None:
     for run in overdue_runs:
         if _is_over(runtime, run):
             with runtime.transaction() as tx:
-                runs.start_next_run(tx, run["id"], after=run["workflow"])
+                batch_runs.start_next_run(tx, run["id"], after=run["workflow"])
 
 
 def waiting(runtime: Runtime) -> float:

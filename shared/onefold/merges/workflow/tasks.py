@@ -5,9 +5,9 @@ from typing import Literal
 
 import psycopg
 
-from onefold.merges.batches import runs
+from onefold.merges.batches import batch_runs
 from onefold.merges.execution import attempts, executor
-from onefold.merges.execution.transaction import STATEMENT_LIMIT
+from onefold.merges.execution.steps import STATEMENT_LIMIT
 from onefold.merges.models import Failure
 from onefold.runtime import Deadline, Runtime
 
@@ -26,12 +26,12 @@ class TransientError(Exception):
 def execute(runtime: Runtime, name: str, deadline: Deadline) -> Result:
     """`refused` is a settled failure, which is not retried. `more` is a batch whose next run has been started."""
     try:
-        if batch_id := runs.batch_id_of(name):
+        if batch_id := batch_runs.batch_id_of(name):
             turn = Deadline(deadline.remaining() - STATEMENT_LIMIT.total_seconds())
-            if not runs.work_on(runtime, name, turn, deadline):
+            if not batch_runs.merge_waiting_plans(runtime, name, turn, deadline):
                 return "succeeded"
             with runtime.transaction() as tx:
-                runs.start_next_run(tx, batch_id, after=name)
+                batch_runs.start_next_run(tx, batch_id, after=name)
             return "more"
         status = executor.run_attempt(runtime, name, deadline)
     except psycopg.OperationalError as error:
@@ -44,6 +44,6 @@ def execute(runtime: Runtime, name: str, deadline: Deadline) -> Result:
 def fail(runtime: Runtime, name: str) -> None:
     """Settles whatever the workflow left unfinished. The reconciler then gives a batch its next run."""
     with runtime.transaction() as tx:
-        for merge_id in attempts.open_in(tx, name):
+        for merge_id in attempts.open_attempts_of(tx, name):
             attempts.fail_if_unfinished(tx, merge_id, ABANDONED)
         attempts.report_finished(tx)

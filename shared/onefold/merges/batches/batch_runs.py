@@ -44,7 +44,7 @@ def start_next_run(tx: Tx, batch_id: str, *, after: str | None = None) -> None:
         tx.after_commit(lambda: tx.runtime.workflows.start(name))
 
 
-def work_on(runtime: Runtime, workflow: str, turn: Deadline, deadline: Deadline) -> bool:
+def merge_waiting_plans(runtime: Runtime, workflow: str, turn: Deadline, deadline: Deadline) -> bool:
     """Starts merges until the `turn` is over, and ends each before the `deadline`. Returns whether any are left."""
     _resume_interrupted(runtime, workflow, deadline)
     last_plan_id: str | None = ""
@@ -64,7 +64,7 @@ def work_on(runtime: Runtime, workflow: str, turn: Deadline, deadline: Deadline)
 def _resume_interrupted(runtime: Runtime, workflow: str, deadline: Deadline) -> None:
     """A crash or a lost connection may have come between an attempt's queueing and its merge."""
     with runtime.transaction(autocommit=True) as tx:
-        interrupted = attempts.open_in(tx, workflow)
+        interrupted = attempts.open_attempts_of(tx, workflow)
     for id in interrupted:
         executor.run_attempt(runtime, id, deadline)
 
@@ -105,4 +105,4 @@ def _finish_if_done(tx: Tx, workflow: str) -> bool:
 
 class _NoNudges:
     def send(self, topic: Topic) -> None:
-        """Drops each merge's own nudge, since `work_on` sends one for many merges."""
+        """Drops each merge's own nudge, since `merge_waiting_plans` sends one for many merges."""
