@@ -158,3 +158,12 @@ def test_the_choices_that_an_earlier_erasure_left_are_removed(old_runtime, sql):
     assert tables_holding(sql, "allergy") == {"merge_plans", "audit"}
     migrate(old_runtime.database)
     assert tables_holding(sql, "allergy") == set()
+
+
+def test_an_executed_plan_that_is_over_the_limit_has_no_blocker(api, sql):
+    (executed, *_) = sql(
+        """UPDATE onefold.merge_plans SET preview = jsonb_set(preview::jsonb, '{participants,0,job_title}', %s)::json
+           WHERE status = 'executed' RETURNING id""",
+        json.dumps("x" * 7_000_000),
+    )
+    assert api.get(f"/merge-plans/{executed['id']}")["blockers"] == []

@@ -8,7 +8,7 @@ from onefold.api.routing import API
 from onefold.audit import AuditEntry
 from onefold.models import Input, Model
 from onefold.paging import Page, PageQuery
-from onefold.records import attachments, deletion, reads, writes
+from onefold.records import aliases, attachments, deletion, reads, writes
 from onefold.records.attachments import ATTACHMENTS, Attached, Attachment
 from onefold.records.kinds import CONTACT, ORGANIZATION, RecordKind
 from onefold.records.models import Record
