@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import Field
 
-from onefold.db import Row
+from onefold.db import Queries, Row
 from onefold.errors import Invalid
 from onefold.ids import ID_SUFFIX
 from onefold.jsontext import to_json
@@ -63,6 +63,21 @@ def page(
         items.append(item)
     more = len(items) < len(rows)
     return Page[Any](data=items, next_cursor=str(key(rows[len(items) - 1])) if more else None)
+
+
+def oldest_first(
+    tx: Queries, select: str, query: PageQuery, build: Callable[[Row], T], /, by: str = "id", **parameters: Any
+) -> Page[T]:
+    """One page of a SELECT that ends in its WHERE clause. In a join, `by` says which table's id gives the order."""
+    statement = f"{select} AND {by} > %(after)s ORDER BY {by} LIMIT %(limit)s"
+    return page(tx.rows(statement, **parameters, **query.oldest_first), query, build)
+
+
+def newest_first(
+    tx: Queries, select: str, query: PageQuery, build: Callable[[Row], T], /, by: str = "id", **parameters: Any
+) -> Page[T]:
+    statement = f"{select} AND {by} < %(before)s ORDER BY {by} DESC LIMIT %(limit)s"
+    return page(tx.rows(statement, **parameters, **query.newest_first), query, build)
 
 
 class TextPage(Model):

@@ -38,7 +38,7 @@ def worker_for(topic: Topic) -> Worker:
 
 
 def reconcile(runtime: Runtime) -> list[str]:
-    """The minute's round: lost nudges and workflows, due retries, notices, retention. Returns the failed sweeps."""
+    """Runs every sweep, which a host does each minute. Returns the names of those that failed."""
     failed = []
     for name in SWEEPS:
         try:

@@ -125,7 +125,7 @@ ACTIONS = {
     "lock for merging": lambda tx, large: tx.rows(locks.for_merging(CONTACT), ids=[large.contact, "contact_unknown"]),
     "follow aliases": lambda tx, large: locks.lock(tx, CONTACT, [f"contact_7{5000:025}"]),
     "list aliases": lambda tx, large: aliases.aliases_of(tx, large.contact),
-    "find ancestors": lambda tx, large: links.ancestors(tx, large.firm),
+    "find ancestors": lambda tx, large: links.is_below(tx, large.firm, [large.firm]),
     "edit": replace_email_and_membership,
     "list by email": contacts(email="rare@example.com"),
     "list by a rare word": contacts(q="rare"),

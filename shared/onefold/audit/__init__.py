@@ -10,7 +10,7 @@ from onefold.db.conditions import in_workspace, without_index
 from onefold.db.queries import columns_of
 from onefold.ids import new_id
 from onefold.models import Id, Model
-from onefold.paging import Page, PageQuery, page
+from onefold.paging import Page, PageQuery, newest_first, page
 from onefold.runtime import Tx
 
 
@@ -49,17 +49,12 @@ def get_entry(tx: Tx, id: str) -> AuditEntry:
 
 
 def list_entries(tx: Tx, query: AuditQuery) -> Page[AuditEntry]:
-    """Newest first."""
     if query.subject_id:
         return entries_about(tx, [query.subject_id], query, query.action)
-    rows = tx.rows(
-        f"""SELECT {columns_of(AuditEntry)} FROM onefold.audit
-            WHERE {in_workspace()} AND id < %(before)s {"AND action = %(action)s" if query.action else ""}
-            ORDER BY id DESC LIMIT %(limit)s""",
-        action=query.action,
-        **query.newest_first,
-    )
-    return page(rows, query, AuditEntry.model_validate)
+    select = f"SELECT {columns_of(AuditEntry)} FROM onefold.audit WHERE {in_workspace()}"
+    if query.action:
+        select += " AND action = %(action)s"
+    return newest_first(tx, select, query, AuditEntry.model_validate, action=query.action)
 
 
 def entries_about(tx: Tx, subject_ids: list[str], query: PageQuery, action: str | None = None) -> Page[AuditEntry]:

@@ -7,9 +7,9 @@ from onefold.db.conditions import in_workspace
 from onefold.deliveries import reads
 from onefold.edges import Topic
 from onefold.models import Model
-from onefold.paging import Page, PageQuery
+from onefold.paging import Page, PageQuery, oldest_first, page
 from onefold.runtime import Tx
-from onefold.workspaces.attention_items import Item, page_of_items
+from onefold.workspaces.attention_items import Item, item_of
 
 OLD_BACKLOG = timedelta(hours=1)
 OLD_PULL_BACKLOG = timedelta(hours=36)  # A puller that comes once a night is not late.
@@ -32,21 +32,16 @@ def route_again(tx: Tx) -> Rerouting:
 
 
 def paused_subscriptions(tx: Tx, query: PageQuery) -> Page[Item]:
-    rows = tx.rows(
-        f"""SELECT id, id AS subscription_id, event_type, updated_at AS since FROM onefold.subscriptions s
-           WHERE {in_workspace()} AND status = 'paused_by_failures' AND id > %(after)s
-             AND {reads.CONNECTED}
-           ORDER BY id LIMIT %(limit)s""",
-        **query.oldest_first,
-    )
+    select = f"""SELECT id, id AS subscription_id, event_type, updated_at AS since FROM onefold.subscriptions s
+                 WHERE {in_workspace()} AND status = 'paused_by_failures' AND {reads.CONNECTED}"""
     message = "Its {event_type} deliveries kept dying. Fix the destination, then resume it."
-    return page_of_items("subscription_paused_by_failures", message, rows, query)
+    return oldest_first(tx, select, query, item_of("subscription_paused_by_failures", message))
 
 
 def old_backlogs(tx: Tx, query: PageQuery) -> Page[Item]:
-    """Deliveries that Onefold's own fault keeps back count too, since they spend no attempts and so never die.
+    """A delivery that is held back by Onefold's own fault counts too, since it spends no attempts and never dies.
 
-    Those are tried again within seconds, so they are among the first to be due.
+    It is tried again within seconds, so reading the first 100 retries that are due is enough to find it.
     """
     rows = tx.rows(
         f"""SELECT id, id AS subscription_id, event_type, oldest.since FROM onefold.subscriptions s, LATERAL (
@@ -70,19 +65,14 @@ def old_backlogs(tx: Tx, query: PageQuery) -> Page[Item]:
         **query.oldest_first,
     )
     message = "Its {event_type} deliveries have been waiting since {since:%Y-%m-%d %H:%M} UTC."
-    return page_of_items("old_backlog", message, rows, query)
+    return page(rows, query, item_of("old_backlog", message))
 
 
 def unroutable_events(tx: Tx, query: PageQuery) -> Page[Item]:
-    rows = tx.rows(
-        f"""SELECT e.id, e.type, u.error, u.created_at AS since FROM onefold.unroutable_events u
-           JOIN onefold.events e USING (seq)
-           WHERE {in_workspace("u")} AND e.id > %(after)s ORDER BY e.id LIMIT %(limit)s""",
-        **query.oldest_first,
-    )
-    return page_of_items(
-        "unroutable_event", "This {type} event could not be routed ({error}), and was set aside.", rows, query
-    )
+    select = f"""SELECT e.id, e.type, u.error, u.created_at AS since
+                 FROM onefold.unroutable_events u JOIN onefold.events e USING (seq) WHERE {in_workspace("u")}"""
+    message = "This {type} event could not be routed ({error}), and was set aside."
+    return oldest_first(tx, select, query, item_of("unroutable_event", message), by="e.id")
 
 
 def dead_deliveries(tx: Tx, query: PageQuery) -> Page[Item]:

@@ -1,4 +1,4 @@
-"""The minute's round for deliveries: lost nudges, due retries, expired leases, marks and retention."""
+"""The sweep for deliveries: it wakes a worker for whatever is due, advances the watermark and removes old data."""
 
 from onefold.deliveries import retention
 from onefold.deliveries.queue import leases

@@ -1,9 +1,13 @@
-"""Saves events for routing. An event commits with the change that it describes, so neither exists alone."""
+"""Saves and reads events. An event commits with the change that it describes, so neither exists alone."""
 
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from psycopg.types.json import Json
+
+from onefold.db import Row
+from onefold.db.conditions import any_of
 from onefold.edges import Topic
 from onefold.ids import new_id
 from onefold.jsontext import to_json
@@ -40,6 +44,12 @@ def publish(tx: Tx, events: Sequence[Event]) -> None:
 def save_snapshot(tx: Tx, events: Sequence[Event]) -> list[int]:
     """Saves events that describe no change, and so are not routed. Returns their numbers."""
     return tx.column(_SAVE, snapshot=True, **_parameters(tx, events))
+
+
+def read(tx: Tx, columns: str, seqs: set[int]) -> dict[int, Row]:
+    """These columns of the saved events with these numbers, by number."""
+    select = f"SELECT seq, {columns} FROM onefold.events WHERE seq = {any_of('seqs', 'bigint')}"
+    return {row["seq"]: row for row in tx.rows(select, seqs=Json(list(seqs)))} if seqs else {}
 
 
 def _parameters(tx: Tx, events: Sequence[Event]) -> dict[str, Any]:

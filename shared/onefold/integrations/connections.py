@@ -11,7 +11,6 @@ from onefold.db.conditions import in_workspace
 from onefold.deliveries.queue import backoffs, positions
 from onefold.deliveries.queue.backoffs import Backoff
 from onefold.errors import Conflict
-from onefold.ids import new_id
 from onefold.integrations import address_guard, flow, history, signing, store
 from onefold.integrations.addresses import FIELDS, ConnectionKind, check_address
 from onefold.models import Id, Input, Label, Model
@@ -97,7 +96,6 @@ def connect(tx: Tx, new: NewConnection) -> ConnectionWithCredential:
     row = store.create(
         tx,
         "connection",
-        new_id("connection"),
         sealed_secret=secret and tx.runtime.vault.seal(secret),
         # If callers chose this, one workspace could copy another's and so assume its AWS role.
         external_id=new_external_id() if "role_arn" in FIELDS[new.kind] else None,

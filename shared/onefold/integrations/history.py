@@ -6,8 +6,9 @@ Details hold ids, event types and the names of fields. They never hold a filter,
 from typing import Any
 
 from onefold import audit
+from onefold.audit import AuditEntry
 from onefold.db.queries import columns_of
-from onefold.paging import Page, PageQuery, page
+from onefold.paging import Page, PageQuery, newest_first
 from onefold.runtime import Tx
 
 
@@ -17,13 +18,8 @@ def record(tx: Tx, installation_id: str, action: str, subject_id: str, /, **deta
     tx.insert("installation_history", [entry | {"installation_id": installation_id, "created_at": tx.now}])
 
 
-def list_entries(tx: Tx, installation_id: str, query: PageQuery) -> Page[audit.AuditEntry]:
-    """Newest first. The history can still be read after an uninstall."""
+def list_entries(tx: Tx, installation_id: str, query: PageQuery) -> Page[AuditEntry]:
+    """The history can still be read after an uninstall."""
     tx.find("installations", "id", "installation", installation_id)
-    rows = tx.rows(
-        f"""SELECT {columns_of(audit.AuditEntry)} FROM onefold.installation_history
-            WHERE installation_id = %(id)s AND id < %(before)s ORDER BY id DESC LIMIT %(limit)s""",
-        id=installation_id,
-        **query.newest_first,
-    )
-    return page(rows, query, audit.AuditEntry.model_validate)
+    select = f"SELECT {columns_of(AuditEntry)} FROM onefold.installation_history WHERE installation_id = %(id)s"
+    return newest_first(tx, select, query, AuditEntry.model_validate, id=installation_id)

@@ -8,7 +8,6 @@ from pydantic import Field
 
 from onefold.db import Row
 from onefold.errors import Conflict, Invalid
-from onefold.ids import new_id
 from onefold.integrations import flow, history, store, subscriptions
 from onefold.integrations.event_types import TypeNames
 from onefold.models import Id, Input, Model
@@ -46,7 +45,7 @@ class Installation(Model):
 
 def install(tx: Tx, new: NewInstallation) -> Installation:
     _check_declared(store.get(tx, "integration", new.integration_id, "FOR SHARE"), new.accepted_events)
-    row = store.create(tx, "installation", new_id("installation"), **new.model_dump())
+    row = store.create(tx, "installation", **new.model_dump())
     history.record(tx, row["id"], "installation.created", row["id"], **new.model_dump(), widening=True)
     return Installation.model_validate(row)
 

@@ -6,7 +6,6 @@ from pydantic import Field
 
 from onefold import audit
 from onefold.errors import Conflict
-from onefold.ids import new_id
 from onefold.integrations import flow, installations, store
 from onefold.integrations.event_types import TypeNames
 from onefold.models import Input, Label, Model
@@ -35,7 +34,7 @@ class Integration(Model):
 
 
 def register(tx: Tx, manifest: Manifest) -> Integration:
-    row = store.create(tx, "integration", new_id("integration"), **manifest.model_dump())
+    row = store.create(tx, "integration", **manifest.model_dump())
     audit.record(tx, "integration.created", row["id"], events=manifest.events)
     return Integration.model_validate(row)
 

@@ -11,7 +11,8 @@ from onefold.db import Row
 from onefold.db.conditions import in_workspace
 from onefold.db.queries import assignments
 from onefold.errors import Conflict, found
-from onefold.paging import Page, PageQuery, page
+from onefold.ids import new_id
+from onefold.paging import Page, PageQuery, oldest_first
 from onefold.records.values import same
 from onefold.runtime import Tx
 
@@ -40,20 +41,16 @@ def get_for_change(tx: Tx, noun: Literal["connection", "subscription"], id: str)
 
 
 def list_page(tx: Tx, noun: Noun, query: PageQuery, build: Callable[[Row], T]) -> Page[T]:
-    """Oldest first. Each field of the query, apart from those for paging, filters on the column of that name."""
+    """Each field of the query, apart from those for paging, filters on the column of that name."""
     wanted = query.model_dump(exclude=set(PageQuery.model_fields), exclude_none=True)
     conditions = "".join(f" AND {column} = %({column})s" for column in wanted)
-    rows = tx.rows(
-        f"{_select(noun)}{conditions} AND id > %(after)s ORDER BY id LIMIT %(limit)s", **wanted, **query.oldest_first
-    )
-    return page(rows, query, build)
+    return oldest_first(tx, _select(noun) + conditions, query, build, **wanted)
 
 
-def create(tx: Tx, noun: Noun, id: str, **columns: Any) -> Row:
-    tx.insert(
-        f"{noun}s", [{"id": id, "workspace_id": tx.workspace_id, "created_at": tx.now, "updated_at": tx.now, **columns}]
-    )
-    return get(tx, noun, id)
+def create(tx: Tx, noun: Noun, **columns: Any) -> Row:
+    row = {"id": new_id(noun), "workspace_id": tx.workspace_id, "created_at": tx.now, "updated_at": tx.now, **columns}
+    tx.insert(f"{noun}s", [row])
+    return get(tx, noun, row["id"])
 
 
 def update(tx: Tx, noun: Noun, id: str, **columns: Any) -> Row:

@@ -14,7 +14,6 @@ from pydantic import Field
 
 from onefold.db import Row
 from onefold.errors import Invalid
-from onefold.ids import new_id
 from onefold.integrations import flow, history, store
 from onefold.integrations.event_types import TypeName
 from onefold.integrations.filters import past_filters
@@ -69,7 +68,6 @@ def subscribe(tx: Tx, new: NewSubscription) -> Subscription:
     row = store.create(
         tx,
         "subscription",
-        new_id("subscription"),
         # Random, because it is part of each delivery's id, and a receiver may hear from several Onefolds.
         key=secrets.randbits(63),
         installation_id=installation["id"],

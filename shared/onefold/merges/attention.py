@@ -1,9 +1,9 @@
 """The merges that a person should act on."""
 
 from onefold.db.conditions import in_workspace
-from onefold.paging import Page, PageQuery
+from onefold.paging import Page, PageQuery, page
 from onefold.runtime import Tx
-from onefold.workspaces.attention_items import Item, page_of_items
+from onefold.workspaces.attention_items import Item, item_of
 
 
 def failed_merges(tx: Tx, query: PageQuery) -> Page[Item]:
@@ -16,4 +16,4 @@ def failed_merges(tx: Tx, query: PageQuery) -> Page[Item]:
            ORDER BY p.id DESC LIMIT %(limit)s""",
         **query.newest_first,
     )
-    return page_of_items("failed_merge", "The merge failed: {reason}", rows, query, key="plan_id")
+    return page(rows, query, item_of("failed_merge", "The merge failed: {reason}"), key=lambda row: row["plan_id"])

@@ -12,7 +12,7 @@ from onefold.db.queries import assignments
 from onefold.errors import found
 from onefold.ids import new_id
 from onefold.models import Input, Model
-from onefold.paging import Page, PageQuery, page
+from onefold.paging import Page, PageQuery, oldest_first
 from onefold.records import locks, reads
 from onefold.records.kinds import RecordKind
 from onefold.runtime import Tx
@@ -76,6 +76,11 @@ class Attachment:
             f"{kind.column} AS {name}" if name == "record_id" else name for name in self.output.model_fields
         )
 
+    def select(self, kind: RecordKind) -> str:
+        """SQL for the notes, tasks or holds of the record that `record_id` leads to."""
+        return f"""SELECT {self.columns(kind)} FROM onefold.{self.plural}
+                   WHERE {kind.column} = onefold.resolve(%(record_id)s)"""
+
 
 NOTE = Attachment("note", NoteFields, NoteFields, Note)
 TASK = Attachment("task", TaskFields, TaskEdit, Task)
@@ -92,24 +97,12 @@ def add(tx: Tx, kind: RecordKind, record_id: str, attachment: Attachment, fields
 
 
 def list_for(tx: Tx, kind: RecordKind, record_id: str, attachment: Attachment, query: PageQuery) -> Page[Attached]:
-    """Oldest first."""
     record_id = reads.get(tx, kind, record_id)["id"]
-    rows = tx.rows(
-        f"""SELECT {attachment.columns(kind)} FROM onefold.{attachment.plural}
-            WHERE {kind.column} = onefold.resolve(%(record_id)s) AND id > %(after)s ORDER BY id LIMIT %(limit)s""",
-        record_id=record_id,
-        **query.oldest_first,
-    )
-    return page(rows, query, attachment.output.model_validate)
+    return oldest_first(tx, attachment.select(kind), query, attachment.output.model_validate, record_id=record_id)
 
 
 def get(tx: Tx, kind: RecordKind, record_id: str, attachment: Attachment, id: str) -> Attached:
-    row = tx.row(
-        f"""SELECT {attachment.columns(kind)} FROM onefold.{attachment.plural}
-            WHERE id = %(id)s AND {kind.column} = onefold.resolve(%(record_id)s) AND {in_workspace()}""",
-        id=id,
-        record_id=record_id,
-    )
+    row = tx.row(f"{attachment.select(kind)} AND id = %(id)s AND {in_workspace()}", id=id, record_id=record_id)
     return attachment.output.model_validate(found(row, attachment.name, id))
 
 

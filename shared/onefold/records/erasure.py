@@ -29,7 +29,7 @@ def delete(tx: Tx, id: str) -> list[Record]:
 
 
 def _tell_of_earlier_deletion(tx: Tx, id: str) -> None:
-    """The record's own version is gone with it, so this event carries the highest there can be."""
+    """Publishes the erasure. The record's version is gone with it, so the event has the highest there can be."""
     if survivor := aliases.survivors(tx, [id]).get(id):
         raise deletion.merged_away(id, survivor)
     if not audit.entries_about(tx, [id], PageQuery(limit=1), "contact.deleted").data:

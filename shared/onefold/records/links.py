@@ -47,9 +47,9 @@ def redirected(fields: Record, leads_to: Mapping[str, str | None]) -> Record:
     return {"organizations": united(link | {"id": target} for target, link in targets if target)}
 
 
-def ancestors(tx: Tx, id: str) -> list[str]:
-    """The organization and all that are above it."""
-    return tx.column(
+def is_below(tx: Tx, id: str, others: Collection[str]) -> bool:
+    """Whether the organization is one of the others, or anywhere below one."""
+    ancestors = tx.column(
         """WITH RECURSIVE above (id) AS (
                SELECT %(id)s::text COLLATE "C"
                UNION SELECT parent_id FROM onefold.organizations JOIN above USING (id)
@@ -57,8 +57,4 @@ def ancestors(tx: Tx, id: str) -> list[str]:
            SELECT id FROM above WHERE id IS NOT NULL""",
         id=id,
     )
-
-
-def is_below(tx: Tx, id: str, others: Collection[str]) -> bool:
-    """Whether the organization is one of the others, or anywhere below one."""
-    return any(ancestor in others for ancestor in ancestors(tx, id))
+    return any(ancestor in others for ancestor in ancestors)

@@ -9,7 +9,7 @@ from onefold import audit
 from onefold.db.conditions import in_workspace, without_index
 from onefold.errors import Invalid, found
 from onefold.models import Id
-from onefold.paging import Page, PageQuery, page
+from onefold.paging import Page, PageQuery, oldest_first
 from onefold.records import indexing
 from onefold.records.aliases import aliases_of
 from onefold.records.kinds import KINDS, RecordKind
@@ -95,21 +95,15 @@ def ids_by_term(tx: Tx, kind: RecordKind, terms: Iterable[str], at_most: int = 2
 
 
 def list_records(tx: Tx, kind: RecordKind, query: RecordQuery) -> Page[Record]:
-    """Oldest first."""
     conditions, parameters = _conditions(tx, kind, query)
     # Each filter has an index that finds far fewer rows than the workspace's does.
     scope = without_index(in_workspace("r")) if conditions else in_workspace("r")
-    rows = tx.rows(
-        f"""{SELECT[kind.name]} WHERE {" AND ".join([scope, *conditions])} AND r.id > %(after)s
-            ORDER BY r.id LIMIT %(limit)s""",
-        **parameters,
-        **query.oldest_first,
-    )
-    return page(rows, query, dict)
+    select = f"{SELECT[kind.name]} WHERE {' AND '.join([scope, *conditions])}"
+    return oldest_first(tx, select, query, dict, by="r.id", **parameters)
 
 
 def _conditions(tx: Tx, kind: RecordKind, query: RecordQuery) -> tuple[list[str], dict[str, object]]:
-    given = query.model_dump(exclude_none=True)
+    given = query.model_dump(exclude_none=True, exclude={"limit", "cursor"})
     conditions = []
     for name, term in _terms(given).items():
         given[name] = indexing.lookup_key(tx.workspace_id, kind, term)
@@ -126,7 +120,6 @@ def _conditions(tx: Tx, kind: RecordKind, query: RecordQuery) -> tuple[list[str]
         given["matches"] = _few_matches(tx, kind, given["q"]) if given["q"] else []
         in_order = f"{in_workspace('r')} AND {without_index('r.search @@ %(q)s::tsquery')}"
         conditions.append(in_order if given["matches"] is None else "r.id = ANY(%(matches)s)")
-    del given["limit"]
     return conditions, given
 
 

@@ -13,7 +13,7 @@ from onefold.db.queries import columns_of
 from onefold.errors import Conflict, Forbidden, Unauthenticated
 from onefold.ids import new_id
 from onefold.models import Input, Label, Model
-from onefold.paging import Page, PageQuery, page
+from onefold.paging import Page, PageQuery, oldest_first
 from onefold.runtime import Tx
 
 
@@ -87,12 +87,8 @@ def get_key(tx: Tx, id: str) -> Key:
 
 
 def list_keys(tx: Tx, query: PageQuery) -> Page[Key]:
-    rows = tx.rows(
-        f"""SELECT {columns_of(Key)} FROM onefold.api_keys WHERE {in_workspace()} AND id > %(after)s
-           ORDER BY id LIMIT %(limit)s""",
-        **query.oldest_first,
-    )
-    return page(rows, query, Key.model_validate)
+    select = f"SELECT {columns_of(Key)} FROM onefold.api_keys WHERE {in_workspace()}"
+    return oldest_first(tx, select, query, Key.model_validate)
 
 
 def revoke_key(tx: Tx, id: str) -> None:

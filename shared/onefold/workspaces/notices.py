@@ -6,7 +6,7 @@ from onefold.db.conditions import in_workspace
 from onefold.db.queries import columns_of
 from onefold.ids import new_id
 from onefold.models import Model
-from onefold.paging import Page, PageQuery, page
+from onefold.paging import Page, PageQuery, newest_first
 from onefold.runtime import Runtime, Tx
 
 ANNOUNCED_PER_SWEEP = 100
@@ -27,12 +27,8 @@ def notify(tx: Tx, kind: str, subject_id: str, message: str) -> None:
 
 
 def list_notices(tx: Tx, query: PageQuery) -> Page[Notice]:
-    rows = tx.rows(
-        f"""SELECT {columns_of(Notice)} FROM onefold.notices WHERE {in_workspace()} AND id < %(before)s
-           ORDER BY id DESC LIMIT %(limit)s""",
-        **query.newest_first,
-    )
-    return page(rows, query, Notice.model_validate)
+    select = f"SELECT {columns_of(Notice)} FROM onefold.notices WHERE {in_workspace()}"
+    return newest_first(tx, select, query, Notice.model_validate)
 
 
 def sweep(runtime: Runtime) -> None:

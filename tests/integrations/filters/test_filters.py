@@ -27,7 +27,7 @@ DATA = {
 
 
 def truth(filter, timestamp="2027-03-01T10:00:00Z"):
-    return read_filter(from_json(to_json(filter)), "contact.updated").holds({"timestamp": timestamp, "data": DATA})
+    return read_filter(from_json(to_json(filter)), "contact.updated")({"timestamp": timestamp, "data": DATA})
 
 
 def where(field, op, value=None):

@@ -9,7 +9,7 @@ import pytest
 from onefold.duplicates import exclusions
 from onefold.errors import Conflict
 from onefold.merges.execution import attempts
-from onefold.merges.execution.steps import MergeTransaction
+from onefold.merges.execution.steps import run_steps
 from onefold.merges.workflow import reconciler, tasks
 from onefold.records import attachments, deletion, locks, writes
 from onefold.records.kinds import CONTACT, ORGANIZATION
@@ -147,7 +147,7 @@ def test_an_executor_that_comes_late_does_not_claim_a_finished_attempt(api, runt
     (run_task if ended == "succeeded" else tasks.fail)(runtime, id)
     before = everything()
     with pipelined_transaction(runtime) as tx:
-        assert MergeTransaction(id, Deadline(60)).run(tx) is None
+        assert run_steps(tx, id, Deadline(60)) is None
     assert (api.get(f"/merges/{id}")["status"], everything()) == (ended, before)
 
 

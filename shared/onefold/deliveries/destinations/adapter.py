@@ -1,5 +1,7 @@
 """The interface that each kind of destination implements: it takes messages, and returns an outcome for each."""
 
+import errno
+import os
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -9,6 +11,8 @@ from onefold.deliveries.models import Message
 ATTEMPT_SECONDS = 15.0  # One deadline for the whole attempt: lookup, connection, request and answer.
 MAX_RESPONSE_BYTES = 4096
 OWN_FAULT = "internal"  # The class of error for which Onefold is to blame. It spends no attempt.
+
+_SHORTAGES = (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOBUFS)
 
 ConfirmConsent = Callable[[], Awaitable[float]]
 """Waits until it is sure that the messages may still be sent. Returns the seconds that took, to add to the deadline."""
@@ -52,3 +56,17 @@ def excerpt(answer: bytes) -> str:
     """The start of an answer, as text that Postgres accepts, within MAX_RESPONSE_BYTES however broken it was."""
     text = answer[:MAX_RESPONSE_BYTES].decode(errors="replace").replace("\0", "\ufffd")
     return text.encode()[:MAX_RESPONSE_BYTES].decode(errors="ignore")
+
+
+def raise_if_shortage(error: BaseException) -> None:
+    """Raises an OSError if the cause is that this machine ran out of files or memory, so the receiver is not blamed.
+
+    The HTTP libraries wrap the system's error in their own, and one keeps only its text, so that is what is searched.
+    """
+    cause: BaseException | None = error
+    while cause:
+        text = f"{cause} {getattr(cause, 'details', '')}"
+        for code in _SHORTAGES:
+            if os.strerror(code) in text:
+                raise OSError(code, os.strerror(code)) from error
+        cause = cause.__cause__ or cause.__context__

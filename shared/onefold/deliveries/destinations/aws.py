@@ -10,7 +10,7 @@ from typing import Any
 
 from botocore.exceptions import ClientError, ConnectionError, HTTPClientError
 
-from onefold.deliveries.destinations import aws_roles, aws_sessions, local_faults
+from onefold.deliveries.destinations import adapter, aws_roles, aws_sessions
 from onefold.deliveries.destinations.adapter import ATTEMPT_SECONDS, ConfirmConsent, Outcome, assume_consent, excerpt
 from onefold.deliveries.models import Message
 
@@ -70,7 +70,7 @@ def _failed_call(error: Exception) -> Outcome:
     if isinstance(error, TimeoutError):
         return Outcome("timeout", response="AWS did not answer in time")
     if not isinstance(error, ClientError):
-        local_faults.raise_if_shortage(error)
+        adapter.raise_if_shortage(error)
         return Outcome("connection", response=excerpt(str(error).encode()))
     code = error.response["Error"].get("Code", "")
     if code.startswith("ExpiredToken"):  # Onefold kept the role's session for too long, so the fault is its own.

@@ -11,17 +11,10 @@ from pyreqwest import exceptions
 from pyreqwest.client import Client
 from pyreqwest.response import Response
 
-from onefold.deliveries.destinations import local_faults, pinned_clients, signing
-from onefold.deliveries.destinations.adapter import (
-    ATTEMPT_SECONDS,
-    MAX_RESPONSE_BYTES,
-    ConfirmConsent,
-    Outcome,
-    assume_consent,
-    excerpt,
-)
+from onefold.deliveries.destinations import adapter, pinned_clients
+from onefold.deliveries.destinations.adapter import ATTEMPT_SECONDS, ConfirmConsent, Outcome, assume_consent, excerpt
 from onefold.deliveries.models import Message
-from onefold.integrations import address_guard
+from onefold.integrations import address_guard, signing
 
 BODY_SECONDS = 1.0  # The status alone decides the attempt, so a slow body is not worth keeping a request open for.
 
@@ -85,7 +78,7 @@ class Webhook:
 async def _start_of_body(response: Response) -> str:
     """Stops at the Content-Length, because even a read that only finds the end costs a switch to another thread."""
     length = "0" if response.status == HTTPStatus.NO_CONTENT else _header(response, "content-length") or ""
-    wanted = int(min(float(length), MAX_RESPONSE_BYTES)) if length.isdecimal() else MAX_RESPONSE_BYTES
+    wanted = int(min(float(length), adapter.MAX_RESPONSE_BYTES)) if length.isdecimal() else adapter.MAX_RESPONSE_BYTES
     if not wanted:
         return ""
     start = b""
@@ -111,7 +104,7 @@ def _combined(failures: Sequence[Outcome]) -> Outcome:
 
 def _failure(error: Exception) -> Outcome:
     """An attempt that got no answer. Only the innermost cause is kept, because the outer ones repeat the URL."""
-    local_faults.raise_if_shortage(error)
+    adapter.raise_if_shortage(error)
     if isinstance(error, TimeoutError):
         return Outcome("timeout", response="The receiver did not answer in time")
     if not isinstance(error, exceptions.DetailedPyreqwestError):

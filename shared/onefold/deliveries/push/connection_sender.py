@@ -1,6 +1,6 @@
 """Makes the requests for one leased connection, within its `max_in_flight` and its rate limit.
 
-A sender never touches the database. Before each heartbeat it gives up its progress, and afterwards it is assigned more.
+A sender never touches the database. It reports its progress to each heartbeat, which then assigns it more work.
 """
 
 import asyncio

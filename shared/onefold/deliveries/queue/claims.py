@@ -12,6 +12,7 @@ from onefold.db.conditions import any_of
 from onefold.deliveries.models import Message, delivery_id
 from onefold.deliveries.queue import backoffs
 from onefold.deliveries.queue.leases import by_subscription_key
+from onefold.events import outbox
 from onefold.runtime import Tx
 
 
@@ -71,7 +72,7 @@ def claim(tx: Tx, token: str, all_limits: Sequence[Limits]) -> tuple[dict[str, l
     waiting = {row["connection_id"]: row for row in tx.rows(_WAITING, limits=Json(all_limits))} if all_limits else {}
     seqs = {seq for row in waiting.values() for _, seq, _, _ in row["first_attempts"] + row["retries"]}
     # Sizes come first, so that no body is read beyond the limits in bytes.
-    events = _read_events(tx, "octet_length(body) AS size, correlation_id", seqs)
+    events = outbox.read(tx, "octet_length(body) AS size, correlation_id", seqs)
     for limits in all_limits:
         id = limits["connection_id"]
         for is_retry, bytes_left in (False, limits["first_attempt_bytes"]), (True, limits["retry_bytes"]):
@@ -113,10 +114,5 @@ _WAITING = """
 
 def read_bodies(tx: Tx, claims: Sequence[Claim]) -> dict[int, bytes]:
     """By event, so that an event which goes to many connections is read and held in memory once."""
-    events = _read_events(tx, "body", {claim.event_seq for claim in claims})
+    events = outbox.read(tx, "body", {claim.event_seq for claim in claims})
     return {seq: event["body"].encode() for seq, event in events.items()}
-
-
-def _read_events(tx: Tx, columns: str, seqs: set[int]) -> dict[int, Row]:
-    statement = f"SELECT seq, {columns} FROM onefold.events WHERE seq = {any_of('seqs', 'bigint')}"
-    return {row["seq"]: row for row in tx.rows(statement, seqs=Json(list(seqs)))} if seqs else {}

@@ -44,7 +44,7 @@ def backfill(request: Tx, id: str, backfill: Backfill) -> windows.Progress:
 
 def _missed(tx: Tx, key: int, seqs: Sequence[int]) -> list[int]:
     """The changes among these that have no delivery for the subscription, and that routing is not about to give one."""
-    # Not NOT EXISTS, which with old statistics reads all of the subscription's deliveries, or the whole outbox.
+    # With old statistics, NOT EXISTS would read all of the subscription's deliveries, or the whole outbox.
     return tx.column(
         f"""SELECT seq FROM onefold.events e
            WHERE seq = {any_of("seqs", "bigint")} AND NOT snapshot

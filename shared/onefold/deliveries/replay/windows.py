@@ -39,7 +39,7 @@ class Window(Input):
 
 
 class Progress(Model):
-    count: int = Field(description="The deliveries that this request put in line")
+    count: int = Field(description="The deliveries that this request queued")
     skipped: int = Field(description="Those that the filter passed over")
     next_cursor: str | None = Field(description="Unless null, more is left: repeat the request with this as `cursor`")
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from psycopg.types.json import Json
 
-from onefold.db.conditions import any_of
 from onefold.deliveries.queue import positions
+from onefold.events import outbox
 from onefold.integrations.filters.conditions import Condition, Event
 from onefold.integrations.filters.parser import read_filter
 from onefold.jsontext import from_json
@@ -41,7 +41,8 @@ def make_deliveries(tx: Tx, matches: Sequence[Match]) -> Counter[str]:
     """
     if not matches:
         return Counter()
-    events = _load_events(tx, {seq for subscriber, seq in matches if subscriber.filter})
+    filtered = {seq for subscriber, seq in matches if subscriber.filter}
+    events = {seq: from_json(row["body"]) for seq, row in outbox.read(tx, "body", filtered).items()}
     deliveries = [(subscriber, seq, _first_status(subscriber, events.get(seq, {}))) for subscriber, seq in matches]
     queued = Counter(subscriber.connection_id for subscriber, _, status in deliveries if status == "pending")
     last_positions = positions.reserve(tx, queued)
@@ -58,14 +59,9 @@ def make_deliveries(tx: Tx, matches: Sequence[Match]) -> Counter[str]:
 
 
 def _first_status(subscriber: Subscriber, event: Event) -> str:
-    if subscriber.filter and subscriber.condition.holds(event) is not True:
+    if subscriber.filter and subscriber.condition(event) is not True:
         return "skipped_filter"
     return "failed" if subscriber.revoked_reason else "pending"
-
-
-def _load_events(tx: Tx, seqs: set[int]) -> dict[int, Event]:
-    select = f"SELECT seq, body FROM onefold.events WHERE seq = {any_of('seqs', 'bigint')}"
-    return {row["seq"]: from_json(row["body"]) for row in tx.rows(select, seqs=Json(list(seqs)))} if seqs else {}
 
 
 # Sorting puts each subscription's rows on the same pages, so that a worker reads fewer of them.

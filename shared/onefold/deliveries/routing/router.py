@@ -42,7 +42,7 @@ def route(runtime: Runtime, deadline: Deadline) -> datetime | None:
 
 
 def _newest_unrouted(runtime: Runtime) -> int | None:
-    """Not max(), for which Postgres reads the whole outbox if it was empty when last vacuumed."""
+    """With max(), Postgres would read the whole outbox if it was empty when last vacuumed."""
     with runtime.transaction(autocommit=True) as tx:
         newest: int | None = tx.value("SELECT seq FROM onefold.outbox ORDER BY seq DESC LIMIT 1")
         return newest

@@ -2,86 +2,54 @@
 
 Two-valued languages call `country != "NO"` true for a record with no country, and would deliver it. Here that is
 unknown, it stays unknown under `not`, and only true delivers.
+
+Each public function takes the event last. The parser binds the other arguments, which makes it a `Condition`.
 """
 
 import operator
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Protocol
+from typing import Any
 
 from onefold.integrations.filters.hours import Hours
 from onefold.jsontext import Number
 
 Truth = bool | None  # None is unknown.
 Event = Mapping[str, Any]  # As it is delivered: {type, timestamp, data}.
+Condition = Callable[[Event], Truth]
 
 
-class Condition(Protocol):
-    def holds(self, event: Event) -> Truth: ...
+def all_of(conditions: Iterable[Condition], event: Event) -> Truth:
+    return _negate(_any(_negate(condition(event)) for condition in conditions))
 
 
-@dataclass(frozen=True)
-class All:
-    conditions: tuple[Condition, ...]
-
-    def holds(self, event: Event) -> Truth:
-        return _negate(_any(_negate(condition.holds(event)) for condition in self.conditions))
+def any_of(conditions: Iterable[Condition], event: Event) -> Truth:
+    return _any(condition(event) for condition in conditions)
 
 
-@dataclass(frozen=True)
-class AnyOf:
-    conditions: tuple[Condition, ...]
-
-    def holds(self, event: Event) -> Truth:
-        return _any(condition.holds(event) for condition in self.conditions)
+def opposite(condition: Condition, event: Event) -> Truth:
+    return _negate(condition(event))
 
 
-@dataclass(frozen=True)
-class Not:
-    condition: Condition
-
-    def holds(self, event: Event) -> Truth:
-        return _negate(self.condition.holds(event))
+def changed(field: str, event: Event) -> Truth:
+    return field in event["data"].get("changed_fields", ())
 
 
-@dataclass(frozen=True)
-class Changed:
-    field: str
-
-    def holds(self, event: Event) -> Truth:
-        return self.field in event["data"].get("changed_fields", ())
+def exists(field: str, event: Event) -> Truth:
+    found = _read(event["data"], field)
+    return any(item is not None for item in found) if isinstance(found, list) else found is not None
 
 
-@dataclass(frozen=True)
-class Exists:
-    field: str
-
-    def holds(self, event: Event) -> Truth:
-        found = _read(event["data"], self.field)
-        return any(item is not None for item in found) if isinstance(found, list) else found is not None
+def compare(field: str, op: str, value: Any, event: Event) -> Truth:
+    return OPERATORS[op](_read(event["data"], field), value)
 
 
-@dataclass(frozen=True)
-class Compare:
-    field: str
-    op: str
-    value: Any
-
-    def holds(self, event: Event) -> Truth:
-        return OPERATORS[self.op](_read(event["data"], self.field), self.value)
-
-
-@dataclass(frozen=True)
-class During:
-    hours: Hours
-
-    def holds(self, event: Event) -> Truth:
-        moment = _instant(_read(event["data"], self.hours.field) if self.hours.field else event.get("timestamp"))
-        try:
-            return None if moment is None else self.hours.cover(moment)
-        except OverflowError:  # The first and last days of the calendar do not exist in every zone.
-            return None
+def during(hours: Hours, event: Event) -> Truth:
+    moment = _instant(_read(event["data"], hours.field) if hours.field else event.get("timestamp"))
+    try:
+        return None if moment is None else hours.cover(moment)
+    except OverflowError:  # The first and last days of the calendar do not exist in every zone.
+        return None
 
 
 def _negate(truth: Truth) -> Truth:
@@ -121,17 +89,17 @@ def _equal(found: Any, wanted: Any) -> Truth:
     return found == wanted if _same_type(found, wanted) else None
 
 
-def _ordered(compare: Callable[[Any, Any], bool]) -> Callable[[Any, Any], Truth]:
+def _ordered(holds: Callable[[Any, Any], bool]) -> Callable[[Any, Any], Truth]:
     def test(found: Any, wanted: Any) -> Truth:
         if moment := _instant(wanted):  # As text, times with different offsets would sort wrongly.
             found, wanted = _instant(found), moment
-        return compare(found, wanted) if _same_type(found, wanted) else None
+        return holds(found, wanted) if _same_type(found, wanted) else None
 
     return test
 
 
-def _textual(compare: Callable[[str, str], bool]) -> Callable[[Any, Any], Truth]:
-    return lambda found, wanted: compare(found, wanted) if isinstance(found, str) and isinstance(wanted, str) else None
+def _textual(holds: Callable[[str, str], bool]) -> Callable[[Any, Any], Truth]:
+    return lambda found, wanted: holds(found, wanted) if isinstance(found, str) and isinstance(wanted, str) else None
 
 
 def _contains(found: Any, wanted: Any) -> Truth:

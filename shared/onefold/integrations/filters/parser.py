@@ -1,5 +1,6 @@
 """Reads a subscription's filter, and refuses one that is malformed or that names a field its events never have."""
 
+from functools import partial
 from typing import Any
 
 from onefold.errors import Invalid
@@ -38,11 +39,11 @@ class _Reader:
             raise Invalid(path, f"is nested deeper than the limit of {MAX_FILTER_DEPTH}")
         keys = set(node) if isinstance(node, dict) else set()
         if keys == {"all"}:
-            return conditions.All(self._each(node["all"], f"{path}.all", depth))
+            return partial(conditions.all_of, self._each(node["all"], f"{path}.all", depth))
         if keys == {"any"}:
-            return conditions.AnyOf(self._each(node["any"], f"{path}.any", depth))
+            return partial(conditions.any_of, self._each(node["any"], f"{path}.any", depth))
         if keys == {"not"}:
-            return conditions.Not(self.condition(node["not"], f"{path}.not", depth + 1))
+            return partial(conditions.opposite, self.condition(node["not"], f"{path}.not", depth + 1))
 
         self._count += 1
         if self._count > MAX_FILTER_CONDITIONS:
@@ -65,7 +66,7 @@ class _Reader:
             raise Invalid(path, f"changes are listed by whole field; use {field.partition('.')[0]!r}")
         if not event_types.has_field(self._event_type, "changed_fields"):
             raise Invalid(path, f"{self._event_type} has no changed_fields, so {field!r} would never have changed")
-        return conditions.Changed(field)
+        return partial(conditions.changed, field)
 
     def _during(self, window: Any, path: str) -> Condition:
         if not isinstance(window, dict):
@@ -77,21 +78,22 @@ class _Reader:
             raise Invalid(f"{path}.{error['field']}".removesuffix(".body"), error["message"]) from None
         if hours.field is not None:
             self._field(hours.field, f"{path}.field")
-        return conditions.During(hours)
+        return partial(conditions.during, hours)
 
     def _comparison(self, node: dict[str, Any], path: str) -> Condition:
         field, op, value = self._field(node["field"], f"{path}.field"), node["op"], node.get("value")
         if op == "exists":
             if not isinstance(value, bool | None):
                 raise Invalid(f"{path}.value", "must be true, false or left out")
-            return conditions.Not(conditions.Exists(field)) if value is False else conditions.Exists(field)
+            exists = partial(conditions.exists, field)
+            return partial(conditions.opposite, exists) if value is False else exists
         if not isinstance(op, str) or op not in conditions.OPERATORS:
             raise Invalid(f"{path}.op", f"{op!r:.80} is not one of {', '.join(conditions.OPERATORS)}, exists")
         if op == "in" and not (isinstance(value, list) and 0 < len(value) <= MAX_FILTER_VALUES):
             raise Invalid(f"{path}.value", f"must be a list of 1 to {MAX_FILTER_VALUES:,} values")
         for each in node["value"] if op == "in" else [value]:
             _check_value(each, op, f"{path}.value")
-        return conditions.Compare(field, op, value)
+        return partial(conditions.compare, field, op, value)
 
     def _field(self, field: Any, path: str) -> str:
         if not isinstance(field, str) or len(field) > MAX_FILTER_TEXT:

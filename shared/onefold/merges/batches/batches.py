@@ -16,7 +16,7 @@ from onefold.merges.models import PlanRequest
 from onefold.merges.planning import plans
 from onefold.merges.planning.planner import Planner
 from onefold.models import Input, Model
-from onefold.paging import Page, PageQuery, page
+from onefold.paging import Page, PageQuery, newest_first
 from onefold.records.kinds import KINDS, KindName, kind_of
 from onefold.runtime import Tx
 
@@ -160,14 +160,8 @@ def get_batch(tx: Tx, id: str) -> Batch:
 
 
 def list_batches(tx: Tx, query: PageQuery) -> Page[BatchSummary]:
-    """Newest first."""
-    rows = tx.rows(
-        f"""SELECT {columns_of(BatchSummary)} FROM onefold.merge_batches
-            WHERE {in_workspace()} AND id < %(before)s
-            ORDER BY id DESC LIMIT %(limit)s""",
-        **query.newest_first,
-    )
-    return page(rows, query, BatchSummary.model_validate)
+    select = f"SELECT {columns_of(BatchSummary)} FROM onefold.merge_batches WHERE {in_workspace()}"
+    return newest_first(tx, select, query, BatchSummary.model_validate)
 
 
 def _lock(tx: Tx, id: str, *statuses: str) -> Row:

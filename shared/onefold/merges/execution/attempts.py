@@ -17,7 +17,7 @@ from onefold.logs import log
 from onefold.merges.models import Failure, Job, Merge, Status, Step, StepName
 from onefold.merges.planning import plans
 from onefold.models import Id
-from onefold.paging import Page, PageQuery, page
+from onefold.paging import Page, PageQuery, newest_first
 from onefold.runtime import Tx
 
 STEPS: tuple[StepName, ...] = get_args(StepName)
@@ -107,11 +107,6 @@ def report_finished(tx: Tx) -> None:
     )
 
 
-def status_of(tx: Tx, id: str) -> Status | None:
-    status: Status | None = tx.value("SELECT status FROM onefold.merges WHERE id = %(id)s", id=id)
-    return status
-
-
 def fail_if_unfinished(tx: Tx, id: str, failure: Failure, *, wait: bool = True) -> bool:
     """Marks the attempt as failed and reopens its plan, unless it has ended. Returns whether it did.
 
@@ -148,7 +143,6 @@ def get_merge(tx: Tx, id: str) -> Merge:
 
 
 def list_merges(tx: Tx, query: MergeQuery) -> Page[Merge]:
-    """Newest first."""
     if query.plan_id:
         scope = f"m.plan_id = %(plan_id)s AND {without_index(in_workspace('m'))}"
     elif query.status in ("queued", "running"):
@@ -158,13 +152,8 @@ def list_merges(tx: Tx, query: MergeQuery) -> Page[Merge]:
     else:
         scope = in_workspace("m")
     status = {None: "true", "failed": "m.failure IS NOT NULL"}.get(query.status, "m.status = %(status)s")
-    rows = tx.rows(
-        f"{_SELECT} WHERE {scope} AND {status} AND m.id < %(before)s ORDER BY m.id DESC LIMIT %(limit)s",
-        plan_id=query.plan_id,
-        status=query.status,
-        **query.newest_first,
-    )
-    return page(rows, query, _merge)
+    select = f"{_SELECT} WHERE {scope} AND {status}"
+    return newest_first(tx, select, query, _merge, by="m.id", plan_id=query.plan_id, status=query.status)
 
 
 def _merge(row: Row) -> Merge:

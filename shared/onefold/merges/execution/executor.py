@@ -6,7 +6,7 @@ from onefold.logs import log
 from onefold.merges.execution import attempts
 from onefold.merges.execution.failures import failure_of
 from onefold.merges.execution.pipeline import StageFailed, pipelined
-from onefold.merges.execution.steps import MergeTransaction
+from onefold.merges.execution.steps import run_steps
 from onefold.merges.models import Status
 from onefold.runtime import Deadline, Runtime, Tx
 
@@ -18,16 +18,12 @@ def run_attempt(runtime: Runtime, merge_id: str, deadline: Deadline) -> Status |
     """Returns the attempt's status, which is still `queued` if another executor has it. Safe to repeat."""
     with runtime.transaction(autocommit=True) as tx:
         correlation_id = attempts.start_job(tx, merge_id)
-    try_merge(runtime, merge_id, deadline)
+    try_merges(runtime, [merge_id], deadline)
     with runtime.transaction() as tx:
         attempts.report_finished(tx)
-        status = attempts.status_of(tx, merge_id)
+        status: Status | None = tx.value("SELECT status FROM onefold.merges WHERE id = %(id)s", id=merge_id)
     log.info("Merge finished", merge_id=merge_id, status=status, correlation_id=correlation_id)
     return status
-
-
-def try_merge(runtime: Runtime, merge_id: str, deadline: Deadline) -> None:
-    try_merges(runtime, [merge_id], deadline)
 
 
 def try_merges(
@@ -51,7 +47,7 @@ def try_merges(
                     with_new_time = tx.for_workspace("")
                     queue_next(with_new_time, merge_id, plan_id or "")
                     tx.run("COMMIT AND CHAIN")  # Commits the previous merge and this new attempt, then begins anew.
-                if not (plan_id := MergeTransaction(merge_id, deadline).run(tx)):
+                if not (plan_id := run_steps(tx, merge_id, deadline)):
                     break
             tx.run("COMMIT")
     except StageFailed as failed:

@@ -41,10 +41,8 @@ def _code_and_reason(merge_id: str, stage: Stage, error: Exception, deadline: De
     match error:
         case Refused():
             return error.code, error.reason
-        case Conflict(code="stale"):
-            return "stale", error.detail
-        case Conflict(code="blocked"):
-            return "blocked", error.detail
+        case Conflict(code="stale" | "blocked" as code):
+            return code, error.detail
         case Invalid():
             return stage.code, f"{stage.summary}: {error.detail}"
         case psycopg.errors.LockNotAvailable() | psycopg.errors.DeadlockDetected():

@@ -26,73 +26,70 @@ MOVING = Stage("apply", "internal", "A row could not be moved")
 SAVING = Stage("apply", "survivor_invalid", "The survivor cannot be saved")
 
 
-class MergeTransaction:
-    def __init__(self, merge_id: str, deadline: Deadline) -> None:
-        self.id = merge_id
-        self.deadline = deadline
+def run_steps(tx: PipelinedTx, merge_id: str, deadline: Deadline) -> str | None:
+    """Returns the plan's id. Does nothing if the attempt is not queued, or another executor has it."""
 
-    def run(self, tx: PipelinedTx) -> str | None:
-        """Returns the plan's id. Does nothing if the attempt is not queued, or another executor has it."""
-        tx.begin_stage(self.id, VERIFYING)
-        if not (plan := self._claim(tx)):
-            return None
-        kind = KINDS[plan["kind"]]
-        tx = tx.for_workspace(plan["workspace_id"], plan["executed_by"], plan["correlation_id"])
-
-        participants = _lock_participants(tx, kind, plan)
-        planner = Planner(tx, kind)  # Its query shares a round trip with the locks.
-        group = _require_all_present(tx, kind, plan, participants())
-        planned = planner.plan(group, plan["choices"])
-        _require_as_approved(planned, plan)
-
-        self._begin(tx, ACCEPTING)
-        if planner.references or planner.check_names:
-            # The claim forced generic query plans, which suit our statements but may not suit the user's functions.
-            tx.run("SET LOCAL plan_cache_mode TO DEFAULT")
-        if reason := next(planner.refusals(group), None):
-            raise Refused("application_refused", reason)
-
-        self._begin(tx, MOVING)
-        _move_rows(tx, planned, self.id)
-        _require_all_moved(tx, planner, group)
-
-        self._begin(tx, SAVING)
-        changes = _write_records(tx, planned, self.id)
-
-        self._begin(tx, RECORDING)
-        success.record_success(tx, self.id, plan, planned, changes)
-        return str(plan["id"])
-
-    def _begin(self, tx: PipelinedTx, stage: Stage) -> None:
+    def begin(stage: Stage) -> None:
         """Stops at the deadline, since a Lambda that runs past it is killed before it can record the failure."""
-        tx.begin_stage(self.id, stage)
-        if self.deadline.remaining() <= 0:
+        tx.begin_stage(merge_id, stage)
+        if deadline.remaining() <= 0:
             raise Refused("statement_timeout", OUT_OF_TIME)
 
-    def _claim(self, tx: Tx) -> Row | None:
-        """Marks the attempt as running, sets the transaction's time limits, and returns the plan.
+    tx.begin_stage(merge_id, VERIFYING)
+    if not (plan := _claim(tx, merge_id, deadline)):
+        return None
+    kind = KINDS[plan["kind"]]
+    tx = tx.for_workspace(plan["workspace_id"], plan["executed_by"], plan["correlation_id"])
 
-        `running` is never committed: others see `queued` until the end, and a rollback restores it. From version 17,
-        Postgres enforces the deadline itself, even after the last statement was sent or if this process is frozen.
-        """
-        seconds_left = max(self.deadline.remaining(), 0.001)  # Zero would mean no limit.
-        return tx.row(
-            """WITH queued AS MATERIALIZED (
-                   SELECT id FROM onefold.merges WHERE id = %(id)s AND status = 'queued' FOR NO KEY UPDATE SKIP LOCKED
-               )
-               UPDATE onefold.merges m SET status = 'running' FROM queued, onefold.merge_plans p
-               WHERE m.id = queued.id AND p.id = m.plan_id
-               RETURNING p.id, p.workspace_id, p.kind, p.survivor_id, p.absorbed_ids, p.choices, p.fingerprint,
-                   p.basis, p.preview, p.approved_by, m.executed_by, m.correlation_id,
-                   set_config('lock_timeout', %(lock_wait)s, true), set_config('statement_timeout', %(limit)s, true),
-                   set_config('plan_cache_mode', 'force_generic_plan', true),
-                   CASE WHEN current_setting('transaction_timeout', true) IS NOT NULL
-                        THEN set_config('transaction_timeout', %(time_left)s, true) END""",
-            id=self.id,
-            lock_wait=f"{LOCK_WAIT.total_seconds()}s",
-            limit=f"{min(STATEMENT_LIMIT.total_seconds(), seconds_left):.3f}s",
-            time_left=f"{seconds_left + 0.001:.3f}s",  # Rounded up, so Postgres never gives up before we would.
-        )
+    participants = _lock_participants(tx, kind, plan)
+    planner = Planner(tx, kind)  # Its query shares a round trip with the locks.
+    group = _require_all_present(tx, kind, plan, participants())
+    planned = planner.plan(group, plan["choices"])
+    _require_as_approved(planned, plan)
+
+    begin(ACCEPTING)
+    if planner.references or planner.check_names:
+        # The claim forced generic query plans, which suit our statements but may not suit the user's functions.
+        tx.run("SET LOCAL plan_cache_mode TO DEFAULT")
+    if reason := next(planner.refusals(group), None):
+        raise Refused("application_refused", reason)
+
+    begin(MOVING)
+    _move_rows(tx, planned, merge_id)
+    _require_all_moved(tx, planner, group)
+
+    begin(SAVING)
+    changes = _write_records(tx, planned, merge_id)
+
+    begin(RECORDING)
+    success.record_success(tx, merge_id, plan, planned, changes)
+    return str(plan["id"])
+
+
+def _claim(tx: Tx, merge_id: str, deadline: Deadline) -> Row | None:
+    """Marks the attempt as running, sets the transaction's time limits, and returns the plan.
+
+    `running` is never committed: others see `queued` until the end, and a rollback restores it. From version 17,
+    Postgres enforces the deadline itself, even after the last statement was sent or if this process is frozen.
+    """
+    seconds_left = max(deadline.remaining(), 0.001)  # Zero would mean no limit.
+    return tx.row(
+        """WITH queued AS MATERIALIZED (
+               SELECT id FROM onefold.merges WHERE id = %(id)s AND status = 'queued' FOR NO KEY UPDATE SKIP LOCKED
+           )
+           UPDATE onefold.merges m SET status = 'running' FROM queued, onefold.merge_plans p
+           WHERE m.id = queued.id AND p.id = m.plan_id
+           RETURNING p.id, p.workspace_id, p.kind, p.survivor_id, p.absorbed_ids, p.choices, p.fingerprint,
+               p.basis, p.preview, p.approved_by, m.executed_by, m.correlation_id,
+               set_config('lock_timeout', %(lock_wait)s, true), set_config('statement_timeout', %(limit)s, true),
+               set_config('plan_cache_mode', 'force_generic_plan', true),
+               CASE WHEN current_setting('transaction_timeout', true) IS NOT NULL
+                    THEN set_config('transaction_timeout', %(time_left)s, true) END""",
+        id=merge_id,
+        lock_wait=f"{LOCK_WAIT.total_seconds()}s",
+        limit=f"{min(STATEMENT_LIMIT.total_seconds(), seconds_left):.3f}s",
+        time_left=f"{seconds_left + 0.001:.3f}s",  # Rounded up, so Postgres never gives up before we would.
+    )
 
 
 def _lock_participants(tx: PipelinedTx, kind: RecordKind, plan: Row) -> Callable[[], list[Record]]:

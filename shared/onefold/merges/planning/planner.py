@@ -13,8 +13,9 @@ from onefold.merges.group import Group
 from onefold.merges.models import Blocker, Move, Preview
 from onefold.merges.planning import sizes, survivorship
 from onefold.merges.planning.rules import RULES
-from onefold.merges.relations import Relation, Survey, relations_for
-from onefold.merges.relations.checks import REGISTERED_CHECKS
+from onefold.merges.relations import relations_for
+from onefold.merges.relations.base import Relation, Survey
+from onefold.merges.relations.objections import REGISTERED_CHECKS
 from onefold.records import field_times, links, references, store
 from onefold.records.kinds import RecordKind
 from onefold.records.models import MAX_PHONES, Record

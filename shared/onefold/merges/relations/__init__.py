@@ -1,22 +1,18 @@
 """Relations: everything that points at records takes part in a merge through the one interface in `base`.
 
-`holds` and `not_duplicates` can block a merge. `links` moves memberships and child organizations. `tables` moves the
-rows of notes, tasks and the user's own tables, and asks `collisions` about any that would break a key. `checks` lets
-the user's own functions refuse.
+`objections` has what can stop a merge: holds, "not a duplicate" decisions and the user's own checks. `links` moves
+memberships and child organizations. `tables` moves the rows of notes, tasks and the user's own tables, and asks
+`collisions` about any that would break a key.
 """
 
-from onefold.merges.relations.base import Relation, Survey
-from onefold.merges.relations.checks import Check
-from onefold.merges.relations.holds import Holds
+from onefold.merges.relations.base import Relation
 from onefold.merges.relations.links import Children, ContactMemberships, Members
-from onefold.merges.relations.not_duplicates import NotDuplicates
+from onefold.merges.relations.objections import Check, Holds, NotDuplicates
 from onefold.merges.relations.tables import Table, user_tables
 from onefold.records.attachments import NOTE, TASK
 from onefold.records.kinds import CONTACT, RecordKind
 from onefold.records.references import Reference
 from onefold.runtime import Tx
-
-__all__ = ["Relation", "Survey", "relations_for"]
 
 
 def relations_for(tx: Tx, kind: RecordKind, references: list[Reference], checks: list[str]) -> list[Relation]:

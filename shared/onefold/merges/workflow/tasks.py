@@ -20,11 +20,11 @@ Result = Literal["succeeded", "refused", "more"]
 
 
 class TransientError(Exception):
-    """The attempt could not be settled, and running the task again may do it. It never quotes any data."""
+    """The attempt has not ended, and running the task again may end it. The message never quotes any data."""
 
 
 def execute(runtime: Runtime, name: str, deadline: Deadline) -> Result:
-    """`refused` is a settled failure, which is not retried. `more` is a batch whose next run has been started."""
+    """`refused` is a recorded failure, which is not retried. `more` is a batch whose next run has been started."""
     try:
         if batch_id := batch_runs.batch_id_of(name):
             turn = Deadline(deadline.remaining() - STATEMENT_LIMIT.total_seconds())
@@ -42,7 +42,7 @@ def execute(runtime: Runtime, name: str, deadline: Deadline) -> Result:
 
 
 def fail(runtime: Runtime, name: str) -> None:
-    """Settles whatever the workflow left unfinished. The reconciler then gives a batch its next run."""
+    """Fails whatever the workflow left unfinished. The reconciler then gives a batch its next run."""
     with runtime.transaction() as tx:
         for merge_id in attempts.open_attempts_of(tx, name):
             attempts.fail_if_unfinished(tx, merge_id, ABANDONED)
