@@ -68,7 +68,7 @@ def test_a_replay_sends_just_what_it_counted(api, console, hook, receiver, clock
     page = console.submit(counted, url("replay", hook.id))
     while "Keep this page open" in page.text:
         page = console.submit(page, url("replay", hook.id))
-    assert "3 deliveries put in line" in page.text
+    assert "3 deliveries queued" in page.text
     assert sorted(hook.statuses()) == ["dead", "delivered", "delivered", "pending", "pending", "pending"]
 
 
@@ -81,10 +81,10 @@ def test_a_backfill_counts_what_a_pause_missed_or_every_record(api, console, hoo
     deliver(api.runtime)
     missed = count(console, hook, "backfill")
     assert "Up to 2 deliveries" in missed.text
-    assert "2 deliveries put in line" in console.submit(missed, url("backfill", hook.id)).text
+    assert "2 deliveries queued" in console.submit(missed, url("backfill", hook.id)).text
     everyone = count(console, hook, "backfill", snapshot="on")
     assert "Up to 5 deliveries" in everyone.text
-    assert "5 deliveries put in line" in console.submit(everyone, url("backfill", hook.id)).text
+    assert "5 deliveries queued" in console.submit(everyone, url("backfill", hook.id)).text
     monkeypatch.setattr(estimates, "MAX_COUNTED", 4)
     assert "At least 4 deliveries" in count(console, hook, "backfill", snapshot="on").text
 

@@ -52,7 +52,7 @@ def test_an_operator_gets_through_an_outage(api, runtime, receiver, onefold, mon
 
     receiver.answer = reply(200)
     assert onefold(f"subscriptions resume {subscription} --json")["status"] == "active"
-    assert onefold(f"subscriptions replay {subscription} --since 30d --status dead") == "Put 3 deliveries in line.\n"
+    assert onefold(f"subscriptions replay {subscription} --since 30d --status dead") == "Queued 3 deliveries.\n"
     assert onefold(f"subscriptions backfill {subscription} --since 1h --json") == {"count": 1, "skipped": 0}
     deliver(runtime)
     assert (onefold("deliveries list").count("delivered"), onefold("attention")) == (4, "")

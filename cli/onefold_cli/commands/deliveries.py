@@ -49,7 +49,7 @@ def retry(ids: Annotated[list[str], typer.Argument(metavar="ID...", parser=path_
     with connect() as api:
         for id in ids:
             api.post(f"/v1/deliveries/{id}/retry")
-            output.say(f"{id} is in line again.")
+            output.say(f"{id} is queued again.")
 
 
 @commands.command("reroute")

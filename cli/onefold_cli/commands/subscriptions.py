@@ -113,7 +113,7 @@ def _edit(id: str, edit: dict[str, Any], as_json: bool) -> None:
 def _send_again(path: str, body: dict[str, Any], as_json: bool) -> None:
     """A request that runs out of time says where it stopped, and the next goes on from there."""
     totals: Counter[str] = Counter()
-    with connect() as api, output.progress("Putting deliveries in line"):
+    with connect() as api, output.progress("Queuing deliveries"):
         while True:
             answer = api.post(path, body)
             totals.update(count=answer["count"], skipped=answer["skipped"])
@@ -124,7 +124,7 @@ def _send_again(path: str, body: dict[str, Any], as_json: bool) -> None:
         output.print_json(totals)
         return
     skipped = f" The filter passed over {totals['skipped']:,}." if totals["skipped"] else ""
-    output.say(f"Put {output.count(totals['count'], 'delivery', 'deliveries')} in line.{skipped}")
+    output.say(f"Queued {output.count(totals['count'], 'delivery', 'deliveries')}.{skipped}")
 
 
 def _window(since: str | None, until: str | None) -> dict[str, Any]:

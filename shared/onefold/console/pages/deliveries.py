@@ -31,4 +31,4 @@ def show_delivery(request: Request, id: str) -> View:
 @routes.post("/deliveries/<id>/retry", OPERATORS)
 def retry_delivery(request: Request, id: str) -> Redirect:
     replays.retry(request.tx, id)
-    return Redirect(url("show_delivery", id), "It is back in line.")
+    return Redirect(url("show_delivery", id), "It is back in the queue.")

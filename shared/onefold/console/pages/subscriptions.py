@@ -117,4 +117,4 @@ def _continue_or_finish(request: Request, id: str, verb: str, window: object, se
     sent += request.form.whole_number("sent") if request.form["sent"] else 0
     if cursor:
         return View("deliveries/resend.html", id=id, verb=verb, window=window, estimate=None, sent=sent, cursor=cursor)
-    return Redirect(url("list_deliveries", subscription_id=id), f"{count(sent, 'delivery', 'deliveries')} put in line.")
+    return Redirect(url("list_deliveries", subscription_id=id), f"{count(sent, 'delivery', 'deliveries')} queued.")
