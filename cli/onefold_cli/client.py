@@ -15,6 +15,7 @@ from pyreqwest.exceptions import BuilderError, RequestError
 
 from onefold.jsontext import from_json, to_json
 from onefold_cli.errors import CommandError
+from onefold_cli.host.local import local_server
 
 PAGE_SIZE = 1000
 TIMEOUT = timedelta(seconds=120)
@@ -69,7 +70,6 @@ class Client:
         return self._json("DELETE", path, None, query)
 
     def items(self, path: str, **query: object) -> Iterator[Any]:
-        """Every item of a list."""
         for page in self.pages(path, **query):
             yield from page["data"]
 
@@ -90,8 +90,8 @@ class Client:
             try:
                 resource = self.get(path)
             except (ApiError, UnreachableError) as error:
-                passing = isinstance(error, UnreachableError) or error.status in (429, 502, 503, 504)
-                if not passing or time.monotonic() - answered > OUTAGE_SECONDS:
+                is_temporary = isinstance(error, UnreachableError) or error.status in (429, 502, 503, 504)
+                if not is_temporary or time.monotonic() - answered > OUTAGE_SECONDS:
                     raise
             else:
                 answered = time.monotonic()
@@ -160,8 +160,6 @@ def connect() -> Iterator[Client]:
         raise CommandError("ONEFOLD_URL is set, so ONEFOLD_KEY must hold a key for that server.")
     with ExitStack() as stack:
         if not url:
-            from onefold_cli.host.local import local_server
-
             address = stack.enter_context(local_server())
             url, key = address.url, key or address.key
         yield stack.enter_context(closing(Client(url, key)))

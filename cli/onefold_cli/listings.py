@@ -1,6 +1,6 @@
-"""Helpers for the commands that list, show and delete the API's objects."""
+"""Helpers for the commands that list, show, edit and delete the API's objects."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from itertools import islice
 from typing import Annotated, Any
 from urllib.parse import quote
@@ -35,6 +35,13 @@ def delete_if_agreed(path: str, question: str, yes: bool) -> None:
         output.confirm(question)
     with connect() as api:
         api.delete(path)
+
+
+def edit_and_show(path: str, edit: Callable[[dict[str, Any]], dict[str, Any]], as_json: bool) -> None:
+    """`edit` turns the object into the changes. They quote the version read, so they cannot undo someone else's."""
+    with connect() as api:
+        before = api.get(path)
+        show_one(api.patch(path, edit(before) | {"version": before["version"]}), as_json)
 
 
 def show_list(path: str, fields: Iterable[str], as_json: bool, *, limit: int | None = None, **query: object) -> None:

@@ -12,7 +12,6 @@ from onefold_cli.commands import (
     check,
     connections,
     deliveries,
-    demo,
     duplicates,
     erase,
     imports,
@@ -24,10 +23,11 @@ from onefold_cli.commands import (
     subscriptions,
     workspace,
 )
+from onefold_cli.demo.command import demo
 from onefold_cli.errors import CommandError
 
 COMMANDS: dict[str, Callable[..., None]] = {
-    "demo": demo.demo,
+    "demo": demo,
     "serve": serve.serve,
     "console": serve.console,
     "import": imports.import_records,

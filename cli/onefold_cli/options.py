@@ -1,17 +1,11 @@
 """The options that several commands share."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
-
-class KindChoice(StrEnum):
-    contact = "contact"
-    organization = "organization"
-
-
+KindChoice = Literal["contact", "organization"]
 KindOption = Annotated[KindChoice, typer.Option("--kind", help="The kind of record.")]
 FileKindOption = Annotated[
     KindChoice | None, typer.Option("--kind", help="Contacts, unless the columns say otherwise.")

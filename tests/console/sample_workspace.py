@@ -7,7 +7,7 @@ from onefold.console.routing import CONSOLE, url
 from onefold.edges import Topic
 from onefold.runtime import Deadline
 from onefold.workers import worker_for
-from onefold_cli.commands.demo import MADE_UP_PEOPLE
+from onefold_cli.demo.command import MADE_UP_PEOPLE
 from tests.imports.support import Importer
 from tests.support import merges
 from tests.support.edges import RecordedNudges

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from onefold_cli.client import Client
-from onefold_cli.commands.demo import MADE_UP_PEOPLE
 from onefold_cli.demo import tour
+from onefold_cli.demo.command import MADE_UP_PEOPLE
 from onefold_cli.demo.receiver import Receiver, receiving
 from onefold_cli.errors import CommandError
 from onefold_cli.host.folder import DataFolder

@@ -1,1 +1,1 @@
-"""A module for each command that `main` lists. Heavy imports are inside the commands, so that --help is quick."""
+"""The commands that `main` lists, but for the demo. Heavy imports are inside the commands, so that --help is quick."""

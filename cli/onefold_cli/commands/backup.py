@@ -9,6 +9,8 @@ import typer
 
 from onefold_cli import output
 from onefold_cli.errors import CommandError
+from onefold_cli.host.folder import DataFolder
+from onefold_cli.host.local import choose_folder, join_or_claim, open_database
 from onefold_cli.options import DataOption
 
 FileArgument = Annotated[Path, typer.Argument(metavar="FILE")]
@@ -21,7 +23,6 @@ def backup(file: FileArgument, data: DataOption = None) -> None:
     """
     from onefold_cli.host import backups
     from onefold_cli.host.database import explained
-    from onefold_cli.host.local import choose_folder, open_database
 
     if file.exists():
         raise CommandError(f"{file} already exists, and a backup overwrites nothing.")
@@ -43,8 +44,6 @@ def restore(file: FileArgument, data: DataOption = None) -> None:
     """
     from onefold_cli.host import backups
     from onefold_cli.host.database import explained
-    from onefold_cli.host.folder import DataFolder
-    from onefold_cli.host.local import join_or_claim
     from onefold_cli.host.postgres import embedded_postgres
 
     folder, elsewhere = DataFolder(data), os.environ.get("ONEFOLD_DATABASE_URL")

@@ -5,13 +5,13 @@ from dataclasses import asdict
 import typer
 
 from onefold_cli import output
+from onefold_cli.host.local import open_runtime
 from onefold_cli.options import DataOption, JsonOption
 
 
 def check(data: DataOption = None, as_json: JsonOption = False) -> None:
     """Audit the database's invariants. Exits 1 if any is broken."""
     from onefold import checks
-    from onefold_cli.host.local import open_runtime
 
     with open_runtime(data) as runtime, output.progress("Checking"):
         findings = checks.run(runtime)

@@ -1,7 +1,6 @@
 """`onefold connections`: where deliveries go."""
 
-from enum import StrEnum
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -10,15 +9,9 @@ from onefold_cli.client import connect
 from onefold_cli.listings import Id, delete_if_agreed, group, show_list, show_one
 from onefold_cli.options import JsonOption, YesOption
 
-
-class ConnectionKind(StrEnum):
-    webhook = "webhook"
-    pull = "pull"
-    sqs = "sqs"
-    eventbridge = "eventbridge"
-
-
-ConnectionKindOption = Annotated[ConnectionKind, typer.Option("--kind", help="How the deliveries reach it.")]
+ConnectionKindOption = Annotated[
+    Literal["webhook", "pull", "sqs", "eventbridge"], typer.Option("--kind", help="How the deliveries reach it.")
+]
 UrlOption = Annotated[str | None, typer.Option("--url", metavar="URL", help="The webhook's URL, or the SQS queue's.")]
 BusOption = Annotated[str | None, typer.Option("--event-bus", metavar="ARN", help="The EventBridge bus.")]
 RoleOption = Annotated[str | None, typer.Option("--role", metavar="ARN", help="The role to send to AWS with.")]
@@ -31,7 +24,7 @@ commands = group("Say where deliveries go.")
 @commands.command("create")
 def create_connection(
     installation: Annotated[str, typer.Argument(metavar="INSTALLATION")],
-    kind: ConnectionKindOption = ConnectionKind.webhook,
+    kind: ConnectionKindOption = "webhook",
     url: UrlOption = None,
     bus: BusOption = None,
     role: RoleOption = None,

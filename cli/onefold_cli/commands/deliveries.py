@@ -1,4 +1,4 @@
-"""`onefold deliveries` and `onefold attention`: what an operator on call reaches for."""
+"""`onefold deliveries` and `onefold attention`: finding and retrying what went wrong."""
 
 from typing import Annotated
 

@@ -8,7 +8,7 @@ import typer
 from onefold_cli import output
 from onefold_cli.client import ApiError, Client, connect
 from onefold_cli.errors import CommandError
-from onefold_cli.options import JsonOption, KindChoice, KindOption
+from onefold_cli.options import JsonOption, KindOption
 
 SURE = Decimal("0.9")  # The client reads numbers as decimals, and the float 0.9 is a little more than this.
 
@@ -16,7 +16,7 @@ Group = dict[str, Any]
 
 
 def duplicates(
-    kind: KindOption = KindChoice.contact,
+    kind: KindOption = "contact",
     min_score: Annotated[float, typer.Option(min=0, max=1, help="Leave out groups that score less.")] = 0,
     as_json: JsonOption = False,
 ) -> None:
@@ -65,13 +65,13 @@ def show_group(group: Group) -> None:
     output.say()
 
 
-def _sum_up(groups: list[Group], kind: KindChoice) -> None:
+def _sum_up(groups: list[Group], kind: str) -> None:
     if not groups:
         output.say(f"Found no duplicate {kind}s.")
         return
     records = output.count(sum(len(group["record_ids"]) for group in groups), kind)
     sure = sum(group["score"] >= SURE for group in groups)
     output.say(f"Found {records} in {output.count(len(groups), 'group')}; {sure:,} scored {SURE} or more.")
-    option = "" if kind is KindChoice.contact else f" --kind {kind}"
+    option = "" if kind == "contact" else f" --kind {kind}"
     output.note(f"To merge: onefold merge --duplicates{option} --min-score {SURE}")
     output.note("To keep records apart: onefold not-duplicates ID ID")

@@ -3,10 +3,9 @@
 import io
 import sys
 from contextlib import nullcontext, suppress
-from enum import StrEnum
 from itertools import count
 from pathlib import Path
-from typing import Annotated, Any, BinaryIO
+from typing import Annotated, Any, BinaryIO, Literal
 
 import typer
 
@@ -14,21 +13,12 @@ from onefold.jsontext import readable_json
 from onefold_cli import output
 from onefold_cli.client import Client, connect
 from onefold_cli.errors import CommandError
-from onefold_cli.options import FileKindOption, JsonOption, KindChoice, KindOption
+from onefold_cli.options import FileKindOption, JsonOption, KindOption
 
 PROBLEMS_SHOWN = 5
 
 Import = dict[str, Any]
-
-
-class DateOrder(StrEnum):
-    day_first = "day-first"
-    month_first = "month-first"
-
-
-class Format(StrEnum):
-    csv = "csv"
-    jsonl = "jsonl"
+DateOrder = Literal["day-first", "month-first"]
 
 
 def _option(name: str, metavar: str, help: str) -> Any:
@@ -79,14 +69,14 @@ def import_file(api: Client, file: Path, **options: object) -> dict[str, int]:
 
 
 def export_records(
-    kind: KindOption = KindChoice.contact,
-    format: Annotated[Format, typer.Option("--format", help="The format to write.")] = Format.csv,
+    kind: KindOption = "contact",
+    format: Annotated[Literal["csv", "jsonl"], typer.Option("--format", help="The format to write.")] = "csv",
     excel: Annotated[bool, typer.Option("--excel", help="Mark CSV as UTF-8, as Excel needs for accents.")] = False,
 ) -> None:
     """Write every contact, or every organization, to standard output."""
     has_bar = sys.stderr.isatty() and not sys.stdout.isatty()  # On a terminal, the records show the progress.
     with connect() as api, output.progress("Exporting") if has_bar else nullcontext() as update:
-        if excel and format is Format.csv:
+        if excel and format == "csv":
             sys.stdout.buffer.write("\ufeff".encode())
         done, total = 0, None
         for page in api.pages("/v1/export", kind=kind, format=format, total=has_bar):

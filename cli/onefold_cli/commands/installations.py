@@ -1,6 +1,5 @@
 """`onefold installations`: what each integration may be told."""
 
-from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
@@ -8,7 +7,7 @@ import typer
 from onefold_cli import output
 from onefold_cli.client import connect
 from onefold_cli.errors import CommandError
-from onefold_cli.listings import Id, delete_if_agreed, group, show_list, show_one
+from onefold_cli.listings import Id, delete_if_agreed, edit_and_show, group, show_list, show_one
 from onefold_cli.options import JsonOption, YesOption
 from onefold_cli.subscribing import EventsOption
 
@@ -38,31 +37,31 @@ def list_installations(as_json: JsonOption = False) -> None:
 @commands.command("accept")
 def accept(id: Id, types: Types, as_json: JsonOption = False) -> None:
     """Accept more event types. This resumes no subscription."""
-    _edit(id, lambda accepted: {"accepted_events": [*accepted, *types]}, as_json)
+    edit_and_show(f"/v1/installations/{id}", lambda old: {"accepted_events": old["accepted_events"] + types}, as_json)
 
 
 @commands.command("withdraw")
 def withdraw(id: Id, types: Types, as_json: JsonOption = False) -> None:
     """Withdraw event types. Their subscriptions pause, and their waiting deliveries fail."""
 
-    def edit(accepted: list[str]) -> dict[str, Any]:
-        if unknown := [type for type in types if type not in accepted]:
+    def edit(old: dict[str, Any]) -> dict[str, Any]:
+        if unknown := [type for type in types if type not in old["accepted_events"]]:
             raise CommandError(f"{id} does not accept {', '.join(unknown)}, so nothing was withdrawn.")
-        return {"accepted_events": [type for type in accepted if type not in types]}
+        return {"accepted_events": [type for type in old["accepted_events"] if type not in types]}
 
-    _edit(id, edit, as_json)
+    edit_and_show(f"/v1/installations/{id}", edit, as_json)
 
 
 @commands.command("suspend")
 def suspend(id: Id, as_json: JsonOption = False) -> None:
     """Send an installation nothing until it is resumed."""
-    _edit(id, lambda _: {"status": "suspended"}, as_json)
+    edit_and_show(f"/v1/installations/{id}", lambda _: {"status": "suspended"}, as_json)
 
 
 @commands.command("resume")
 def resume(id: Id, as_json: JsonOption = False) -> None:
     """Enable a suspended installation."""
-    _edit(id, lambda _: {"status": "enabled"}, as_json)
+    edit_and_show(f"/v1/installations/{id}", lambda _: {"status": "enabled"}, as_json)
 
 
 @commands.command("history")
@@ -76,11 +75,3 @@ def uninstall(id: Id, yes: YesOption = False) -> None:
     """Remove an installation and its subscriptions. Disconnect its connections first."""
     delete_if_agreed(f"/v1/installations/{id}", f"Uninstall {id} and remove its subscriptions?", yes)
     output.say(f"Uninstalled {id}.")
-
-
-def _edit(id: str, edit: Callable[[list[str]], dict[str, Any]], as_json: bool) -> None:
-    """Sends the version that it read with the edit, so that it cannot undo someone else's withdrawal."""
-    with connect() as api:
-        before = api.get(f"/v1/installations/{id}")
-        body = edit(before["accepted_events"]) | {"version": before["version"]}
-        show_one(api.patch(f"/v1/installations/{id}", body), as_json)

@@ -9,7 +9,6 @@ from onefold_cli import output
 from onefold_cli.client import connect
 from onefold_cli.commands.connections import (
     BusOption,
-    ConnectionKind,
     ConnectionKindOption,
     RoleOption,
     UrlOption,
@@ -30,7 +29,7 @@ commands = group("Add and list integrations.")
 def add(
     name: Name,
     events: EventsOption,
-    kind: ConnectionKindOption = ConnectionKind.webhook,
+    kind: ConnectionKindOption = "webhook",
     url: UrlOption = None,
     bus: BusOption = None,
     role: RoleOption = None,

@@ -47,7 +47,8 @@ def listen(
         raise CommandError("The secret must be the whsec_... that the connection was given.")
 
     show = partial(_show, as_json=as_json)
-    with suppress(KeyboardInterrupt), Listener(port, show, _show_refusal) as listener:
+    show_refusal = partial(output.note, ("Refused a request: ", "bold red"))
+    with suppress(KeyboardInterrupt), Listener(port, show, show_refusal) as listener:
         if secret:
             _receive(listener, secret)
         else:
@@ -97,7 +98,3 @@ def _show(id: str, event: Any, as_json: bool) -> None:
         return
     output.say((event["timestamp"], "dim"), "  ", (event["type"], "bold green"), "  ", (id, "dim"))
     output.say("  ", readable_json(event["data"]))
-
-
-def _show_refusal(reason: str) -> None:
-    output.note(("Refused a request: ", "bold red"), reason)

@@ -1,6 +1,5 @@
 """`onefold merge`: show a plan or a batch, ask, execute, and wait for the end."""
 
-from collections.abc import Iterator
 from itertools import islice
 from typing import Annotated, Any
 
@@ -11,7 +10,7 @@ from onefold_cli.client import Client, connect
 from onefold_cli.commands.duplicates import SURE, Group, scan
 from onefold_cli.errors import CommandError
 from onefold_cli.listings import path_segment
-from onefold_cli.options import JsonOption, KindChoice, KindOption, YesOption
+from onefold_cli.options import JsonOption, KindOption, YesOption
 from onefold_cli.plan_view import show_plan
 
 GROUPS_PER_REQUEST = 200  # At 50 records a group, this is the most that one request may plan.
@@ -24,7 +23,7 @@ def merge(
     ids: Annotated[list[str] | None, typer.Argument(metavar="[ID ID...]", help="The survivor, then the rest.")] = None,
     keep: Annotated[list[str] | None, typer.Option(metavar="FIELD=ID", help="Keep that record's value.")] = None,
     duplicates: Annotated[bool, typer.Option("--duplicates", help="Scan, and merge the groups found.")] = False,
-    kind: KindOption = KindChoice.contact,
+    kind: KindOption = "contact",
     min_score: Annotated[float | None, typer.Option(min=0, max=1, help=f"For --duplicates. [default: {SURE}]")] = None,
     batch: Annotated[str | None, typer.Option(metavar="ID", help="Replan and merge what is left of a batch.")] = None,
     yes: YesOption = False,
@@ -114,9 +113,12 @@ def _merge_batch(api: Client, batch: Batch, yes: bool, as_json: bool) -> tuple[i
         if not yes:
             output.confirm(f"Execute {output.count(before['left'] - before['blocked'], 'merge')}? There is no undo.")
         batch = run_batch(api, batch)
-    succeeded, left = batch["totals"]["succeeded"] - before["succeeded"], batch["totals"]["left"]
+    totals = batch["totals"]
+    succeeded, left = totals["succeeded"] - before["succeeded"], totals["left"]
     (output.note if as_json else output.say)(f"Merged {output.count(succeeded, 'group')}; {left:,} left.")
-    for failure in islice(_failures(api, batch), SHOWN):
+    approved = api.items("/v1/merge-plans", batch_id=batch["id"], status="approved") if totals["failed"] else ()
+    for merge_id in islice((plan["merge_id"] for plan in approved if plan["merge_id"]), SHOWN):
+        failure = api.get(f"/v1/merges/{merge_id}")["failure"]
         output.note((f"  {failure['code']}: ", "red"), failure["reason"])
     if left:
         output.note(f"To plan what is left again: onefold merge --batch {batch['id']}")
@@ -139,13 +141,6 @@ def _show_batch(api: Client, batch: Batch, *, examples: bool, stderr: bool) -> N
     )
     for plan in first_plans(blocked="true") if totals["blocked"] else ():
         line(("  Blocked: ", "red"), plan["blockers"][0]["message"])
-
-
-def _failures(api: Client, batch: Batch) -> Iterator[dict[str, str]]:
-    if batch["totals"]["failed"]:
-        for plan in api.items("/v1/merge-plans", batch_id=batch["id"], status="approved"):
-            if plan["merge_id"]:
-                yield api.get(f"/v1/merges/{plan['merge_id']}")["failure"]
 
 
 def _has_ended(batch: Batch) -> bool:

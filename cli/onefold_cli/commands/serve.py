@@ -3,16 +3,15 @@
 import os
 import signal
 from contextlib import suppress
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from onefold_cli import output
 from onefold_cli.errors import CommandError
+from onefold_cli.host.folder import Address, DataFolder
+from onefold_cli.host.local import choose_folder, hosted, join_or_claim
 from onefold_cli.options import DataOption
-
-if TYPE_CHECKING:
-    from onefold_cli.host.folder import Address, DataFolder
 
 DEFAULT_PORT = 8420
 
@@ -26,9 +25,6 @@ def serve(
     The server listens on loopback only. It runs its own Postgres in the data folder, unless ONEFOLD_DATABASE_URL names
     another.
     """
-    from onefold_cli.host.folder import DataFolder
-    from onefold_cli.host.local import hosted, join_or_claim
-
     folder = DataFolder(data)
     with join_or_claim(folder) as other:
         if other:
@@ -39,15 +35,13 @@ def serve(
 
 def console(data: DataOption = None) -> None:
     """Print a one-time sign-in link for the local console."""
-    from onefold_cli.host.local import choose_folder
-
     folder = choose_folder(data)
     if not (address := folder.address()):
         raise CommandError(f"No server is running on {folder.path}. Start one with `onefold serve`.")
     output.say(_sign_in_link(folder, address, os.environ.get("ONEFOLD_KEY", "").strip() or address.key))
 
 
-def stay_up(folder: "DataFolder", address: "Address") -> None:
+def stay_up(folder: DataFolder, address: Address) -> None:
     """Says where the server is, and returns when the user stops it."""
     link = _sign_in_link(folder, address, address.key)
     with folder.listed(), suppress(KeyboardInterrupt):
@@ -62,7 +56,7 @@ def stay_up(folder: "DataFolder", address: "Address") -> None:
             signal.pause()
 
 
-def _sign_in_link(folder: "DataFolder", address: "Address", key: str) -> str:
+def _sign_in_link(folder: DataFolder, address: Address, key: str) -> str:
     from onefold.workspaces.sessions import sign_in_link
     from onefold_cli.host.database import migrated_runtime
     from onefold_cli.host.edges import read_settings

@@ -10,7 +10,7 @@ import typer
 from onefold_cli import output
 from onefold_cli.client import connect
 from onefold_cli.errors import CommandError
-from onefold_cli.listings import Id, delete_if_agreed, group, show_list, show_one
+from onefold_cli.listings import Id, delete_if_agreed, edit_and_show, group, show_list, show_one
 from onefold_cli.options import JsonOption, StatusOption, YesOption
 from onefold_cli.subscribing import FilterOption, read_filter
 
@@ -54,19 +54,20 @@ def show_subscription(id: Id, as_json: JsonOption = False) -> None:
 @commands.command("filter")
 def change_filter(id: Id, filter: Annotated[str, typer.Argument(metavar="JSON")], as_json: JsonOption = False) -> None:
     """Replace a subscription's filter. `null` removes it."""
-    _edit(id, {"filter": read_filter(filter)}, as_json)
+    changes = {"filter": read_filter(filter)}
+    edit_and_show(f"/v1/subscriptions/{id}", lambda _: changes, as_json)
 
 
 @commands.command("pause")
 def pause(id: Id, as_json: JsonOption = False) -> None:
     """Make no more deliveries. Those that are waiting keep waiting."""
-    _edit(id, {"status": "paused"}, as_json)
+    edit_and_show(f"/v1/subscriptions/{id}", lambda _: {"status": "paused"}, as_json)
 
 
 @commands.command("resume")
 def resume(id: Id, as_json: JsonOption = False) -> None:
     """Resume a paused subscription. The changes made meanwhile need a backfill."""
-    _edit(id, {"status": "active"}, as_json)
+    edit_and_show(f"/v1/subscriptions/{id}", lambda _: {"status": "active"}, as_json)
 
 
 @commands.command("replay")
@@ -102,12 +103,6 @@ def remove(id: Id, yes: YesOption = False) -> None:
     """Remove a subscription. Its waiting deliveries fail, and their records stay."""
     delete_if_agreed(f"/v1/subscriptions/{id}", f"Remove {id} and fail its waiting deliveries?", yes)
     output.say(f"Removed {id}.")
-
-
-def _edit(id: str, edit: dict[str, Any], as_json: bool) -> None:
-    with connect() as api:
-        path = f"/v1/subscriptions/{id}"
-        show_one(api.patch(path, edit | {"version": api.get(path)["version"]}), as_json)
 
 
 def _send_again(path: str, body: dict[str, Any], as_json: bool) -> None:

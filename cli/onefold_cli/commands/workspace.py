@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from onefold_cli import output
+from onefold_cli.host.local import open_runtime
 from onefold_cli.listings import group
 from onefold_cli.options import DataOption, JsonOption
 
@@ -17,7 +18,6 @@ def create(
 ) -> None:
     """Make a workspace, and print its first admin key."""
     from onefold.workspaces.service import create_workspace
-    from onefold_cli.host.local import open_runtime
 
     with open_runtime(data, create=True) as runtime:
         workspace = create_workspace(runtime, name)
@@ -32,8 +32,6 @@ def create(
 @commands.command("list")
 def list_workspaces(data: DataOption = None, as_json: JsonOption = False) -> None:
     """List the workspaces, oldest first."""
-    from onefold_cli.host.local import open_runtime
-
     with open_runtime(data) as runtime, runtime.transaction() as tx:
         workspaces = tx.rows("SELECT id, name FROM onefold.workspaces ORDER BY id")
     if as_json:

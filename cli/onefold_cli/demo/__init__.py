@@ -1,1 +1,1 @@
-"""The demo: the whole job, from a file to a signed webhook, on a throwaway server."""
+"""The demo. `command` starts a throwaway server and a `receiver`, gives the `tour`, and may leave `chores` to try."""

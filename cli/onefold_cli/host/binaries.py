@@ -5,7 +5,6 @@ import pwd
 import re
 import shutil
 import subprocess
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -56,8 +55,8 @@ def find_binaries(major: int | None = None, account: pwd.struct_passwd | None = 
     return Binaries(fetched("postgresql", str(major or FETCHED_MAJOR)) / "bin", account)
 
 
-def _system_folders() -> Iterator[Path]:
+def _system_folders() -> list[Path]:
     found = [path for pattern in SYSTEM_FOLDERS for path in Path("/").glob(f"{pattern}/initdb")]
     if on_path := shutil.which("initdb"):
         found.append(Path(on_path))
-    yield from dict.fromkeys(path.resolve().parent for path in found)
+    return list(dict.fromkeys(path.resolve().parent for path in found))

@@ -21,7 +21,7 @@ from onefold_cli.host.locks import InUseError, locked
 if TYPE_CHECKING:
     from onefold.runtime import Runtime
 
-PATIENCE_SECONDS = 120
+MAX_WAIT_SECONDS = 120
 
 
 def choose_folder(path: Path | None) -> DataFolder:
@@ -41,10 +41,10 @@ def choose_folder(path: Path | None) -> DataFolder:
 @contextmanager
 def join_or_claim(folder: DataFolder) -> Iterator[Address | None]:
     """Yields the address of the folder's server or, with none running, locks the folder and yields None."""
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + MAX_WAIT_SECONDS
     while time.monotonic() < deadline:
         with ExitStack() as stack:
-            with locked(folder.lock_file("guests"), wait=PATIENCE_SECONDS, shared=True):
+            with locked(folder.lock_file("guests"), wait=MAX_WAIT_SECONDS, shared=True):
                 if address := folder.address():
                     yield address
                     return

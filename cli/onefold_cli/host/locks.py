@@ -4,7 +4,7 @@ import fcntl
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from onefold_cli.errors import CommandError
@@ -20,7 +20,10 @@ def locked(path: Path, *, wait: float, refusal: str = "", shared: bool = False) 
     descriptor = os.open(path, os.O_RDONLY)
     try:
         deadline = time.monotonic() + wait
-        while not _try_lock(descriptor, fcntl.LOCK_SH if shared else fcntl.LOCK_EX):
+        while True:
+            with suppress(BlockingIOError):
+                fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+                break
             if time.monotonic() >= deadline:
                 raise InUseError(refusal or f"{path} is in use.")
             time.sleep(0.02)
@@ -35,11 +38,3 @@ def is_locked(path: Path) -> bool:
             return False
     except InUseError:
         return True
-
-
-def _try_lock(descriptor: int, mode: int) -> bool:
-    try:
-        fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True

@@ -35,7 +35,7 @@ class Schedule:
         self._changed = threading.Condition()
         self._due = 0.0
         self._running = 0
-        self._joinable_at = 0.0
+        self._second_may_start_at = 0.0
         self._stopped = False
 
     def wake(self, at: float = 0) -> None:
@@ -73,11 +73,11 @@ class Schedule:
                 self._changed.wait(min(wait, ROUND_SECONDS))
             self._due = math.inf
             self._running += 1
-            self._joinable_at = time.time() + HEAD_START_SECONDS
+            self._second_may_start_at = time.time() + HEAD_START_SECONDS
             return not self._stopped
 
     def _next_turn(self) -> float:
-        return max(self._due, self._joinable_at) if self._running else self._due
+        return max(self._due, self._second_may_start_at) if self._running else self._due
 
 
 @contextmanager

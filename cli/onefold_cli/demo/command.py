@@ -11,9 +11,11 @@ import typer
 from onefold_cli import output
 from onefold_cli.client import Client
 from onefold_cli.commands.serve import stay_up
+from onefold_cli.host.folder import DataFolder
+from onefold_cli.host.local import hosted
 from onefold_cli.options import FileKindOption
 
-MADE_UP_PEOPLE = Path(__file__).parents[1] / "demo" / "people.csv"
+MADE_UP_PEOPLE = Path(__file__).with_name("people.csv")
 
 
 def demo(
@@ -29,8 +31,6 @@ def demo(
     from onefold_cli.demo.chores import leave_chores
     from onefold_cli.demo.receiver import receiving
     from onefold_cli.demo.tour import give_tour
-    from onefold_cli.host.folder import DataFolder
-    from onefold_cli.host.local import hosted
 
     file = file or MADE_UP_PEOPLE
     if not file.is_fifo():  # Opening a pipe twice would lose what is in it.
