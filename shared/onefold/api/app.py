@@ -9,11 +9,11 @@ from onefold.runtime import Runtime
 from onefold.web.payloads import Payload
 from onefold.web.problems import MethodNotAllowed, problem_response
 from onefold.web.responses import response
-from onefold.web.routing import ANYONE, Router, Routes
+from onefold.web.routing import ANYONE, Router
 
 HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
-public = Routes(Router())
+public = Router()
 
 
 def answer(runtime: Runtime, event: Event, request_id: str) -> Payload:
@@ -28,7 +28,7 @@ def _dispatch(runtime: Runtime, event: Event, request_id: str) -> Payload:
     method, path = event.http_method, event.path
     if found := API.find(method, path):
         return requests.answer(runtime, event, request_id, *found)
-    if found := public.router.find(method, path):
+    if found := public.find(method, path):
         return response(200, found[0].handler(runtime), requests.JSON_HEADERS)
     if (allowed := API.methods_at(path)) and method not in allowed:
         raise MethodNotAllowed(f"This path takes {', '.join(allowed)}.", allowed=allowed)

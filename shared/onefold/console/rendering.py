@@ -48,7 +48,7 @@ def environment() -> Environment:
         auto_reload=False,
     )
     jinja.globals.update(url=routing.url, asset=assets.address, tones=formats.TONES)
-    jinja.filters.update(formats.FILTERS, name=display_name, ago=_ago)
+    jinja.filters.update({each.__name__: each for each in formats.FILTERS}, name=display_name, ago=_ago)
     jinja.tests.update(objection=formats.is_objection)
     return jinja
 

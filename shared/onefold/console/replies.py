@@ -6,8 +6,6 @@ from typing import Any
 
 
 class View:
-    """A template, and what it shows."""
-
     def __init__(self, template: str, /, **context: Any) -> None:
         self.template = template
         self.context = context

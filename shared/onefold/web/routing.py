@@ -7,12 +7,12 @@ share it.
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, TypeVar, get_type_hints
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self, TypeVar, get_type_hints
 
 from onefold.workspaces.keys import ADMINS, Roles
 
-ANY_METHOD = "*"
 ANYONE = Roles()
 """The roles of a route that needs no key and no session."""
 
@@ -25,7 +25,7 @@ Handler = TypeVar("Handler", bound=Callable[..., Any])
 class Route:
     method: str
     path: str
-    """`<name>` stands for one segment, which the handler gets as a parameter, and `*` for all the rest."""
+    """`<name>` stands for one segment, which the handler gets as a parameter."""
     roles: Roles
     status: int
     tag: str
@@ -35,44 +35,40 @@ class Route:
     types: dict[str, Any]
     """The type of each of the handler's parameters, and of "return"."""
 
+    @cached_property
+    def pattern(self) -> re.Pattern[str]:
+        return re.compile(PATH_PARAMETER.sub(r"(?P<\1>[^/]+)", re.escape(self.path)))
+
     @property
     def may_use_secrets(self) -> bool:
         """Only admins make or use a connection's secret, so other requests need not wait for the vault's key."""
         return self.method == "POST" and self.roles == ADMINS
 
 
+@dataclass(frozen=True)
 class Router:
-    """The routes under one prefix. A path's parameters must match the regular expression `valid_parameter`."""
+    """The routes under one prefix. Handlers are added with decorators such as `@routes.get("/keys", ADMINS)`."""
 
-    def __init__(self, prefix: str = "", valid_parameter: str = ".+") -> None:
-        self.prefix = prefix
-        self.routes: dict[str, Route] = {}
-        self._patterns: list[tuple[re.Pattern[str], Route]] = []
-        self._valid_parameter = re.compile(valid_parameter)
+    prefix: str = ""
+    valid_parameter: str = ".+"
+    """The regular expression that a path's parameters must match."""
+    tag: str = ""
+    routes: dict[str, Route] = field(default_factory=dict)
 
-    def add(self, route: Route) -> None:
-        pattern = PATH_PARAMETER.sub(r"(?P<\1>[^/]+)", re.escape(route.path)).replace(r"\*", "(?s:.*)")
-        self._patterns.append((re.compile(pattern), route))
-        self.routes[route.name] = route
+    def section(self, tag: str) -> Self:
+        """A router that adds to the same routes, and gives those that it adds this tag."""
+        return replace(self, tag=tag)
 
     def find(self, method: str, path: str) -> tuple[Route, dict[str, str]] | None:
         """The first route declared that takes the request, and the path's parameters. They are not decoded."""
-        for pattern, route in self._patterns:
-            match = route.method in (method, ANY_METHOD) and pattern.fullmatch(path)
-            if match and all(map(self._valid_parameter.fullmatch, match.groups())):
+        for route in self.routes.values():
+            match = route.method == method and route.pattern.fullmatch(path)
+            if match and all(re.fullmatch(self.valid_parameter, each) for each in match.groups()):
                 return route, match.groupdict()
         return None
 
     def methods_at(self, path: str) -> list[str]:
-        return sorted({route.method for pattern, route in self._patterns if pattern.fullmatch(path)})
-
-
-@dataclass(frozen=True)
-class Routes:
-    """The decorators with which a module adds its handlers to a router, such as `@routes.get("/keys", ADMINS)`."""
-
-    router: Router
-    tag: str = ""
+        return sorted({route.method for route in self.routes.values() if route.pattern.fullmatch(path)})
 
     def add(
         self,
@@ -89,8 +85,9 @@ class Routes:
 
         def declare(handler: Handler) -> Handler:
             hints = get_type_hints(handler) | types | ({"return": returns} if returns else {})
-            full_path = self.router.prefix + path
-            self.router.add(Route(method, full_path, roles, status, self.tag, name or handler.__name__, handler, hints))
+            route = Route(method, self.prefix + path, roles, status, self.tag, name or handler.__name__, handler, hints)
+            assert route.name not in self.routes, f"Two routes are named {route.name}."
+            self.routes[route.name] = route
             return handler
 
         return declare

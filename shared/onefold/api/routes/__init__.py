@@ -4,7 +4,6 @@ from onefold.api.routes import (  # noqa: F401
     connections,
     deliveries,
     duplicates,
-    erasure,
     imports,
     integrations,
     merges,

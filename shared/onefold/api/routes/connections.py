@@ -7,10 +7,9 @@ from onefold.integrations import connections
 from onefold.integrations.connections import Connection, ConnectionWithCredential
 from onefold.paging import Page
 from onefold.runtime import Tx
-from onefold.web.routing import Routes
 from onefold.workspaces.keys import ADMINS, OPERATORS, PULLERS, READERS, Caller
 
-routes = Routes(API, "Connections")
+routes = API.section("Connections")
 
 
 @routes.post("/connections", ADMINS, status=201)

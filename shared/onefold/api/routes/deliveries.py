@@ -8,11 +8,10 @@ from onefold.deliveries.models import Attempt, Delivery, DeliveryWithEvent
 from onefold.deliveries.replay import replays
 from onefold.paging import Page
 from onefold.runtime import Tx
-from onefold.web.routing import Routes
 from onefold.workspaces.attention_items import Item
 from onefold.workspaces.keys import OPERATORS, READERS
 
-routes = Routes(API, "Deliveries")
+routes = API.section("Deliveries")
 
 
 @routes.get("/deliveries", READERS)

@@ -12,10 +12,9 @@ from onefold.records.kinds import KINDS, RecordKind
 from onefold.records.models import Record
 from onefold.records.not_duplicates import NotDuplicate
 from onefold.runtime import Tx
-from onefold.web.routing import Routes
 from onefold.workspaces.keys import EDITORS, READERS
 
-routes = Routes(API, "Duplicates")
+routes = API.section("Duplicates")
 
 
 @routes.post("/duplicate-scans", EDITORS, status=202)

@@ -7,10 +7,9 @@ from onefold.imports.jobs import problems, service
 from onefold.imports.models import Import, ImportEdit, NewImport, Problem
 from onefold.paging import Page, PageQuery, TextPage
 from onefold.runtime import Tx
-from onefold.web.routing import Routes
 from onefold.workspaces.keys import EDITORS, READERS
 
-routes = Routes(API, "Imports and exports")
+routes = API.section("Imports and exports")
 
 
 @routes.post("/imports", EDITORS, status=201)

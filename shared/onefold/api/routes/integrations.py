@@ -7,10 +7,9 @@ from onefold.integrations.installations import Installation
 from onefold.integrations.manifests import Integration
 from onefold.paging import Page, PageQuery
 from onefold.runtime import Tx
-from onefold.web.routing import Routes
 from onefold.workspaces.keys import ADMINS, READERS
 
-routes = Routes(API, "Integrations")
+routes = API.section("Integrations")
 
 
 @routes.get("/event-types", READERS)

@@ -10,10 +10,9 @@ from onefold.merges.planning import plans, rules
 from onefold.models import Id, Input
 from onefold.paging import Page, PageQuery
 from onefold.runtime import Tx
-from onefold.web.routing import Routes
 from onefold.workspaces.keys import ADMINS, EDITORS, READERS
 
-routes = Routes(API, "Merges")
+routes = API.section("Merges")
 
 
 class Refresh(Input):

@@ -1,9 +1,10 @@
-"""Contacts and organizations. Each endpoint is declared once, for both kinds."""
+"""Contacts and organizations. Each endpoint that both kinds have is declared once."""
 
 from typing import Any, Generic, TypeVar
 
 from pydantic import Field
 
+from onefold import erasure
 from onefold.api.routing import API
 from onefold.audit import AuditEntry
 from onefold.models import Input, Model
@@ -13,14 +14,13 @@ from onefold.records.attachments import ATTACHMENTS, Attached, Attachment
 from onefold.records.kinds import CONTACT, ORGANIZATION, RecordKind
 from onefold.records.models import Record
 from onefold.runtime import Tx
-from onefold.web.routing import Routes
-from onefold.workspaces.keys import EDITORS, READERS
+from onefold.workspaces.keys import ADMINS, EDITORS, READERS
 
 MAX_BATCH_RECORDS = 1000
 
 T = TypeVar("T")
 
-routes = Routes(API, "Records")
+routes = API.section("Records")
 
 
 class Batch(Input, Generic[T]):
@@ -117,6 +117,16 @@ def declare_attachments(kind: RecordKind, attachment: Attachment) -> None:
         @routes.patch(one, EDITORS, name=f"edit_{name}", body=attachment.edit, returns=output)
         def edit(tx: Tx, record_id: str, id: str, body: Input) -> Attached:
             return attachments.edit(tx, kind, record_id, attachment, id, body.model_dump(exclude_unset=True))
+
+
+@routes.post("/contacts/<id>/erase", ADMINS)
+def erase_contact(tx: Tx, id: str) -> erasure.Erasure:
+    """Deletes the contact, removes its personal data and that of all it absorbed from every copy, and says so.
+
+    Subscribers get `contact.deleted` with `erased`, also for a contact that was deleted earlier.
+    The workspace's uploaded import files are deleted. Once it has answered, no request with the erased data starts.
+    """
+    return erasure.erase_contact(tx, id)
 
 
 declare_records(CONTACT, reads.ContactQuery)

@@ -1,4 +1,4 @@
-"""Subscriptions, and sending their past again."""
+"""Subscriptions, with their replays and backfills."""
 
 from onefold.api.routing import API
 from onefold.deliveries.replay import backfills, replays
@@ -7,10 +7,9 @@ from onefold.integrations import subscriptions
 from onefold.integrations.subscriptions import Subscription
 from onefold.paging import Page
 from onefold.runtime import Tx
-from onefold.web.routing import Routes
 from onefold.workspaces.keys import ADMINS, OPERATORS, READERS
 
-routes = Routes(API, "Subscriptions")
+routes = API.section("Subscriptions")
 
 
 @routes.post("/subscriptions", ADMINS, status=201)

@@ -4,11 +4,10 @@ from onefold import audit
 from onefold.api.routing import API
 from onefold.paging import Page, PageQuery
 from onefold.runtime import Tx
-from onefold.web.routing import Routes
 from onefold.workspaces import keys, notices, service
 from onefold.workspaces.keys import ADMINS, READERS
 
-routes = Routes(API, "Workspace")
+routes = API.section("Workspace")
 
 
 @routes.get("/workspace", READERS)

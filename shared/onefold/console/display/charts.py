@@ -1,7 +1,6 @@
 """Lays out the two charts of a day's deliveries. Positions are percentages, so a chart fits any width."""
 
 import math
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from onefold.console.display.formats import duration, number
@@ -25,8 +24,7 @@ class Column(NamedTuple):
     marks: list[Mark]
 
 
-@dataclass
-class Chart:
+class Chart(NamedTuple):
     scale: list[str]
     """The labels of the top, the middle and the bottom."""
     columns: list[Column]

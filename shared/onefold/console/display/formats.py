@@ -1,7 +1,6 @@
 """Values as people read them. These are the templates' filters."""
 
 import math
-from collections.abc import Callable
 from datetime import UTC, datetime
 from http.client import responses
 from typing import Any
@@ -98,12 +97,12 @@ def short(id: str) -> str:
     return f"{prefix}_…{rest[-6:]}" if prefix and len(rest) > 12 else id
 
 
-def as_json(value: Any, indent: int = 2) -> str:
-    return readable_json(value, indent)
+def as_json(value: Any) -> str:
+    return readable_json(value, indent=2)
 
 
 def text(value: Any) -> str:
-    return value if isinstance(value, str) else as_json(value, indent=0)
+    return value if isinstance(value, str) else readable_json(value)
 
 
 def initials(name: str) -> str:
@@ -111,7 +110,4 @@ def initials(name: str) -> str:
     return "".join(letters[:1] + letters[1:][-1:]).upper() or "?"
 
 
-FILTERS: dict[str, Callable[..., Any]] = {
-    each.__name__: each
-    for each in (words, number, count, percent, duration, moment, http_status, short, as_json, text, initials)
-}
+FILTERS = (words, number, count, percent, duration, moment, http_status, short, as_json, text, initials)

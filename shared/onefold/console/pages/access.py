@@ -6,11 +6,11 @@ from onefold.console.replies import Redirect, View
 from onefold.console.requests import Request
 from onefold.console.routing import CONSOLE, ROOT, url
 from onefold.errors import Unauthenticated
-from onefold.web.routing import ANYONE, Routes
+from onefold.web.routing import ANYONE
 from onefold.workspaces import sessions
 from onefold.workspaces.keys import READERS
 
-routes = Routes(CONSOLE)
+routes = CONSOLE.section("")  # These pages are not in the navigation.
 
 _OUR_PAGE = re.compile(rf"{ROOT}(/[\w-]+)*(\?[!-~]*)?", re.ASCII)
 

@@ -4,10 +4,9 @@ from onefold import audit
 from onefold.console.replies import View
 from onefold.console.requests import Request
 from onefold.console.routing import CONSOLE
-from onefold.web.routing import Routes
 from onefold.workspaces.keys import READERS
 
-routes = Routes(CONSOLE, "audit")
+routes = CONSOLE.section("audit")
 
 
 @routes.get("/audit", READERS)

@@ -8,13 +8,12 @@ from onefold.errors import Conflict
 from onefold.merges.batches import batches
 from onefold.merges.models import MAX_ABSORBED, PlanRequest
 from onefold.merges.planning import plans
-from onefold.web.routing import Routes
 from onefold.workspaces.keys import EDITORS, READERS
 
 GROUPS_PER_REQUEST = batches.MAX_RECORDS_PER_REQUEST // (MAX_ABSORBED + 1)
 PLANS_SHOWN = 20
 
-routes = Routes(CONSOLE, "merges")
+routes = CONSOLE.section("merges")
 
 
 @routes.get("/merge-batches", READERS)

@@ -9,10 +9,9 @@ from onefold.console.routing import CONSOLE, url
 from onefold.deliveries import metrics
 from onefold.integrations import connections, installations, subscriptions
 from onefold.integrations.connections import ConnectionEdit, ConnectionWithCredential, NewConnection, Rotation
-from onefold.web.routing import Routes
 from onefold.workspaces.keys import ADMINS, OPERATORS, READERS
 
-routes = Routes(CONSOLE, "integrations")
+routes = CONSOLE.section("integrations")
 
 
 @routes.post("/installations/<id>/connections", ADMINS)

@@ -6,12 +6,11 @@ from onefold.console.routing import CONSOLE, url
 from onefold.deliveries import reads
 from onefold.deliveries.replay import replays
 from onefold.integrations import subscriptions
-from onefold.web.routing import Routes
 from onefold.workspaces.keys import OPERATORS, READERS
 
 SUBSCRIPTIONS_OFFERED = 200
 
-routes = Routes(CONSOLE, "deliveries")
+routes = CONSOLE.section("deliveries")
 
 
 @routes.get("/deliveries", READERS)

@@ -4,14 +4,13 @@ from onefold.console.replies import Redirect, Reply, View
 from onefold.console.requests import Request
 from onefold.console.routing import CONSOLE, url
 from onefold.duplicates import exclusions, groups, scans
-from onefold.errors import Conflict, NotFound
+from onefold.errors import Conflict
 from onefold.models import parse
 from onefold.paging import PageQuery
 from onefold.runtime import Tx
-from onefold.web.routing import Routes
 from onefold.workspaces.keys import EDITORS, READERS
 
-routes = Routes(CONSOLE, "duplicates")
+routes = CONSOLE.section("duplicates")
 
 
 @routes.get("/duplicates", READERS)
@@ -43,9 +42,8 @@ def dismiss_group(request: Request, id: str) -> Redirect:
 
 @routes.get("/not-duplicates", READERS)
 def list_pairs(request: Request) -> View:
-    return View(
-        "duplicates/pairs.html", page=exclusions.list_pairs(request.tx, request.page(exclusions.NotDuplicateQuery))
-    )
+    page = exclusions.list_pairs(request.tx, request.page(exclusions.NotDuplicateQuery))
+    return View("duplicates/pairs.html", page=page)
 
 
 @routes.post("/not-duplicates/<id>/forget", EDITORS)
@@ -62,11 +60,3 @@ def next_review_url(tx: Tx, group: groups.Group, merged: str | None = None) -> s
     if following.data:
         return url("review_group", following.data[0].id, merged=merged)
     return url("show_merge", merged) if merged else url("list_groups", kind=group.kind)
-
-
-def group_if_exists(tx: Tx, id: str) -> groups.Group | None:
-    """A scan, or someone else's merge, may have removed the group while it was being reviewed."""
-    try:
-        return groups.get_group(tx, id)
-    except NotFound:
-        return None

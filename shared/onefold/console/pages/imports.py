@@ -13,12 +13,11 @@ from onefold.imports.jobs import problems, service
 from onefold.imports.models import Import, NewImport
 from onefold.imports.options import Options
 from onefold.paging import PageQuery
-from onefold.web.routing import Routes
 from onefold.workspaces.keys import EDITORS, READERS
 
 PROBLEMS_SHOWN = 10
 
-routes = Routes(CONSOLE, "imports")
+routes = CONSOLE.section("imports")
 
 _OPTION = re.compile(r"--(kind|source|encoding|sheet|country|date-order)(?: NAME)?")
 _MAP_HINT = re.compile(r"with --map, as in --map '[^']*'")

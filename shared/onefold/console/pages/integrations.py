@@ -8,12 +8,11 @@ from onefold.integrations.installations import InstallationEdit, InstallationQue
 from onefold.models import parse
 from onefold.paging import MAX_PAGE_ROWS, PageQuery
 from onefold.records.event_catalog import CATALOG
-from onefold.web.routing import Routes
 from onefold.workspaces.keys import ADMINS, READERS
 
 RECENT_SHOWN = 10
 
-routes = Routes(CONSOLE, "integrations")
+routes = CONSOLE.section("integrations")
 
 EVENT_TYPES = {type: event_types.describe(type).description for type in CATALOG}
 
@@ -74,9 +73,8 @@ def list_installation_history(request: Request, id: str) -> View:
 
 @routes.post("/installations/<id>/events", ADMINS)
 def accept_events(request: Request, id: str) -> Redirect:
-    return _edit(
-        request, id, "The accepted event types were saved.", accepted_events=request.form.all("accepted_events")
-    )
+    accepted = request.form.all("accepted_events")
+    return _edit(request, id, "The accepted event types were saved.", accepted_events=accepted)
 
 
 @routes.post("/installations/<id>/status", ADMINS)

@@ -3,11 +3,10 @@
 from onefold.console.replies import Redirect, View
 from onefold.console.requests import Request
 from onefold.console.routing import CONSOLE, url
-from onefold.web.routing import Routes
 from onefold.workspaces import keys
 from onefold.workspaces.keys import ADMINS
 
-routes = Routes(CONSOLE, "keys")
+routes = CONSOLE.section("keys")
 
 
 @routes.get("/keys", ADMINS)

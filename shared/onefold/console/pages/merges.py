@@ -10,10 +10,9 @@ from onefold.merges.planning import plans
 from onefold.records import aliases, reads
 from onefold.records.kinds import KINDS
 from onefold.runtime import Tx
-from onefold.web.routing import Routes
 from onefold.workspaces.keys import EDITORS, READERS
 
-routes = Routes(CONSOLE, "merges")
+routes = CONSOLE.section("merges")
 
 
 @routes.get("/merges", READERS)

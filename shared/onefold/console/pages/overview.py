@@ -15,14 +15,13 @@ from onefold.merges.execution import attempts
 from onefold.paging import PageQuery
 from onefold.records import reads
 from onefold.records.kinds import KINDS
-from onefold.web.routing import Routes
 from onefold.workspaces.keys import OPERATORS, READERS
 
 # Past this many items of one kind the page says "99+", so its cost does not grow with the backlog.
 MAX_COUNTED = 99
 RECENT_SHOWN = 6
 
-routes = Routes(CONSOLE, "overview")
+routes = CONSOLE.section("overview")
 
 
 @routes.get("", READERS)

@@ -8,7 +8,7 @@ from onefold.console.display.formats import as_json
 from onefold.console.replies import File, Redirect, Reply, View, download_part
 from onefold.console.requests import Request
 from onefold.console.routing import CONSOLE, url
-from onefold.errors import Conflict, NotFound, found
+from onefold.errors import Conflict, found
 from onefold.exports import export
 from onefold.models import parse
 from onefold.paging import PageQuery
@@ -16,12 +16,11 @@ from onefold.records import aliases, attachments, deletion, reads, writes
 from onefold.records.attachments import ATTACHMENTS, TASK, Attachment
 from onefold.records.kinds import CONTACT, KINDS, ORGANIZATION, RecordKind, display_name, kind_of
 from onefold.records.models import Record
-from onefold.web.routing import Routes
 from onefold.workspaces.keys import ADMINS, EDITORS, READERS
 
 ITEMS_SHOWN = 20  # A record's page shows this many items of each list, and links to the rest.
 
-routes = Routes(CONSOLE, "records")
+routes = CONSOLE.section("records")
 
 
 @routes.get("/records", READERS)
@@ -174,7 +173,4 @@ def _kind(request: Request) -> RecordKind:
 
 
 def _attachment(plural: str) -> Attachment:
-    for attachment in ATTACHMENTS:
-        if attachment.plural == plural:
-            return attachment
-    raise NotFound("list of", plural)
+    return found({each.plural: each for each in ATTACHMENTS}.get(plural), "list of", plural)

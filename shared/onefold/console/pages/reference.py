@@ -10,12 +10,11 @@ from onefold.console.replies import View
 from onefold.console.requests import Request
 from onefold.console.routing import CONSOLE
 from onefold.errors import found
-from onefold.web.routing import Routes
 from onefold.workspaces.keys import READERS
 
 NESTING_SHOWN = 2
 
-routes = Routes(CONSOLE, "reference")
+routes = CONSOLE.section("reference")
 
 Schema = dict[str, Any]
 
@@ -27,35 +26,35 @@ class Field(NamedTuple):
     description: str
 
 
-class Operation(NamedTuple):
-    id: str
-    method: str
-    path: str
-    summary: str
-    description: str
-    query: list[Field]
-    body: list[Field]
-    status: str
-    answer: list[Field]
-
-
 @routes.get("/reference", READERS)
 def show_reference(request: Request) -> View:
     tags = _operations()
     tag = request.query["tag"] or "Records"
     operations = found(tags.get(tag), "part of the API called", tag)
-    chosen = request.query["operation"] or operations[0].id
-    operation = found(next((each for each in operations if each.id == chosen), None), "operation", chosen)
-    return View("reference.html", tags=sorted(tags), tag=tag, operations=operations, operation=operation)
+    chosen = request.query["operation"] or next(iter(operations))
+    operation = found(operations.get(chosen), "operation", chosen)
+    status = min(operation["responses"])
+    return View(
+        "reference.html",
+        tags=sorted(tags),
+        tag=tag,
+        operations=operations,
+        operation=operation,
+        query=_query_fields(operation),
+        body=_json_fields(operation.get("requestBody", {})),
+        status=status,
+        answer=_json_fields(operation["responses"][status]),
+    )
 
 
 @cache
-def _operations() -> dict[str, list[Operation]]:
-    tags = defaultdict(list)
+def _operations() -> dict[str, dict[str, Schema]]:
+    """The document's operations by tag and then by id, each with its method and path."""
+    tags: dict[str, dict[str, Schema]] = defaultdict(dict)
     for path, methods in sorted(_document()["paths"].items()):
         for method, operation in methods.items():
-            tags[operation["tags"][0]].append(_operation(method.upper(), path, operation))
-    return dict(tags)
+            tags[operation["tags"][0]][operation["operationId"]] = operation | {"method": method.upper(), "path": path}
+    return tags
 
 
 @cache
@@ -63,19 +62,13 @@ def _document() -> Schema:
     return dict(json.loads(document()))
 
 
-def _operation(method: str, path: str, operation: Schema) -> Operation:
-    status = min(operation["responses"])
-    query = [
-        Field(each["name"], _type(each["schema"]), each["required"], each.get("description", ""))
-        for each in operation.get("parameters", ())
-        if each["in"] == "query"
-    ]
-    body, answer = (
-        _fields(part.get("content", {}).get("application/json", {}).get("schema", {}))
-        for part in (operation.get("requestBody", {}), operation["responses"][status])
-    )
-    about = operation["summary"], operation["description"]
-    return Operation(operation["operationId"], method, path, *about, query, body, status, answer)
+def _query_fields(operation: Schema) -> list[Field]:
+    in_query = [each for each in operation["parameters"] if each["in"] == "query"]
+    return [Field(each["name"], _type(each["schema"]), each["required"], each["description"]) for each in in_query]
+
+
+def _json_fields(message: Schema) -> list[Field]:
+    return _fields(message.get("content", {}).get("application/json", {}).get("schema", {}))
 
 
 def _fields(schema: Schema, prefix: str = "", depth: int = 0) -> list[Field]:

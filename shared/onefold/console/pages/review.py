@@ -4,6 +4,7 @@ Looking and choosing store nothing: the choices are in the page's address. The f
 was shown, and only then is a plan stored and executed.
 """
 
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
@@ -11,7 +12,7 @@ from pydantic import AwareDatetime
 
 from onefold import audit
 from onefold.console.display import comparison
-from onefold.console.pages.duplicates import group_if_exists, next_review_url
+from onefold.console.pages.duplicates import next_review_url
 from onefold.console.replies import Redirect, Reply, View
 from onefold.console.requests import Fields, Request
 from onefold.console.routing import CONSOLE, url, with_query
@@ -27,13 +28,12 @@ from onefold.records import aliases, reads
 from onefold.records.kinds import KINDS
 from onefold.records.values import unique
 from onefold.runtime import Tx
-from onefold.web.routing import Routes
 from onefold.workspaces.keys import EDITORS, READERS
 
 CHOICE_PREFIX = "keep."
 CHANGES_SHOWN = 10
 
-routes = Routes(CONSOLE, "duplicates")
+routes = CONSOLE.section("duplicates")
 
 
 class ReviewQuery(Input):
@@ -43,7 +43,7 @@ class ReviewQuery(Input):
 @routes.get("/duplicates/<id>", READERS)
 def review_group(request: Request, id: str) -> View:
     group = groups.get_group(request.tx, id)
-    return _review(request, group.record_ids, group=group, next=next_review_url(request.tx, group))
+    return _review(request, group.record_ids, group=group)
 
 
 @routes.get("/compare", READERS)
@@ -73,7 +73,9 @@ def review_plan(request: Request, id: str) -> Reply:
 @routes.post("/merges", EDITORS)
 def merge_records(request: Request) -> Redirect:
     tx, form = request.tx, request.form
-    wanted, group = _plan_request(form.all("id"), form), group_if_exists(tx, form["group"])
+    wanted, group = _plan_request(form.all("id"), form), None
+    with suppress(NotFound):  # A scan, or someone else's merge, may have removed the group during the review.
+        group = groups.get_group(tx, form["group"])
     earlier = plans.get_plan(tx, form["plan"]) if form["plan"] else None
     try:
         planned = preview_plan(tx, wanted, earlier)
@@ -87,13 +89,14 @@ def merge_records(request: Request) -> Redirect:
     return Redirect(next_review_url(tx, group, merged=merge.id) if group else url("show_merge", merge.id))
 
 
-def _review(request: Request, ids: list[str], plan: Plan | None = None, **context: Any) -> View:
+def _review(request: Request, ids: list[str], plan: Plan | None = None, group: groups.Group | None = None) -> View:
     wanted = _plan_request(ids, request.query, plan.choices if plan else {})
     planned = preview_plan(request.tx, wanted, plan)
     seen_at = request.query.parse(ReviewQuery).seen_at
     return View(
         "duplicates/review.html",
-        **{"group": None, "next": None, **context},
+        group=group,
+        next=next_review_url(request.tx, group) if group else None,
         plan=plan,
         kind=planned.group.kind,
         wanted=wanted,

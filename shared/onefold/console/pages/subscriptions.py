@@ -10,15 +10,15 @@ from onefold.console.requests import Fields, Request
 from onefold.console.routing import CONSOLE, url
 from onefold.deliveries import reads
 from onefold.deliveries.replay import backfills, estimates, replays
+from onefold.deliveries.replay.windows import Progress
 from onefold.integrations import subscriptions
 from onefold.integrations.subscriptions import NewSubscription, SubscriptionEdit
 from onefold.models import parse
-from onefold.web.routing import Routes
 from onefold.workspaces.keys import ADMINS, OPERATORS, READERS
 
 RECENT_SHOWN = 10
 
-routes = Routes(CONSOLE, "integrations")
+routes = CONSOLE.section("integrations")
 
 
 @routes.post("/connections/<id>/subscriptions", ADMINS)
@@ -61,20 +61,14 @@ def remove_subscription(request: Request, id: str) -> Redirect:
 @routes.get("/subscriptions/<id>/replay", OPERATORS)
 def count_replay(request: Request, id: str) -> View:
     window = _replay(request, request.query)
-    return View(
-        "deliveries/resend.html",
-        id=id,
-        verb="replay",
-        window=window,
-        estimate=estimates.of_replay(request.tx, id, window),
-    )
+    estimate = estimates.of_replay(request.tx, id, window)
+    return View("deliveries/resend.html", id=id, verb="replay", window=window, estimate=estimate)
 
 
 @routes.post("/subscriptions/<id>/replay", OPERATORS)
 def replay(request: Request, id: str) -> Reply:
     window = _replay(request, request.form)
-    progress = replays.replay(request.tx, id, window)
-    return _continue_or_finish(request, id, "replay", window, progress.count, progress.next_cursor)
+    return _continue_or_finish(request, id, "replay", window, replays.replay(request.tx, id, window))
 
 
 @routes.get("/subscriptions/<id>/backfill", ADMINS)
@@ -87,8 +81,7 @@ def count_backfill(request: Request, id: str) -> View:
 @routes.post("/subscriptions/<id>/backfill", ADMINS)
 def backfill(request: Request, id: str) -> Reply:
     window = _backfill(request, request.form)
-    progress = backfills.backfill(request.tx, id, window)
-    return _continue_or_finish(request, id, "backfill", window, progress.count, progress.next_cursor)
+    return _continue_or_finish(request, id, "backfill", window, backfills.backfill(request.tx, id, window))
 
 
 def _edit(request: Request, id: str, message: str, **changes: object) -> Redirect:
@@ -112,9 +105,9 @@ def _window(request: Request, fields: Fields) -> dict[str, Any]:
     return {"until": request.tx.now, **times, **fields.filled(["cursor"])}
 
 
-def _continue_or_finish(request: Request, id: str, verb: str, window: object, sent: int, cursor: str | None) -> Reply:
+def _continue_or_finish(request: Request, id: str, verb: str, window: object, progress: Progress) -> Reply:
     """A large window takes several requests. Each answers with a form that asks for the next."""
-    sent += request.form.whole_number("sent") if request.form["sent"] else 0
-    if cursor:
+    sent = progress.count + (request.form.whole_number("sent") if request.form["sent"] else 0)
+    if cursor := progress.next_cursor:
         return View("deliveries/resend.html", id=id, verb=verb, window=window, estimate=None, sent=sent, cursor=cursor)
     return Redirect(url("list_deliveries", subscription_id=id), f"{count(sent, 'delivery', 'deliveries')} queued.")
