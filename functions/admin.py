@@ -30,7 +30,8 @@ def handler(runtime: Runtime, event: Event, _: Deadline) -> Event:
             case "create-key":
                 return _create_admin_key(runtime, request.workspace_id)
             case "check":
-                return _check(runtime)
+                findings = [asdict(each) for each in checks.run(runtime)]
+                return {"sound": not findings, "findings": findings}
     except Refusal as refusal:
         return {"error": refusal.detail}
     finally:
@@ -42,8 +43,3 @@ def _create_admin_key(runtime: Runtime, workspace_id: str) -> Event:
     with runtime.transaction(workspace_id) as tx:
         found(tx.value("SELECT id FROM onefold.workspaces WHERE id = %(workspace)s"), "workspace", workspace_id)
         return keys.create_key(tx, keys.Role.ADMIN, name="Recovery key").model_dump(include={"id", "key"})
-
-
-def _check(runtime: Runtime) -> Event:
-    findings = [asdict(each) for each in checks.run(runtime)]
-    return {"sound": not findings, "findings": findings}

@@ -25,7 +25,8 @@ def handler(runtime: Runtime, event: Event, _: Deadline) -> None:
         if _goes_forward(event):
             _wait_for(runtime.database)
             log.info("Migrated", applied=migrate(runtime.database))
-            _require_the_databases_key(runtime)
+            if not has_the_databases_key(runtime):
+                raise Conflict("The database was written with another vault secret. Set vaultSecretArn to that one.")
     except Refusal as refusal:
         _answer(event, "FAILED", refusal.detail)
     except Exception as error:
@@ -53,11 +54,6 @@ def _wait_for(database: Database) -> None:
             cause = error.__cause__ or error  # Safe to quote: no row has been read, and it never holds the password.
         time.sleep(PAUSE_SECONDS)
     raise Conflict(f"Could not connect to the database: {cause}")
-
-
-def _require_the_databases_key(runtime: Runtime) -> None:
-    if not has_the_databases_key(runtime):
-        raise Conflict("The database was written with another vault secret. Set vaultSecretArn to that one.")
 
 
 def _answer(event: Event, status: str, reason: str = "") -> None:

@@ -1,7 +1,5 @@
 """One page for whoever is on call: the alarms, then the path that a change takes, then the latest faults."""
 
-from collections.abc import Sequence
-
 from aws_cdk import Aws, Duration, Stack
 from aws_cdk import aws_cloudwatch as cloudwatch
 from constructs import Construct
@@ -10,6 +8,7 @@ from infra.monitoring import Monitoring, Watched
 from onefold.aws.metrics import Metric
 
 FULL_WIDTH = 24
+GRAPH_WIDTH = FULL_WIDTH // 3
 
 
 class Dashboard(Construct):
@@ -17,7 +16,7 @@ class Dashboard(Construct):
         super().__init__(scope, "Dashboard")
         http, machine, functions = watched.api.http, watched.merges.machine, watched.functions.live.items()
         waiting = (Metric.OLDEST_EVENT, Metric.OLDEST_DELIVERY, Metric.OLDEST_MERGE)
-        graphs = {
+        graphs: dict[str, list[cloudwatch.IMetric]] = {
             "Requests": [
                 http.metric_count(statistic="Sum"),
                 http.metric_client_error(statistic="Sum"),
@@ -59,11 +58,7 @@ class Dashboard(Construct):
             default_interval=Duration.hours(3),
             widgets=[
                 [cloudwatch.AlarmStatusWidget(alarms=monitoring.alarms, width=FULL_WIDTH)],
-                [_graph(title, metrics) for title, metrics in graphs.items()],
+                [cloudwatch.GraphWidget(title=title, left=each, width=GRAPH_WIDTH) for title, each in graphs.items()],
                 [faults],
             ],
         )
-
-
-def _graph(title: str, metrics: Sequence[cloudwatch.IMetric]) -> cloudwatch.GraphWidget:
-    return cloudwatch.GraphWidget(title=title, left=metrics, width=FULL_WIDTH // 3)

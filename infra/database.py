@@ -1,5 +1,7 @@
 """The database: the team's Postgres, or an Aurora Serverless v2 cluster of the stack's own."""
 
+from functools import partial
+
 from aws_cdk import Duration, RemovalPolicy, Token
 from aws_cdk import aws_ec2 as ec2
 from aws_cdk import aws_kms as kms
@@ -40,12 +42,8 @@ class Database(Construct):
             self.secret_arn, self.secret_key_arn = self.cluster.secret.secret_arn, None
 
     def _own_cluster(self, deployment: Deployment, network: Network, key: kms.IKey) -> rds.DatabaseCluster:
-        def instance(id: str, scale_with_writer: bool | None = None) -> rds.IClusterInstance:
-            authority = rds.CaCertificate.RDS_CA_RSA2048_G1
-            return rds.ClusterInstance.serverless_v2(
-                id, scale_with_writer=scale_with_writer, publicly_accessible=False, ca_certificate=authority
-            )
-
+        authority = rds.CaCertificate.RDS_CA_RSA2048_G1
+        instance = partial(rds.ClusterInstance.serverless_v2, publicly_accessible=False, ca_certificate=authority)
         major = deployment.postgres_version.partition(".")[0]
         version = rds.AuroraPostgresEngineVersion.of(deployment.postgres_version, major)
         cluster = rds.DatabaseCluster(

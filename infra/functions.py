@@ -34,22 +34,19 @@ class Functions(Construct):
         self._deployment, self._network, self._edges = deployment, network, edges
         self.logs = log_group(self, "Logs")  # A single group, so that one search finds a correlation id everywhere.
         self._code = lambda_.Code.from_asset(str(ROOT / "functions"), exclude=["__pycache__"])
-        self._layer = self._make_layer()
+        layer_folder = build_layer(deployment.architecture, deployment.database_ca or RDS_CA)
+        self._layer = lambda_.LayerVersion(
+            self,
+            "Layer",
+            code=lambda_.Code.from_asset(str(layer_folder), asset_hash=layer_folder.name),
+            compatible_runtimes=[RUNTIME],
+            compatible_architectures=[ARCHITECTURES[deployment.architecture]],
+        )
         grants = grants_for(edges)
         self.live = {name: self._function(name, size, grants[name]) for name, size in sizes.items()}
         edges.suppress_wildcard_rule(self)
         suppress(
             self, "IAM5[Resource::*]", "Lambda makes network interfaces with the role, which denies them to the code."
-        )
-
-    def _make_layer(self) -> lambda_.LayerVersion:
-        folder = build_layer(self._deployment.architecture, self._deployment.database_ca or RDS_CA)
-        return lambda_.LayerVersion(
-            self,
-            "Layer",
-            code=lambda_.Code.from_asset(str(folder), asset_hash=folder.name),
-            compatible_runtimes=[RUNTIME],
-            compatible_architectures=[ARCHITECTURES[self._deployment.architecture]],
         )
 
     def _function(self, name: str, size: Size, grants: list[Grant]) -> lambda_.Alias:

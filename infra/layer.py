@@ -102,7 +102,7 @@ def _install_libraries(folder: Path, architecture: str) -> None:
     _compile(folder, "/opt/python")
 
 
-def _compile(folder: Path, place_in_lambda: str) -> None:
+def _compile(folder: Path, path_in_lambda: str) -> None:
     """Zipping resets each file's time, so the bytecode must not be checked against it."""
-    options = ["-q", "-j0", "--invalidation-mode=unchecked-hash", "-s", str(folder), "-p", place_in_lambda]
+    options = ["-q", "-j0", "--invalidation-mode=unchecked-hash", "-s", str(folder), "-p", path_in_lambda]
     subprocess.run([lambda_python(), "-I", "-W", "ignore", "-m", "compileall", *options, folder], check=True)

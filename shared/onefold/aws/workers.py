@@ -1,6 +1,5 @@
 """A worker as a Lambda that its queue wakes."""
 
-from datetime import datetime
 from typing import cast
 
 from onefold.aws.handlers import Event, Handler, lambda_handler
@@ -24,17 +23,12 @@ def queue_handler(topic: Topic, last_step_seconds: float = 0) -> Handler:
         Only Onefold's own faults raise here. A receiver's failure is recorded as an attempt, and retried from there.
         """
         try:
-            if next_work := worker(runtime, Deadline(deadline.remaining() - last_step_seconds)):
-                _come_back(runtime, topic, next_work)
+            next_work = worker(runtime, Deadline(deadline.remaining() - last_step_seconds))
+            if next_work and (seconds := (next_work - runtime.clock()).total_seconds()) <= NEAR_SECONDS:
+                cast(QueueNudges, runtime.nudges).send(topic, after_seconds=seconds)
         except Exception as error:
             log_fault("A worker failed", error, topic=topic)
             return {"batchItemFailures": [{"itemIdentifier": record["messageId"]} for record in event["Records"]]}
         return {"batchItemFailures": []}
 
     return handler
-
-
-def _come_back(runtime: Runtime, topic: Topic, when: datetime) -> None:
-    seconds = (when - runtime.clock()).total_seconds()
-    if seconds <= NEAR_SECONDS:
-        cast(QueueNudges, runtime.nudges).send(topic, after_seconds=seconds)

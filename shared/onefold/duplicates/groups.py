@@ -1,7 +1,7 @@
 """The groups that the latest scan found, as they stand today.
 
-A stored group is never edited. Reading it leaves out the members that have since been merged, deleted or said to be
-no duplicates, so a group that is down to one record is gone the moment that becomes true.
+A stored group is never edited. Reading it leaves out the members that have since been merged, deleted or marked as
+not duplicates, so a group that is down to one record is gone the moment that becomes true.
 """
 
 from collections.abc import Iterable
@@ -20,7 +20,7 @@ from onefold.records.kinds import KINDS, KindName, RecordKind, display_name
 from onefold.records.not_duplicates import NotDuplicate
 from onefold.runtime import Tx
 
-#: The most groups that one statement writes or reads.
+#: The most groups that one statement reads.
 BATCH_GROUPS = 2000
 
 _COLUMNS = "id, kind, scan_id, record_ids, score, reasons"
@@ -66,8 +66,7 @@ def replace(tx: Tx, kind: RecordKind, scan_id: str, proposals: Iterable[tuple[li
         {"id": new_id("dup"), "record_ids": record_ids, "score": score, "reasons": reasons, **shared}
         for record_ids, score, reasons in proposals
     ]
-    for start in range(0, len(rows), BATCH_GROUPS):
-        tx.insert("duplicate_groups", rows[start : start + BATCH_GROUPS])
+    tx.insert("duplicate_groups", rows)
 
 
 def list_groups(tx: Tx, query: GroupQuery) -> Page[Group]:

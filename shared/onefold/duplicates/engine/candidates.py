@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from onefold.duplicates.engine.arrays import Floats, Ints, pack, run_starts, unpack
-from onefold.duplicates.engine.table import BLANK, Column, Table, codes_of
+from onefold.duplicates.engine.table import BLANK, Column, Table
 from onefold.duplicates.matching.model import UNSEEN_RECORDS
 
 #: How many neighbours a record is compared with in each sort order. A small workspace can afford more.
@@ -87,8 +87,8 @@ def _neighbours(table: Table, block: RoughColumn, columns: list[RoughColumn]) ->
     for rough, tie_break in zip(columns, columns[1:] + columns[:1], strict=True):
         if not rough.column.field.sorts or (rough is block and column.field.swapped):
             continue
-        codes = codes_of(rough.column, records[large], swap[large])
-        ties = codes_of(tie_break.column, records[large], swap[large])
+        codes = rough.column.codes_of(records[large], swap[large])
+        ties = tie_break.column.codes_of(records[large], swap[large])
         order = rough.ranks[codes] << RANK_BITS | tie_break.ranks[ties]
         yield from close_in(large[codes != BLANK], order[codes != BLANK], window)
 
@@ -99,7 +99,7 @@ def _rough_scores(
     swap = table.are_swapped(left, right)
     total = np.zeros(len(left), np.float32)
     for rough in columns:
-        evidence = rough.evidence(rough.column.codes[left], codes_of(rough.column, right, swap))
+        evidence = rough.evidence(rough.column.codes[left], rough.column.codes_of(right, swap))
         # A shared key counts even where the values look unlike, as two lists with one email in common do.
         total += np.maximum(evidence, key) if rough is block and not block.column.field.swapped else evidence
     return total

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from onefold.duplicates.engine.arrays import Flags, Floats, Ints, pack, unpack
-from onefold.duplicates.engine.table import BLANK, NO_KEY, Column, Table, codes_of
+from onefold.duplicates.engine.table import BLANK, NO_KEY, Column, Table
 from onefold.duplicates.matching.fields import Level
 from onefold.duplicates.matching.model import Model, chance, doubt
 
@@ -45,7 +45,7 @@ def compare(table: Table, ids: Ints) -> Pairs:
     shape = (len(table.columns), len(ids))
     pairs = Pairs(ids, np.full(shape, NO_EVIDENCE, np.int8), np.zeros(shape, np.int32))
     for row, column in enumerate(table.columns):
-        a, b = column.codes[left], codes_of(column, right, swap)
+        a, b = column.codes[left], column.codes_of(right, swap)
         present = np.flatnonzero((a != BLANK) & (b != BLANK))
         value_pairs, back = np.unique(pack(a[present], b[present]), return_inverse=True)
         levels, keys = _compare_values(column, value_pairs)

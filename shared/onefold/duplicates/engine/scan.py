@@ -1,7 +1,7 @@
 """The steps of a scan, from records to scored groups."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,8 +19,7 @@ from onefold.duplicates.matching.model import POSSIBLE, Frequencies, Model
 SURE = 9
 
 
-@dataclass(frozen=True)
-class Findings:
+class Findings(NamedTuple):
     #: The likeliest first.
     groups: list[Proposal]
     model: Model

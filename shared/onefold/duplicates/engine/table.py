@@ -30,6 +30,10 @@ class Column:
         self._key_counts = np.array([len(each) for each in keys], np.int64)
         self._keys = np.array([self.key_ids[key] for each in keys for key in each], np.int64)
 
+    def codes_of(self, records: Ints, swap: Flags) -> Ints:
+        """The records' codes, with first and last name exchanged where `swap` says so."""
+        return np.where(swap, self.swapped[records], self.codes[records]) if self.field.swapped else self.codes[records]
+
     def held_keys(self, codes: Ints) -> tuple[Ints, Ints]:
         """For every key of these values, returns the value's position in `codes` and the key's id."""
         starts = np.cumsum(self._key_counts) - self._key_counts
@@ -43,8 +47,8 @@ class Column:
 
     def recount(self, entity_of: Ints) -> None:
         """Count each key's holders, taking the records of one entity as one: ten copies do not make a name common."""
-        records, keys, _swapped = self.holdings()
-        held, _ = unpack(distinct(keys << 32 | entity_of[records]))
+        records, keys, _ = self.holdings()
+        held = unpack(distinct(keys << 32 | entity_of[records]))[0]
         self.holders: Ints = np.bincount(held, minlength=len(self.key_ids))
         self.population = len(distinct(entity_of[self.codes != BLANK]))
         self.others: Floats = np.maximum(self.holders - 2.0, 0)
@@ -95,13 +99,6 @@ class Table:
                 straight |= (codes == column.codes[right]) & (codes != BLANK)
                 crossed |= (codes == column.swapped[right]) & (codes != BLANK)
         return crossed & ~straight
-
-
-def codes_of(column: Column, records: Ints, swap: Flags) -> Ints:
-    codes = column.codes[records]
-    if column.field.swapped:
-        codes[swap] = column.swapped[records[swap]]
-    return codes
 
 
 def _encode(field: Field, reads: tuple[str, ...], subjects: Sequence[Subject], code_of: dict[Any, int]) -> Ints:

@@ -77,10 +77,6 @@ def _take_house_number(parts: list[str]) -> str:
     return ""
 
 
-def street_keys(street: Street) -> set[str]:
-    return {street.site, *street.words}
-
-
 def compare_streets(a: Street, b: Street, holders: Holders, elsewhere: Elsewhere) -> Comparison:
     if a.number == b.number and a.text == b.text:
         return (SAME_ADDRESS, a.site) if a.number else (SAME_STREET, rarest(a.words, holders))
@@ -158,7 +154,7 @@ def _street_field(elsewhere: Elsewhere, *, sorts: bool = False) -> Field:
         "street",
         reads=("street",),
         clean=clean_street,
-        keys=street_keys,
+        keys=lambda street: {street.site, *street.words},
         compare=lambda a, b, holders: compare_streets(a, b, holders, elsewhere),
         levels=(SAME_ADDRESS, NEAR_ADDRESS, SAME_STREET, *elsewhere),
         as_text=lambda street: "".join(street.words) + street.number,

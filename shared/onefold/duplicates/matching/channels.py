@@ -110,10 +110,6 @@ def clean_domains(domains: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(host for host in hosts if host and _label(host) not in PUBLIC_HOSTS)
 
 
-def domain_keys(domains: tuple[str, ...]) -> set[str]:
-    return {*domains, *map(_label, domains)}
-
-
 def compare_domains(a: tuple[str, ...], b: tuple[str, ...], holders: Holders) -> Comparison:
     if shared := set(a).intersection(b):
         return SAME_DOMAIN, rarest(shared, holders)
@@ -151,7 +147,7 @@ DOMAIN = Field(
     "domain",
     reads=("domains",),
     clean=clean_domains,
-    keys=domain_keys,
+    keys=lambda domains: {*domains, *map(_label, domains)},
     compare=compare_domains,
     levels=(SAME_DOMAIN, DOMAIN_ALIKE, OTHER_DOMAIN),
     as_text=lambda domains: _label(min(domains)),

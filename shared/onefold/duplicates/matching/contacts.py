@@ -17,7 +17,6 @@ from onefold.duplicates.matching.fields import (
     Profile,
     commoner,
     difference,
-    itself,
     rarest,
 )
 from onefold.duplicates.matching.names import FIRST_NAME, GENERATION, LAST_NAME, OTHER_FIRST, OTHER_LAST
@@ -88,7 +87,6 @@ BIRTH_DATE = Field(
     "birth_date",
     reads=("birth_date",),
     clean=clean_birth_date,
-    keys=itself,
     compare=compare_birth_dates,
     levels=(
         SAME_BIRTH_DATE,
@@ -116,7 +114,6 @@ JOB = Field(
     "job_title",
     reads=("job_title",),
     clean=phrase,
-    keys=itself,
     compare=compare_jobs,
     levels=(SAME_JOB, OTHER_JOB),
     finds_candidates=False,

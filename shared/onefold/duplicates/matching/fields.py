@@ -71,10 +71,10 @@ class Field:
     reads: tuple[str, ...]
     #: Typed text to a hashable value, which is falsy when there is nothing to compare.
     clean: Callable[..., Any]
-    #: The parts of a value that are counted across the workspace, and by which candidates are found.
-    keys: Callable[[Any], Iterable[str]]
     compare: Callable[[Any, Any, Holders], Comparison]
     levels: tuple[Level, ...]
+    #: The parts of a value that are counted across the workspace, and by which candidates are found.
+    keys: Callable[[Any], Iterable[str]] = lambda value: (value,)
     #: Turns a value into one string, by which candidates are sorted and roughly scored.
     as_text: Callable[[Any], str] = str
     #: Whether sharing a key is reason enough to look at a pair.
@@ -142,11 +142,6 @@ class Profile:
     entry_errors: tuple[Level, ...] = ()
     #: Differences that may be entry errors too, but that are normal between twins, or a parent and child.
     entry_errors_or_kin: tuple[Level, ...] = ()
-
-
-def itself(value: str) -> tuple[str]:
-    """The keys of a value that is its own only key."""
-    return (value,)
 
 
 def commoner(a: str, b: str, holders: Holders) -> str:

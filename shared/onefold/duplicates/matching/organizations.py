@@ -53,10 +53,6 @@ def clean_name(text: str | None) -> Name | None:
     return Name(tuple(parts[:MAX_WORDS]), "".join(parts)) if parts else None
 
 
-def name_keys(name: Name) -> set[str]:
-    return {name.key, *name.words}
-
-
 def compare_names(a: Name, b: Name, holders: Holders) -> Comparison:
     words_a, words_b = set(a.words), set(b.words)
     if a.text == b.text or words_a == words_b:
@@ -107,7 +103,7 @@ NAME = Field(
     "name",
     reads=("name",),
     clean=clean_name,
-    keys=name_keys,
+    keys=lambda name: {name.key, *name.words},
     compare=compare_names,
     levels=(
         SAME_NAME,
