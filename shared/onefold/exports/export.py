@@ -7,8 +7,8 @@ from typing import Any, Literal
 from pydantic import Field
 
 from onefold.db.conditions import in_workspace
+from onefold.imports.cells import OWN_SEPARATOR, as_list, csv_line
 from onefold.imports.columns.known_names import ADDRESS_FIELDS
-from onefold.imports.values.cells import OWN_SEPARATOR, as_list, csv_line
 from onefold.jsontext import to_json
 from onefold.paging import MAX_PAGE_ROWS, PageQuery, TextPage, text_page
 from onefold.records import links, reads

@@ -1,1 +1,5 @@
-"""Import and export: other systems' files in, through the records' one write path, and our own files out."""
+"""Brings in other systems' files.
+
+`jobs` runs an import: `formats` reads the file, `columns` maps it, `values` parses each cell, and `rows` finds and
+changes the records.
+"""

@@ -1,7 +1,6 @@
 import pytest
 
 from onefold.imports.jobs import turn
-from onefold.imports.rows import batches
 from tests.support.events import events
 
 
@@ -10,8 +9,6 @@ def batch_size(request, monkeypatch):
     """Where one batch ends and the next begins must make no difference to the result."""
     if request.param == "a batch a row":
         monkeypatch.setattr(turn, "BATCH_ROWS", 1)
-    else:
-        monkeypatch.setattr(batches, "FIRST_WRITE_ROWS", 2)
 
 
 @pytest.fixture

@@ -60,3 +60,29 @@ def test_an_export_opts_out_nobody_else(run, api, importer):
     api.contact(emails=["home@example.com"], email_opt_out=True)
     api.contact(emails=["home@example.com"])
     assert run(importer.pages("/export")) == counts(unchanged=2)
+
+
+@pytest.mark.parametrize(
+    ("column", "later_cells"),
+    [
+        ("Unsubscribed", ["yes", "no", "yes"]),
+        ("Unsubscribed", ["true", "", "true"]),
+        ("Email Status", ["unsubscribed", "subscribed", "unsubscribed"]),
+        ("Unsubscribed at", ["2024-01-05", "2025-03-09"]),
+    ],
+)
+@pytest.mark.parametrize("id", ["ID", "Desk"])
+def test_a_second_opt_out_applies_after_an_edit(run, api, importer, id, column, later_cells):
+    def file(cell):
+        return f"{id},Name,Email,{column}\n1,Ann Lee,home@example.com,{cell}\n"
+
+    api.contact(first_name="Bo", emails=["home@example.com"])
+    run(file(later_cells[0]))
+    for contact in importer.contacts():
+        api.patch(f"/contacts/{contact['id']}", {"email_opt_out": False})
+
+    for cell in later_cells[:-1]:
+        run(file(cell))
+        assert opted_out(importer) == [False, False]
+    assert run(file(later_cells[-1])) == counts(updated=1)
+    assert opted_out(importer) == [True, True]

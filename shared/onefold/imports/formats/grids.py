@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import NamedTuple
 
+from onefold.imports.cells import MAX_KEYWORD_LENGTH, tidy
 from onefold.imports.columns.mapping import known_columns
 from onefold.imports.formats.tables import Row, Table, check_header, filled_cells
 from onefold.imports.formats.text import MAX_LINE_LENGTH
 from onefold.imports.options import MAX_COLUMNS, Options, Unreadable
-from onefold.imports.values.cells import MAX_KEYWORD_LENGTH, tidy
 
 HEADER_SEARCH_ROWS = 60
 MAX_FOOTER_ROWS = 20

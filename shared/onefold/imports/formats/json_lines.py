@@ -5,11 +5,11 @@ from functools import lru_cache, partial
 from typing import Any
 
 from onefold.errors import Invalid
+from onefold.imports.cells import MAX_KEYWORD_LENGTH, parse_json
 from onefold.imports.columns.mapping import known_columns
 from onefold.imports.formats.tables import JSON_LINES, Row, Table
 from onefold.imports.formats.text import Text, is_comment
 from onefold.imports.options import MAX_COLUMNS, Options
-from onefold.imports.values.cells import MAX_KEYWORD_LENGTH, parse_json
 
 
 def read_json_lines(text: Text, options: Options) -> Table:

@@ -5,10 +5,10 @@ from typing import Any
 
 import vobject
 
+from onefold.imports.cells import tidy
 from onefold.imports.formats.tables import VCARD, Row, Table
 from onefold.imports.formats.text import MAX_LINE_LENGTH, Text, is_comment, too_long
 from onefold.imports.options import Unreadable
-from onefold.imports.values.cells import tidy
 
 MAX_PARTS = 50_000  # Properties, their parameters and their values. vobject takes about 700 bytes for each.
 

@@ -1,1 +1,4 @@
-"""An import from upload to result: its API, its worker and its stored file."""
+"""An import's life. `service` takes the requests, and `worker` gives each due import a `turn`.
+
+The first turn is spent `reading` the file into `storage`, and the others write its rows. `problems` lists the rejects.
+"""

@@ -3,9 +3,9 @@
 from operator import itemgetter
 
 from onefold.db import Row
+from onefold.imports.cells import as_text, csv_line
 from onefold.imports.jobs import service
 from onefold.imports.models import Import, Problem
-from onefold.imports.values.cells import as_text, csv_line
 from onefold.paging import NUMBER_CURSOR, Page, PageQuery, TextPage, page, text_page
 from onefold.runtime import Tx
 

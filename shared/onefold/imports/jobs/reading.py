@@ -9,12 +9,12 @@ from collections.abc import Callable
 from typing import Any
 
 from onefold.edges import Files
+from onefold.imports.cells import as_text, tidy
 from onefold.imports.columns.mapping import check_mapping, choose_kind, map_columns
 from onefold.imports.formats import Row, Table, open_table
 from onefold.imports.jobs import storage
 from onefold.imports.models import PART_BYTES, Import, Layout
 from onefold.imports.options import Options, Unreadable
-from onefold.imports.values.cells import as_text, tidy
 from onefold.imports.values.dates import DateEvidence
 
 # Rows can be far larger than their file, where cells share a long text or objects lack most of the keys.

@@ -12,7 +12,7 @@ from onefold.ids import new_id
 from onefold.imports.jobs import storage
 from onefold.imports.models import MAX_IMPORT_BYTES, PART_BYTES, UNDER_WAY, Counts, Import, NewImport, Status
 from onefold.imports.options import Options
-from onefold.paging import Page, PageQuery, page
+from onefold.paging import Page, PageQuery, newest_first
 from onefold.runtime import Tx
 
 KEPT_FOR = timedelta(days=7)
@@ -42,13 +42,7 @@ def get(tx: Tx, id: str) -> Import:
 
 
 def list_imports(tx: Tx, query: PageQuery) -> Page[Import]:
-    """Newest first."""
-    rows = tx.rows(
-        f"""SELECT {COLUMNS} FROM onefold.imports WHERE {in_workspace()} AND id < %(before)s
-           ORDER BY id DESC LIMIT %(limit)s""",
-        **query.newest_first,
-    )
-    return page(rows, query, from_row)
+    return newest_first(tx, f"SELECT {COLUMNS} FROM onefold.imports WHERE {in_workspace()}", query, from_row)
 
 
 def upload_part(tx: Tx, id: str, number: int, content: bytes) -> None:

@@ -16,13 +16,13 @@ from onefold.imports.options import Unreadable
 from onefold.imports.rows import erased_people
 from onefold.imports.rows.accents import accented_names
 from onefold.imports.rows.batch_cache import Pass
-from onefold.imports.rows.batches import Outcome, import_batch
+from onefold.imports.rows.batches import BatchResult, import_batch
 from onefold.imports.rows.preparing import Prepared, Preparer
 from onefold.jobs import RETRY_AFTER
 from onefold.runtime import Deadline, Runtime, Tx
 from onefold.workspaces.service import get_workspace
 
-BATCH_ROWS = 8000
+BATCH_ROWS = 1000
 MAX_READING_SECONDS = 600  # Unlike the writing, it must fit one invocation.
 MAX_WARNINGS_KEPT = 10_000
 SAMPLE_ROWS = 5
@@ -118,7 +118,7 @@ class Turn:
             layout.accented_names = names
             self._set(tx, layout=layout.model_dump())
 
-    def _count(self, tx: Tx, outcome: Outcome) -> None:
+    def _count(self, tx: Tx, outcome: BatchResult) -> None:
         counts = self.upload.counts
         rejects = [
             {"rejected": True, "number": number, "line": parsed.row.line, "reason": reason}

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from itertools import chain
 
+from onefold.imports.cells import as_text
 from onefold.imports.formats.encodings import is_unicode
 from onefold.imports.models import Layout
 from onefold.imports.rows.differences import NAME_FIELDS
-from onefold.imports.values.cells import as_text
 from onefold.imports.values.parsed_rows import ParsedRow
 
 SHOWN = 5

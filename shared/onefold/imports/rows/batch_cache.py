@@ -178,18 +178,15 @@ class BatchCache:
             self._ids_in_this_file.add(record_id)
 
     def save(self) -> None:
-        """Writes what has changed since the last time."""
         if self._is_preview:
             self._save_preview()
         else:
             self._save_records()
             self._save_rows()
-        self._unsaved_records, self._unsaved_rows, self._unsaved_terms = {}, {}, set()
 
     def _save_records(self) -> None:
         if changes := list(filter(None, map(self._change, self._unsaved_records.values()))):
             store.save(self.tx, self.kind, changes, measured=True)
-        self._stored |= {change.id: change.after for change in changes if change.after}
 
     def _change(self, record: Record) -> store.Change | None:
         if before := self._stored.get(record["id"]):
@@ -205,7 +202,6 @@ class BatchCache:
             for key, (id, pass_id, checksums, absorbed) in self._unsaved_rows.items()
         ]
         self.tx.insert("imported_rows", rows)
-        self._new_keys.difference_update(self._unsaved_rows)
 
     def _save_preview(self) -> None:
         topics: dict[str, dict[str, Any]] = {

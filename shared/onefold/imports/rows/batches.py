@@ -19,12 +19,11 @@ from onefold.records.kinds import KINDS, ORGANIZATION
 from onefold.records.models import Record
 from onefold.runtime import Tx
 
-FIRST_WRITE_ROWS = 250
 NAME_THE_SOURCE = "Import the rejected rows with --source NAME, to say which system their ids are from."
 
 
 @dataclass
-class Outcome:
+class BatchResult:
     accepted: Counter[str] = field(default_factory=Counter)
     rejects: list[tuple[ParsedRow, str]] = field(default_factory=list)
     warnings: list[tuple[int, str]] = field(default_factory=list)
@@ -37,16 +36,12 @@ class Rejection(Exception):
     pass
 
 
-def import_batch(tx: Tx, this_pass: Pass, rows: Prepared) -> Outcome:
-    batch = Batch(tx, this_pass)
+def import_batch(tx: Tx, this_pass: Pass, rows: Prepared) -> BatchResult:
+    batch = RowBatch(tx, this_pass)
     batch.load(rows)
 
-    outcome, next_write = Outcome(), FIRST_WRITE_ROWS
-    for done, row in enumerate(rows.keyed_rows):
-        # Postgres writes while the next rows are matched. A small write starts it early, and larger ones cost it less.
-        if done == next_write:
-            batch.save()
-            next_write += max(FIRST_WRITE_ROWS, done // 2)
+    outcome = BatchResult()
+    for row in rows.keyed_rows:
         try:
             outcome.accepted[batch.apply(row)] += 1
         except Rejection as rejection:
@@ -57,11 +52,10 @@ def import_batch(tx: Tx, this_pass: Pass, rows: Prepared) -> Outcome:
             outcome.warnings += ((row.parsed.row.line, warning) for warning in row.parsed.warnings)
     outcome.rejects = [(parsed, parsed.rejection) for parsed in rows.parsed_rows if parsed.rejection]
     batch.save()
-    batch.opt_outs.save()
     return outcome
 
 
-class Batch:
+class RowBatch:
     def __init__(self, tx: Tx, this_pass: Pass) -> None:
         self.tx = tx
         self.this_pass = this_pass
@@ -98,6 +92,7 @@ class Batch:
         self.organizations.save()
         if self.records is not self.organizations:
             self.records.save()
+        self.opt_outs.save()
 
     def apply(self, row: KeyedRow) -> str:
         """Returns what became of the row: "created", "updated" or "unchanged"."""
@@ -114,7 +109,7 @@ class Batch:
             self.opt_outs.apply(row, self._create(row))
             return "created"
         result = self._update(row, match)
-        opted_out = self.opt_outs.apply(row, match.record["id"], match.record.get("emails", ()))
+        opted_out = self.opt_outs.apply(row, match.record["id"], match.record)
         return "updated" if opted_out else result
 
     def _only_opts_out_known_contacts(self, row: KeyedRow) -> bool:
@@ -144,6 +139,8 @@ class Batch:
             if row.terms and not row.has_id:  # Matching needs to know which rows a file has, even if they are not new.
                 self.records.remember(row.key, record["id"], earlier, absorbed=match.absorbed)
             return "unchanged"
+        if any(checksums.of_custom(*cell) not in repeated for cell in parsed.opt_out_cells):
+            repeated.discard(checksums.of_value("email_opt_out", True))  # With a new date, it is a new opt-out.
 
         only_blanks = match.absorbed and not match.supersedes
         # A row found by its email has the same name already, perhaps without the accents.
@@ -170,7 +167,7 @@ class Batch:
         return "created" if placeholder else "updated" if changed else "unchanged"
 
     def _differs_from_its_last_row(self, parsed: ParsedRow, record: Record) -> bool:
-        """If so, and the last row turns up further down this file after all, it must not be taken for this one."""
+        """If so, this may be a namesake's row. The record's old phones are then not remembered as this row's."""
         return bool(differences.find(self.kind, matching.as_record(parsed), record, same_file=True, suffix_known=False))
 
     def _accept(self, row: KeyedRow, linked: Linked, sums: set[int], *, changed: bool, absorbed: bool = False) -> None:

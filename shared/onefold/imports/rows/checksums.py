@@ -38,6 +38,9 @@ def of_row(parsed: ParsedRow, source: str = "") -> set[int]:
             sums.update(of_value(name, item) for item in value)
         else:
             sums.add(_column(source, name) | of_value(name, value))
+    if parsed.has_consent_column and "email_opt_out" not in parsed.fields:
+        # It clears no opt-out, but takes the place of the last one, so that the next is seen to be new.
+        sums.add(_column(source, "email_opt_out") | of_value("email_opt_out", False))
     return sums
 
 

@@ -19,8 +19,8 @@ from onefold.duplicates.matching.names import FIRST_NAME, GENERATION, LAST_NAME
 from onefold.duplicates.matching.organizations import NAME
 from onefold.duplicates.matching.single_record import Cleaned, Matcher
 from onefold.duplicates.subjects import PROFILES, subject_of
-from onefold.imports.values.cells import MAX_KEYWORD_LENGTH
-from onefold.imports.values.phones import country_code
+from onefold.imports.cells import MAX_KEYWORD_LENGTH
+from onefold.imports.countries import country_code
 from onefold.records.kinds import ORGANIZATION, RecordKind
 from onefold.records.models import Record
 

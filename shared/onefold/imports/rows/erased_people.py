@@ -10,12 +10,12 @@ from collections.abc import Iterable, Iterator
 from psycopg.types.json import Json
 
 from onefold.db.conditions import in_workspace
+from onefold.imports.cells import as_text
 from onefold.imports.options import DEFAULT_SOURCE
 from onefold.imports.rows import differences
 from onefold.imports.rows.batch_cache import BatchCache
 from onefold.imports.rows.differences import NAME_FIELDS, whole_name
 from onefold.imports.rows.preparing import KeyedRow, Prepared, onefold_id_key
-from onefold.imports.values.cells import as_text
 from onefold.imports.values.parsed_rows import ParsedRow
 from onefold.records import indexing
 from onefold.records.kinds import CONTACT

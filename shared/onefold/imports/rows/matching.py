@@ -89,7 +89,8 @@ class Matcher:
         holders = self._cache.holders(row.key) if row.has_id else []
         if not (past and record) or (holders and record not in holders):  # The id may have moved to another record.
             return None
-        # A company that moves gets a second record. Once the two are merged, the row of the first is in no newer file.
+        # A company that moves gets a second record. If the two are then merged, and the files no longer have the row
+        # with the old address, the row with the new one may update the survivor.
         first = self._cache.past_row(row.shared_key)
         supersedes = first and first.record_id == record["id"] and not first.absorbed and first.pass_id < past.pass_id
         return Match(record, absorbed=past.absorbed or record["id"] != past.record_id, supersedes=bool(supersedes))
@@ -139,7 +140,7 @@ class Matcher:
             if other := namesake or (holders[0] if 0 < len(holders) <= MAX_HOLDERS else None):
                 reason = self.difference(row, other, term) or "Other records share it too"
                 shared = term.partition(":")[0]
-                return f"The row is a new record, although {other['id']} has the same {shared}. {reason}."
+                return f"The row is a new record, although {other['id']} has the same {shared}. {reason.rstrip('.')}."
         return None
 
     def _key_may_be_a_namesakes(self, row: KeyedRow) -> bool:

@@ -4,10 +4,11 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from onefold.imports import cells
+from onefold.imports.cells import as_json, as_text
 from onefold.imports.columns.known_names import normalized_name
 from onefold.imports.models import Column
-from onefold.imports.values import cells, consent, dates, lists, names
-from onefold.imports.values.cells import as_json, as_text
+from onefold.imports.values import consent, dates, lists, names
 from onefold.imports.values.parsed_rows import OWN_ID, Link, ParsedRow
 from onefold.records.models import MAX_PHONES
 
@@ -106,6 +107,7 @@ def read_consent(parsed: ParsedRow, column: Column, value: Any) -> None:
         keep_in_custom(parsed, column, value)
     if _means_opted_out(parsed, column, text) if answer is None else answer == is_opt_out:
         parsed.fields["email_opt_out"] = True
+        parsed.opt_out_cells += ((column.name, value),) if column.name in parsed.custom else ()
 
 
 def _means_opted_out(parsed: ParsedRow, column: Column, text: str) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from onefold.imports.values.cells import OWN_SEPARATOR, as_list, is_placeholder, whole_number
+from onefold.imports.cells import OWN_SEPARATOR, as_list, is_placeholder, whole_number
 from onefold.imports.values.phones import MAX_PHONE_LENGTH, NeedsCountry, read_phone
 from onefold.records.values import clean_domain, clean_email
 

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from onefold.ids import ID_SUFFIX
 from onefold.imports.columns.known_names import ADDRESS_FIELDS
@@ -30,10 +30,10 @@ class ParsedRow:
     fields: Record = field(default_factory=dict)  # Only those that are not blank.
     custom: Record = field(default_factory=dict)
     id: str | None = None
-    from_own_export: bool = (
-        False  # The id is Onefold's, so the row is from our own export, and its values are taken as they are.
-    )
+    from_own_export: bool = False  # Its id is one of ours, so its values are taken as they are.
     needs_validation: bool = True  # False if parsing has already applied the records' rules, which saves much time.
+    has_consent_column: bool = False
+    opt_out_cells: tuple[tuple[str, Any], ...] = ()  # The entries of `custom` that opt out of email, such as a date.
     links: list[Link] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     rejection: str | None = None

@@ -1,27 +1,13 @@
-"""Reads phone numbers into their international form (E.164), and the names of the countries that they are in."""
+"""Reads phone numbers into their international form (E.164)."""
 
-import gettext
 import re
-from functools import cache, lru_cache
 
 import phonenumbers
-import pycountry
-from anyascii import anyascii
 
 MAX_PHONE_LENGTH = 64
 
 # Digits and their punctuation, then perhaps an extension. Other letters would be dialled as keypad digits.
 _PHONE = re.compile(r"(?:tel:)?(?P<number>[\d+()\[\] ./\u2010-\u2015-]+)(?:[,;]? ?(?:ext\w*|x|#)[.:= ]*\d+)?", re.I)
-_EVERYDAY_NAMES = {
-    "GB": "UK, Great Britain, Britain, England, Scotland, Wales, Northern Ireland",
-    "US": "America",
-    "NL": "Holland, The Netherlands",
-    "RU": "Russia",
-    "TR": "Turkey",
-    "KR": "Korea",
-    "AE": "UAE",
-}
-_LANGUAGES = ("de", "fr", "es", "it", "pt", "nl", "nb_NO", "da", "sv", "fi", "pl", "cs", "ja", "zh_CN")
 
 
 class NeedsCountry(Exception):
@@ -50,27 +36,3 @@ def read_phone(text: str, country: str | None) -> str | None:
         return None
     e164 = phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.E164)
     return f"{e164} ext. {number.extension}" if number.extension else e164
-
-
-@lru_cache(maxsize=1_024)
-def country_code(name: str) -> str | None:
-    """`NO` for "NO", "NOR", "Norway" or "Norge"."""
-    return _english_names().get(_letters(name)) or _translated_names().get(_letters(name))
-
-
-@cache
-def _english_names() -> dict[str, str]:
-    names = {name: code for code, listed in _EVERYDAY_NAMES.items() for name in listed.split(",")}
-    for country in pycountry.countries:
-        names |= {name: country.alpha_2 for key, name in dict(country).items() if key not in ("flag", "numeric")}
-    return {_letters(name): code for name, code in names.items()}
-
-
-@cache
-def _translated_names() -> dict[str, str]:
-    languages = [gettext.translation("iso3166-1", pycountry.LOCALES_DIR, [language]) for language in _LANGUAGES]
-    return {_letters(to.gettext(country.name)): country.alpha_2 for to in languages for country in pycountry.countries}
-
-
-def _letters(name: str) -> str:
-    return re.sub(r"[^a-z]", "", anyascii(name).lower())

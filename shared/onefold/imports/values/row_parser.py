@@ -8,17 +8,20 @@ from functools import partial
 from string import digits
 from typing import Any
 
+from onefold.imports import cells
+from onefold.imports.cells import as_text
 from onefold.imports.columns.known_names import ADDRESS_FIELDS
 from onefold.imports.columns.mapping import IDENTIFYING, in_order
+from onefold.imports.countries import country_code
 from onefold.imports.formats import Row
 from onefold.imports.formats.tables import JSON_LINES, VCARD
 from onefold.imports.models import Column, Layout
-from onefold.imports.values import cells, dates, field_parsers, lists
-from onefold.imports.values.cells import as_text
+from onefold.imports.values import dates, field_parsers, lists
 from onefold.imports.values.parsed_rows import OWN_ID, ParsedRow
-from onefold.imports.values.phones import country_code
 from onefold.jsontext import from_json
 from onefold.records.kinds import KINDS
+
+CONSENT_FIELDS = ("email_opt_out", "email_opt_in", "email_status")
 
 Reader = Callable[[ParsedRow, Column, Any], None]
 
@@ -33,6 +36,7 @@ class RowParser:
         )
         self._identifying = IDENTIFYING[layout.kind] | {f"{name}_as_typed" for name in IDENTIFYING[layout.kind]}
         self._id = next((column for column in layout.columns if column.field == "id"), None)
+        self._has_consent_column = any(column.field in CONSENT_FIELDS for column in layout.columns)
         self._addresses: dict[str, list[Column]] = defaultdict(list)
         for column in in_order(layout.columns):
             if column.field in ADDRESS_FIELDS:
@@ -56,7 +60,7 @@ class RowParser:
             **dict.fromkeys(("organization", "parent"), field_parsers.read_link_name),
             **dict.fromkeys(("organization_id", "parent_id"), field_parsers.read_link_id),
             "full_name": field_parsers.read_full_name,
-            **dict.fromkeys(("email_opt_out", "email_opt_in", "email_status"), field_parsers.read_consent),
+            **dict.fromkeys(CONSENT_FIELDS, field_parsers.read_consent),
             "external_ids": field_parsers.read_external_ids,
             "custom_fields": field_parsers.read_custom_fields,
             "custom": field_parsers.keep_in_custom,
@@ -71,7 +75,7 @@ class RowParser:
         return [self._parse(Row(*row)) for row in from_json(b"[%b]" % b",".join(stored_rows))]
 
     def _parse(self, row: Row) -> ParsedRow:
-        parsed = ParsedRow(row, rejection=row.fault)
+        parsed = ParsedRow(row, rejection=row.fault, has_consent_column=self._has_consent_column)
         if row.fault:
             return parsed
         values = row.cells + [None] * (len(self._layout.columns) - len(row.cells))
