@@ -33,9 +33,9 @@ class MergeWorkflow(Construct):
     def __init__(self, scope: Construct, name: str, execute: lambda_.IFunction, fail: lambda_.IFunction) -> None:
         super().__init__(scope, "Merges")
         executing = self._task("Execute", execute, TASK_LIMIT.total_seconds(), retried=TRANSIENT)
-        settling = self._task("Settle failure", fail, 90, retried=[sfn.Errors.TASKS_FAILED])
+        failing = self._task("Settle failure", fail, 90, retried=[sfn.Errors.TASKS_FAILED])
         executing.add_catch(
-            settling.next(sfn.Fail(self, "Failed", error="MergeFailed", cause="The merge task ended in an error.")),
+            failing.next(sfn.Fail(self, "Failed", error="MergeFailed", cause="The merge task ended in an error.")),
             errors=[sfn.Errors.ALL],
             result_path=sfn.JsonPath.DISCARD,
         )

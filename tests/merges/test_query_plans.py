@@ -138,7 +138,7 @@ ACTIONS = {
     "list a plan's merges": lambda tx, large: attempts.list_merges(tx, attempts.MergeQuery(plan_id=large.plan)),
     "list queued merges": lambda tx, large: attempts.list_merges(tx, attempts.MergeQuery(status="queued")),
     "find open jobs": lambda tx, large: attempts.open_attempts_of(tx, large.merge),
-    "close jobs": lambda tx, large: attempts.report_finished(tx),
+    "close jobs": lambda tx, large: attempts.close_finished_jobs(tx),
     "get a plan": lambda tx, large: plans.get_plan(tx, large.plan),
     "summarize plans": lambda tx, large: plans.get_summaries(tx, [large.plan, "plan_unknown"]),
     "list a batch's plans": lambda tx, large: plans.list_plans(tx, plans.PlanQuery(batch_id=large.batch)),

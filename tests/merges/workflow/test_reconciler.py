@@ -36,7 +36,7 @@ def test_an_overdue_attempt_is_started_left_or_closed_by_its_workflows_state(
 
 
 def test_the_job_of_a_merge_that_committed_but_never_reported_is_completed(api, runtime, clock, queued):
-    executor.try_merges(runtime, [queued["id"]], Deadline(60))
+    executor.merge_and_commit(runtime, [queued["id"]], Deadline(60))
     assert api.get(f"/merges/{queued['id']}")["job"]["reported_at"] is None
     runtime.workflows.statuses[queued["id"]] = "ended"
     clock.advance(hours=1)
@@ -55,6 +55,6 @@ def test_on_one_machine_the_worker_runs_what_is_queued_to_the_same_ends(api, run
 
 
 def test_on_one_machine_an_error_that_escapes_goes_to_the_failure_task(api, runtime, queued, monkeypatch):
-    monkeypatch.setattr(executor, "try_merges", lambda *_: 1 / 0)
+    monkeypatch.setattr(executor, "merge_and_commit", lambda *_: 1 / 0)
     local_worker.work(runtime, Deadline(60))
     assert api.get(f"/merges/{queued['id']}")["failure"]["code"] == "internal"

@@ -31,19 +31,19 @@ class Subscriber:
         return read_filter(self.filter, self.event_type)
 
 
-Match = tuple[Subscriber, int]  # A subscriber, and the number of an event that it subscribes to.
+SubscribedEvent = tuple[Subscriber, int]  # A subscriber, and the number of an event that it subscribes to.
 
 
-def make_deliveries(tx: Tx, matches: Sequence[Match]) -> Counter[str]:
+def make_deliveries(tx: Tx, subscribed: Sequence[SubscribedEvent]) -> Counter[str]:
     """Queues the deliveries in the order given, and returns how many it made in each status.
 
     The caller has locked routing or the subscriptions, so their consent cannot change meanwhile.
     """
-    if not matches:
+    if not subscribed:
         return Counter()
-    filtered = {seq for subscriber, seq in matches if subscriber.filter}
+    filtered = {seq for subscriber, seq in subscribed if subscriber.filter}
     events = {seq: from_json(row["body"]) for seq, row in outbox.read(tx, "body", filtered).items()}
-    deliveries = [(subscriber, seq, _first_status(subscriber, events.get(seq, {}))) for subscriber, seq in matches]
+    deliveries = [(subscriber, seq, _first_status(subscriber, events.get(seq, {}))) for subscriber, seq in subscribed]
     queued = Counter(subscriber.connection_id for subscriber, _, status in deliveries if status == "pending")
     last_positions = positions.reserve(tx, queued)
 

@@ -11,7 +11,7 @@ from psycopg.types.json import Json
 from onefold.db import Row
 from onefold.db.conditions import any_of
 from onefold.deliveries.batch_logs import log_batch
-from onefold.deliveries.routing.fanout import Match, Subscriber, make_deliveries
+from onefold.deliveries.routing.fanout import SubscribedEvent, Subscriber, make_deliveries
 from onefold.events import commit_order
 from onefold.integrations import flow
 from onefold.integrations.filters import past_filters
@@ -80,15 +80,15 @@ def _route(tx: Tx, events: Sequence[Row]) -> int:
     """Routes as many of the events as make one batch of deliveries, and returns the number of the last."""
     commit_seqs = _commit_seqs(tx, events)
     subscribers = _subscribers(tx, events, min(commit_seqs), max(commit_seqs))
-    matches: list[Match] = []
+    subscribed: list[SubscribedEvent] = []
     routed: list[int] = []
     for event, commit_seq in zip(events, commit_seqs, strict=True):
         candidates = subscribers[event["workspace_id"], event["type"]]
-        matches += [(subscriber, event["seq"]) for subscriber, span in candidates if commit_seq in span]
+        subscribed += [(subscriber, event["seq"]) for subscriber, span in candidates if commit_seq in span]
         routed.append(event["seq"])
-        if len(matches) >= DELIVERIES_AT_ONCE:
+        if len(subscribed) >= DELIVERIES_AT_ONCE:
             break
-    made = make_deliveries(tx, matches)
+    made = make_deliveries(tx, subscribed)
     tx.run(f"DELETE FROM onefold.outbox WHERE seq = {any_of('seqs', 'bigint')}", seqs=Json(routed))
     if made:
         correlation_ids = [event["correlation_id"] for event in events[: len(routed)]]

@@ -52,7 +52,7 @@ def merge_waiting_plans(runtime: Runtime, workflow: str, turn: Deadline, deadlin
         next_report = Deadline(min(SECONDS_BETWEEN_REPORTS, turn.remaining()))
         last_plan_id = _merge_until(runtime, workflow, last_plan_id, next_report, deadline)
         with runtime.transaction() as tx:
-            attempts.report_finished(tx)
+            attempts.close_finished_jobs(tx)
             tx.nudge(Topic.ROUTE)
         _resume_interrupted(runtime, workflow, deadline)
         if turn.remaining() <= 0:
@@ -73,7 +73,7 @@ def _merge_until(runtime: Runtime, workflow: str, after: str, pause: Deadline, d
     """Tries the waiting plans that follow `after`, at least one. Returns the last one's id, or None if none is left."""
     quiet_runtime, queue_next = replace(runtime, nudges=_NoNudges()), partial(_queue_next, workflow)
     while True:  # The executor returns early after a failure.
-        last_plan_id = executor.try_merges(quiet_runtime, _new_ids_until(pause), deadline, queue_next, after)
+        last_plan_id = executor.merge_and_commit(quiet_runtime, _new_ids_until(pause), deadline, queue_next, after)
         if last_plan_id is None or pause.remaining() <= 0:
             return last_plan_id
         after = last_plan_id

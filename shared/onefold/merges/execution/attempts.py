@@ -87,8 +87,8 @@ def open_attempts_of(tx: Tx, workflow: str) -> list[str]:
     return tx.column(f"SELECT m.id FROM {OPEN_JOBS} WHERE m.workflow = %(workflow)s", workflow=workflow)
 
 
-def start_job(tx: Tx, id: str) -> str | None:
-    """Returns the correlation id of the request that submitted the attempt."""
+def mark_started(tx: Tx, id: str) -> str | None:
+    """Notes on its job when the attempt first started. Returns the correlation id of the request that submitted it."""
     correlation_id: str | None = tx.value(
         """UPDATE onefold.merge_jobs SET started_at = coalesce(started_at, %(now)s) WHERE merge_id = %(id)s
            RETURNING (SELECT correlation_id FROM onefold.merges WHERE id = merge_id)""",
@@ -97,7 +97,7 @@ def start_job(tx: Tx, id: str) -> str | None:
     return correlation_id
 
 
-def report_finished(tx: Tx) -> None:
+def close_finished_jobs(tx: Tx) -> None:
     """Closes the job of every attempt that has ended. One that another caller is closing is left to that caller."""
     tx.run(
         f"""WITH ended AS MATERIALIZED (
@@ -131,7 +131,7 @@ def fail_if_unfinished(tx: Tx, id: str, failure: Failure, *, wait: bool = True) 
            WHERE id = %(plan_id)s AND status = 'executing' AND merge_id = %(id)s""",
         **attempt,
     )
-    report_finished(tx)
+    close_finished_jobs(tx)
     audit.record(tx.for_workspace(attempt["workspace_id"]), "merge.failed", id, code=failure.code, step=failure.step)
     log.info("Merge failed", merge_id=id, code=failure.code, correlation_id=attempt["correlation_id"])
     return True

@@ -17,16 +17,16 @@ QueueNext = Callable[[Tx, str, str], None]
 def run_attempt(runtime: Runtime, merge_id: str, deadline: Deadline) -> Status | None:
     """Returns the attempt's status, which is still `queued` if another executor has it. Safe to repeat."""
     with runtime.transaction(autocommit=True) as tx:
-        correlation_id = attempts.start_job(tx, merge_id)
-    try_merges(runtime, [merge_id], deadline)
+        correlation_id = attempts.mark_started(tx, merge_id)
+    merge_and_commit(runtime, [merge_id], deadline)
     with runtime.transaction() as tx:
-        attempts.report_finished(tx)
+        attempts.close_finished_jobs(tx)
         status: Status | None = tx.value("SELECT status FROM onefold.merges WHERE id = %(id)s", id=merge_id)
     log.info("Merge finished", merge_id=merge_id, status=status, correlation_id=correlation_id)
     return status
 
 
-def try_merges(
+def merge_and_commit(
     runtime: Runtime,
     merge_ids: Iterable[str],
     deadline: Deadline,

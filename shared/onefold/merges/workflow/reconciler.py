@@ -16,7 +16,7 @@ LOOKUPS_PER_SWEEP = 100  # Step Functions allows about 15 descriptions a second.
 def sweep(runtime: Runtime) -> None:
     limits = {"overdue": runtime.clock() - OVERDUE_AFTER, "limit": LOOKUPS_PER_SWEEP}
     with runtime.transaction() as tx:
-        attempts.report_finished(tx)
+        attempts.close_finished_jobs(tx)
         tables.forget_dropped_tables(tx)
         overdue_attempts = tx.rows(
             f"""SELECT m.id, m.workflow, m.created_at AS since FROM {attempts.OPEN_JOBS}

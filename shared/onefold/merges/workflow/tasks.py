@@ -46,4 +46,4 @@ def fail(runtime: Runtime, name: str) -> None:
     with runtime.transaction() as tx:
         for merge_id in attempts.open_attempts_of(tx, name):
             attempts.fail_if_unfinished(tx, merge_id, ABANDONED)
-        attempts.report_finished(tx)
+        attempts.close_finished_jobs(tx)
