@@ -1,9 +1,10 @@
 """Tells whether a change committed before or after some moment, without waiting for any open transaction.
 
 An event is numbered when it is written, and its transaction may commit much later. A watermark records a moment: it
-takes a number from the same sequence, and lists the unrouted events that have committed so far. Any other unrouted
-event committed after the watermark. If its number or timestamp is earlier all the same, the event is late, and counts
-as having happened at the last watermark that it missed. That number is its `commit_seq`. Other events keep their own.
+takes a number from the same sequence, and lists the unrouted events that have committed so far. So if an unrouted
+event is missing from that list, it committed after the watermark. Such an event is late if its number or timestamp is
+earlier than the watermark's. A late event counts as having happened at the last watermark that it missed, whose number
+is its `commit_seq`. For an event that is not late, the `commit_seq` is its own number.
 """
 
 from onefold.runtime import Tx

@@ -24,11 +24,11 @@ MARGIN_SECONDS = 2.0
 
 
 def route(runtime: Runtime, deadline: Deadline) -> datetime | None:
-    """Works in passes, each up to the newest event that had committed when it began.
+    """Routes the outbox's events until none is left, and returns None. If time runs out first, it returns now.
 
-    A pass only moves forward, so it never rereads the rows that it has deleted. An event that commits behind it waits
-    for the next pass. So does any later change to the same record, which is numbered beyond the end of this one.
-    Returns when to run again, which is now if time ran out.
+    Each pass goes in order of number, up to the newest event that had committed when the pass began. It never turns
+    back, so it does not reread the rows that it has deleted. An event with a lower number that commits meanwhile waits
+    for the next pass. A later change to the same record cannot overtake it, being numbered beyond this pass's end.
     """
     while last := _newest_unrouted(runtime):
         after = 0
