@@ -43,7 +43,7 @@ def test_with_a_secret_it_only_receives_and_refuses_other_signatures(machine):
     with listening(machine, "--secret", secret) as (process, said):
         for signing, status in (new_secret(), 401), (secret, 204):
             adapter = Webhook(re.search(r"http\S+", said)[0], [signing], [ip_network("127.0.0.0/8")])
-            assert asyncio.run(adapter.send([Message("dlv_1", body, 1, "")]))[0].status == status
+            assert asyncio.run(adapter.send([Message("dlv_1", body, 1)]))[0].status == status
         assert process.stderr.readline() == "Refused a request: No matching signature found\n"
         assert process.stdout.readline() == "2027-03-01T09:00:00Z  contact.deleted  dlv_1\n"
         assert process.stdout.readline() == '  {"id": "[red]x"}\n'

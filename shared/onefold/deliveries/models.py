@@ -32,7 +32,6 @@ class Message:
     id: str
     body: bytes  # The event's stored bytes, the same on every attempt unless an erasure blanks them.
     attempt: int  # From 1.
-    lease: str  # The token of the worker's lease. The result is recorded only if the worker still holds that lease.
 
 
 class Delivery(Model):

@@ -153,7 +153,7 @@ def send_over_a_socket(receiver, monkeypatch):
 
     async def send(external_id):
         adapter = Sqs("https://sqs.eu-north-1.amazonaws.com/123456789012/changes", ROLE, external_id)
-        (outcome,) = await attempt(adapter, [Message("dlv_1", b'{"type": "contact.created"}', 1, "lease")])
+        (outcome,) = await attempt(adapter, [Message("dlv_1", b'{"type": "contact.created"}', 1)])
         return outcome.error
 
     return send

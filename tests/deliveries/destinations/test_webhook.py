@@ -17,7 +17,7 @@ from tests.support.receivers import Receiver, raw, reply
 
 LOOPBACK = [ip_network("127.0.0.0/8")]
 SECRET = new_secret()
-MESSAGE = Message("dlv_1", '{"type": "contact.created", "data": {"name": "Åse"}}'.encode(), 1, "lease")
+MESSAGE = Message("dlv_1", '{"type": "contact.created", "data": {"name": "Åse"}}'.encode(), 1)
 
 
 @pytest.fixture(autouse=True)

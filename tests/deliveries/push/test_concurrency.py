@@ -34,8 +34,13 @@ def answer_late(runtime, assignment, outcome):
 def test_a_crashed_workers_deliveries_come_back_when_its_lease_expires(api, runtime, clock, receiver, hook):
     api.contact(first_name="Ada")
     run_routing(runtime)
-    (claim,) = claim_and_vanish(runtime).claims
-    assert (claim.attempt, claim.lease) == (1, "vanished")
+    assignment = claim_and_vanish(runtime)
+    (claim,) = assignment.claims
+    with runtime.transaction() as tx:
+        token = tx.value(
+            "SELECT token FROM onefold.leases WHERE connection_id = %(id)s", id=assignment.connection["id"]
+        )
+    assert (claim.attempt, token) == (1, "vanished")
 
     assert run_delivery_worker(runtime) == clock() + leases.LEASE
     assert receiver.requests == []

@@ -91,7 +91,7 @@ def claim_three(tx):
     limits = claims.Limits(
         connection_id="conn_1", after={1: 0}, first_attempts=3, first_attempt_bytes=99, retries=3, retry_bytes=99
     )
-    claimed, _ = claims.claim(tx, "token", [limits])
+    claimed, _ = claims.claim(tx, [limits])
     assert len(claimed["conn_1"]) == 3
     return claimed["conn_1"]
 
@@ -128,7 +128,7 @@ def look_for_deliveries_to_wait_for(tx):
 
 
 def refresh_an_erased_claim(tx):
-    claim = claims.Claim("dlv_1", b"before the erasure", 1, "token", 1, 7, 7, "", is_retry=False)
+    claim = claims.Claim("dlv_1", b"before the erasure", 1, 1, 7, 7, "", is_retry=False)
     erasure.refresh_claims(tx, held=[], recorded=[claim])
     assert claim.was_erased
 

@@ -55,14 +55,14 @@ def run_heartbeat(runtime: Runtime, token: str, progress: Sequence[Progress], ma
         progress += [Progress(lease, is_new_lease=True) for lease in leases.acquire(tx, token, max_new_leases)]
         if not progress:
             return []
-        assignments = _assign_work(tx, token, {each.lease.connection_id: each for each in progress})
+        assignments = _assign_work(tx, {each.lease.connection_id: each for each in progress})
 
         _continue_queue_changes(tx, assignments)
         leases.release(tx, [each.progress.lease for each in assignments if not each.has_work])
         return [each for each in assignments if each.has_work]
 
 
-def _assign_work(tx: Tx, token: str, progress: dict[str, Progress]) -> list[Assignment]:
+def _assign_work(tx: Tx, progress: dict[str, Progress]) -> list[Assignment]:
     read_at = time.monotonic()
     connections = claims.read_connections(tx, progress)
     _apply_erasures(tx, [each for id, each in progress.items() if each.erasure_count != connections[id]["erasures"]])
@@ -74,7 +74,7 @@ def _assign_work(tx: Tx, token: str, progress: dict[str, Progress]) -> list[Assi
         for id, each in progress.items()
         if connections[id]["consent"] and each.max_held and id not in backing_off
     ]
-    claimed, more_waiting = claims.claim(tx, token, limits)
+    claimed, more_waiting = claims.claim(tx, limits)
     return [
         Assignment(each, connections[id], read_at, claimed[id], id in more_waiting, id in backing_off)
         for id, each in progress.items()

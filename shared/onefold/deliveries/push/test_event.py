@@ -31,7 +31,7 @@ def send_test_event(tx: Tx, id: str) -> TestEventResult:
     tx.commit()
 
     body = outbox.body_of(outbox.Event(TEST_EVENT_TYPE, {"id": id, "version": connection["version"]}), tx.now)
-    message = Message(new_id("test"), body.encode(), attempt=1, lease="")
+    message = Message(new_id("test"), body.encode(), attempt=1)
     start = time.monotonic()
     (outcome,) = asyncio.run(attempt(Destination.of(tx.runtime, connection, tx.now), [message]))
     return TestEventResult(

@@ -65,7 +65,7 @@ def read_connections(tx: Tx, connection_ids: Collection[str]) -> dict[str, Row]:
     return {row["id"]: row | {"consent": by_subscription_key(row["consent"] or {})} for row in rows}
 
 
-def claim(tx: Tx, token: str, all_limits: Sequence[Limits]) -> tuple[dict[str, list[Claim]], set[str]]:
+def claim(tx: Tx, all_limits: Sequence[Limits]) -> tuple[dict[str, list[Claim]], set[str]]:
     """Claims each connection's next first attempts and its due retries. Also returns those that may have more."""
     claims: dict[str, list[Claim]] = defaultdict(list)
     more_waiting: set[str] = set()
@@ -81,7 +81,7 @@ def claim(tx: Tx, token: str, all_limits: Sequence[Limits]) -> tuple[dict[str, l
                     more_waiting.add(id)
                     break
                 bytes_left -= events[seq]["size"]
-                message = delivery_id(key, seq), b"", attempts + 1, token
+                message = delivery_id(key, seq), b"", attempts + 1
                 claims[id].append(Claim(*message, key, seq, position, events[seq]["correlation_id"], is_retry))
         if len(claims[id]) >= limits["first_attempts"]:
             more_waiting.add(id)
