@@ -7,7 +7,7 @@ from onefold.db.conditions import in_workspace
 from onefold.deliveries import reads
 from onefold.edges import Topic
 from onefold.models import Model
-from onefold.paging import Page, PageQuery, oldest_first, page
+from onefold.paging import Page, PageQuery, oldest_first
 from onefold.runtime import Tx
 from onefold.workspaces.attention_items import Item, item_of
 
@@ -43,8 +43,7 @@ def old_backlogs(tx: Tx, query: PageQuery) -> Page[Item]:
 
     It is tried again within seconds, so reading the first 100 retries that are due is enough to find it.
     """
-    rows = tx.rows(
-        f"""SELECT id, id AS subscription_id, event_type, oldest.since FROM onefold.subscriptions s, LATERAL (
+    select = f"""SELECT id, id AS subscription_id, event_type, oldest.since FROM onefold.subscriptions s, LATERAL (
                SELECT min(since) AS since FROM (
                    (SELECT updated_at AS since FROM onefold.deliveries
                     WHERE subscription_key = s.key AND status = 'pending' AND place > s.cut_off_place
@@ -54,18 +53,14 @@ def old_backlogs(tx: Tx, query: PageQuery) -> Page[Item]:
                     WHERE subscription_key = s.key AND next_attempt_at IS NOT NULL ORDER BY next_attempt_at LIMIT 100)
                ) waiting HAVING min(since) IS NOT NULL
            ) oldest
-           WHERE {in_workspace()} AND flowing AND id > %(after)s
+           WHERE {in_workspace()} AND flowing
              AND greatest(oldest.since, s.updated_at) < (
                  SELECT CASE WHEN pushed THEN %(pushed)s ELSE %(pulled)s END FROM onefold.lines
                  WHERE connection_id = s.connection_id
-             )
-           ORDER BY id LIMIT %(limit)s""",
-        pushed=tx.now - OLD_BACKLOG,
-        pulled=tx.now - OLD_PULL_BACKLOG,
-        **query.oldest_first,
-    )
+             )"""
     message = "Its {event_type} deliveries have been waiting since {since:%Y-%m-%d %H:%M} UTC."
-    return page(rows, query, item_of("old_backlog", message))
+    limits = {"pushed": tx.now - OLD_BACKLOG, "pulled": tx.now - OLD_PULL_BACKLOG}
+    return oldest_first(tx, select, query, item_of("old_backlog", message), by="id", **limits)
 
 
 def unroutable_events(tx: Tx, query: PageQuery) -> Page[Item]:

@@ -12,7 +12,7 @@ from onefold.db.queries import rows_of
 from onefold.errors import Conflict, Invalid, found
 from onefold.ids import new_id
 from onefold.models import Id, Input
-from onefold.paging import Page, PageQuery, page
+from onefold.paging import Page, PageQuery, newest_first
 from onefold.records import aliases, locks, reads
 from onefold.records.kinds import ORGANIZATION, RecordKind, kind_of
 from onefold.records.not_duplicates import COLUMNS, TODAY, NotDuplicate, from_row
@@ -81,14 +81,9 @@ def list_pairs(tx: Tx, query: NotDuplicateQuery) -> Page[NotDuplicate]:
         id = aliases.survivors(tx, [query.record_id]).get(query.record_id, query.record_id)
         ids = [id, *aliases.aliases_of(tx, id)]
         scope = f"(record_id = ANY(%(ids)s) OR other_record_id = ANY(%(ids)s)) AND {without_index(in_workspace())}"
-    rows = tx.rows(
-        f"""SELECT {COLUMNS} FROM onefold.not_duplicates
-            WHERE {scope} AND id < %(before)s AND onefold.resolve(record_id) <> onefold.resolve(other_record_id)
-            ORDER BY id DESC LIMIT %(limit)s""",
-        ids=ids,
-        **query.newest_first,
-    )
-    return page(rows, query, from_row)
+    select = f"""SELECT {COLUMNS} FROM onefold.not_duplicates
+                 WHERE {scope} AND onefold.resolve(record_id) <> onefold.resolve(other_record_id)"""
+    return newest_first(tx, select, query, from_row, ids=ids)
 
 
 def all_pairs(tx: Tx, kind: RecordKind) -> set[Pair]:

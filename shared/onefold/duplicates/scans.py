@@ -10,7 +10,7 @@ from onefold.db.queries import columns_of
 from onefold.edges import Topic
 from onefold.ids import new_id
 from onefold.models import Input, Model
-from onefold.paging import Page, PageQuery, page
+from onefold.paging import Page, PageQuery, newest_first
 from onefold.records.kinds import KindName
 from onefold.runtime import Tx
 
@@ -52,10 +52,5 @@ def get_scan(tx: Tx, id: str) -> Scan:
 
 def list_scans(tx: Tx, query: PageQuery) -> Page[Scan]:
     """Newest first."""
-    rows = tx.rows(
-        f"""SELECT {columns_of(Scan)} FROM onefold.duplicate_scans
-            WHERE {in_workspace()} AND id < %(before)s
-           ORDER BY id DESC LIMIT %(limit)s""",
-        **query.newest_first,
-    )
-    return page(rows, query, Scan.model_validate)
+    select = f"SELECT {columns_of(Scan)} FROM onefold.duplicate_scans WHERE {in_workspace()}"
+    return newest_first(tx, select, query, Scan.model_validate)
