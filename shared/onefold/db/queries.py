@@ -53,6 +53,14 @@ class Queries:
             columns = ", ".join(rows[0])
             self.run(f"INSERT INTO onefold.{table} ({columns}) SELECT {columns} FROM {rows_of(table)}", rows=Json(rows))
 
+    def delete_unlocked(self, table: str, key: str, where: str, /, **parameters: Any) -> None:
+        """Deletes rows that can as well go later, so it skips those that are locked. `where` may end in a LIMIT."""
+        self.run(
+            f"""WITH unlocked AS MATERIALIZED (SELECT {key} FROM onefold.{table} WHERE {where} FOR UPDATE SKIP LOCKED)
+                DELETE FROM onefold.{table} WHERE {key} IN (SELECT {key} FROM unlocked)""",
+            **parameters,
+        )
+
     def commit(self) -> None:
         """Commits the work so far, so that no lock is held during a network call. The next statement begins anew."""
         self.connection.commit()
@@ -84,9 +92,9 @@ class Queries:
         bulk.copy_rows(self.connection, table, rows)
 
 
-def rows_of(table: str, parameter: str = "rows") -> str:
+def rows_of(table: str) -> str:
     """SQL that reads a `Json(rows)` parameter as rows of one of our tables."""
-    return f"json_populate_recordset(NULL::onefold.{table}, %({parameter})s)"
+    return f"json_populate_recordset(NULL::onefold.{table}, %(rows)s)"
 
 
 def columns_of(model: type[BaseModel]) -> str:

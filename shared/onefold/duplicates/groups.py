@@ -126,13 +126,7 @@ def _current_groups(tx: Tx, kind: RecordKind, rows: list[Row]) -> list[Row]:
         else:
             obsolete.append(row["id"])
     if obsolete:
-        tx.run(
-            """WITH obsolete AS MATERIALIZED (
-                   SELECT id FROM onefold.duplicate_groups WHERE id = ANY(%(ids)s) FOR UPDATE SKIP LOCKED
-               )
-               DELETE FROM onefold.duplicate_groups WHERE id IN (SELECT id FROM obsolete)""",
-            ids=obsolete,
-        )
+        tx.delete_unlocked("duplicate_groups", "id", "id = ANY(%(ids)s)", ids=obsolete)
     return current
 
 

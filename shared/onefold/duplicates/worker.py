@@ -55,14 +55,7 @@ def sweep(runtime: Runtime) -> None:
     """Each minute: wakes a worker if a scan is unfinished, and deletes old scans."""
     with runtime.transaction() as tx:
         Scans().nudge_if_due(tx)
-        tx.run(
-            """WITH old AS MATERIALIZED (
-                   SELECT id FROM onefold.duplicate_scans WHERE finished_at < %(before)s
-                   LIMIT 1000 FOR UPDATE SKIP LOCKED
-               )
-               DELETE FROM onefold.duplicate_scans WHERE id IN (SELECT id FROM old)""",
-            before=tx.now - SCAN_RETENTION,
-        )
+        tx.delete_unlocked("duplicate_scans", "id", "finished_at < %(old)s LIMIT 1000", old=tx.now - SCAN_RETENTION)
 
 
 def _scan(tx: Tx, scan: Row) -> None:

@@ -60,13 +60,7 @@ def _open(tx: Tx, caller: Caller) -> str:
 
 def _issue(tx: Tx, caller: Caller, purpose: Literal["session", "link"]) -> str:
     """Stores a new token and returns it. This also deletes expired tokens, so the table needs no sweep."""
-    tx.run(
-        """WITH expired AS MATERIALIZED (
-               SELECT hash FROM onefold.sessions WHERE expires_at <= %(now)s LIMIT %(limit)s FOR UPDATE SKIP LOCKED
-           )
-           DELETE FROM onefold.sessions WHERE hash IN (SELECT hash FROM expired)""",
-        limit=MAX_EXPIRED_DELETED,
-    )
+    tx.delete_unlocked("sessions", "hash", "expires_at <= %(now)s LIMIT %(limit)s", limit=MAX_EXPIRED_DELETED)
     token = secrets.token_urlsafe(32)
     row = {"hash": keys.hash_of(token), "key_id": caller.key_id, "purpose": purpose, "expires_at": tx.now + LIFETIME}
     tx.insert("sessions", [row])
