@@ -16,7 +16,7 @@ from onefold.imports.options import Unreadable
 from onefold.imports.rows import erased_people
 from onefold.imports.rows.accents import accented_names
 from onefold.imports.rows.batch_cache import Pass
-from onefold.imports.rows.batches import BatchResult, import_batch
+from onefold.imports.rows.batches import BatchResult, RowBatch
 from onefold.imports.rows.preparing import Prepared, Preparer
 from onefold.jobs import RETRY_AFTER
 from onefold.runtime import Deadline, Runtime, Tx
@@ -83,18 +83,21 @@ class Turn:
         turn = Deadline(TURN_SECONDS)
         preparer = Preparer(layout, self.upload.options.source, self.runtime.clock().date())
         batches = storage.batches(self.runtime.files, self.pieces, layout.piece_ends, counts.rows, BATCH_ROWS)
-        # While Postgres writes one batch, a thread parses the next.
         with ThreadPoolExecutor(1) as parser:
             following: Future[Prepared] | None = parser.submit(preparer.prepare, next(batches))
             while following:
                 rows = following.result()
                 last = counts.rows + len(rows.parsed_rows) == layout.rows
                 goes_on = not last and self._may_go_on(turn, deadline)
-                following = parser.submit(preparer.prepare, next(batches)) if goes_on else None
+                next_rows = next(batches) if goes_on else None
                 with self._transaction() as tx:
-                    outcome = import_batch(tx, Pass(self.upload, self.row["pass_id"], layout, last), rows)
+                    batch = RowBatch(tx, Pass(self.upload, self.row["pass_id"], layout, last))
+                    result = batch.apply(rows)
+                    # While Postgres writes this batch, a thread parses the next.
+                    following = parser.submit(preparer.prepare, next_rows) if next_rows else None
+                    batch.save()
                     self._keep_examples(tx, layout, rows)
-                    self._count(tx, outcome)
+                    self._count(tx, result)
                     if last:
                         self._succeed(tx)
                     elif not goes_on:
@@ -118,21 +121,21 @@ class Turn:
             layout.accented_names = names
             self._set(tx, layout=layout.model_dump())
 
-    def _count(self, tx: Tx, outcome: BatchResult) -> None:
+    def _count(self, tx: Tx, result: BatchResult) -> None:
         counts = self.upload.counts
         rejects = [
             {"rejected": True, "number": number, "line": parsed.row.line, "reason": reason}
             | {"cells": [] if reason == erased_people.REASON else parsed.row.cells}
-            for number, (parsed, reason) in enumerate(outcome.rejects, start=counts.rejected + 1)
+            for number, (parsed, reason) in enumerate(result.rejects, start=counts.rejected + 1)
         ]
         warnings = [
             {"rejected": False, "number": number, "line": line, "reason": reason}
-            for number, (line, reason) in enumerate(outcome.warnings, start=counts.warnings + 1)
+            for number, (line, reason) in enumerate(result.warnings, start=counts.warnings + 1)
             if number <= MAX_WARNINGS_KEPT
         ]
         for problems in rejects, warnings:
             tx.insert("import_problems", [problem | {"import_id": self.upload.id} for problem in problems])
-        for name, count in outcome.counts().items():
+        for name, count in result.counts().items():
             setattr(counts, name, getattr(counts, name) + count)
         self._set(tx, **counts.model_dump(), attempts=0)
 

@@ -36,26 +36,9 @@ class Rejection(Exception):
     pass
 
 
-def import_batch(tx: Tx, this_pass: Pass, rows: Prepared) -> BatchResult:
-    batch = RowBatch(tx, this_pass)
-    batch.load(rows)
-
-    outcome = BatchResult()
-    for row in rows.keyed_rows:
-        try:
-            outcome.accepted[batch.apply(row)] += 1
-        except Rejection as rejection:
-            row.parsed.rejection = str(rejection)
-        except Invalid as error:
-            row.parsed.rejection = f"{error.detail}."
-        else:
-            outcome.warnings += ((row.parsed.row.line, warning) for warning in row.parsed.warnings)
-    outcome.rejects = [(parsed, parsed.rejection) for parsed in rows.parsed_rows if parsed.rejection]
-    batch.save()
-    return outcome
-
-
 class RowBatch:
+    """Call `apply`, which changes only the cache, and then `save`."""
+
     def __init__(self, tx: Tx, this_pass: Pass) -> None:
         self.tx = tx
         self.this_pass = this_pass
@@ -68,7 +51,22 @@ class RowBatch:
         self.erased = ErasedPeople(self.records, self.source)
         self.opt_outs = OptOuts(self.records)
 
-    def load(self, prepared: Prepared) -> None:
+    def apply(self, rows: Prepared) -> BatchResult:
+        self._load(rows)
+        result = BatchResult()
+        for row in rows.keyed_rows:
+            try:
+                result.accepted[self._apply_row(row)] += 1
+            except Rejection as rejection:
+                row.parsed.rejection = str(rejection)
+            except Invalid as error:
+                row.parsed.rejection = f"{error.detail}."
+            else:
+                result.warnings += ((row.parsed.row.line, warning) for warning in row.parsed.warnings)
+        result.rejects = [(parsed, parsed.rejection) for parsed in rows.parsed_rows if parsed.rejection]
+        return result
+
+    def _load(self, prepared: Prepared) -> None:
         rows = prepared.keyed_rows
         mentioned = [link for row in rows for link in row.parsed.links]
         if not self.this_pass.upload.dry_run:
@@ -94,7 +92,7 @@ class RowBatch:
             self.records.save()
         self.opt_outs.save()
 
-    def apply(self, row: KeyedRow) -> str:
+    def _apply_row(self, row: KeyedRow) -> str:
         """Returns what became of the row: "created", "updated" or "unchanged"."""
         match = self.matcher.match(row)
         if not match and self._only_opts_out_known_contacts(row):
