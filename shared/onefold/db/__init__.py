@@ -1,11 +1,11 @@
 """Everything that talks to Postgres directly. SQL always names the schema, so the user's search path stays theirs.
 
-`sessions` opens a connection, and `connections` keeps it in a pool. `queries` runs statements on it, with help from
+`connect` opens a connection, and `connections` keeps it in a pool. `queries` runs statements on it, with help from
 `conditions` for shared SQL and from `bulk` for COPY. `migrate` applies the scripts in `migrations/`.
 """
 
+from onefold.db.connect import Connection, Row
 from onefold.db.connections import Database
 from onefold.db.queries import Queries
-from onefold.db.sessions import Connection, Row
 
 __all__ = ["Connection", "Database", "Queries", "Row"]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from psycopg.types.json import Json
 
-from onefold.db.sessions import Connection, Row
+from onefold.db.connect import Connection, Row
 
 _json_columns_by_table: dict[str, set[str]] = {}
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import psycopg
 
-from onefold.db.sessions import Connection, is_read_only, open_session
+from onefold.db.connect import Connection, is_read_only, open_session
 
 logging.getLogger("psycopg").disabled = True  # Its warnings quote the server's errors, and those quote rows.
 

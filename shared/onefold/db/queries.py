@@ -10,7 +10,7 @@ from psycopg.types.json import Json
 from pydantic import BaseModel
 
 from onefold.db import bulk
-from onefold.db.sessions import Connection, Row
+from onefold.db.connect import Connection, Row
 
 ROWS_WORTH_A_COPY = 100  # A COPY is quicker for each row, but takes one more round trip than an INSERT.
 
@@ -47,7 +47,8 @@ class Queries:
 
     def insert(self, table: str, rows: Sequence[Row]) -> None:
         """Inserts any number of rows with the same keys into one of our tables, in one statement."""
-        if len(rows) >= ROWS_WORTH_A_COPY:
+        # For a COPY, psycopg spells out each list in Python, which is slower than sending all the rows as JSON.
+        if len(rows) >= ROWS_WORTH_A_COPY and not any(isinstance(value, list) for value in rows[0].values()):
             self._copy(table, rows)
         elif rows:
             columns = ", ".join(rows[0])

@@ -6,7 +6,7 @@ from onefold.duplicates.groups import Match
 from onefold.duplicates.matching.channels import MAX_VALUES
 from onefold.duplicates.matching.fields import Subject
 from onefold.duplicates.matching.names import clean_name, nicknames_of
-from onefold.duplicates.matching.single_record import Cleaned, Matcher
+from onefold.duplicates.matching.single_record import Cleaned, RecordComparer
 from onefold.duplicates.matching.vocabulary import LEGAL_FORMS, NAME_FILLERS
 from onefold.records import indexing, reads
 from onefold.records.kinds import CONTACT, RecordKind, display_name
@@ -30,7 +30,7 @@ def check(tx: Tx, kind: RecordKind, record: Record) -> list[Match]:
     one = Cleaned(profile, subject)
     candidates = [Cleaned(profile, each) for each in subjects.load(tx, kind, list(ids))]
     model, frequencies = saved_model.load(tx, kind, one.keys.union(*(each.keys for each in candidates)))
-    found = Matcher(profile, model, frequencies, [one, *candidates]).matches(one, candidates)
+    found = RecordComparer(profile, model, frequencies, [one, *candidates]).matches(one, candidates)
 
     records = reads.load(tx, kind, [id for id, _, _ in found])
     return [

@@ -33,7 +33,7 @@ class PairScore(NamedTuple):
     reasons: list[str]
 
 
-class Matcher:
+class RecordComparer:
     def __init__(self, profile: Profile, learned: Model, frequencies: Frequencies, seen: list[Cleaned]) -> None:
         """The records `seen` are counted too, because they may have been made after the last scan."""
         self.profile, self.learned, self.populations = profile, learned, frequencies.populations

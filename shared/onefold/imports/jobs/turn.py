@@ -22,7 +22,7 @@ from onefold.jobs import RETRY_AFTER
 from onefold.runtime import Deadline, Runtime, Tx
 from onefold.workspaces.service import get_workspace
 
-BATCH_ROWS = 1000
+BATCH_ROWS = 3000
 MAX_READING_SECONDS = 600  # Unlike the writing, it must fit one invocation.
 MAX_WARNINGS_KEPT = 10_000
 SAMPLE_ROWS = 5

@@ -1,7 +1,7 @@
 """From parsed rows to records: which record each row is about, and what it changes there.
 
 1. `preparing` gives each row its key, by which the next import recognises it, and the `checksums` of its values.
-2. `batches` takes a thousand rows through the steps below, in one transaction. The `batch_cache` reads what they
+2. `batches` takes a few thousand rows through the steps below, in one transaction. The `batch_cache` reads what they
    need in a few statements, and holds their changes until they are saved.
 3. `matching` finds the row's record. For a row without an id, `differences` says whether the two could be one.
 4. `erased_people` rejects a row that would bring back an erased contact.

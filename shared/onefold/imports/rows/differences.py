@@ -17,7 +17,7 @@ from onefold.duplicates.matching.fields import Field, Level, Subject, difference
 from onefold.duplicates.matching.model import REVIEW_SCORE, Frequencies, Model, probability
 from onefold.duplicates.matching.names import FIRST_NAME, GENERATION, LAST_NAME
 from onefold.duplicates.matching.organizations import NAME
-from onefold.duplicates.matching.single_record import Cleaned, Matcher
+from onefold.duplicates.matching.single_record import Cleaned, RecordComparer
 from onefold.duplicates.subjects import PROFILES, subject_of
 from onefold.imports.cells import MAX_KEYWORD_LENGTH
 from onefold.imports.countries import country_code
@@ -106,7 +106,7 @@ def _agreement_outweighs(kind: RecordKind, a: Subject, b: Subject) -> bool:
     if _have_other_employers(a, b):
         a, b = a._replace(emails=()), b._replace(emails=())
     profile = PROFILES[kind.name]
-    matcher = Matcher(profile, Model.prior(profile, 0), Frequencies({}, {}), [])
+    matcher = RecordComparer(profile, Model.prior(profile, 0), Frequencies({}, {}), [])
     verdict = matcher.compare(Cleaned(profile, a), Cleaned(profile, b))
     return probability(verdict.odds) > REVIEW_SCORE and not any(level.review for level in verdict.levels)
 

@@ -6,6 +6,7 @@ email or domain, together with the name; a hash of all its values. Keys are stor
 
 import hashlib
 import re
+import time
 from dataclasses import dataclass
 from datetime import date
 from typing import NamedTuple
@@ -24,6 +25,7 @@ from onefold.records.models import Record
 NAME_KEY = "named:"
 VALUES_KEY = "row:"
 
+_ROWS_BETWEEN_PAUSES = 10
 _NOT_A_DIGIT = re.compile(r"\D")
 
 
@@ -54,8 +56,13 @@ class Preparer:
         )
 
     def prepare(self, stored_rows: list[bytes]) -> Prepared:
-        parsed_rows = self._parser.parse_all(stored_rows)
-        return Prepared(parsed_rows, [self._keyed(parsed) for parsed in parsed_rows if not parsed.rejection])
+        prepared = Prepared([], [])
+        for start in range(0, len(stored_rows), _ROWS_BETWEEN_PAUSES):
+            parsed_rows = self._parser.parse_all(stored_rows[start : start + _ROWS_BETWEEN_PAUSES])
+            prepared.parsed_rows.extend(parsed_rows)
+            prepared.keyed_rows.extend(self._keyed(parsed) for parsed in parsed_rows if not parsed.rejection)
+            time.sleep(0)  # Gives way to the thread that writes, so that Postgres does not sit idle.
+        return prepared
 
     def _keyed(self, parsed: ParsedRow) -> KeyedRow:
         fields = parsed.fields
