@@ -6,9 +6,9 @@ from urllib.request import Request, urlopen
 
 import psycopg
 
+from onefold.adoption import upgrade
 from onefold.aws.handlers import Event, lambda_handler
 from onefold.db import Database
-from onefold.db.migrate import migrate
 from onefold.errors import Conflict, Refusal
 from onefold.key_check import has_the_databases_key
 from onefold.logs import log, log_fault
@@ -24,7 +24,7 @@ def handler(runtime: Runtime, event: Event, _: Deadline) -> None:
     try:
         if _goes_forward(event):
             _wait_for(runtime.database)
-            log.info("Migrated", applied=migrate(runtime.database))
+            log.info("Migrated", applied=upgrade(runtime.database))
             if not has_the_databases_key(runtime):
                 raise Conflict("The database was written with another vault secret. Set vaultSecretArn to that one.")
     except Refusal as refusal:

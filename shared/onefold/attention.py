@@ -6,12 +6,14 @@ from onefold.deliveries import attention as deliveries
 from onefold.merges import attention as merges
 from onefold.paging import Page, PageQuery
 from onefold.runtime import Tx
+from onefold.sources.tables import gaps
 from onefold.workspaces.attention_items import AttentionKind, Item
 
 SOURCES: dict[AttentionKind, Callable[[Tx, PageQuery], Page[Item]]] = {
     "subscription_paused_by_failures": deliveries.paused_subscriptions,
     "old_backlog": deliveries.old_backlogs,
     "unroutable_event": deliveries.unroutable_events,
+    "table_gap": gaps.list_gaps,
     "failed_merge": merges.failed_merges,
     "dead_delivery": deliveries.dead_deliveries,
 }

@@ -11,6 +11,7 @@ from onefold.deliveries import invariants as deliveries
 from onefold.merges import invariants as merges
 from onefold.records import invariants as records
 from onefold.runtime import Runtime
+from onefold.sources import invariants as sources
 
 EXAMPLES = 5
 UNREADABLE = "a table points at records in a way that cannot be read or followed, which blocks their merges"
@@ -28,7 +29,7 @@ def run(runtime: Runtime) -> list[Finding]:
     with runtime.transaction() as tx:
         tx.run("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
         retained = tx.now - timedelta(days=runtime.settings.retention_days) + timedelta(hours=1)
-        of_users_tables, unreadable = records.of_users_tables(tx)
+        of_users_tables, unreadable = sources.of_users_tables(tx)
         findings = [Finding(UNREADABLE, len(unreadable), unreadable[:EXAMPLES])] if unreadable else []
         for name, query in (records.INVARIANTS | merges.INVARIANTS | deliveries.INVARIANTS | of_users_tables).items():
             counted = f"SELECT id, count(*) OVER () FROM ({query}) AS broken (id) ORDER BY id LIMIT {EXAMPLES}"

@@ -16,6 +16,8 @@ MAX_ERRORS_SHOWN = 20
 MAX_OBJECT_FIELDS = 100
 
 Id = Annotated[str, StringConstraints(min_length=1, max_length=80)]
+RecordId = Annotated[str, StringConstraints(min_length=1, max_length=500)]  # An adopted table's key may be long.
+AnyKindName = Annotated[str, StringConstraints(min_length=1, max_length=63)]
 Label = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
 
 

@@ -27,6 +27,7 @@ SWEEPS = (
     "onefold.deliveries.sweep:sweep",
     "onefold.imports.jobs.worker:sweep",
     "onefold.duplicates.worker:sweep",
+    "onefold.sources.tables.upkeep:sweep",
     "onefold.workspaces.notices:sweep",
     "onefold.workspaces.idempotency:sweep",
 )

@@ -6,13 +6,14 @@ import pytest
 
 from onefold import audit
 from onefold.db import Database
-from onefold.duplicates import erasure, exclusions, subjects
+from onefold.duplicates import erasure, exclusions
 from onefold.duplicates.check import check
 from onefold.paging import PageQuery
 from onefold.records import indexing
 from onefold.records.kinds import CONTACT
 from onefold.runtime import Runtime
 from onefold.settings import Settings
+from onefold.sources.built_in import CONTACTS
 from onefold.workspaces import idempotency
 from tests.support.pages import pages_read
 
@@ -54,7 +55,7 @@ ACTIONS = {
     "check by name": lambda tx: check(tx, CONTACT, {"last_name": "name5000"}),
     "check by email": lambda tx: check(tx, CONTACT, {"emails": [EMAIL]}),
     "check by organization": lambda tx: check(tx, CONTACT, {"organizations": [{"id": "org_5000"}]}),
-    "load candidates": lambda tx: subjects.load(tx, CONTACT, IDS),
+    "load candidates": lambda tx: CONTACTS.load_to_match(tx, IDS),
     "list a record's exclusions": lambda tx: exclusions.list_pairs(tx, exclusions.NotDuplicateQuery(record_id=IDS[0])),
     "erase from groups": lambda tx: erasure.erase(tx, ["contact_6000"]),
     "list a record's audit entries": lambda tx: audit.entries_about(tx, IDS[:1], PageQuery()),

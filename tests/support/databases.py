@@ -6,8 +6,8 @@ from itertools import count
 import psycopg
 from psycopg.conninfo import make_conninfo
 
+from onefold.adoption import upgrade
 from onefold.db import Database
-from onefold.db.migrate import migrate
 
 # Changes when anything is created, dropped or altered: catalog rows then have newer transaction ids.
 SCHEMA_STAMP = """
@@ -17,7 +17,9 @@ SCHEMA_STAMP = """
         UNION ALL SELECT xmin FROM pg_db_role_setting
     ) catalog
 """
-TABLES = "SELECT tablename FROM pg_tables WHERE schemaname = 'onefold' AND tablename <> 'migrations'"
+TABLES = (
+    "SELECT tablename FROM pg_tables WHERE schemaname = 'onefold' AND tablename NOT IN ('migrations', 'known_names')"
+)
 
 
 class Databases:
@@ -26,7 +28,7 @@ class Databases:
         self._numbers = count()
         self._clean = []
         database = Database(self.create("template0", name="migrated"))
-        migrate(database)
+        upgrade(database)
         database.close()
 
     def create(self, template="migrated", name=None):

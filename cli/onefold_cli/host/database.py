@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager
 
 import psycopg
 
-from onefold.db.migrate import migrate
+from onefold.adoption import upgrade
 from onefold.errors import Refusal
 from onefold.runtime import Runtime
 from onefold.settings import Settings
@@ -18,7 +18,7 @@ from onefold_cli.host.folder import DataFolder
 def migrated_runtime(folder: DataFolder, settings: Settings, url: str) -> Iterator[Runtime]:
     runtime = build_runtime(folder, settings, url)
     with explained(url), closing(runtime.database):
-        migrate(runtime.database)
+        upgrade(runtime.database)
         yield runtime
 
 

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from http import HTTPStatus
 from typing import Any, cast
-from urllib.parse import parse_qs, quote
+from urllib.parse import parse_qs, quote, unquote_to_bytes, urlsplit
 from wsgiref.types import StartResponse, WSGIEnvironment
 
 from waitress import wasyncore
@@ -108,7 +108,9 @@ def event_of(environ: WSGIEnvironment) -> Payload:
         if name.startswith(("HTTP_", "CONTENT_"))
     }
     cookies = [cookie.strip() for cookie in headers.pop("cookie", "").split(";") if cookie.strip()]
-    path = quote(environ["PATH_INFO"].encode("latin-1"))
+    # PATH_INFO is already decoded, so a slash inside an adopted row's key would look like one between segments.
+    segments = urlsplit(environ["REQUEST_URI"]).path.encode("latin-1").split(b"/")
+    path = "/".join(quote(unquote_to_bytes(segment), safe="") for segment in segments)
     query = environ["QUERY_STRING"].encode("latin-1").decode(errors="replace")
     parameters = parse_qs(query, keep_blank_values=True)
     return {

@@ -7,4 +7,4 @@ An endpoint is a function of the request's transaction, the path's parameters, a
 from onefold.web.routing import Router
 
 # A parameter goes into queries as it is, so it may hold nothing that Postgres would refuse, such as a NUL.
-API = Router("/v1", valid_parameter=r"[-\w.~()'!*:@,;=+&$%<> \[\]{}|^]+")
+API = Router("/v1", valid_parameter=r"[^\0\ud800-\udfff]+")

@@ -9,7 +9,7 @@ from pydantic import Field
 from onefold.db.conditions import in_workspace, without_index
 from onefold.db.queries import columns_of
 from onefold.ids import new_id
-from onefold.models import Id, Model
+from onefold.models import Id, Model, RecordId
 from onefold.paging import Page, PageQuery, newest_first, page
 from onefold.runtime import Tx
 
@@ -25,7 +25,7 @@ class AuditEntry(Model):
 
 class AuditQuery(PageQuery):
     action: Id | None = None
-    subject_id: Id | None = None
+    subject_id: RecordId | None = None
 
 
 def record(tx: Tx, action: str, subject_id: str, /, **details: Any) -> str:

@@ -21,6 +21,7 @@ POOLER_PROBES = 10
 # database has them.
 SETTINGS = """
     SET DateStyle = ISO;
+    SET extra_float_digits = 1;
     SET default_transaction_isolation = 'read committed';
     SET statement_timeout = '{timeout}s';
     SET idle_in_transaction_session_timeout = '5min';

@@ -34,6 +34,11 @@ class Queries:
     def rows(self, statement: str, /, **parameters: Any) -> list[Row]:
         return self._execute(statement, parameters).fetchall()
 
+    def rows_later(self, statement: str, /, **parameters: Any) -> Callable[[], list[Row]]:
+        """Runs a query whose rows are needed only later. In a merge's pipeline, that saves a round trip."""
+        rows = self.rows(statement, **parameters)
+        return lambda: rows
+
     def row(self, statement: str, /, **parameters: Any) -> Row | None:
         return next(iter(self.rows(statement, **parameters)), None)
 

@@ -1,4 +1,4 @@
-"""What erasing a contact does to its deliveries, including those that a worker already holds in memory.
+"""What erasing a record does to its deliveries, including those that a worker already holds in memory.
 
 An erasure raises its workspace's count of erasures. Each heartbeat reads that count, and reads its events again if the
 count has changed. No request starts more than CONSENT_SECONDS after a heartbeat. So once that long has passed since the
@@ -19,7 +19,7 @@ MARGIN_SECONDS = 0.25  # For a request that was allowed at the last moment to re
 
 
 def erase(tx: Tx, ids: list[str]) -> None:
-    """The caller has blanked these contacts' events in this transaction."""
+    """The caller has blanked these records' events in this transaction."""
     _remove_responses(tx, ids)
     tx.run(
         """INSERT INTO onefold.erasure_counts AS counts (workspace_id, count) VALUES (%(workspace)s, 1)
@@ -62,7 +62,7 @@ def _has_deliveries_to_push(tx: Tx, ids: list[str]) -> bool:
                    SELECT status FROM onefold.deliveries WHERE (subscription_key, event_seq) = (s.key, e.seq) OFFSET 0
                ) d
                WHERE e.record_id = ANY(%(ids)s) AND {in_workspace("s")} AND s.event_type = e.type
-                 AND e.type <> 'contact.deleted' AND d.status IN ('pending', 'retrying')
+                 AND e.type NOT LIKE '%%.deleted' AND d.status IN ('pending', 'retrying')
                  AND (SELECT pushed FROM onefold.lines WHERE connection_id = s.connection_id)
                LIMIT 1""",
         ids=ids,
@@ -71,7 +71,7 @@ def _has_deliveries_to_push(tx: Tx, ids: list[str]) -> bool:
 
 
 def _remove_responses(tx: Tx, ids: list[str]) -> None:
-    """Removes what receivers answered to these contacts' events, since an answer may echo the request.
+    """Removes what receivers answered to these records' events, since an answer may echo the request.
 
     OFFSET 0 is here for the same reason as above. Attempts have no primary key, so `ctid` names the rows found.
     """

@@ -10,7 +10,7 @@ from onefold.db.queries import columns_of
 from onefold.deliveries.models import Attempt, Delivery, DeliveryWithEvent, Status, delivery_id, read_delivery_id
 from onefold.errors import found
 from onefold.jsontext import from_json
-from onefold.models import Id
+from onefold.models import Id, RecordId
 from onefold.paging import Page, PageQuery, page
 from onefold.runtime import Tx
 
@@ -25,7 +25,7 @@ class DeliveryQuery(PageQuery):
     subscription_id: Id | None = None
     connection_id: Id | None = None
     installation_id: Id | None = None
-    record_id: Id | None = None
+    record_id: RecordId | None = None
     status: Status | None = None
 
 

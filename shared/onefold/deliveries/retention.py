@@ -77,7 +77,11 @@ def _remove_unneeded_events(tx: Tx, seqs: list[int]) -> None:
         AND NOT EXISTS (SELECT FROM onefold.unroutable_events WHERE seq = e.seq)"""
     locked = tx.column(f"SELECT seq {unneeded} FOR UPDATE SKIP LOCKED", seqs=Json(seqs))
     tx.run(
-        f"""WITH removed AS (DELETE {unneeded} RETURNING seq)
+        f"""WITH removed AS (DELETE {unneeded} RETURNING seq, record_id, body), of_adopted_rows AS (
+                INSERT INTO onefold.expired_versions AS old (id, version)
+                SELECT record_id, max(onefold.version_in(body)) FROM removed WHERE strpos(record_id, ':') > 0 GROUP BY 1
+                ON CONFLICT (id) DO UPDATE SET version = greatest(old.version, excluded.version)
+            )
             DELETE FROM onefold.late_events WHERE seq = ANY(ARRAY(SELECT seq FROM removed))""",
         seqs=Json(locked),
     )

@@ -12,6 +12,7 @@ from onefold.records import indexing, reads
 from onefold.records.kinds import CONTACT, RecordKind, display_name
 from onefold.records.models import Record
 from onefold.runtime import Tx
+from onefold.sources.built_in import BUILT_IN
 
 #: Each lookup reads at most READ records, and passes on the COMPARED most similar of them.
 READ, COMPARED = 200, 12
@@ -22,14 +23,15 @@ STEM = 4
 
 def check(tx: Tx, kind: RecordKind, record: Record) -> list[Match]:
     """The record's likely duplicates, the likeliest first. An unsaved record has no id."""
+    source = BUILT_IN[kind.name]
     profile, subject = subjects.PROFILES[kind.name], subjects.subject_of(record)
     ids = _candidate_ids(tx, kind, record, subject) - {subject.id, record.get("parent_id")}
-    excluded = exclusions.pairs_among(tx, kind, [subject.id, *ids]) if subject.id else set()
+    excluded = exclusions.pairs_among(tx, source, [subject.id, *ids]) if subject.id else set()
     ids = {id for id in ids if (subject.id, id) not in excluded}
 
     one = Cleaned(profile, subject)
-    candidates = [Cleaned(profile, each) for each in subjects.load(tx, kind, list(ids))]
-    model, frequencies = saved_model.load(tx, kind, one.keys.union(*(each.keys for each in candidates)))
+    candidates = [Cleaned(profile, subjects.subject_of(each)) for each in source.load_to_match(tx, list(ids))]
+    model, frequencies = saved_model.load(tx, source, one.keys.union(*(each.keys for each in candidates)))
     found = RecordComparer(profile, model, frequencies, [one, *candidates]).matches(one, candidates)
 
     records = reads.load(tx, kind, [id for id, _, _ in found])

@@ -9,27 +9,27 @@ from itertools import combinations
 
 from pydantic import Field
 
+from onefold import sources
 from onefold.db import Row
 from onefold.db.conditions import in_workspace
 from onefold.duplicates import exclusions
 from onefold.errors import Conflict, Invalid, found
 from onefold.ids import new_id
-from onefold.models import Id, Input, Model
+from onefold.models import AnyKindName, Input, Model, RecordId
 from onefold.paging import Page, PageQuery, page
-from onefold.records.kinds import KINDS, KindName, RecordKind, display_name
 from onefold.records.not_duplicates import NotDuplicate
 from onefold.runtime import Tx
+from onefold.sources.base import Source
 
 #: The most groups that one statement reads.
 BATCH_GROUPS = 2000
 
 _COLUMNS = "id, kind, scan_id, record_ids, score, reasons"
-_NAME_COLUMNS = {"contact": "first_name, last_name, emails", "organization": "name, domains"}
 
 
 class Group(Model):
     id: str
-    kind: KindName
+    kind: str
     scan_id: str
     record_ids: list[str] = Field(description="The suggested survivor first")
     names: list[str] = Field(description="Of the records, in the same order")
@@ -48,20 +48,20 @@ class Match(Model):
 
 
 class GroupQuery(PageQuery):
-    kind: KindName = "contact"
+    kind: AnyKindName = "contact"
     min_score: float = Field(0, ge=0, le=1)
 
 
 class Dismissal(Input):
-    record_ids: list[Id] | None = Field(
+    record_ids: list[RecordId] | None = Field(
         None, min_length=1, description="The members that do not belong with the rest. By default, no two belong"
     )
 
 
-def replace(tx: Tx, kind: RecordKind, scan_id: str, proposals: Iterable[tuple[list[str], float, list[str]]]) -> None:
+def replace(tx: Tx, source: Source, scan_id: str, proposals: Iterable[tuple[list[str], float, list[str]]]) -> None:
     """Takes (record ids, score, reasons) for each group, the likeliest first."""
-    tx.run(f"DELETE FROM onefold.duplicate_groups WHERE {in_workspace()} AND kind = %(kind)s", kind=kind.name)
-    shared = {"workspace_id": tx.workspace_id, "kind": kind.name, "scan_id": scan_id}
+    tx.run(f"DELETE FROM onefold.duplicate_groups WHERE {in_workspace()} AND kind = %(kind)s", kind=source.name)
+    shared = {"workspace_id": tx.workspace_id, "kind": source.name, "scan_id": scan_id}
     rows = [
         {"id": new_id("dup"), "record_ids": record_ids, "score": score, "reasons": reasons, **shared}
         for record_ids, score, reasons in proposals
@@ -71,6 +71,7 @@ def replace(tx: Tx, kind: RecordKind, scan_id: str, proposals: Iterable[tuple[li
 
 def list_groups(tx: Tx, query: GroupQuery) -> Page[Group]:
     """The likeliest first."""
+    source = sources.find(tx, query.kind)
     current: list[Row] = []
     scan_id, _, after = (query.cursor or "").partition(".")
     limit = query.limit + 1
@@ -83,7 +84,7 @@ def list_groups(tx: Tx, query: GroupQuery) -> Page[Group]:
             limit=limit,
         )
         wanted = [row for row in rows if row["score"] >= query.min_score]
-        current += _current_groups(tx, KINDS[query.kind], wanted)
+        current += _current_groups(tx, source, wanted)
         if len(wanted) < limit:
             break
         after, limit = rows[-1]["id"], min(2 * limit, BATCH_GROUPS)
@@ -95,7 +96,7 @@ def list_groups(tx: Tx, query: GroupQuery) -> Page[Group]:
 
 def get_group(tx: Tx, id: str) -> Group:
     row = tx.find("duplicate_groups", _COLUMNS, "duplicate group", id)
-    current = _current_groups(tx, KINDS[row["kind"]], [row])
+    current = _current_groups(tx, sources.find(tx, row["kind"]), [row])
     return Group.model_validate(found(current[0] if current else None, "duplicate group", id))
 
 
@@ -107,17 +108,13 @@ def dismiss(tx: Tx, id: str, dismissal: Dismissal) -> list[NotDuplicate]:
             raise Invalid(f"record_ids.{index}", "is not in this group")
     pairs = list(combinations(group.record_ids, 2))
     across = [(one, other) for one, other in pairs if (one in outsiders) != (other in outsiders)]
-    return exclusions.remember(tx, KINDS[group.kind], across or pairs)
+    return exclusions.remember(tx, sources.find(tx, group.kind), across or pairs)
 
 
-def _current_groups(tx: Tx, kind: RecordKind, rows: list[Row]) -> list[Row]:
+def _current_groups(tx: Tx, source: Source, rows: list[Row]) -> list[Row]:
     """The groups that still have two members. The others are deleted, so that later lists need not skip them."""
-    records = tx.rows(
-        f"SELECT id, {_NAME_COLUMNS[kind.name]} FROM onefold.{kind.plural} WHERE id = ANY(%(ids)s)",
-        ids=[id for row in rows for id in row["record_ids"]],
-    )
-    names = {record["id"]: display_name(record) for record in records}
-    excluded = exclusions.pairs_among(tx, kind, list(names))
+    names = source.names(tx, [id for row in rows for id in row["record_ids"]])
+    excluded = exclusions.pairs_among(tx, source, list(names))
     current, obsolete = [], []
     for row in rows:
         ids = _without_outsiders([id for id in row["record_ids"] if id in names], excluded)

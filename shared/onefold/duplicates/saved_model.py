@@ -10,24 +10,24 @@ from psycopg.types.json import Json
 from onefold.db.conditions import any_of, in_workspace
 from onefold.duplicates import subjects
 from onefold.duplicates.matching.model import Frequencies, Model
-from onefold.records.kinds import RecordKind
 from onefold.runtime import Tx
+from onefold.sources.base import Source
 
 #: Before any scan, a workspace's records are counted only this far.
 COUNTED_RECORDS = 5000
 
 
-def replace(tx: Tx, kind: RecordKind, scan_id: str, model: Model, frequencies: Frequencies) -> None:
+def replace(tx: Tx, source: Source, scan_id: str, model: Model, frequencies: Frequencies) -> None:
     tx.run(
         f"""WITH old AS (
                DELETE FROM onefold.duplicate_models WHERE {in_workspace()} AND kind = %(kind)s
                RETURNING scan_id
            )
            DELETE FROM onefold.common_values WHERE scan_id = (SELECT scan_id FROM old)""",
-        kind=kind.name,
+        kind=source.name,
     )
     stored = asdict(model) | {"populations": frequencies.populations}
-    row = {"workspace_id": tx.workspace_id, "kind": kind.name, "scan_id": scan_id, "model": stored}
+    row = {"workspace_id": tx.workspace_id, "kind": source.name, "scan_id": scan_id, "model": stored}
     tx.insert("duplicate_models", [row])
     tx.insert(
         "common_values",
@@ -35,18 +35,18 @@ def replace(tx: Tx, kind: RecordKind, scan_id: str, model: Model, frequencies: F
     )
 
 
-def load(tx: Tx, kind: RecordKind, keys: Iterable[tuple[str, str]]) -> tuple[Model, Frequencies]:
+def load(tx: Tx, source: Source, keys: Iterable[tuple[str, str]]) -> tuple[Model, Frequencies]:
     """The model, with the frequencies of these (field, key) pairs. Before any scan, the priors."""
-    profile = subjects.PROFILES[kind.name]
+    profile = subjects.PROFILES[source.matched_as]
     row = tx.row(
         f"""SELECT scan_id, model::text FROM onefold.duplicate_models
            WHERE {in_workspace()} AND kind = %(kind)s""",
-        kind=kind.name,
+        kind=source.name,
     )
     stored = json.loads(row["model"]) if row else {}  # The weights are floats, and `from_json` would give Decimals.
     populations = stored.pop("populations", {})
     if not row or not (model := Model(**stored)).fits(profile):
-        return Model.prior(profile, subjects.count(tx, kind, COUNTED_RECORDS)), Frequencies({}, {})
+        return Model.prior(profile, source.count(tx, COUNTED_RECORDS)), Frequencies({}, {})
     by_hash = {_hash(row["scan_id"], *key): key for key in keys}
     common = tx.rows(
         f"""SELECT hash, holders FROM onefold.common_values

@@ -5,23 +5,23 @@ from typing import Literal
 
 from pydantic import Field
 
+from onefold import sources
 from onefold.db.conditions import in_workspace
 from onefold.db.queries import columns_of
 from onefold.edges import Topic
 from onefold.ids import new_id
-from onefold.models import Input, Model
+from onefold.models import AnyKindName, Input, Model
 from onefold.paging import Page, PageQuery, newest_first
-from onefold.records.kinds import KindName
 from onefold.runtime import Tx
 
 
 class ScanRequest(Input):
-    kind: KindName = "contact"
+    kind: AnyKindName = "contact"
 
 
 class Scan(Model):
     id: str
-    kind: KindName
+    kind: str
     status: Literal["queued", "running", "succeeded", "failed"]
     progress: float = Field(description="From 0 to 1")
     records: int | None = Field(description="How many were scanned")
@@ -31,7 +31,7 @@ class Scan(Model):
     finished_at: datetime | None
 
 
-def request_scan(tx: Tx, kind: KindName) -> Scan:
+def request_scan(tx: Tx, kind: str) -> Scan:
     """Queues a scan, or returns one that is queued. A running scan is not reused, as it has read the records."""
     row = tx.row(
         f"""INSERT INTO onefold.duplicate_scans (id, workspace_id, kind, status, correlation_id, created_by, created_at)
@@ -39,7 +39,7 @@ def request_scan(tx: Tx, kind: KindName) -> Scan:
            ON CONFLICT (workspace_id, kind) WHERE status = 'queued' DO UPDATE SET kind = excluded.kind
            RETURNING {columns_of(Scan)}""",
         id=new_id("scan"),
-        kind=kind,
+        kind=sources.find(tx, kind).name,
         correlation_id=tx.correlation_id,
     )
     tx.nudge(Topic.SCAN)

@@ -4,26 +4,17 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from onefold.db.conditions import in_workspace, without_index
 from onefold.duplicates.matching.contacts import CONTACTS
 from onefold.duplicates.matching.fields import Subject
 from onefold.duplicates.matching.organizations import ORGANIZATIONS
-from onefold.records.kinds import RecordKind
 from onefold.records.models import Record
 from onefold.runtime import Tx
+from onefold.sources.base import Source
 
 PROFILES = {"contact": CONTACTS, "organization": ORGANIZATIONS}
 PAGE_ROWS = 20_000
 #: The custom fields in which an import leaves "Jr.", from a file that has a column for it.
 _SUFFIX_KEY = re.compile(r"(?:name[ _-]?)?suffix", re.IGNORECASE)
-
-_COLUMNS = {
-    "contact": """id, first_name, last_name, emails, phones, birth_date, job_title, address,
-        (SELECT json_agg(json_build_object('id', organization_id)) FROM onefold.memberships WHERE contact_id = r.id)
-            AS organizations,
-        CASE WHEN custom::text ~* 'as_typed|suffix' THEN custom END AS custom""",
-    "organization": "id, name, domains, phones, address",
-}
 
 
 def subject_of(record: Record) -> Subject:
@@ -48,33 +39,13 @@ def subject_of(record: Record) -> Subject:
         tuple(get("domains", ())),
         tuple(organization["id"] for organization in get("organizations") or ()),
         next((text for key in filter(_SUFFIX_KEY.fullmatch, typed) for text in _texts(typed[key])), None),
+        get("tenant"),
     )
 
 
-def load(tx: Tx, kind: RecordKind, ids: list[str]) -> list[Subject]:
-    rows = tx.rows(
-        f"""SELECT {_COLUMNS[kind.name]} FROM onefold.{kind.plural} r
-            WHERE id = ANY(%(ids)s) AND {without_index(in_workspace())} ORDER BY id""",
-        ids=ids,
-    )
-    return [subject_of(row) for row in rows]
-
-
-def pages(tx: Tx, kind: RecordKind) -> Iterator[list[Subject]]:
-    """Every record of the kind, oldest first."""
-    after = ""
-    while rows := tx.rows(
-        f"""SELECT {_COLUMNS[kind.name]} FROM onefold.{kind.plural} r
-            WHERE {in_workspace()} AND id > %(after)s ORDER BY id LIMIT {PAGE_ROWS}""",
-        after=after,
-    ):
-        yield list(map(subject_of, rows))
-        after = rows[-1]["id"]
-
-
-def count(tx: Tx, kind: RecordKind, at_most: int) -> int:
-    records = f"SELECT FROM onefold.{kind.plural} WHERE {in_workspace()} LIMIT %(limit)s"
-    return int(tx.value(f"SELECT count(*) FROM ({records}) some_records", limit=at_most))
+def pages(tx: Tx, source: Source) -> Iterator[list[Subject]]:
+    """Every record of the kind, in the order of their ids."""
+    return (list(map(subject_of, page)) for page in source.pages_to_match(tx, PAGE_ROWS))
 
 
 def _texts(value: Any) -> list[str]:

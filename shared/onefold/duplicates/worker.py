@@ -7,6 +7,7 @@ starts the scan over, and until then the earlier groups stay as they were.
 from collections.abc import Callable, Iterator
 from datetime import timedelta
 
+from onefold import sources
 from onefold.db import Row
 from onefold.duplicates import exclusions, groups, saved_model, subjects
 from onefold.duplicates.matching.fields import Subject
@@ -14,7 +15,6 @@ from onefold.edges import Topic
 from onefold.errors import Refusal, TooLarge
 from onefold.jobs import Job, Jobs
 from onefold.logs import log
-from onefold.records.kinds import KINDS
 from onefold.runtime import Deadline, Runtime, Tx
 
 #: A scan needs about 3 KB of memory a record, and its Lambda has 3 GB.
@@ -61,25 +61,27 @@ def sweep(runtime: Runtime) -> None:
 def _scan(tx: Tx, scan: Row) -> None:
     from onefold.duplicates.engine.scan import find_duplicates
 
-    kind, report = KINDS[scan["kind"]], _reporter(tx, scan)
-    total = subjects.count(tx, kind, MAX_SCAN_RECORDS + 1)
+    with tx.runtime.transaction(tx.workspace_id) as finding:
+        source = sources.find(finding, scan["kind"])
+    report = _reporter(tx, scan)
+    total = source.count(tx, MAX_SCAN_RECORDS + 1)
     if total > MAX_SCAN_RECORDS:
-        raise TooLarge(f"The workspace has more {kind.plural} than the limit of {MAX_SCAN_RECORDS:,} for a scan.")
+        raise TooLarge(f"The workspace has more {source.plural} than the limit of {MAX_SCAN_RECORDS:,} for a scan.")
 
     def records() -> Iterator[Subject]:
-        for number, page in enumerate(subjects.pages(tx, kind), 1):
+        for number, page in enumerate(subjects.pages(tx, source), 1):
             yield from page
             report(READING * min(number * subjects.PAGE_ROWS / max(total, 1), 1))
 
     findings = find_duplicates(
-        subjects.PROFILES[kind.name],
+        subjects.PROFILES[source.matched_as],
         records(),
-        exclusions.all_pairs(tx, kind),
+        exclusions.all_pairs(tx, source),
         lambda done: report(READING + MATCHING * done),
     )
 
-    groups.replace(tx, kind, scan["id"], findings.groups)
-    saved_model.replace(tx, kind, scan["id"], findings.model, findings.frequencies)
+    groups.replace(tx, source, scan["id"], findings.groups)
+    saved_model.replace(tx, source, scan["id"], findings.model, findings.frequencies)
     counts = {"id": scan["id"], "records": findings.model.records, "groups": len(findings.groups)}
     tx.run(
         """UPDATE onefold.duplicate_scans

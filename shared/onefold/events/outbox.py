@@ -13,12 +13,13 @@ from onefold.ids import new_id
 from onefold.jsontext import to_json
 from onefold.runtime import Tx
 
-# Each column is sent as text, one value a line. Inside JSON, Postgres would have to unescape and parse every body.
+# Each column that can hold no line break is sent as text, one value a line.
+# Inside JSON, Postgres would have to unescape and parse every body.
 _SAVE = r"""INSERT INTO onefold.events (id, workspace_id, type, record_id, occurred_at, correlation_id, snapshot, body)
            SELECT id, %(workspace)s, type, record_id, %(now)s, %(correlation_id)s, %(snapshot)s, body
            FROM ROWS FROM (
                string_to_table(%(ids)s, E'\n'), string_to_table(%(types)s, E'\n'),
-               string_to_table(%(record_ids)s, E'\n'), string_to_table(%(bodies)s, E'\n')
+               json_array_elements_text(%(record_ids)s), string_to_table(%(bodies)s, E'\n')
            ) AS event (id, type, record_id, body)
            RETURNING seq"""
 
@@ -26,6 +27,8 @@ _SAVE = r"""INSERT INTO onefold.events (id, workspace_id, type, record_id, occur
 class Event(NamedTuple):
     type: str
     data: dict[str, Any]
+    record_id: str = ""
+    """The record's stored id, if that is not the `id` in the data."""
 
 
 def body_of(event: Event, timestamp: datetime) -> str:
@@ -56,7 +59,7 @@ def _parameters(tx: Tx, events: Sequence[Event]) -> dict[str, Any]:
     return {
         "ids": "\n".join([new_id("evt") for _ in events]),
         "types": "\n".join([event.type for event in events]),
-        "record_ids": "\n".join([event.data["id"] for event in events]),
+        "record_ids": Json([event.record_id or event.data["id"] for event in events]),
         "bodies": "\n".join([body_of(event, tx.now) for event in events]),
         "correlation_id": tx.correlation_id,
     }

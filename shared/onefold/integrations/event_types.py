@@ -1,14 +1,16 @@
 """The event catalog, as integrations see it: the types, and the JSON Schema of each one's `data`."""
 
-from functools import cache
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
-from onefold.errors import found
+from onefold import sources
+from onefold.errors import Invalid, found
 from onefold.models import Model
 from onefold.paging import Page, PageQuery, page
 from onefold.records.event_catalog import CATALOG
+from onefold.runtime import Tx
 
 Schema = dict[str, Any]
 
@@ -20,13 +22,7 @@ _HAPPENED = {
 }
 
 
-def _in_catalog(type: str) -> str:
-    if type not in CATALOG:
-        raise ValueError(f"{type[:80]!r} is not an event type; the types are {', '.join(CATALOG)}")
-    return type
-
-
-TypeName = Annotated[str, AfterValidator(_in_catalog), Field(json_schema_extra={"enum": [*CATALOG]})]
+TypeName = Annotated[str, Field(min_length=1, max_length=80, examples=[*CATALOG])]
 TypeNames = Annotated[list[TypeName], Field(max_length=100), AfterValidator(lambda types: list(dict.fromkeys(types)))]
 
 
@@ -37,41 +33,45 @@ class EventType(Model):
 
     model_config = Model.model_config | {"serialize_by_alias": True}
 
-
-def describe(type: str) -> EventType:
-    found(CATALOG.get(type), "event type", type)
-    kind, verb = type.split(".")
-    return EventType(type=type, description=f"The {kind} {_HAPPENED[verb]}.", data_schema=schema_of(type))
-
-
-def list_event_types(query: PageQuery) -> Page[EventType]:
-    rows = [{"id": type} for type in sorted(CATALOG) if type > (query.cursor or "")]
-    return page(rows, query, lambda row: describe(row["id"]))
+    def has_field(self, path: str) -> bool:
+        """Whether a dotted path can lead to a value in this type's `data`."""
+        names = path.split(".")
+        return all(names) and _has_path(self.data_schema, self.data_schema, names)
 
 
-@cache
-def schema_of(type: str) -> Schema:
-    schema = CATALOG[type].model_json_schema()
-    schema.pop("additionalProperties", None)  # A receiver that validates must not break when a field is added.
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
+def descriptions(tx: Tx) -> dict[str, str]:
+    return {f"{kind}.{verb}": f"The {kind} {what}." for kind in sources.kinds(tx) for verb, what in _HAPPENED.items()}
 
 
-def has_field(type: str, path: str) -> bool:
-    """Whether a dotted path can lead to a value in this type's `data`."""
-    root = schema_of(type)
+def require_known(tx: Tx, field: str, types: Sequence[str]) -> None:
+    """`field` may have `{}` for a type's position in the list."""
+    known = descriptions(tx)
+    for position, type in enumerate(types):
+        if type not in known:
+            raise Invalid(field.format(position), f"{type!r} is not an event type; the types are {', '.join(known)}")
 
-    def has_path(schema: Schema, names: list[str]) -> bool:
-        if not names:
-            return True
-        if "$ref" in schema:
-            return has_path(root["$defs"][schema["$ref"].rpartition("/")[2]], names)
-        if "anyOf" in schema:
-            return any(has_path(option, names) for option in schema["anyOf"])
-        if "items" in schema:
-            return has_path(schema["items"], names)
-        if "properties" in schema:
-            return names[0] in schema["properties"] and has_path(schema["properties"][names[0]], names[1:])
-        return schema.get("type") == "object"  # Custom values can have any shape.
 
-    names = path.split(".")
-    return all(names) and has_path(root, names)
+def describe(tx: Tx, type: str) -> EventType:
+    description = found(descriptions(tx).get(type), "event type", type)
+    kind, _, verb = type.rpartition(".")
+    schema = {"$schema": "https://json-schema.org/draft/2020-12/schema", **sources.find(tx, kind).event_schema(verb)}
+    return EventType(type=type, description=description, data_schema=schema)
+
+
+def list_event_types(tx: Tx, query: PageQuery) -> Page[EventType]:
+    rows = [{"id": type} for type in sorted(descriptions(tx)) if type > (query.cursor or "")]
+    return page(rows, query, lambda row: describe(tx, row["id"]))
+
+
+def _has_path(root: Schema, schema: Schema, names: list[str]) -> bool:
+    if not names:
+        return True
+    if "$ref" in schema:
+        return _has_path(root, root["$defs"][schema["$ref"].rpartition("/")[2]], names)
+    if "anyOf" in schema:
+        return any(_has_path(root, option, names) for option in schema["anyOf"])
+    if "items" in schema:
+        return _has_path(root, schema["items"], names)
+    if "properties" in schema:
+        return names[0] in schema["properties"] and _has_path(root, schema["properties"][names[0]], names[1:])
+    return bool(schema.get("type", "object") == "object")  # Custom values and JSON columns can have any shape.

@@ -12,9 +12,10 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from onefold import sources
 from onefold.db import Row
 from onefold.errors import Invalid
-from onefold.integrations import flow, history, store
+from onefold.integrations import event_types, flow, history, store
 from onefold.integrations.event_types import TypeName
 from onefold.integrations.filters import past_filters
 from onefold.integrations.filters.parser import read_filter
@@ -63,6 +64,7 @@ class Subscription(Model):
 
 
 def subscribe(tx: Tx, new: NewSubscription) -> Subscription:
+    event_types.require_known(tx, "event_type", [new.event_type])
     connection, installation = store.get_for_change(tx, "connection", new.connection_id)
     _check_creation(tx, new, connection, installation)
     row = store.create(
@@ -74,6 +76,7 @@ def subscribe(tx: Tx, new: NewSubscription) -> Subscription:
         **new.model_dump(exclude={"installation_id"}),
     )
     flow.start(tx, flow.lock_subscriptions(tx, "id", row["id"]))
+    sources.find(tx, new.event_type.rpartition(".")[0]).subscribed(tx)
     _record(tx, row, "subscription.created", filtered=new.filter is not None, widening=True)
     return get_subscription(tx, row["id"])
 
@@ -83,6 +86,7 @@ def get_subscription(tx: Tx, id: str) -> Subscription:
 
 
 def list_subscriptions(tx: Tx, query: SubscriptionQuery) -> Page[Subscription]:
+    event_types.require_known(tx, "event_type", [query.event_type] if query.event_type else [])
     return store.list_page(tx, "subscription", query, Subscription.model_validate)
 
 
@@ -92,7 +96,7 @@ def edit_subscription(tx: Tx, id: str, edit: SubscriptionEdit) -> Subscription:
     changes = store.changes(row, edit.model_dump(exclude_unset=True))
     if "filter" in changes:
         if edit.filter is not None:
-            read_filter(edit.filter, row["event_type"])
+            read_filter(edit.filter, event_types.describe(tx, row["event_type"]))
         past_filters.keep(tx, row)
         _record(tx, row, "subscription.filter_changed", filtered=edit.filter is not None)
 
@@ -165,7 +169,7 @@ def _check_creation(tx: Tx, new: NewSubscription, connection: Row, installation:
     if new.event_type not in installation["accepted_events"]:
         raise Invalid("event_type", _not_accepted(installation, new.event_type), code="type_not_accepted")
     if new.filter is not None:
-        read_filter(new.filter, new.event_type)
+        read_filter(new.filter, event_types.describe(tx, new.event_type))
     check_enabled(installation)
     check_consent(new.model_dump(), connection, installation)
     existing = tx.value(

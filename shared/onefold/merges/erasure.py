@@ -1,16 +1,17 @@
-"""What erasing a contact does to merge plans and to the snapshots that merges keep."""
+"""What erasing a record does to merge plans and to the snapshots that merges keep."""
 
 from onefold.db import Row
 from onefold.db.conditions import in_workspace
 from onefold.merges.planning import mentions, plans
 from onefold.merges.relations.links import Members, role_field
-from onefold.records.deletion import ERASED, blanked
+from onefold.records.deletion import ERASED
+from onefold.records.kinds import blanked, stored_id
 from onefold.records.models import Record
 from onefold.runtime import Tx
 
 
 def erase(tx: Tx, ids: list[str]) -> list[Record]:
-    """Returns the copies of these contacts that it blanked."""
+    """Takes stored ids. Returns the copies of any contacts among them that it blanked."""
     copies = _blank_plans(tx, ids)
     _blank_snapshots(tx, ids)
     for plan_id in mentions.forget(tx, ids):
@@ -28,7 +29,7 @@ def _blank_plans(tx: Tx, ids: list[str]) -> list[Record]:
     """
     copies: list[Record] = []
     for plan in tx.rows(
-        """SELECT id, preview FROM onefold.merge_plans WHERE id IN (
+        """SELECT id, kind, preview FROM onefold.merge_plans WHERE id IN (
                SELECT plan_id FROM onefold.merge_participants WHERE record_id = ANY(%(ids)s)
            ) ORDER BY id FOR NO KEY UPDATE""",
         ids=ids,
@@ -36,8 +37,8 @@ def _blank_plans(tx: Tx, ids: list[str]) -> list[Record]:
         old = plan["preview"]
         copies += (record for record in old["participants"] if record["id"] in ids)
         preview = {
-            "participants": [blanked(record) for record in old["participants"]],
-            "result": blanked(old["result"]),
+            "participants": [blanked(plan["kind"], record) for record in old["participants"]],
+            "result": blanked(plan["kind"], old["result"]),
             "moves": [move | {"collapsed_examples": []} for move in old["moves"]],
             **{name: [] for name in ("conflicts", "dropped", "blockers")},
         }
@@ -77,7 +78,7 @@ def _remove_from_plan(tx: Tx, plan: Row, ids: set[str]) -> None:
 
 
 def _remove_from_snapshot(tx: Tx, plan: Row, ids: set[str]) -> None:
-    merge = {"survivor_id": plan["survivor_id"], "merge_id": plan["merge_id"]}
+    merge = {"survivor_id": stored_id(plan["kind"], plan["survivor_id"]), "merge_id": plan["merge_id"]}
     whole_rows = tx.rows(
         """DELETE FROM onefold.dropped_rows WHERE subject_id = %(survivor_id)s AND merge_id = %(merge_id)s
              AND EXISTS (SELECT FROM json_each_text(contents) WHERE value = ANY(%(ids)s))

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from onefold.records.kinds import RecordKind
 from onefold.records.models import Record
+from onefold.sources.base import Source
 
 
 @dataclass(frozen=True)
 class Group:
-    kind: RecordKind
+    source: Source
     records: list[Record]
     """The survivor first."""
     locked: bool = False
@@ -27,6 +27,10 @@ class Group:
     def ids(self) -> list[str]:
         return [record["id"] for record in self.records]
 
+    @cached_property
+    def stored_ids(self) -> list[str]:
+        return self.source.stored_ids(self.ids)
+
     @property
     def survivor_id(self) -> str:
         return self.ids[0]
@@ -37,5 +41,10 @@ class Group:
 
     @cached_property
     def parameters(self) -> dict[str, object]:
-        """For SQL that uses %(ids)s, %(survivor)s and %(absorbed)s."""
-        return {"ids": self.ids, "survivor": self.survivor_id, "absorbed": self.absorbed_ids}
+        """For SQL that uses %(ids)s, %(survivor)s, %(absorbed)s and %(stored_ids)s."""
+        return {
+            "ids": self.ids,
+            "survivor": self.survivor_id,
+            "absorbed": self.absorbed_ids,
+            "stored_ids": self.stored_ids,
+        }

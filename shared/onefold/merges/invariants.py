@@ -35,12 +35,8 @@ INVARIANTS = {
     """,
     "a succeeded merge lacks its executed plan or an alias": """
         SELECT m.id FROM onefold.merges m JOIN onefold.merge_plans p ON p.id = m.plan_id
-        WHERE m.status = 'succeeded' AND (
-            p.status <> 'executed'
-            OR cardinality(p.absorbed_ids) <> (
-                SELECT count(*) FROM onefold.aliases WHERE id = ANY(p.absorbed_ids) AND merge_id = m.id
-            )
-        )
+        LEFT JOIN (SELECT merge_id, count(*) FROM onefold.aliases GROUP BY 1) made ON made.merge_id = m.id
+        WHERE m.status = 'succeeded' AND (p.status <> 'executed' OR cardinality(p.absorbed_ids) IS DISTINCT FROM count)
     """,
     "a succeeded merge lacks its audit entry": """
         SELECT id FROM onefold.merges m WHERE status = 'succeeded' AND NOT EXISTS (
@@ -50,16 +46,21 @@ INVARIANTS = {
     "a succeeded merge lacks an event": """
         SELECT DISTINCT m.id FROM onefold.merges m JOIN onefold.merge_plans p ON p.id = m.plan_id, LATERAL (
             SELECT p.survivor_id, '.merged' UNION ALL SELECT unnest(p.absorbed_ids), '.deleted'
-        ) AS due (record_id, verb)
+        ) AS due (id, verb), LATERAL (
+            SELECT CASE WHEN p.kind IN ('contact', 'organization') THEN '' ELSE p.kind || ':' END
+                   || due.id COLLATE "C"
+        ) AS stored (id)
         WHERE m.status = 'succeeded' AND m.finished_at > %(retained)s AND NOT EXISTS (
             SELECT FROM onefold.events
-            WHERE record_id = due.record_id AND type = p.kind || due.verb AND strpos(body, m.id) > 0
+            -- Once a key is used again, the old row has "(absorbed in ...)" after its id.
+            WHERE record_id BETWEEN stored.id AND stored.id || ' )'
+              AND type = p.kind || due.verb AND strpos(body, m.id) > 0
         )
     """,
     "a table of ours points at records, and merges do not handle it": rf"""
         SELECT DISTINCT c.relname::text FROM pg_class c JOIN pg_attribute a ON a.attrelid = c.oid
         WHERE c.relnamespace = 'onefold'::regnamespace AND c.relkind IN ('r', 'p') AND c.relname NOT IN {_HANDLED}
-          AND c.oid NOT IN (SELECT table_id FROM onefold.record_references)
+          AND c.oid NOT IN (SELECT table_id FROM onefold.registered_columns)
           AND a.attname ~ '(record|contact|organization|survivor|absorbed|parent)_ids?$'
     """,
 }

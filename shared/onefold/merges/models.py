@@ -5,15 +5,16 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from onefold.models import Id, Input, Model
-from onefold.records.kinds import KindName
+from onefold.models import AnyKindName, Input, Model, RecordId
 from onefold.records.not_duplicates import NotDuplicate
+from onefold.sources.base import Blocker
 
 MAX_ABSORBED = 49
 
 PlanStatus = Literal["draft", "approved", "executing", "executed", "discarded"]
 Status = Literal["queued", "running", "succeeded", "failed"]
 StepName = Literal["verify", "accept", "apply", "record"]
+Decision = Literal["choice", "opt_out", "survivor", "newest", "oldest", "longest"]
 FailureCode = Literal[
     "lock_timeout",
     "participant_missing",
@@ -24,21 +25,13 @@ FailureCode = Literal[
     "statement_timeout",
     "internal",
 ]
-BlockerCode = Literal[
-    "hold",
-    "not_duplicate",
-    "hierarchy_loop",
-    "over_limit",
-    "unique_collision",
-    "table_inaccessible",
-    "application_refused",
-]
 
 
 class PlanRequest(Input):
-    survivor_id: Id
-    absorbed_ids: list[Id] = Field(min_length=1, max_length=MAX_ABSORBED)
-    choices: dict[str, Id] = Field(
+    kind: AnyKindName | None = Field(None, description="Needed for an adopted table, whose ids are its keys as text")
+    survivor_id: RecordId
+    absorbed_ids: list[RecordId] = Field(min_length=1, max_length=MAX_ABSORBED)
+    choices: dict[str, RecordId] = Field(
         default_factory=dict, description="For a field such as `job_title` or `custom.tier`, whose value to keep"
     )
 
@@ -62,7 +55,16 @@ class Conflict(Model):
     field: str
     candidates: list[Candidate]
     winner: Candidate
-    decided_by: Literal["choice", "opt_out", "survivor", "newest", "oldest", "longest"]
+    decided_by: Decision
+
+
+class HiddenConflict(Model):
+    """A hidden column of an adopted table in which the rows differ. Its values are never shown."""
+
+    field: str
+    record_ids: list[str] = Field(description="The rows in which it is not blank")
+    winner_id: str = Field(description="The row whose value stays")
+    decided_by: Decision
 
 
 class DroppedValue(Candidate):
@@ -80,18 +82,11 @@ class Move(Model):
     )
 
 
-class Blocker(Model):
-    code: BlockerCode
-    message: str
-    record_id: str | None = None
-    table: str | None = None
-    key: str | None = None
-
-
 class Preview(Model):
     participants: list[dict[str, Any]] = Field(description="The records as they were planned, the survivor first")
     result: dict[str, Any] = Field(description="The survivor's id and fields after the merge")
     conflicts: list[Conflict]
+    hidden_conflicts: list[HiddenConflict] = Field(default_factory=list)
     dropped: list[DroppedValue]
     more_dropped: int = Field(0, description="Members' roles that `dropped` has no room for. The audit entry has all")
     moves: list[Move]
@@ -104,7 +99,7 @@ class Preview(Model):
 
 class Plan(Preview):
     id: str
-    kind: KindName
+    kind: str
     status: PlanStatus
     fingerprint: str
     survivor_id: str
@@ -127,7 +122,7 @@ class PlanSummary(Model):
     """What a list of merges shows of each one's plan."""
 
     id: str
-    kind: KindName
+    kind: str
     absorbed_ids: list[str]
     result: dict[str, Any]
 

@@ -2,6 +2,7 @@
 
 No alias leads to another, because a merge also repoints the aliases of the records that it absorbs. So one lookup in
 `onefold.aliases` is always enough. Inside a statement, `onefold.resolve(id)` makes that same lookup.
+All ids here are stored ids.
 """
 
 from collections.abc import Callable, Collection, Iterable
@@ -9,10 +10,10 @@ from collections.abc import Callable, Collection, Iterable
 from onefold.db.conditions import in_workspace
 from onefold.runtime import Tx
 
-_ALIASES = "SELECT id FROM onefold.aliases WHERE record_id = ANY(%(ids)s)"
+_ALIASES = "SELECT id FROM onefold.aliases WHERE record_id = ANY(%(stored_ids)s)"
 
-WITH_ALIASES = f"%(ids)s::text[] || ARRAY({_ALIASES})"
-"""SQL for an array of the live records' `ids` and of every id that leads to one of them."""
+WITH_ALIASES = f"%(stored_ids)s::text[] || ARRAY({_ALIASES})"
+"""SQL for an array of the live records' `stored_ids` and of every id that leads to one of them."""
 
 SAVE = """new_aliases AS (
               INSERT INTO onefold.aliases (id, workspace_id, record_id, merge_id, created_at)
@@ -32,7 +33,7 @@ def survivors(tx: Tx, ids: Iterable[str]) -> dict[str, str]:
 
 
 def aliases_of(tx: Tx, id: str) -> list[str]:
-    return tx.column(f"{_ALIASES} AND {in_workspace()} ORDER BY id", ids=[id])
+    return tx.column(f"{_ALIASES} AND {in_workspace()} ORDER BY id", stored_ids=[id])
 
 
 def follow(

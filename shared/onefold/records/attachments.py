@@ -2,19 +2,17 @@
 
 from dataclasses import dataclass
 from datetime import date, datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field, StrictBool, StringConstraints
 
 from onefold import audit
-from onefold.db.conditions import in_workspace
+from onefold.db.conditions import in_workspace, without_index
 from onefold.db.queries import assignments
-from onefold.errors import found
+from onefold.errors import Conflict, found
 from onefold.ids import new_id
 from onefold.models import Input, Model
 from onefold.paging import Page, PageQuery, oldest_first
-from onefold.records import locks, reads
-from onefold.records.kinds import RecordKind
 from onefold.runtime import Tx
 
 MAX_NOTE_LENGTH = 100_000
@@ -71,15 +69,20 @@ class Attachment:
     def plural(self) -> str:
         return f"{self.name}s"
 
-    def columns(self, kind: RecordKind) -> str:
-        return ", ".join(
-            f"{kind.column} AS {name}" if name == "record_id" else name for name in self.output.model_fields
-        )
+    def select(self, owner: "Owner") -> str:
+        """SQL for the notes, tasks or holds of a record, whose `Owner` gives the parameters."""
+        columns = ", ".join(name for name in self.output.model_fields if name != "record_id")
+        return f"""SELECT {columns}, %(record_id)s AS record_id FROM onefold.{self.plural}
+                   WHERE {owner.column} = %(stored_id)s AND {without_index(in_workspace())}"""
 
-    def select(self, kind: RecordKind) -> str:
-        """SQL for the notes, tasks or holds of the record that `record_id` leads to."""
-        return f"""SELECT {self.columns(kind)} FROM onefold.{self.plural}
-                   WHERE {kind.column} = onefold.resolve(%(record_id)s)"""
+
+class Owner(NamedTuple):
+    """A live record. To add, edit or remove something of its, the caller locks it against being absorbed."""
+
+    record_id: str
+    column: str
+    """The column by which notes, tasks and holds point at its kind."""
+    stored_id: str
 
 
 NOTE = Attachment("note", NoteFields, NoteFields, Note)
@@ -88,54 +91,40 @@ HOLD = Attachment("hold", HoldFields, None, Hold)
 ATTACHMENTS = (NOTE, TASK, HOLD)
 
 
-def add(tx: Tx, kind: RecordKind, record_id: str, attachment: Attachment, fields: Input) -> Attached:
-    record_id = _lock_record(tx, kind, record_id)
+def add(tx: Tx, owner: Owner, attachment: Attachment, fields: Input) -> Attached:
     row = {"id": new_id(attachment.name), **fields.model_dump(), "created_by": tx.actor, "created_at": tx.now}
-    tx.insert(attachment.plural, [row | {"workspace_id": tx.workspace_id, kind.column: record_id}])
-    _audit(tx, attachment, "created", record_id, row["id"])
-    return attachment.output.model_validate(row | {"record_id": record_id})
+    tx.insert(attachment.plural, [row | {"workspace_id": tx.workspace_id, owner.column: owner.stored_id}])
+    _audit(tx, attachment, "created", owner, row["id"])
+    return attachment.output.model_validate(row | {"record_id": owner.record_id})
 
 
-def list_for(tx: Tx, kind: RecordKind, record_id: str, attachment: Attachment, query: PageQuery) -> Page[Attached]:
-    record_id = reads.get(tx, kind, record_id)["id"]
-    return oldest_first(tx, attachment.select(kind), query, attachment.output.model_validate, record_id=record_id)
+def list_for(tx: Tx, owner: Owner, attachment: Attachment, query: PageQuery) -> Page[Attached]:
+    return oldest_first(tx, attachment.select(owner), query, attachment.output.model_validate, **owner._asdict())
 
 
-def get(tx: Tx, kind: RecordKind, record_id: str, attachment: Attachment, id: str) -> Attached:
-    row = tx.row(f"{attachment.select(kind)} AND id = %(id)s AND {in_workspace()}", id=id, record_id=record_id)
+def get(tx: Tx, owner: Owner, attachment: Attachment, id: str) -> Attached:
+    row = tx.row(f"{attachment.select(owner)} AND id = %(id)s", id=id, **owner._asdict())
     return attachment.output.model_validate(found(row, attachment.name, id))
 
 
-def edit(
-    tx: Tx, kind: RecordKind, record_id: str, attachment: Attachment, id: str, changes: dict[str, Any]
-) -> Attached:
-    record_id = _lock_record(tx, kind, record_id)
-    before = get(tx, kind, record_id, attachment, id)
+def edit(tx: Tx, owner: Owner, attachment: Attachment, id: str, changes: dict[str, Any]) -> Attached:
+    before = get(tx, owner, attachment, id)
     if changes:
         tx.run(f"UPDATE onefold.{attachment.plural} SET {assignments(changes)} WHERE id = %(id)s", id=id, **changes)
-        _audit(tx, attachment, "updated", record_id, id)
+        _audit(tx, attachment, "updated", owner, id)
     return before.model_copy(update=changes)
 
 
-def remove(tx: Tx, kind: RecordKind, record_id: str, attachment: Attachment, id: str) -> None:
-    record_id = _lock_record(tx, kind, record_id)
-    get(tx, kind, record_id, attachment, id)
+def remove(tx: Tx, owner: Owner, attachment: Attachment, id: str) -> None:
+    get(tx, owner, attachment, id)
     if tx.count(f"DELETE FROM onefold.{attachment.plural} WHERE id = %(id)s", id=id):
-        _audit(tx, attachment, "deleted", record_id, id)
+        _audit(tx, attachment, "deleted", owner, id)
 
 
-def holds_on(tx: Tx, kind: RecordKind, record_ids: list[str]) -> list[Hold]:
-    rows = tx.rows(
-        f"SELECT {HOLD.columns(kind)} FROM onefold.holds WHERE {kind.column} = ANY(%(ids)s) ORDER BY id", ids=record_ids
-    )
-    return [Hold.model_validate(row) for row in rows]
+def refuse_if_held(tx: Tx, owner: Owner) -> None:
+    if hold := tx.row(f"{HOLD.select(owner)} ORDER BY id", **owner._asdict()):
+        raise Conflict(f"{owner.record_id} is on hold: {hold['reason']}", code="held")
 
 
-def _lock_record(tx: Tx, kind: RecordKind, record_id: str) -> str:
-    """Returns the id of the live record that the id leads to. No merge can absorb it until this transaction ends."""
-    record = found(locks.lock(tx, kind, [record_id], "KEY SHARE").get(record_id), kind.name, record_id)
-    return str(record["id"])
-
-
-def _audit(tx: Tx, attachment: Attachment, verb: str, record_id: str, id: str) -> None:
-    audit.record(tx, f"{attachment.name}.{verb}", record_id, **{f"{attachment.name}_id": id})
+def _audit(tx: Tx, attachment: Attachment, verb: str, owner: Owner, id: str) -> None:
+    audit.record(tx, f"{attachment.name}.{verb}", owner.stored_id, **{f"{attachment.name}_id": id})

@@ -3,7 +3,6 @@
 from onefold.errors import Conflict, found
 from onefold.records import attachments, locks, references, store, writes
 from onefold.records.kinds import CONTACT, ORGANIZATION, RecordKind
-from onefold.records.models import Record
 from onefold.runtime import Tx
 
 ERASED = "Erased"
@@ -16,10 +15,9 @@ def delete(tx: Tx, kind: RecordKind, id: str, **facts: bool) -> None:
     record = found(locks.lock(tx, kind, [id], "UPDATE").get(id), kind.name, id)
     if record["id"] != id:
         raise merged_away(id, record["id"])
-    if holds := attachments.holds_on(tx, kind, [id]):
-        raise Conflict(f"{id} is on hold: {holds[0].reason}", code="held")
+    attachments.refuse_if_held(tx, attachments.Owner(id, kind.column, id))
     tx.run(references.block_new_foreign_keys(kind))
-    if obstacle := references.obstacle_to_removal(tx, references.find(tx, kind), [id]):
+    if obstacle := references.obstacle_to_removal(tx, references.find(tx, references.target_of(kind)), [id]):
         raise Conflict(f"{id} cannot be deleted. {obstacle}", code="referenced")
 
     if kind is ORGANIZATION:
@@ -27,11 +25,6 @@ def delete(tx: Tx, kind: RecordKind, id: str, **facts: bool) -> None:
     for attachment in attachments.NOTE, attachments.TASK:
         tx.run(f"DELETE FROM onefold.{attachment.plural} WHERE {kind.column} = %(id)s", id=id)
     store.save(tx, kind, [store.deletion(record, **facts)])
-
-
-def blanked(contact: Record) -> Record:
-    """What an erasure leaves of a copy of a contact: its id, version and times."""
-    return contact | CONTACT.validate({})
 
 
 def merged_away(id: str, survivor_id: str) -> Conflict:

@@ -1,4 +1,4 @@
-"""What erasing a contact does to the record itself, and to the copies of it in events."""
+"""What erasing a record does to the record itself, and to the copies of it in events."""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,7 +11,7 @@ from onefold.events import outbox
 from onefold.jsontext import from_json, to_json
 from onefold.paging import PageQuery
 from onefold.records import aliases, deletion, locks
-from onefold.records.kinds import CONTACT
+from onefold.records.kinds import RecordKind, blanked
 from onefold.records.models import Record
 from onefold.runtime import Tx
 
@@ -19,29 +19,29 @@ LAST_VERSION = 2**31 - 1
 EVENTS_AT_ONCE = 50  # Each may hold a record of 128 KB.
 
 
-def delete(tx: Tx, id: str) -> list[Record]:
+def delete(tx: Tx, kind: RecordKind, id: str) -> list[Record]:
     """Returns the record as it was, or nothing if it had been deleted earlier."""
-    if record := locks.lock(tx, CONTACT, [id], "UPDATE").get(id):
-        deletion.delete(tx, CONTACT, id, erased=True)
+    if record := locks.lock(tx, kind, [id], "UPDATE").get(id):
+        deletion.delete(tx, kind, id, erased=True)
         return [record]
-    _tell_of_earlier_deletion(tx, id)
+    _tell_of_earlier_deletion(tx, kind, id)
     return []
 
 
-def _tell_of_earlier_deletion(tx: Tx, id: str) -> None:
+def _tell_of_earlier_deletion(tx: Tx, kind: RecordKind, id: str) -> None:
     """Publishes the erasure. The record's version is gone with it, so the event has the highest there can be."""
     if survivor := aliases.survivors(tx, [id]).get(id):
         raise deletion.merged_away(id, survivor)
-    if not audit.entries_about(tx, [id], PageQuery(limit=1), "contact.deleted").data:
-        raise NotFound(CONTACT.name, id)
-    outbox.publish(tx, [outbox.Event("contact.deleted", {"id": id, "version": LAST_VERSION, "erased": True})])
+    if not audit.entries_about(tx, [id], PageQuery(limit=1), f"{kind.name}.deleted").data:
+        raise NotFound(kind.name, id)
+    outbox.publish(tx, [outbox.Event(f"{kind.name}.deleted", {"id": id, "version": LAST_VERSION, "erased": True})])
 
 
-def blank_events(tx: Tx, ids: list[str], with_copies: Callable[[list[Record]], None]) -> None:
+def blank_events(tx: Tx, kind: str, ids: list[str], with_copies: Callable[[list[Record]], None]) -> None:
     """Hands the copies that it blanks to `with_copies`, a page at a time. Waiting deliveries still go out."""
     with tx.connection.cursor("events_to_erase") as cursor:
         cursor.execute(
-            "SELECT seq, body FROM onefold.events WHERE record_id = ANY(%s) AND type <> 'contact.deleted'", [ids]
+            "SELECT seq, body FROM onefold.events WHERE record_id = ANY(%s) AND type <> %s", [ids, f"{kind}.deleted"]
         )
         while rows := cursor.fetchmany(EVENTS_AT_ONCE):
             bodies = {row["seq"]: from_json(row["body"]) for row in rows}
@@ -49,9 +49,9 @@ def blank_events(tx: Tx, ids: list[str], with_copies: Callable[[list[Record]], N
             tx.run(
                 """UPDATE onefold.events e SET body = new.body
                    FROM json_to_recordset(%(rows)s) AS new (seq bigint, body text) WHERE e.seq = new.seq""",
-                rows=Json([{"seq": seq, "body": _blanked(event)} for seq, event in bodies.items()]),
+                rows=Json([{"seq": seq, "body": _blanked(kind, event)} for seq, event in bodies.items()]),
             )
 
 
-def _blanked(event: dict[str, Any]) -> str:
-    return to_json(event | {"data": deletion.blanked(event["data"]) | {"erased": True}}).decode()
+def _blanked(kind: str, event: dict[str, Any]) -> str:
+    return to_json(event | {"data": blanked(kind, event["data"]) | {"erased": True}}).decode()

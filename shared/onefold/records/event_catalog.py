@@ -1,5 +1,8 @@
 """The event catalog: each type of event, and the fields that its `data` holds."""
 
+from functools import cache
+from typing import Any
+
 from pydantic import Field, create_model
 
 from onefold.models import Model
@@ -38,6 +41,13 @@ def _event_types(kind: RecordKind) -> dict[str, type[Model]]:
         f"{kind.name}.deleted": Deletion,
         f"{kind.name}.merged": create_model(f"{title}Merged", __base__=(_Merge, kind.output)),
     }
+
+
+@cache
+def schema_of(type: str) -> dict[str, Any]:
+    schema = CATALOG[type].model_json_schema()
+    schema.pop("additionalProperties", None)  # A receiver that validates must not break when a field is added.
+    return schema
 
 
 CATALOG = {type: model for kind in KINDS.values() for type, model in _event_types(kind).items()}

@@ -13,7 +13,7 @@ CUSTOM = "custom."
 Times = dict[str, datetime | None]
 """By the name of a field, such as `job_title` or `custom.tier`. None forgets the time of a value that is gone."""
 
-SELECT = "SELECT id, set_at FROM onefold.field_times WHERE id = ANY(%(ids)s)"
+SELECT = "SELECT id, set_at FROM onefold.field_times WHERE id = ANY(%(stored_ids)s)"
 DELETE = "DELETE FROM onefold.field_times WHERE id = ANY(%(ids)s)"
 SAVE = """INSERT INTO onefold.field_times AS stored (id, set_at) SELECT key, value FROM jsonb_each(%(times)s::jsonb)
           ON CONFLICT (id) DO UPDATE SET set_at = jsonb_strip_nulls(stored.set_at || excluded.set_at)"""

@@ -1,8 +1,4 @@
-"""What `onefold check` audits of records, their aliases, and the user's tables that point at them."""
-
-from onefold.records import references
-from onefold.records.kinds import KINDS
-from onefold.runtime import Tx
+"""What `onefold check` audits of records and their aliases."""
 
 _RECORDS = "(SELECT id FROM onefold.contacts UNION ALL SELECT id FROM onefold.organizations)"
 
@@ -11,7 +7,7 @@ INVARIANTS = {
         SELECT row.id FROM (
             SELECT id, coalesce(contact_id, organization_id) FROM onefold.notes
             UNION ALL SELECT id, coalesce(contact_id, organization_id) FROM onefold.tasks
-            UNION ALL SELECT id, coalesce(contact_id, organization_id) FROM onefold.holds
+            UNION ALL SELECT id, coalesce(contact_id, organization_id) FROM onefold.holds WHERE row_id IS NULL
             UNION ALL SELECT id, parent_id FROM onefold.organizations WHERE parent_id IS NOT NULL
             UNION ALL SELECT contact_id, unnest(ARRAY[contact_id, organization_id]) FROM onefold.memberships
             UNION ALL SELECT record_id, record_id FROM onefold.lookups
@@ -31,18 +27,3 @@ INVARIANTS = {
         SELECT id FROM onefold.organizations EXCEPT SELECT id FROM rooted
     """,
 }
-
-
-def of_users_tables(tx: Tx) -> tuple[dict[str, str], list[str]]:
-    """An invariant for each column of the user's that points at records, and the tables that cannot be audited."""
-    tables = [table for kind in KINDS.values() for table in references.find(tx, kind)]
-    invariants = {
-        f"{table.name}.{column} points at an absorbed record": (
-            f"""SELECT a.id FROM {table.table} t
-                JOIN onefold.aliases a ON a.id = t.{references.escaped(column)} COLLATE "C" """
-        )
-        for table in tables
-        if not table.problem
-        for column in table.columns
-    }
-    return invariants, sorted({table.name for table in tables if table.problem})

@@ -50,6 +50,26 @@ def kind_of(id: str) -> RecordKind:
     return ORGANIZATION if id.startswith(f"{ORGANIZATION.id_prefix}_") else CONTACT
 
 
+def stored_id(kind: str, id: str) -> str:
+    """A record's id in those of our tables that hold the ids of every kind, such as aliases and the audit log.
+
+    An adopted row's key says nothing about its table, so it gets its kind and a colon before it.
+    """
+    return id if kind in KINDS else f"{kind}:{id}"
+
+
+def public_id(kind: str, stored: str) -> str:
+    return stored.removeprefix(f"{kind}:")
+
+
+def blanked(kind: str, record: Record) -> Record:
+    """A copy of a record, or an event's data, without its values. Its ids, version and times stay."""
+    if kind in KINDS:
+        return record | KINDS[kind].validate({})
+    kept = ("id", "version", "changed_fields", "merge_id", "absorbed_ids")
+    return {field: value if field in kept else None for field, value in record.items()}
+
+
 def display_name(record: Record) -> str:
     name = record.get("name") or " ".join(filter(None, (record.get("first_name"), record.get("last_name"))))
     return str(name or next(iter(record.get("emails") or record.get("domains") or ()), record["id"]))

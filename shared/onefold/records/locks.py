@@ -42,6 +42,11 @@ def for_merging(kind: RecordKind) -> str:
                ORDER BY r.id FOR UPDATE"""
 
 
+def wait_for_merges(tx: Tx, stored_ids: Collection[str]) -> None:
+    """Takes a merge's advisory locks in a statement of their own."""
+    tx.run(f"SELECT pg_advisory_xact_lock({MERGING_KEY}) FROM unnest(%(ids)s::text[]) AS id", ids=sorted(stored_ids))
+
+
 def lock_ids(tx: Tx, kind: RecordKind, ids: Collection[str], strength: Strength) -> list[str]:
     """Locks the records with exactly these ids, and returns the ids of those that exist."""
     return reads.live_ids(tx, kind, ids, lock=f"FOR {strength}")

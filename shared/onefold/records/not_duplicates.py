@@ -9,15 +9,17 @@ from pydantic import Field
 
 from onefold.db import Row
 from onefold.models import Model
+from onefold.records.kinds import public_id
 
 TODAY = "onefold.resolve(record_id) AS one, onefold.resolve(other_record_id) AS other"
 """SQL for the two records that a stored pair leads to."""
 
-COLUMNS = f"id, created_by, created_at, {TODAY}"
+COLUMNS = f"id, kind, created_by, created_at, {TODAY}"
 
 
 class NotDuplicate(Model):
     id: str
+    kind: str
     record_ids: list[str] = Field(description="The two records, or the survivors that they have been merged into")
     created_by: str
     created_at: datetime
@@ -25,4 +27,6 @@ class NotDuplicate(Model):
 
 def from_row(row: Row) -> NotDuplicate:
     """Takes the `COLUMNS`."""
-    return NotDuplicate.model_validate(row | {"record_ids": [row["one"], row["other"]]})
+    return NotDuplicate.model_validate(
+        row | {"record_ids": [public_id(row["kind"], row[end]) for end in ("one", "other")]}
+    )

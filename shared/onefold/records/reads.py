@@ -5,13 +5,11 @@ from collections.abc import Iterable
 from psycopg.types.json import Json
 from pydantic import Field
 
-from onefold import audit
 from onefold.db.conditions import in_workspace, without_index
 from onefold.errors import Invalid, found
 from onefold.models import Id
 from onefold.paging import Page, PageQuery, oldest_first
 from onefold.records import indexing
-from onefold.records.aliases import aliases_of
 from onefold.records.kinds import KINDS, RecordKind
 from onefold.records.models import Record
 from onefold.runtime import Tx
@@ -70,12 +68,6 @@ def live_ids(tx: Tx, kind: RecordKind, ids: Iterable[str], lock: str = "") -> li
             ORDER BY id {lock}""",
         ids=list(ids),
     )
-
-
-def history(tx: Tx, kind: RecordKind, id: str, query: PageQuery) -> Page[audit.AuditEntry]:
-    """What happened to the record, and to every record that it absorbed."""
-    id = get(tx, kind, id)["id"]
-    return audit.entries_about(tx, [id, *aliases_of(tx, id)], query)
 
 
 def ids_by_term(tx: Tx, kind: RecordKind, terms: Iterable[str], at_most: int = 2) -> dict[str, list[str]]:

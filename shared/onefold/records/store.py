@@ -18,7 +18,7 @@ from onefold.events import outbox
 from onefold.ids import new_id
 from onefold.jsontext import to_json
 from onefold.records import field_times, indexing, values
-from onefold.records.kinds import RecordKind
+from onefold.records.kinds import RecordKind, stored_id
 from onefold.records.models import MAX_RECORD_BYTES, Record
 from onefold.runtime import Tx
 
@@ -38,16 +38,16 @@ class Change:
     set_at: field_times.Times | None = None
     """The new `field_times` of the values that it changes."""
 
-    def audit_entry(self, kind: RecordKind) -> tuple[str, str, dict[str, Any]]:
+    def audit_entry(self, kind: str) -> tuple[str, str, dict[str, Any]]:
         """The audit log gets the names of the changed fields and not their values."""
-        return self._action(kind), self.id, self.facts
+        return self._action(kind), stored_id(kind, self.id), self.facts
 
-    def event(self, kind: RecordKind) -> outbox.Event:
+    def event(self, kind: str) -> outbox.Event:
         data = self.after or {"id": self.id, "version": (self.before or {})["version"] + 1}
-        return outbox.Event(self._action(kind), data | self.facts)
+        return outbox.Event(self._action(kind), data | self.facts, stored_id(kind, self.id))
 
-    def _action(self, kind: RecordKind) -> str:
-        return f"{kind.name}.{'created' if self.before is None else 'deleted' if self.after is None else 'updated'}"
+    def _action(self, kind: str) -> str:
+        return f"{kind}.{'created' if self.before is None else 'deleted' if self.after is None else 'updated'}"
 
 
 def creation(tx: Tx, kind: RecordKind, fields: Record) -> Change:
@@ -81,6 +81,10 @@ def save(tx: Tx, kind: RecordKind, changes: Sequence[Change], *, measured: bool 
     `measured` says that the caller has already asked `size_problem` about each record.
     """
     write_rows(tx, kind, changes, measured=measured)
+    announce(tx, kind.name, changes)
+
+
+def announce(tx: Tx, kind: str, changes: Sequence[Change]) -> None:
     audit.record_all(tx, (change.audit_entry(kind) for change in changes))
     outbox.publish(tx, [change.event(kind) for change in changes])
 

@@ -124,7 +124,7 @@ WITHOUT_REPEATS: dict[str, Callable[[list[Any]], list[Any]]] = {
 
 def adds_the_year(field: str, value: Any, other: Any) -> bool:
     """Whether the other is the same birthday with its year, as 1984-03-14 is to --03-14."""
-    return field == "birth_date" and other is not None and value != other and value == f"-{other[4:]}"
+    return field == "birth_date" and isinstance(other, str) and value != other and value == f"-{other[4:]}"
 
 
 def is_blank(value: Any) -> bool:

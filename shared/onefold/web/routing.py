@@ -10,6 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self, TypeVar, get_type_hints
+from urllib.parse import unquote
 
 from onefold.workspaces.keys import ADMINS, Roles
 
@@ -60,11 +61,13 @@ class Router:
         return replace(self, tag=tag)
 
     def find(self, method: str, path: str) -> tuple[Route, dict[str, str]] | None:
-        """The first route declared that takes the request, and the path's parameters. They are not decoded."""
+        """The first route declared that takes the request, and the path's parameters. They are decoded."""
         for route in self.routes.values():
             match = route.method == method and route.pattern.fullmatch(path)
-            if match and all(re.fullmatch(self.valid_parameter, each) for each in match.groups()):
-                return route, match.groupdict()
+            if match:
+                parameters = {name: unquote(value) for name, value in match.groupdict().items()}
+                if all(re.fullmatch(self.valid_parameter, each) for each in parameters.values()):
+                    return route, parameters
         return None
 
     def methods_at(self, path: str) -> list[str]:

@@ -10,13 +10,13 @@ from onefold.db import Row
 from onefold.models import Model
 
 AttentionKind = Literal[
-    "subscription_paused_by_failures", "old_backlog", "unroutable_event", "failed_merge", "dead_delivery"
+    "subscription_paused_by_failures", "old_backlog", "unroutable_event", "table_gap", "failed_merge", "dead_delivery"
 ]
 
 
 class Item(Model):
     kind: AttentionKind
-    id: str = Field(description="Of the subscription, event, merge or delivery")
+    id: str = Field(description="Of the subscription, event, gap, merge or delivery")
     message: str
     since: datetime
     subscription_id: str | None = None

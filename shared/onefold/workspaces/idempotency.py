@@ -26,7 +26,7 @@ UNANSWERED = ""  # The `sealed_body` of a claim. That of an erased answer is nul
 ANYONE = "anyone"
 
 _CONTACT_ID = re.compile(f"contact_{ID_SUFFIX}")
-_IMPORT_ID = re.compile(f"import_{ID_SUFFIX}")
+_NAMES_NO_ID = re.compile(f'import_{ID_SUFFIX}|"(?:survivor|record)_id":"(?!(?:contact|org)_{ID_SUFFIX}")')
 
 
 class Answer(NamedTuple):
@@ -126,5 +126,8 @@ def sweep(runtime: Runtime) -> None:
 
 
 def _contacts_in(answer: str) -> list[str]:
-    """The contacts that an answer mentions. An import's sample rows have no ids, so any erasure clears its answer."""
-    return [ANYONE] if _IMPORT_ID.search(answer) else list(set(_CONTACT_ID.findall(answer)))
+    """The contacts that an answer mentions.
+
+    An import's sample rows have no ids, and an adopted row's key is not recognisable. So any erasure clears those.
+    """
+    return [ANYONE] if _NAMES_NO_ID.search(answer) else list(set(_CONTACT_ID.findall(answer)))

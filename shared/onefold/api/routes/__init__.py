@@ -9,6 +9,7 @@ from onefold.api.routes import (  # noqa: F401
     merges,
     records,
     subscriptions,
+    tables,
     workspace,
 )
 from onefold.api.routing import API

@@ -54,7 +54,7 @@ def dismiss_duplicate_group(tx: Tx, id: str, body: groups.Dismissal) -> Page[Not
 @routes.post("/not-duplicates", EDITORS, status=201)
 def mark_not_duplicates(tx: Tx, body: exclusions.DistinctRecords) -> Page[NotDuplicate]:
     """For records that need not be in a group. Each pair is remembered, and makes its earlier plans stale."""
-    return Page[Any](data=exclusions.mark_distinct(tx, body.record_ids))
+    return Page[Any](data=exclusions.mark_distinct(tx, body.record_ids, body.kind))
 
 
 @routes.get("/not-duplicates", READERS)

@@ -15,12 +15,12 @@ routes = API.section("Integrations")
 @routes.get("/event-types", READERS)
 def list_event_types(tx: Tx, query: PageQuery) -> Page[event_types.EventType]:
     """Each type, with the JSON Schema of its `data`."""
-    return event_types.list_event_types(query)
+    return event_types.list_event_types(tx, query)
 
 
 @routes.get("/event-types/<type>", READERS)
 def get_event_type(tx: Tx, type: str) -> event_types.EventType:
-    return event_types.describe(type)
+    return event_types.describe(tx, type)
 
 
 @routes.post("/integrations", ADMINS, status=201)

@@ -7,7 +7,7 @@ from onefold.merges.batches import batches
 from onefold.merges.execution import attempts
 from onefold.merges.models import Approval, Merge, Plan, PlanRequest
 from onefold.merges.planning import plans, rules
-from onefold.models import Id, Input
+from onefold.models import Input, RecordId
 from onefold.paging import Page, PageQuery
 from onefold.runtime import Tx
 from onefold.workspaces.keys import ADMINS, EDITORS, READERS
@@ -16,7 +16,7 @@ routes = API.section("Merges")
 
 
 class Refresh(Input):
-    choices: dict[str, Id] | None = Field(None, description="Replaces the plan's choices")
+    choices: dict[str, RecordId] | None = Field(None, description="Replaces the plan's choices")
     fingerprint: str | None = Field(None, description="Not needed, since refreshing approves nothing")
 
 

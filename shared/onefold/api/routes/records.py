@@ -14,6 +14,7 @@ from onefold.records.attachments import ATTACHMENTS, Attached, Attachment
 from onefold.records.kinds import CONTACT, ORGANIZATION, RecordKind
 from onefold.records.models import Record
 from onefold.runtime import Tx
+from onefold.sources.built_in import BUILT_IN
 from onefold.workspaces.keys import ADMINS, EDITORS, READERS
 
 MAX_BATCH_RECORDS = 1000
@@ -81,7 +82,7 @@ def declare_records(kind: RecordKind, filters: type[reads.RecordQuery]) -> None:
     @routes.get(f"{one}/history", READERS, name=f"list_{kind.name}_history")
     def history(tx: Tx, id: str, query: PageQuery) -> Page[AuditEntry]:
         """Newest first, with the history of every record that this one absorbed."""
-        return reads.history(tx, kind, id, query)
+        return BUILT_IN[kind.name].history(tx, id, query)
 
     @routes.get(f"{one}/aliases", READERS, name=f"get_{kind.name}_aliases")
     def get_aliases(tx: Tx, id: str) -> Aliases:
@@ -95,28 +96,31 @@ def declare_records(kind: RecordKind, filters: type[reads.RecordQuery]) -> None:
 def declare_attachments(kind: RecordKind, attachment: Attachment) -> None:
     many = f"/{kind.plural}/<record_id>/{attachment.plural}"
     one, name, output = f"{many}/<id>", f"{kind.name}_{attachment.name}", attachment.output
+    owner = BUILT_IN[kind.name].owner
 
     @routes.post(many, EDITORS, status=201, name=f"add_{name}", body=attachment.input, returns=output)
     def add(tx: Tx, record_id: str, body: Input) -> Attached:
-        return attachments.add(tx, kind, record_id, attachment, body)
+        return attachments.add(tx, owner(tx, record_id, lock=True), attachment, body)
 
     @routes.get(many, READERS, name=f"list_{name}s", returns=generic(Page, output))
     def list_all(tx: Tx, record_id: str, query: PageQuery) -> Page[Attached]:
-        return attachments.list_for(tx, kind, record_id, attachment, query)
+        return attachments.list_for(tx, owner(tx, record_id), attachment, query)
 
     @routes.get(one, READERS, name=f"get_{name}", returns=output)
     def get(tx: Tx, record_id: str, id: str) -> Attached:
-        return attachments.get(tx, kind, record_id, attachment, id)
+        return attachments.get(tx, owner(tx, record_id), attachment, id)
 
     @routes.delete(one, EDITORS, name=f"remove_{name}")
     def remove(tx: Tx, record_id: str, id: str) -> None:
-        attachments.remove(tx, kind, record_id, attachment, id)
+        attachments.remove(tx, owner(tx, record_id, lock=True), attachment, id)
 
     if attachment.edit:
 
         @routes.patch(one, EDITORS, name=f"edit_{name}", body=attachment.edit, returns=output)
         def edit(tx: Tx, record_id: str, id: str, body: Input) -> Attached:
-            return attachments.edit(tx, kind, record_id, attachment, id, body.model_dump(exclude_unset=True))
+            return attachments.edit(
+                tx, owner(tx, record_id, lock=True), attachment, id, body.model_dump(exclude_unset=True)
+            )
 
 
 @routes.post("/contacts/<id>/erase", ADMINS)

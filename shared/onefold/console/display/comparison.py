@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
 from onefold.merges.models import Preview
-from onefold.merges.planning.survivorship import OPT_OUT, holds_one_value
+from onefold.merges.planning.survivorship import holds_one_value
 from onefold.records import values
 from onefold.records.field_times import CUSTOM
-from onefold.records.kinds import RecordKind
 from onefold.records.models import Record
+from onefold.sources.base import Source
+from onefold.sources.built_in import OPT_OUT
 
 MAX_CELLS = 10_000  # Fifty records that each have custom fields of their own would make a page of many megabytes.
 
@@ -34,7 +35,7 @@ class Table(NamedTuple):
     """How many more fields there are than the page has room for. Conflicts are the last to be left out."""
 
 
-def table(kind: RecordKind, preview: Preview, order: list[str]) -> Table:
+def table(kind: Source, preview: Preview, order: list[str]) -> Table:
     """`order` is that of the columns, which stay where they are when another survivor is chosen."""
     records = {record["id"]: flatten(kind, record) for record in preview.participants}
     dropped = {(each.field, each.record_id) for each in preview.dropped}
@@ -55,7 +56,7 @@ def table(kind: RecordKind, preview: Preview, order: list[str]) -> Table:
     return Table([row(field, result) for field, result in results.items() if field in shown], len(results) - len(shown))
 
 
-def flatten(kind: RecordKind, record: Record) -> Record:
+def flatten(kind: Source, record: Record) -> Record:
     """The record's fields, with each custom one as a field of its own."""
     fields = {field: record[field] for field in kind.fields if field != "custom"}
     return fields | {CUSTOM + key: value for key, value in record["custom"].items()}
@@ -65,7 +66,7 @@ def is_shown(field: str, value: Any) -> bool:
     return bool(value) if field == OPT_OUT else not values.is_blank(value)
 
 
-def differences(kind: RecordKind, before: Record, after: Record) -> Iterator[tuple[str, Any, Any]]:
+def differences(kind: Source, before: Record, after: Record) -> Iterator[tuple[str, Any, Any]]:
     then, now = flatten(kind, before), flatten(kind, after)
     for field in then | now:
         if not values.same(then.get(field), now.get(field)):

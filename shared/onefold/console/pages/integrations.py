@@ -7,14 +7,11 @@ from onefold.integrations import connections, event_types, history, installation
 from onefold.integrations.installations import InstallationEdit, InstallationQuery, NewInstallation
 from onefold.models import parse
 from onefold.paging import MAX_PAGE_ROWS, PageQuery
-from onefold.records.event_catalog import CATALOG
 from onefold.workspaces.keys import ADMINS, READERS
 
 RECENT_SHOWN = 10
 
 routes = CONSOLE.section("integrations")
-
-EVENT_TYPES = {type: event_types.describe(type).description for type in CATALOG}
 
 
 @routes.get("/integrations", READERS)
@@ -23,7 +20,9 @@ def list_integrations(request: Request) -> View:
     page = manifests.list_integrations(tx, request.page_query)
     queries = {each.id: InstallationQuery(integration_id=each.id, limit=MAX_PAGE_ROWS) for each in page.data}
     installed = {id: installations.list_installations(tx, query).data for id, query in queries.items()}
-    return View("integrations/list.html", page=page, installed=installed, event_types=EVENT_TYPES)
+    return View(
+        "integrations/list.html", page=page, installed=installed, event_types=event_types.descriptions(request.tx)
+    )
 
 
 @routes.post("/integrations", ADMINS)
@@ -41,7 +40,7 @@ def remove_integration(request: Request, id: str) -> Redirect:
 @routes.get("/integrations/<id>/install", ADMINS)
 def show_install(request: Request, id: str) -> View:
     integration = manifests.get_integration(request.tx, id)
-    return View("integrations/install.html", integration=integration, event_types=EVENT_TYPES)
+    return View("integrations/install.html", integration=integration, event_types=event_types.descriptions(request.tx))
 
 
 @routes.post("/integrations/<id>/install", ADMINS)
@@ -62,7 +61,7 @@ def show_installation(request: Request, id: str) -> View:
         page=connections.list_connections(tx, request.page(connections.ConnectionQuery, installation_id=id)),
         subscriptions=subscriptions.list_subscriptions(tx, subscribed).data,
         history=history.list_entries(tx, id, PageQuery(limit=RECENT_SHOWN)),
-        event_types=EVENT_TYPES,
+        event_types=event_types.descriptions(request.tx),
     )
 
 

@@ -1,5 +1,6 @@
 """Merges: their steps as they happen, their outcome, and what to do about one that failed."""
 
+from onefold import sources
 from onefold.console.display import comparison
 from onefold.console.replies import Redirect, View
 from onefold.console.requests import Request
@@ -7,8 +8,7 @@ from onefold.console.routing import CONSOLE, url
 from onefold.merges.execution import attempts
 from onefold.merges.models import Merge, PlanSummary
 from onefold.merges.planning import plans
-from onefold.records import aliases, reads
-from onefold.records.kinds import KINDS
+from onefold.records import aliases
 from onefold.runtime import Tx
 from onefold.workspaces.keys import EDITORS, READERS
 
@@ -25,10 +25,10 @@ def list_merges(request: Request) -> View:
 def show_merge(request: Request, id: str) -> View:
     merge = attempts.get_merge(request.tx, id)
     plan = plans.get_plan(request.tx, merge.plan_id)
-    kind, ids = KINDS[plan.kind], [plan.survivor_id, *plan.absorbed_ids]
+    kind, ids = sources.find(request.tx, plan.kind), [plan.survivor_id, *plan.absorbed_ids]
     # Once a plan has been refreshed, it no longer shows what this attempt was asked to do.
     is_latest = plan.merge_id == id
-    today = reads.load(request.tx, kind, ids) if is_latest and merge.failure else {}
+    today = kind.load(request.tx, ids) if is_latest and merge.failure else {}
     survivors = aliases.survivors(request.tx, ids) if merge.failure else {}
     return View(
         "merges/show.html",

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from onefold import erasure
+from onefold import erasure, sources
 from onefold.console.display import comparison, record_form
 from onefold.console.display.formats import as_json
 from onefold.console.replies import File, Redirect, Reply, View, download_part
@@ -68,6 +68,7 @@ def create_record(request: Request) -> Redirect:
 @routes.get("/records/<id>", READERS)
 def show_record(request: Request, id: str) -> Reply:
     tx, kind, first_few = request.tx, kind_of(id), PageQuery(limit=ITEMS_SHOWN)
+    source = sources.of_record(tx, id)
     record = reads.get(tx, kind, id)
     if record["id"] != id:
         return Redirect(url("show_record", record["id"]), "That record was merged into this one.")
@@ -79,10 +80,10 @@ def show_record(request: Request, id: str) -> Reply:
         "records/show.html",
         kind=kind,
         record=record,
-        fields=comparison.flatten(kind, record),
-        attached={each.plural: attachments.list_for(tx, kind, id, each, first_few) for each in ATTACHMENTS},
+        fields=comparison.flatten(source, record),
+        attached={each.plural: attachments.list_for(tx, _owner(request, id), each, first_few) for each in ATTACHMENTS},
         aliases=aliases.aliases_of(tx, id),
-        history=reads.history(tx, kind, id, first_few),
+        history=source.history(tx, id, first_few),
         **related,
     )
 
@@ -129,33 +130,33 @@ def erase_contact(request: Request, id: str) -> Redirect:
 
 @routes.get("/records/<id>/history", READERS)
 def list_history(request: Request, id: str) -> View:
-    page = reads.history(request.tx, kind_of(id), id, request.page_query)
+    page = sources.of_record(request.tx, id).history(request.tx, id, request.page_query)
     return View("records/more.html", record=reads.get(request.tx, kind_of(id), id), what="history", page=page)
 
 
 @routes.get("/records/<id>/attached/<what>", READERS)
 def list_attached(request: Request, id: str, what: str) -> View:
-    page = attachments.list_for(request.tx, kind_of(id), id, _attachment(what), request.page_query)
+    page = attachments.list_for(request.tx, _owner(request, id), _attachment(what), request.page_query)
     return View("records/more.html", record=reads.get(request.tx, kind_of(id), id), what=what, page=page)
 
 
 @routes.post("/records/<id>/attached/<what>", EDITORS)
 def attach(request: Request, id: str, what: str) -> Redirect:
     attachment = _attachment(what)
-    attachments.add(request.tx, kind_of(id), id, attachment, request.form.parse(attachment.input))
+    attachments.add(request.tx, _owner(request, id, lock=True), attachment, request.form.parse(attachment.input))
     return Redirect(url("show_record", id), f"The {attachment.name} was added.")
 
 
 @routes.post("/records/<id>/attached/<what>/<attached_id>/remove", EDITORS)
 def detach(request: Request, id: str, what: str, attached_id: str) -> Redirect:
     attachment = _attachment(what)
-    attachments.remove(request.tx, kind_of(id), id, attachment, attached_id)
+    attachments.remove(request.tx, _owner(request, id, lock=True), attachment, attached_id)
     return Redirect(url("show_record", id), f"The {attachment.name} was removed.")
 
 
 @routes.post("/records/<id>/tasks/<task_id>", EDITORS)
 def tick_task(request: Request, id: str, task_id: str) -> Redirect:
-    attachments.edit(request.tx, kind_of(id), id, TASK, task_id, {"done": bool(request.form["done"])})
+    attachments.edit(request.tx, _owner(request, id, lock=True), TASK, task_id, {"done": bool(request.form["done"])})
     return Redirect(url("show_record", id))
 
 
@@ -170,6 +171,10 @@ def _unchanged_record(request: Request, kind: RecordKind, id: str) -> Record:
 def _kind(request: Request) -> RecordKind:
     name = request.query["kind"] or CONTACT.name
     return found(KINDS.get(name), "kind of record called", name)
+
+
+def _owner(request: Request, id: str, *, lock: bool = False) -> attachments.Owner:
+    return sources.of_record(request.tx, id).owner(request.tx, id, lock=lock)
 
 
 def _attachment(plural: str) -> Attachment:

@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic import AwareDatetime
 
-from onefold import audit
+from onefold import audit, sources
 from onefold.console.display import comparison
 from onefold.console.pages.duplicates import next_review_url
 from onefold.console.replies import Redirect, Reply, View
@@ -65,7 +65,9 @@ def review_plan(request: Request, id: str) -> Reply:
     live = reads.load(request.tx, KINDS[plan.kind], today)
     if len(live) < 2:
         raise Conflict("There is nothing left to merge: the plan's other records have been merged or deleted.")
-    fields = {field for record in live.values() for field in comparison.flatten(KINDS[plan.kind], record)}
+    fields = {
+        field for record in live.values() for field in comparison.flatten(sources.find(request.tx, plan.kind), record)
+    }
     plan.choices = {field: id for field, id in plan.choices.items() if field in fields}
     return _review(request, [id for id in today if id in live], plan=plan)
 
@@ -84,7 +86,7 @@ def merge_records(request: Request) -> Redirect:
     if planned.fingerprint != form["fingerprint"]:
         return Redirect(_back_to_review(form, group, earlier))
     plans.require_unblocked(planned.preview.blockers)
-    plan = _store_plan(tx, wanted, earlier or failed_plan_of(tx, wanted.ids), bool(planned.preview.not_duplicates))
+    plan = _store_plan(tx, wanted, earlier or failed_plan_of(tx, wanted), bool(planned.preview.not_duplicates))
     merge = attempts.submit(tx, plan.id, form["fingerprint"])
     return Redirect(next_review_url(tx, group, merged=merge.id) if group else url("show_merge", merge.id))
 
@@ -98,12 +100,12 @@ def _review(request: Request, ids: list[str], plan: Plan | None = None, group: g
         group=group,
         next=next_review_url(request.tx, group) if group else None,
         plan=plan,
-        kind=planned.group.kind,
+        kind=planned.group.source,
         wanted=wanted,
         records=sorted(planned.group.records, key=lambda record: ids.index(record["id"])),
         preview=planned.preview,
         fingerprint=planned.fingerprint,
-        table=comparison.table(planned.group.kind, planned.preview, ids),
+        table=comparison.table(planned.group.source, planned.preview, ids),
         changes=_changes_since(request.tx, ids, seen_at) if seen_at else None,
     )
 

@@ -5,16 +5,15 @@ from collections.abc import Sequence
 from psycopg.types.json import Json
 from pydantic import Field, StrictBool
 
+from onefold import sources
 from onefold.db import Row
-from onefold.db.conditions import any_of, in_workspace
+from onefold.db.conditions import any_of
 from onefold.deliveries.models import Status
 from onefold.deliveries.queue import positions
 from onefold.deliveries.replay import windows
 from onefold.deliveries.routing.fanout import Subscriber, make_deliveries
 from onefold.errors import Invalid
 from onefold.events import commit_order, outbox
-from onefold.records import reads
-from onefold.records.kinds import KINDS
 from onefold.runtime import Tx
 
 RECORDS_AT_ONCE = 500
@@ -59,22 +58,18 @@ def _missed(tx: Tx, key: int, seqs: Sequence[int]) -> list[int]:
 
 def _snapshot(tx: Tx, subscription: Row, cursor: str | None) -> windows.Step:
     type = subscription["event_type"]
-    kind, verb = type.split(".")
+    kind, _, verb = type.rpartition(".")
     if verb not in _SNAPSHOT_EXTRA_FIELDS:
         raise Invalid(
             "snapshot", f"needs a subscription to {kind}.created or {kind}.updated, and this one is to {type}"
         )
-    # The lock keeps a record from being deleted or erased between being read here and its event's commit.
-    ids = tx.column(
-        f"""SELECT id FROM onefold.{KINDS[kind].plural} WHERE {in_workspace()} AND id > %(after)s
-            ORDER BY id LIMIT %(limit)s FOR KEY SHARE""",
-        after=cursor or "",
-        limit=RECORDS_AT_ONCE,
-    )
+    source = sources.find(tx, kind)
+    ids = source.next_ids(tx, cursor, RECORDS_AT_ONCE)
     subscriber = _lock_subscriber(tx, subscription["key"])
     positions.lock_queues(tx, [subscription])  # Before reading, so that no newer version is queued ahead of ours.
-    records = reads.load(tx, KINDS[kind], ids)
-    seqs = outbox.save_snapshot(tx, [outbox.Event(type, records[id] | _SNAPSHOT_EXTRA_FIELDS[verb]) for id in ids])
+    extra = _SNAPSHOT_EXTRA_FIELDS[verb]
+    events = [outbox.Event(type, each | extra, source.stored_id(each["id"])) for each in source.snapshot(tx, ids)]
+    seqs = outbox.save_snapshot(tx, events)
     made = make_deliveries(tx, [(subscriber, seq) for seq in seqs])
     return windows.Step(made, ids[-1] if len(ids) == RECORDS_AT_ONCE else None)
 
@@ -82,4 +77,4 @@ def _snapshot(tx: Tx, subscription: Row, cursor: str | None) -> windows.Step:
 def _lock_subscriber(tx: Tx, key: int) -> Subscriber:
     """A backfill goes by today's consent and filter, whatever they were when the changes were made."""
     subscription = windows.lock_with_consent(tx, key)
-    return Subscriber(key, subscription["connection_id"], subscription["event_type"], subscription["filter"])
+    return Subscriber(key, subscription["connection_id"], subscription["filter"])

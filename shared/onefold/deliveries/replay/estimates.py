@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from onefold import sources
 from onefold.db.conditions import in_workspace
 from onefold.deliveries.replay import windows
 from onefold.deliveries.replay.backfills import Backfill
@@ -30,8 +31,9 @@ def of_replay(tx: Tx, id: str, replay: Replay) -> Estimate:
 def of_backfill(tx: Tx, id: str, backfill: Backfill) -> Estimate:
     """An upper bound, because the subscription's filter is not applied."""
     if backfill.snapshot:
-        kind = store.get(tx, "subscription", id)["event_type"].partition(".")[0]
-        return _count(tx, id, f"SELECT FROM onefold.{kind}s WHERE {in_workspace()}", "true")
+        kind = store.get(tx, "subscription", id)["event_type"].rpartition(".")[0]
+        records = sources.find(tx, kind).count(tx, MAX_COUNTED)
+        return Estimate(records, complete=records < MAX_COUNTED)
     return _count(tx, id, _CHANGES, f"NOT snapshot AND {_STATUS} IS NULL", **windows.bounds(backfill, tx.now))
 
 

@@ -35,7 +35,7 @@ class Window(Input):
 
     since: AwareDatetime | None = None
     until: AwareDatetime | None = Field(None, description="Now, if left out")
-    cursor: str | None = Field(None, max_length=200, description="The `next_cursor` of an unfinished answer")
+    cursor: str | None = Field(None, max_length=500, description="The `next_cursor` of an unfinished answer")
 
 
 class Progress(Model):

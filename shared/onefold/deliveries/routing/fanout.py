@@ -22,13 +22,12 @@ class Subscriber:
 
     key: int
     connection_id: str
-    event_type: str
     filter: dict[str, Any] | None
     revoked_reason: str | None = None  # Set if it has lost consent since those events, so that their deliveries fail.
 
     @cached_property
     def condition(self) -> Condition:
-        return read_filter(self.filter, self.event_type)
+        return read_filter(self.filter)
 
 
 SubscribedEvent = tuple[Subscriber, int]  # A subscriber, and the number of an event that it subscribes to.

@@ -137,7 +137,7 @@ def _split_at_filter_edits(row: Row) -> Iterator[tuple[Subscriber, range]]:
             filter = next((past[until] for until in past if start < until), row["filter"])
             # Revoking consent also stops the subscription, so a span is wholly before or wholly after that.
             reason = row["cut_off_reason"] if start < row["cut_off_seq"] else None
-            yield Subscriber(row["key"], row["connection_id"], row["event_type"], filter, reason), range(start, end)
+            yield Subscriber(row["key"], row["connection_id"], filter, reason), range(start, end)
 
 
 def _set_aside(runtime: Runtime, event: Row, error: Exception) -> None:

@@ -1,6 +1,6 @@
 """Choosing the pairs worth comparing, at a cost that grows with the records and never with their square.
 
-Records that share a key form a block. Within a block each record meets only its next few neighbours, once for each
+One tenant's records that share a key form a block. There each record meets only its next few neighbours, once for each
 field that the block is sorted by. So each of 5,000 Smiths meets the few with a like first name, a like birth date or a
 like email, and not all the others. A rough score then keeps each record's most promising pairs.
 """
@@ -71,13 +71,14 @@ def _neighbours(table: Table, block: RoughColumn, columns: list[RoughColumn]) ->
     column = block.column
     window = int(np.clip(WINDOW_BUDGET // table.size, MIN_WINDOW, MAX_WINDOW))
     records, keys, swap = column.holdings()
-    sizes = np.bincount(keys)[keys]
+    blocks = np.unique(table.tenants[records] << 32 | keys, return_inverse=True)[1] if table.tenants.any() else keys
+    sizes = np.bincount(blocks)[blocks]
 
     def close_in(chosen: Ints, order: Ints, reach: int) -> Iterator[tuple[Ints, Ints, Ints]]:
-        chosen = chosen[np.argsort(keys[chosen] << 2 * RANK_BITS | order)]
-        key, record = keys[chosen], records[chosen]
+        chosen = chosen[np.argsort(blocks[chosen] << 2 * RANK_BITS | order)]
+        key, record, of_block = keys[chosen], records[chosen], blocks[chosen]
         for step in range(1, reach + 1):
-            close = np.flatnonzero((key[step:] == key[:-step]) & (record[step:] != record[:-step]))
+            close = np.flatnonzero((of_block[step:] == of_block[:-step]) & (record[step:] != record[:-step]))
             yield record[close], record[close + step], key[close]
 
     # A block that is small enough is compared in full.

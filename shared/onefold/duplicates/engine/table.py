@@ -65,6 +65,8 @@ class Table:
         self.profile = profile
         self.size = len(subjects)
         self.ids = [subject.id for subject in subjects]
+        numbers: dict[str | None, int] = {}
+        self.tenants: Ints = np.array([numbers.setdefault(each.tenant, len(numbers)) for each in subjects], np.int64)
         self.columns: list[Column] = []
         for done, field in enumerate(profile.fields, 1):
             column = Column(field, subjects)

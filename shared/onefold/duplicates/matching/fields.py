@@ -22,6 +22,8 @@ class Subject(NamedTuple):
     domains: tuple[str, ...] = ()
     organization_ids: tuple[str, ...] = ()
     suffix: str | None = None
+    #: Records that differ in this are never compared.
+    tenant: str | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -143,6 +143,18 @@ def consent_field(header: str) -> str | None:
     return next((field for field, words in _CONSENT.items() if re.search(words, name)), None)
 
 
+def loose_pattern(kind: KindName, field: str, names: str) -> str:
+    """For Postgres: one of the names, perhaps with a prefix and qualifiers."""
+    name = _QUALIFIED.pattern.replace("?P<name>{names}", names) if field in _QUALIFIED_FIELDS else f"({names})"
+    return f"^({_PREFIXES[kind]})?{name}$"
+
+
+def consent_pattern(field: str) -> str | None:
+    """For Postgres: the names that `consent_field` takes for this field."""
+    about_email = f"^(?!.*(?:{_NOT_THE_ANSWER.pattern}))(?:(?=.*email)|(?!.*(?:{_OTHER_CHANNEL.pattern})))"
+    return f"{about_email}.*(?:{_CONSENT[field]})" if field in _CONSENT else None
+
+
 def _look_up(kind: KindName, name: str) -> Alias | None:
     names, qualified = _index(kind)
     if name in names:

@@ -8,8 +8,9 @@ from onefold.imports import cells
 from onefold.imports.cells import as_json, as_text
 from onefold.imports.columns.known_names import normalized_name
 from onefold.imports.models import Column
-from onefold.imports.values import consent, dates, lists, names
+from onefold.imports.values import consent, dates, lists
 from onefold.imports.values.parsed_rows import OWN_ID, Link, ParsedRow
+from onefold.records import names
 from onefold.records.models import MAX_PHONES
 
 _SET_BY_ONEFOLD = ("version", "created_at", "updated_at")

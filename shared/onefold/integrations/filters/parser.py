@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from onefold.errors import Invalid
-from onefold.integrations import event_types
+from onefold.integrations.event_types import EventType
 from onefold.integrations.filters import conditions
 from onefold.integrations.filters.conditions import Condition
 from onefold.integrations.filters.hours import Hours
@@ -24,13 +24,16 @@ _VALUE_TYPES = {"starts_with": _TEXT, "ends_with": _TEXT} | dict.fromkeys(("gt",
 _TYPE_NAMES = {_TEXT: "text", _ORDERED: "text or a number", _SCALAR: "text, a number, true or false"}
 
 
-def read_filter(filter: Any, event_type: str) -> Condition:
-    """Raises `Invalid`, whose field is the path of the offending condition, such as `filter.all.1.op`."""
+def read_filter(filter: Any, event_type: EventType | None = None) -> Condition:
+    """Raises `Invalid`, whose field is the path of the offending condition, such as `filter.all.1.op`.
+
+    A stored filter is read with no `event_type`, so that it goes on working once a column that it names is gone.
+    """
     return _Reader(event_type).condition(filter, "filter", depth=1)
 
 
 class _Reader:
-    def __init__(self, event_type: str) -> None:
+    def __init__(self, event_type: EventType | None) -> None:
         self._event_type = event_type
         self._count = 0
 
@@ -64,8 +67,8 @@ class _Reader:
     def _changed(self, field: Any, path: str) -> Condition:
         if "." in self._field(field, path):
             raise Invalid(path, f"changes are listed by whole field; use {field.partition('.')[0]!r}")
-        if not event_types.has_field(self._event_type, "changed_fields"):
-            raise Invalid(path, f"{self._event_type} has no changed_fields, so {field!r} would never have changed")
+        if self._event_type and not self._event_type.has_field("changed_fields"):
+            raise Invalid(path, f"{self._event_type.type} has no changed_fields, so {field!r} would never have changed")
         return partial(conditions.changed, field)
 
     def _during(self, window: Any, path: str) -> Condition:
@@ -98,8 +101,8 @@ class _Reader:
     def _field(self, field: Any, path: str) -> str:
         if not isinstance(field, str) or len(field) > MAX_FILTER_TEXT:
             raise Invalid(path, "must be the name of a field")
-        if not event_types.has_field(self._event_type, field):
-            raise Invalid(path, f"{self._event_type} has no field {field[:80]!r}")
+        if self._event_type and not self._event_type.has_field(field):
+            raise Invalid(path, f"{self._event_type.type} has no field {field[:80]!r}")
         return field
 
 

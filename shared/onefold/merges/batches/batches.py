@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from onefold import audit
+from onefold import audit, sources
 from onefold.db import Row
 from onefold.db.conditions import in_workspace
 from onefold.db.queries import columns_of
@@ -15,10 +15,11 @@ from onefold.merges.batches import batch_runs
 from onefold.merges.models import PlanRequest
 from onefold.merges.planning import plans
 from onefold.merges.planning.planner import Planner
-from onefold.models import Input, Model
+from onefold.models import AnyKindName, Input, Model
 from onefold.paging import Page, PageQuery, newest_first
-from onefold.records.kinds import KINDS, KindName, kind_of
+from onefold.records.kinds import public_id
 from onefold.runtime import Tx
+from onefold.sources.base import Source
 
 MAX_GROUPS_PER_REQUEST = 1000
 MAX_RECORDS_PER_REQUEST = 10_000
@@ -30,7 +31,7 @@ class Groups(Input):
 
 
 class BatchRequest(Groups):
-    kind: KindName | None = Field(None, description="By default, the kind of the first survivor")
+    kind: AnyKindName | None = Field(None, description="By default, the kind of the first group")
 
 
 class Totals(Model):
@@ -47,7 +48,7 @@ class Totals(Model):
 
 class BatchSummary(Model):
     id: str
-    kind: KindName
+    kind: str
     status: Literal["draft", "running", "finished", "cancelled"]
     approved_by: str | None
     created_at: datetime
@@ -59,7 +60,9 @@ class Batch(BatchSummary):
 
 
 def create_batch(tx: Tx, request: BatchRequest) -> Batch:
-    id, kind = new_id("batch"), request.kind or kind_of(request.groups[0].survivor_id).name
+    plans.begin_planning(tx)
+    first = request.groups[0]
+    id, kind = new_id("batch"), sources.of_record(tx, first.survivor_id, request.kind or first.kind).name
     row = {"id": id, "workspace_id": tx.workspace_id, "kind": kind, "status": "draft", "created_at": tx.now}
     tx.insert("merge_batches", [row])
     return add_groups(tx, id, request.groups)
@@ -67,9 +70,9 @@ def create_batch(tx: Tx, request: BatchRequest) -> Batch:
 
 def add_groups(tx: Tx, id: str, groups: list[PlanRequest]) -> Batch:
     plans.begin_planning(tx)
-    batch = _lock(tx, id, "draft")
-    _require_disjoint(tx, id, groups)
-    plans.create_plans(tx, KINDS[batch["kind"]], groups, id)
+    source = sources.find(tx, _lock(tx, id, "draft")["kind"])
+    _require_disjoint(tx, source, id, groups)
+    plans.create_plans(tx, source, groups, id)
     return get_batch(tx, id)
 
 
@@ -117,7 +120,7 @@ def cancel_batch(tx: Tx, id: str) -> Batch:
 def replan_batch(tx: Tx, id: str) -> Batch:
     """Refreshes what is left, failed and blocked plans first, and makes the batch a draft that needs a new approval."""
     plans.begin_planning(tx)
-    planner = Planner(tx, KINDS[_lock(tx, id, "draft", "finished", "cancelled")["kind"]])
+    planner = Planner(tx, sources.find(tx, _lock(tx, id, "draft", "finished", "cancelled")["kind"]))
     left = tx.rows(
         f"""SELECT id, kind, survivor_id, absorbed_ids, choices, batch_id FROM onefold.merge_plans
             WHERE batch_id = %(id)s AND status IN {plans.OPEN}
@@ -171,12 +174,12 @@ def _lock(tx: Tx, id: str, *statuses: str) -> Row:
     return batch
 
 
-def _require_disjoint(tx: Tx, id: str, groups: list[PlanRequest]) -> None:
+def _require_disjoint(tx: Tx, source: Source, id: str, groups: list[PlanRequest]) -> None:
     ids = [each for group in groups for each in group.ids]
     if len(ids) > MAX_RECORDS_PER_REQUEST:
         raise Invalid("groups", f"has more than {MAX_RECORDS_PER_REQUEST:,} records; add the rest in another request")
     query = "SELECT record_id FROM onefold.merge_participants WHERE batch_id = %(id)s AND record_id = ANY(%(ids)s)"
-    taken = set(tx.column(query, id=id, ids=ids))
+    taken = {public_id(source.name, each) for each in tx.column(query, id=id, ids=source.stored_ids(ids))}
     for position, group in enumerate(groups):
         if shared := taken.intersection(group.ids):
             raise Invalid(f"groups.{position}", f"{min(shared)} is already in another group of the batch")

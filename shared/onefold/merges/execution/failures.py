@@ -30,6 +30,8 @@ class Stage(NamedTuple):
     step: StepName
     code: FailureCode = "internal"
     summary: str = "The database refused the merge"
+    has_hidden_values: bool = False
+    """Then a trigger's own message is withheld, since it may quote one."""
 
 
 def failure_of(merge_id: str, stage: Stage, error: Exception, deadline: Deadline) -> Failure:
@@ -49,6 +51,13 @@ def _code_and_reason(merge_id: str, stage: Stage, error: Exception, deadline: De
             return "lock_timeout", "Another transaction kept a record locked for too long. Execute the plan again."
         case psycopg.errors.QueryCanceled():
             return "statement_timeout", "A statement of the merge ran for too long."
+        case psycopg.Error(sqlstate="OF001"):
+            return "stale", f"{error.diag.message_primary} Refresh the plan."
+        case psycopg.Error() if stage.has_hidden_values and _is_raised(error):
+            return (
+                stage.code,
+                f"{stage.summary}: a trigger raised the error {error.sqlstate}. Postgres's log has its message.",
+            )
         case psycopg.Error() if _is_an_objection(error):
             return stage.code, f"{stage.summary}: {error.diag.message_primary}"
         case psycopg.Error() if deadline.remaining() <= 0:  # Postgres disconnected, maybe with no message.
@@ -59,4 +68,8 @@ def _code_and_reason(merge_id: str, stage: Stage, error: Exception, deadline: De
 
 def _is_an_objection(error: psycopg.Error) -> bool:
     """Whether a constraint was violated, or a trigger used RAISE, with whatever error code."""
-    return isinstance(error, psycopg.IntegrityError) or error.diag.source_function == "exec_stmt_raise"
+    return isinstance(error, psycopg.IntegrityError) or _is_raised(error)
+
+
+def _is_raised(error: psycopg.Error) -> bool:
+    return error.diag.source_function == "exec_stmt_raise"

@@ -6,6 +6,7 @@ later statement is waited for. So the pipeline notes the stage that sent each st
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import cache
 from typing import Any
 
 import psycopg
@@ -59,6 +60,7 @@ class PipelinedTx(Tx):
         """Sends a query now, and returns a function that waits for its rows."""
         cursor = self._pipeline.send(statement, self._bound | parameters)
 
+        @cache
         def rows() -> list[Row]:
             self._pipeline.wait()
             return cursor.fetchall()

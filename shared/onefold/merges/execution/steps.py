@@ -3,20 +3,21 @@
 They share one transaction, which the executor begins and commits.
 """
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from datetime import timedelta
 
+from onefold import sources
 from onefold.db import Row
+from onefold.errors import Invalid
 from onefold.merges.execution import success
 from onefold.merges.execution.failures import OUT_OF_TIME, Refused, Stage
 from onefold.merges.execution.pipeline import PipelinedTx
 from onefold.merges.group import Group
 from onefold.merges.planning.planner import RESULT, Planned, Planner
-from onefold.records import aliases, links, locks, references, store, values
-from onefold.records.kinds import KINDS, ORGANIZATION, RecordKind
+from onefold.records import references
 from onefold.records.models import Record
-from onefold.records.store import Change
 from onefold.runtime import Deadline, Tx
+from onefold.sources.base import Source
 
 LOCK_WAIT = timedelta(seconds=5)
 STATEMENT_LIMIT = timedelta(minutes=5)
@@ -31,38 +32,40 @@ def run_steps(tx: PipelinedTx, merge_id: str, deadline: Deadline) -> str | None:
 
     def begin(stage: Stage) -> None:
         """Stops at the deadline, since a Lambda that runs past it is killed before it can record the failure."""
-        tx.begin_stage(merge_id, stage)
+        tx.begin_stage(merge_id, stage._replace(has_hidden_values=bool(source.hidden)))
         if deadline.remaining() <= 0:
             raise Refused("statement_timeout", OUT_OF_TIME)
 
     tx.begin_stage(merge_id, VERIFYING)
     if not (plan := _claim(tx, merge_id, deadline)):
         return None
-    kind = KINDS[plan["kind"]]
     tx = tx.for_workspace(plan["workspace_id"], plan["executed_by"], plan["correlation_id"])
-
-    participants = _lock_participants(tx, kind, plan)
-    planner = Planner(tx, kind)  # Its query shares a round trip with the locks.
-    group = _require_all_present(tx, kind, plan, participants())
+    source = _source(tx, plan)
+    ids = [plan["survivor_id"], *plan["absorbed_ids"]]
+    participants = source.lock(tx, ids, plan["preview"]["result"])
+    planner = Planner(tx, source)  # Its queries share a round trip with the locks.
+    group = _require_all_present(tx, source, ids, participants())
     planned = planner.plan(group, plan["choices"])
     _require_as_approved(planned, plan)
 
     begin(ACCEPTING)
-    if planner.references or planner.check_names:
+    if planner.references or planner.checks:
         # The claim forced generic query plans, which suit our statements but may not suit the user's functions.
         tx.run("SET LOCAL plan_cache_mode TO DEFAULT")
     if reason := next(planner.refusals(group), None):
         raise Refused("application_refused", reason)
 
     begin(MOVING)
+    write_records = source.prepare_write(tx, planned.result, merge_id)
     _move_rows(tx, planned, merge_id)
     _require_all_moved(tx, planner, group)
 
     begin(SAVING)
-    changes = _write_records(tx, planned, merge_id)
+    changes = write_records()
 
     begin(RECORDING)
     success.record_success(tx, merge_id, plan, planned, changes)
+    source.confirm(tx, planned.result)
     return str(plan["id"])
 
 
@@ -92,23 +95,19 @@ def _claim(tx: Tx, merge_id: str, deadline: Deadline) -> Row | None:
     )
 
 
-def _lock_participants(tx: PipelinedTx, kind: RecordKind, plan: Row) -> Callable[[], list[Record]]:
-    if kind is ORGANIZATION:
-        locks.lock_hierarchy(tx)
-    elif links.linked_ids(plan["preview"]["result"]):
-        locks.lock_hierarchy_shared(tx)
-    tx.run(references.block_new_foreign_keys(kind))
-    # One statement locks and reads them. A record that changes during the wait may be read with its old memberships,
-    # but its new version makes the plan stale anyway.
-    return tx.rows_later(locks.for_merging(kind), ids=sorted([plan["survivor_id"], *plan["absorbed_ids"]]))
+def _source(tx: Tx, plan: Row) -> Source:
+    try:
+        return sources.find(tx, plan["kind"], for_merging=True)
+    except Invalid:
+        raise Refused("blocked", f"The table of {plan['kind']} is no longer adopted.") from None
 
 
-def _require_all_present(tx: Tx, kind: RecordKind, plan: Row, locked: list[Record]) -> Group:
-    ids, records = [plan["survivor_id"], *plan["absorbed_ids"]], {record["id"]: record for record in locked}
+def _require_all_present(tx: Tx, source: Source, ids: list[str], locked: Sequence[Record]) -> Group:
+    records = {record["id"]: record for record in locked}
     if missing := next((id for id in ids if id not in records), None):
-        survivor = aliases.survivors(tx, [missing]).get(missing)
+        survivor = source.survivors(tx, [missing]).get(missing)
         raise Refused("participant_missing", f"{missing} was {f'merged into {survivor}' if survivor else 'deleted'}.")
-    return Group(kind, [records[id] for id in ids], locked=True)
+    return Group(source, [records[id] for id in ids], locked=True)
 
 
 def _require_as_approved(planned: Planned, plan: Row) -> None:
@@ -131,21 +130,5 @@ def _move_rows(tx: Tx, planned: Planned, merge_id: str) -> None:
 
 def _require_all_moved(tx: Tx, planner: Planner, group: Group) -> None:
     """A trigger may have skipped a row or added one, and deleting its record could cascade to it."""
-    if left := references.obstacle_to_removal(tx, planner.references, group.absorbed_ids):
+    if left := references.obstacle_to_removal(tx, planner.references, group.absorbed_ids, [group.survivor_id]):
         raise Refused("internal", f"Not every row moved. {left}")
-
-
-def _write_records(tx: Tx, planned: Planned, merge_id: str) -> list[Change]:
-    """Returns the changes: the deletion of each absorbed record, and last the survivor's update."""
-    group = planned.group
-    group.kind.validate(planned.fields)
-    changes = [store.deletion(record, merged_into=group.survivor_id, merge_id=merge_id) for record in group.absorbed]
-    # The version rises above every participant's, even if no field changes. Otherwise an edit that was meant for an
-    # absorbed record could quote the survivor's version by chance.
-    version = max(record["version"] for record in group.records) + 1
-    after = group.survivor | planned.fields | {"version": version, "updated_at": tx.now}
-    changed = [name for name, value in planned.fields.items() if not values.same(group.survivor[name], value)]
-    facts = {"changed_fields": changed, "merge_id": merge_id}
-    changes.append(Change(group.survivor_id, group.survivor, after, facts, planned.set_at))
-    store.write_rows(tx, group.kind, changes)
-    return changes

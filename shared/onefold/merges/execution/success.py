@@ -11,8 +11,8 @@ from onefold.events import outbox
 from onefold.merges.models import Outcome
 from onefold.merges.planning import sizes
 from onefold.merges.planning.planner import Planned
-from onefold.merges.planning.survivorship import OPT_OUT
 from onefold.records import aliases
+from onefold.records.models import Record
 from onefold.records.store import Change
 from onefold.runtime import Tx
 
@@ -20,15 +20,14 @@ DROPPED_ROWS_PER_AUDIT_ENTRY = 1000
 
 
 def record_success(tx: Tx, merge_id: str, plan: Row, planned: Planned, changes: list[Change]) -> None:
-    group = planned.group
-    entries = [
-        (action, group.survivor_id, {"merge_id": merge_id} | more) for action, more in _audit_entries(plan, planned)
-    ]
-    audit_id, *_ = audit.record_all(tx, [*entries, *(change.audit_entry(group.kind) for change in changes)])
+    group, kind = planned.group, planned.group.source.name
+    survivor, *absorbed = group.stored_ids
+    entries = [(action, survivor, {"merge_id": merge_id} | more) for action, more in _audit_entries(plan, planned)]
+    audit_id, *_ = audit.record_all(tx, [*entries, *(change.audit_entry(kind) for change in changes)])
 
     # The merge comes first, so that a receiver can move its own rows before it hears of the deletions.
-    *deleted, updated = (change.event(group.kind) for change in changes)
-    merged = outbox.Event(f"{group.kind.name}.merged", updated.data | {"absorbed_ids": group.absorbed_ids})
+    *deleted, updated = (change.event(kind) for change in changes)
+    merged = outbox.Event(f"{kind}.merged", updated.data | {"absorbed_ids": group.absorbed_ids}, survivor)
     outbox.publish(tx, [merged, *deleted, updated])
 
     outcome = Outcome(
@@ -38,7 +37,7 @@ def record_success(tx: Tx, merge_id: str, plan: Row, planned: Planned, changes: 
         moved={move.table: move.moved for move in planned.preview.moves},
         audit_id=audit_id,
     )
-    tx.run(_SUCCEED, merge_id=merge_id, plan_id=plan["id"], outcome=Json(outcome), **group.parameters)
+    tx.run(_SUCCEED, merge_id=merge_id, plan_id=plan["id"], outcome=Json(outcome), survivor=survivor, absorbed=absorbed)
 
 
 _SUCCEED = f"""
@@ -51,7 +50,7 @@ _SUCCEED = f"""
 
 def _audit_entries(plan: Row, planned: Planned) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each action with its details. Dropped rows are spread over entries, so that each still fits in a reply."""
-    records = planned.group.records
+    records = planned.preview.participants
     rows = (
         {"table": relation.name, "row": relation.visible_part(row)}
         for relation, survey in planned.surveys
@@ -64,5 +63,16 @@ def _audit_entries(plan: Row, planned: Planned) -> Iterator[tuple[str, dict[str,
     yield "merge.succeeded", {"plan_id": plan["id"], **approval, "participants": records, "dropped_rows": first}
     for chunk in rest:
         yield "merge.snapshot_continued", {"dropped_rows": chunk}
-    if any(record.get(OPT_OUT) for record in records) and not planned.fields[OPT_OUT]:
+    if _overrides_an_opt_out(planned):
         yield "merge.opt_out_overridden", {"approved_by": plan["approved_by"]}
+
+
+def _overrides_an_opt_out(planned: Planned) -> bool:
+    def opts_out(record: Record, name: str) -> bool:
+        return record.get(name) is not None and planned.group.source.opt_outs[name](record[name])
+
+    return any(
+        opts_out(record, name) and not opts_out(planned.result.fields, name)
+        for name in planned.group.source.opt_outs
+        for record in planned.group.records
+    )

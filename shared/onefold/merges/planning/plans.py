@@ -4,24 +4,24 @@ from collections.abc import Sequence
 
 from psycopg.types.json import Json
 
-from onefold import audit
+from onefold import audit, sources
 from onefold.db import Row
 from onefold.db.conditions import in_workspace, without_index
 from onefold.db.queries import assignments
 from onefold.errors import Conflict, Invalid
 from onefold.ids import new_id
 from onefold.merges.group import Group
-from onefold.merges.models import Blocker, Plan, PlanRequest, PlanStatus, PlanSummary, Preview
+from onefold.merges.models import Plan, PlanRequest, PlanStatus, PlanSummary, Preview
 from onefold.merges.planning import mentions, sizes
 from onefold.merges.planning.planner import Planned, Planner
 from onefold.merges.planning.survivorship import holds_one_value
 from onefold.models import Id
 from onefold.paging import MAX_PAGE_BYTES, Page, PageQuery, page
-from onefold.records import aliases, reads
 from onefold.records.field_times import CUSTOM
-from onefold.records.kinds import KINDS, RecordKind, kind_of
+from onefold.records.kinds import stored_id
 from onefold.records.models import Record
 from onefold.runtime import Tx
+from onefold.sources.base import Blocker, Source
 
 OPEN = ("draft", "approved")
 
@@ -37,24 +37,29 @@ class PlanQuery(PageQuery):
 
 
 def create_plan(tx: Tx, request: PlanRequest) -> Plan:
-    return _plan(create_plans(tx, kind_of(request.survivor_id), [request])[0])
-
-
-def create_plans(tx: Tx, kind: RecordKind, requests: Sequence[PlanRequest], batch_id: str | None = None) -> list[Row]:
     begin_planning(tx)
-    planner = Planner(tx, kind)
-    records = reads.load(tx, kind, (id for request in requests for id in request.ids))
-    shared = {"workspace_id": tx.workspace_id, "kind": kind.name, "batch_id": batch_id, "created_at": tx.now}
+    return _plan(create_plans(tx, sources.of_record(tx, request.survivor_id, request.kind), [request])[0])
+
+
+def create_plans(tx: Tx, source: Source, requests: Sequence[PlanRequest], batch_id: str | None = None) -> list[Row]:
+    """The caller has called `begin_planning`."""
+    planner = Planner(tx, source)
+    records = source.load(tx, (id for request in requests for id in request.ids))
+    shared = {"workspace_id": tx.workspace_id, "kind": source.name, "batch_id": batch_id, "created_at": tx.now}
     rows, mentioned = [], {}
     for request in requests:
-        group = _group(tx, kind, request, records)
+        group = _group(tx, source, request, records)
         _check_choices(group, request.choices)
         id, planned = new_id("plan"), planner.preview(group, request.choices, overruled=() if batch_id else None)
-        rows.append({"id": id, **shared, **request.model_dump(), **_draft(planned, request.choices, batch_id)})
+        rows.append(
+            {"id": id, **shared, **request.model_dump(exclude={"kind"}), **_draft(planned, request.choices, batch_id)}
+        )
         mentioned[id] = mentions.found_in(planned)
     tx.insert("merge_plans", rows)
     mentions.save(tx, mentioned)
-    participants = ((id, row["id"]) for request, row in zip(requests, rows, strict=True) for id in request.ids)
+    participants = (
+        (id, row["id"]) for request, row in zip(requests, rows, strict=True) for id in source.stored_ids(request.ids)
+    )
     tx.insert("merge_participants", [{"record_id": id, "plan_id": of, "batch_id": batch_id} for id, of in participants])
     return rows
 
@@ -119,15 +124,15 @@ def refresh_plan(tx: Tx, id: str, choices: dict[str, str] | None = None) -> Plan
     begin_planning(tx)
     plan = lock_plan(tx, id)
     _require_open(plan)
-    replan(Planner(tx, KINDS[plan["kind"]]), plan, choices)
+    replan(Planner(tx, sources.find(tx, plan["kind"])), plan, choices)
     return get_plan(tx, id)
 
 
 def replan(planner: Planner, plan: Row, choices: dict[str, str] | None = None) -> None:
     """The caller has locked the plan."""
-    tx, kind = planner.tx, KINDS[plan["kind"]]
+    tx, source = planner.tx, planner.source
     request = PlanRequest(survivor_id=plan["survivor_id"], absorbed_ids=plan["absorbed_ids"])
-    group = _group(tx, kind, request, reads.load(tx, kind, request.ids))
+    group = _group(tx, source, request, source.load(tx, request.ids))
     _check_choices(group, choices or {})
     choices = plan["choices"] if choices is None else choices
     planned = planner.preview(group, choices, overruled=() if plan["batch_id"] else _plan(plan).overruled)
@@ -149,7 +154,7 @@ def discard_plan(tx: Tx, id: str) -> Plan:
         tx.run(  # Its records may now join another group of the batch.
             "UPDATE onefold.merge_participants SET batch_id = NULL WHERE record_id = ANY(%(ids)s) AND plan_id = %(id)s",
             id=id,
-            ids=[plan["survivor_id"], *plan["absorbed_ids"]],
+            ids=[stored_id(plan["kind"], each) for each in (plan["survivor_id"], *plan["absorbed_ids"])],
         )
         audit.record(tx, "merge_plan.discarded", id)
     return get_plan(tx, id)
@@ -178,23 +183,26 @@ def _require_open(plan: Row) -> None:
         raise Conflict(f"The plan is {plan['status']}.", code=f"plan_{plan['status']}")
 
 
-def _group(tx: Tx, kind: RecordKind, request: PlanRequest, records: dict[str, Record]) -> Group:
+def _group(tx: Tx, source: Source, request: PlanRequest, records: dict[str, Record]) -> Group:
+    if request.kind not in (None, source.name):
+        raise Invalid("kind", f"a batch holds one kind, and this one's is {source.name}")
     for position, id in enumerate(request.ids):
         field = "absorbed_ids" if position else "survivor_id"
         if id in request.ids[:position]:
             raise Invalid(field, f"{id} is {'the survivor' if id == request.survivor_id else 'given twice'}")
         if id not in records:
-            survivor = aliases.survivors(tx, [id]).get(id)
-            raise Invalid(field, f"{id} was merged into {survivor}" if survivor else f"there is no {kind.name} {id}")
-    return Group(kind, [records[id] for id in request.ids])
+            survivor = source.survivors(tx, [id]).get(id)
+            raise Invalid(field, f"{id} was merged into {survivor}" if survivor else f"there is no {source.name} {id}")
+    return Group(source, [records[id] for id in request.ids])
 
 
 def _check_choices(group: Group, choices: dict[str, str]) -> None:
-    custom = {CUSTOM + key for record in group.records for key in record["custom"]}
+    source = group.source
+    custom = {CUSTOM + key for record in group.records for key in record.get(source.custom_field or "", ())}
     for field, id in choices.items():
-        if not holds_one_value(group.kind, field):
+        if not holds_one_value(source, field):
             raise Invalid(f"choices.{field}", "is not a field that holds one value; lists keep all their values")
-        if field.startswith(CUSTOM) and field not in custom:
+        if field not in source.fields and field not in custom:
             raise Invalid(f"choices.{field}", "is not a custom field of any of the records")
         if id not in group.ids:
             raise Invalid(f"choices.{field}", f"{id} is not in this merge")
@@ -203,7 +211,7 @@ def _check_choices(group: Group, choices: dict[str, str]) -> None:
 def _draft(planned: Planned, choices: dict[str, str], batch_id: str | None) -> Row:
     preview = planned.preview
     if batch_id:  # One group that is too large must not keep the rest from being planned.
-        preview = sizes.cut_to_fit(planned.group.kind, preview, choices)
+        preview = sizes.cut_to_fit(planned.group.source.name, preview, choices)
     else:
         sizes.refuse_if_too_large(preview, choices)
     return {
@@ -220,6 +228,6 @@ def _draft(planned: Planned, choices: dict[str, str], batch_id: str | None) -> R
 
 def _plan(row: Row) -> Plan:
     """Release 0.1 stored plans of any size, so one may have to be cut to fit a reply."""
-    preview = sizes.cut_to_fit(KINDS[row["kind"]], Preview.model_validate(row["preview"]), row["choices"])
+    preview = sizes.cut_to_fit(row["kind"], Preview.model_validate(row["preview"]), row["choices"])
     blockers = [] if row["status"] == "executed" else preview.blockers
     return Plan.model_validate(row | dict(preview) | {"blockers": blockers})

@@ -1,5 +1,6 @@
 """What the console needs while a person is still choosing: a plan that is not stored, and any earlier failed one."""
 
+from onefold import sources
 from onefold.db.conditions import in_workspace
 from onefold.errors import found
 from onefold.merges.group import Group
@@ -7,8 +8,6 @@ from onefold.merges.models import Plan, PlanRequest
 from onefold.merges.planning import sizes
 from onefold.merges.planning.planner import Planned, Planner
 from onefold.merges.planning.plans import get_plan
-from onefold.records import reads
-from onefold.records.kinds import kind_of
 from onefold.runtime import Tx
 
 
@@ -18,15 +17,15 @@ def preview_plan(tx: Tx, request: PlanRequest, redoing: Plan | None = None) -> P
     The caller has checked that each choice names a participant. If the preview is `redoing` a stored plan, it has the
     blockers that refreshing that plan would give.
     """
-    kind = kind_of(request.survivor_id)
-    records = reads.load(tx, kind, request.ids)
-    group = Group(kind, [found(records.get(id), kind.name, id) for id in request.ids])
-    planned = Planner(tx, kind).preview(group, request.choices, redoing.overruled if redoing else None)
+    source = sources.of_record(tx, request.survivor_id, request.kind)
+    records = source.load(tx, request.ids)
+    group = Group(source, [found(records.get(id), source.name, id) for id in request.ids])
+    planned = Planner(tx, source).preview(group, request.choices, redoing.overruled if redoing else None)
     sizes.refuse_if_too_large(planned.preview, request.choices)
     return planned
 
 
-def failed_plan_of(tx: Tx, ids: list[str]) -> Plan | None:
+def failed_plan_of(tx: Tx, request: PlanRequest) -> Plan | None:
     """The open plan of exactly these records, if its latest attempt failed."""
     id = tx.value(
         f"""SELECT p.id FROM onefold.merge_participants JOIN onefold.merge_plans p ON p.id = plan_id
@@ -35,7 +34,7 @@ def failed_plan_of(tx: Tx, ids: list[str]) -> Plan | None:
               AND p.absorbed_ids || p.survivor_id <@ %(ids)s::text[]
               AND p.absorbed_ids || p.survivor_id @> %(ids)s::text[]
             LIMIT 1""",
-        first=ids[0],
-        ids=ids,
+        first=sources.of_record(tx, request.survivor_id, request.kind).stored_id(request.survivor_id),
+        ids=request.ids,
     )
     return get_plan(tx, id) if id else None

@@ -6,15 +6,17 @@ from typing import TypeVar
 
 from onefold.errors import Invalid
 from onefold.jsontext import to_json
-from onefold.merges.models import Blocker, Preview
-from onefold.records.kinds import RecordKind
+from onefold.merges.models import Preview
+from onefold.records.kinds import blanked
 from onefold.records.models import Record
+from onefold.sources.base import Blocker
 
 T = TypeVar("T")
 
 MAX_PLAN_BYTES = 4_000_000
 MAX_GROWTH_BY_ESCAPING = 3  # The two bytes of "é" become the six of "\u00e9".
 CHUNK_BYTES = 250_000
+NAME_FIELDS = ("first_name", "last_name", "name")
 NAME_LENGTH = 100
 
 TOO_LARGE = "The plan is over the limit of 4 MB. Merge fewer of these records at a time."
@@ -31,14 +33,14 @@ def refuse_if_too_large(preview: Preview, choices: dict[str, str]) -> None:
         raise Invalid("absorbed_ids", TOO_LARGE, code="plan_too_large")
 
 
-def cut_to_fit(kind: RecordKind, preview: Preview, choices: dict[str, str]) -> Preview:
+def cut_to_fit(kind: str, preview: Preview, choices: dict[str, str]) -> Preview:
     """Cuts a plan that is too large down to its records' names, and blocks it. This is for where a 422 is no option."""
     if not is_too_large(preview, choices):
         return preview
 
     def named(record: Record) -> Record:
-        names = {name: record[name][:NAME_LENGTH] for name in ("first_name", "last_name", "name") if record.get(name)}
-        return record | kind.validate(names)
+        names = {name: text[:NAME_LENGTH] for name in NAME_FIELDS if isinstance(text := record.get(name), str)}
+        return blanked(kind, record) | names
 
     return Preview(
         participants=list(map(named, preview.participants)),

@@ -7,17 +7,18 @@ memberships and child organizations. `tables` moves the rows of notes, tasks and
 
 from onefold.merges.relations.base import Relation
 from onefold.merges.relations.links import Children, ContactMemberships, Members
-from onefold.merges.relations.objections import Check, Holds, NotDuplicates
-from onefold.merges.relations.tables import Table, user_tables
-from onefold.records.attachments import NOTE, TASK
-from onefold.records.kinds import CONTACT, RecordKind
-from onefold.records.references import Reference
+from onefold.merges.relations.objections import Holds, NotDuplicates
+from onefold.merges.relations.tables import attachment_tables, user_tables
+from onefold.records.kinds import CONTACT, ORGANIZATION
+from onefold.records.references import ReferencingTable
 from onefold.runtime import Tx
+from onefold.sources.base import Source
+
+_IN_OUR_TABLES: dict[str, list[Relation]] = {
+    CONTACT.name: [*attachment_tables(CONTACT), ContactMemberships()],
+    ORGANIZATION.name: [*attachment_tables(ORGANIZATION), Children(), Members()],
+}
 
 
-def relations_for(tx: Tx, kind: RecordKind, references: list[Reference], checks: list[str]) -> list[Relation]:
-    ours = [
-        Table(each.plural, Reference(0, f"onefold.{each.plural}", (kind.column,)), ("id",)) for each in (NOTE, TASK)
-    ]
-    links = [ContactMemberships()] if kind is CONTACT else [Children(), Members()]
-    return [Holds(), NotDuplicates(), *ours, *links, *user_tables(tx, references), *map(Check, checks)]
+def relations_for(tx: Tx, source: Source, referencing: list[ReferencingTable]) -> list[Relation]:
+    return [Holds(), NotDuplicates(), *_IN_OUR_TABLES.get(source.name, ()), *user_tables(tx, referencing)]

@@ -5,10 +5,10 @@ from typing import Any
 
 from onefold.db import Row
 from onefold.merges.group import Group
-from onefold.merges.models import Blocker, DroppedValue
-from onefold.records.kinds import RecordKind
+from onefold.merges.models import DroppedValue
 from onefold.records.not_duplicates import NotDuplicate
 from onefold.runtime import Tx
+from onefold.sources.base import Blocker, Source
 
 
 @dataclass
@@ -27,11 +27,11 @@ class Survey:
 
 
 class Relation:
-    """One sort of data that points at records. It says what a merge would move, may refuse, and then moves it."""
+    """One sort of data that points at records. It says what a merge would move, may block it, and then moves it."""
 
     name: str
 
-    def query(self, kind: RecordKind) -> str | None:
+    def query(self, source: Source) -> str | None:
         """SQL, with the group's parameters, for the rows that `survey` gets. All queries go in one round trip."""
         return None
 
@@ -41,10 +41,6 @@ class Relation:
     def visible_part(self, dropped_row: Row) -> Row:
         """The part of a dropped row that plans and the audit log may hold."""
         return dropped_row
-
-    def refusal(self, tx: Tx, group: Group) -> str | None:
-        """The reason why the group must not be merged, if there is one."""
-        return None
 
     def apply(self, tx: Tx, group: Group, survey: Survey, merge_id: str) -> None:
         """Runs in the merge's transaction, while the absorbed records still exist."""

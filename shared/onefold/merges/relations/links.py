@@ -9,8 +9,9 @@ from onefold.merges.group import Group
 from onefold.merges.models import DroppedValue
 from onefold.merges.relations.base import Relation, Survey
 from onefold.records import writes
-from onefold.records.kinds import CONTACT, ORGANIZATION, RecordKind
+from onefold.records.kinds import CONTACT, ORGANIZATION
 from onefold.runtime import Tx
+from onefold.sources.base import Source
 
 
 class ContactMemberships(Relation):
@@ -32,7 +33,7 @@ class Members(Relation):
 
     name = "memberships"
 
-    def query(self, kind: RecordKind) -> str:
+    def query(self, source: Source) -> str:
         return """SELECT contact_id, organization_id, role FROM onefold.memberships WHERE organization_id = ANY(%(ids)s)
                   ORDER BY organization_id <> %(survivor)s, organization_id, contact_id"""
 
@@ -51,7 +52,7 @@ class Members(Relation):
 class Children(Relation):
     name = "child organizations"
 
-    def query(self, kind: RecordKind) -> str:
+    def query(self, source: Source) -> str:
         return """SELECT id, parent_id FROM onefold.organizations WHERE parent_id = ANY(%(ids)s) AND id <> ALL(%(ids)s)
                   ORDER BY id"""
 

@@ -1,17 +1,17 @@
-"""The relations that move nothing, and can only speak against a merge."""
+"""What moves nothing, and can only speak against a merge."""
 
 from dataclasses import dataclass
 
 import psycopg
 
 from onefold.db import Row
+from onefold.db.identifiers import escaped
 from onefold.merges.group import Group
-from onefold.merges.models import Blocker
 from onefold.merges.relations.base import Relation, Survey
 from onefold.records import aliases, not_duplicates
-from onefold.records.kinds import RecordKind
-from onefold.records.references import escaped
+from onefold.records.kinds import public_id
 from onefold.runtime import Tx
+from onefold.sources.base import Blocker, Source
 
 REGISTERED_CHECKS = "SELECT function_name FROM onefold.merge_checks ORDER BY 1"
 
@@ -21,12 +21,15 @@ class Holds(Relation):
 
     name = "holds"
 
-    def query(self, kind: RecordKind) -> str:
-        return f"SELECT {kind.column} AS id, reason FROM onefold.holds WHERE {kind.column} = ANY(%(ids)s) ORDER BY 1, 2"
+    def query(self, source: Source) -> str:
+        return f"""SELECT {source.column} AS id, reason FROM onefold.holds WHERE {source.column} = ANY(%(stored_ids)s)
+                   ORDER BY 1, 2"""
 
     def survey(self, tx: Tx, group: Group, rows: list[Row]) -> Survey:
-        messages = ((row["id"], f"{row['id']} is on hold: {row['reason']}") for row in rows)
-        return Survey(blockers=[Blocker(code="hold", message=message, record_id=id) for id, message in messages])
+        holds = ((public_id(group.source.name, row["id"]), row["reason"]) for row in rows)
+        return Survey(
+            blockers=[Blocker(code="hold", message=f"{id} is on hold: {why}", record_id=id) for id, why in holds]
+        )
 
 
 class NotDuplicates(Relation):
@@ -34,10 +37,10 @@ class NotDuplicates(Relation):
 
     name = '"not a duplicate" decisions'
 
-    def query(self, kind: RecordKind) -> str:
+    def query(self, source: Source) -> str:
         return f"""SELECT {not_duplicates.COLUMNS} FROM onefold.not_duplicates
                    WHERE record_id = ANY({aliases.WITH_ALIASES})
-                     AND onefold.resolve(other_record_id) = ANY(%(ids)s)"""
+                     AND onefold.resolve(other_record_id) = ANY(%(stored_ids)s)"""
 
     def survey(self, tx: Tx, group: Group, rows: list[Row]) -> Survey:
         """A decision about two records that have been merged in spite of it no longer counts."""
@@ -46,7 +49,7 @@ class NotDuplicates(Relation):
 
 
 @dataclass
-class Check(Relation):
+class Check:
     """An SQL function that the database's owner has registered, which may refuse a merge."""
 
     name: str
@@ -56,16 +59,20 @@ class Check(Relation):
         call = f"SELECT {escaped(self.name)}(%(kind)s::text, %(survivor)s::text, %(absorbed)s::text[])::text"
         try:
             with tx.savepoint():
-                reason: str | None = tx.value(call, kind=group.kind.name, **group.parameters)
+                reason: str | None = tx.value(call, kind=group.source.name, **group.parameters)
         except psycopg.DatabaseError as error:
             if isinstance(error, psycopg.OperationalError) or tx.connection.closed:
                 raise
-            reason = _without_values(error)
+            reason = _without_values(error, group.source)
         return None if reason is None else f"{self.name} refuses: {reason}"
 
 
-def _without_values(error: psycopg.DatabaseError) -> str:
-    """Postgres's own message may quote a value of the user's row, unless it is about a name or a right."""
-    if error.diag.source_function == "exec_stmt_raise" or (error.sqlstate or "").startswith("42"):
+def _without_values(error: psycopg.DatabaseError, source: Source) -> str:
+    """Postgres's own message may quote a value of the user's row, unless it is about a name or a right.
+
+    The message of a RAISE may quote a hidden one.
+    """
+    is_raised = error.diag.source_function == "exec_stmt_raise"
+    if not source.hidden if is_raised else (error.sqlstate or "").startswith("42"):
         return error.diag.message_primary or "it failed"
     return f"it failed with {type(error).__name__} ({error.sqlstate})"

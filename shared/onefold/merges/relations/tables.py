@@ -1,39 +1,44 @@
 """A table whose rows move by having a column rewritten: our notes and tasks, and each of the user's own."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from psycopg.types.json import Json
 
 from onefold.db import Row
+from onefold.db.identifiers import quoted
 from onefold.merges.group import Group
-from onefold.merges.models import Blocker
 from onefold.merges.relations.base import Relation, Survey
-from onefold.merges.relations.collisions import COLLISIONS, Collisions, collisions_from, survivors_value
+from onefold.merges.relations.collisions import COLLISIONS, Collisions, collisions_from
+from onefold.records.attachments import NOTE, TASK
 from onefold.records.kinds import RecordKind
-from onefold.records.references import Reference, escaped
+from onefold.records.references import Reference, ReferencingTable, target_of
 from onefold.runtime import Tx
+from onefold.sources.base import Blocker, Source
 
 
 @dataclass
 class Table(Relation):
     name: str
-    reference: Reference
-    primary_key: tuple[str, ...]
+    referencing: ReferencingTable
+    primary_key: list[str]
+    shown: list[str]
+    """The columns by which a dropped row is named. The rest may be a password's hash."""
     writable: bool = True
     collisions: Collisions | None = None
     fingerprint_secret: str = ""
 
-    def query(self, kind: RecordKind) -> str | None:
+    def query(self, source: Source) -> str | None:
         """The rows' identities are summed as hashes, so a plan is the same size for ten rows or a million."""
-        if self.reference.problem:
+        if self.referencing.problem:
             return None
         return f"""SELECT sum(hashtextextended(ROW({self._identity()})::text, 0))::text AS identity,
-                          count(*) FILTER (WHERE {self.reference.points_at("absorbed")}) AS moved
-                   FROM {self.reference.table} t WHERE {self.reference.points_at("ids")}"""
+                          count(*) FILTER (WHERE {self.referencing.points_at("absorbed")}) AS moved
+                   FROM {self.referencing.table} t WHERE {self.referencing.points_at("ids")}"""
 
     def survey(self, tx: Tx, group: Group, rows: list[Row]) -> Survey:
-        if self.reference.problem:
-            return Survey(blockers=[self._inaccessible(self.reference.problem)])
+        if self.referencing.problem:
+            return Survey(blockers=[self._inaccessible(self.referencing.problem)])
         survey = Survey(**rows[0])
         if survey.moved and not self.writable:
             survey.blockers.append(self._inaccessible(f"Onefold has no grant to change the rows of {self.name}."))
@@ -45,8 +50,7 @@ class Table(Relation):
         return survey
 
     def visible_part(self, dropped_row: Row) -> Row:
-        """Its primary key or, without one, the columns that point at records. The rest may be a password's hash."""
-        return {name: dropped_row[name] for name in map(_unquoted, self.primary_key or self.reference.columns)}
+        return {name: dropped_row[name] for name in self.shown}
 
     def apply(self, tx: Tx, group: Group, survey: Survey, merge_id: str) -> None:
         if self.collisions and survey.dropped:
@@ -55,16 +59,18 @@ class Table(Relation):
                 """INSERT INTO onefold.dropped_rows (merge_id, subject_id, table_name, contents, created_at)
                    SELECT %(merge_id)s, %(survivor)s, %(table)s, json_array_elements(%(rows)s), %(now)s""",
                 merge_id=merge_id,
-                survivor=group.survivor_id,
+                survivor=group.stored_ids[0],
                 table=self.name,
                 rows=Json(list(survey.dropped.values())),
             )
 
     def update(self, survey: Survey) -> str | None:
-        if not survey.moved:
-            return None
-        assignments = ", ".join(f"{escaped(column)} = {survivors_value(column)}" for column in self.reference.columns)
-        return f"UPDATE {self.reference.table} t SET {assignments} WHERE {self.reference.points_at('absorbed')}"
+        return self._update if survey.moved else None
+
+    @cached_property
+    def _update(self) -> str:
+        table = self.referencing
+        return f"UPDATE {table.table} t SET {table.assignments()} WHERE {table.points_at('absorbed')}"
 
     def _identity(self) -> str:
         """SQL for a row's key and the participants that it points at.
@@ -73,40 +79,69 @@ class Table(Relation):
         """
         if not self.primary_key:
             return "t.*"
-        ends = (f"array_position(%(ids)s::text[], t.{escaped(each)}::text)" for each in self.reference.columns)
-        return ", ".join((*(f"t.{escaped(each)}" for each in self.primary_key), *ends))
+        ends = dict.fromkeys(each.participants() for each in self.referencing.references)
+        return ", ".join((*(f"t.{quoted(each)}" for each in self.primary_key), *ends))
 
     def _inaccessible(self, message: str) -> Blocker:
         return Blocker(code="table_inaccessible", message=message, table=self.name)
 
 
-def user_tables(tx: Tx, references: list[Reference]) -> list[Table]:
+def attachment_tables(kind: RecordKind) -> list[Table]:
+    references = [Reference(target_of(kind), [kind.column], ["id"])]
+    return [
+        Table(each.plural, ReferencingTable(0, f"onefold.{each.plural}", references), ["id"], [])
+        for each in (NOTE, TASK)
+    ]
+
+
+def user_tables(tx: Tx, tables: list[ReferencingTable]) -> list[Table]:
     """Reads their keys, grants and policies in one statement."""
-    if not references:
+    if not tables:
         return []
     rows = tx.rows(
         f"""SELECT ARRAY(
-                       SELECT quote_ident(attname) FROM pg_constraint JOIN pg_attribute ON attrelid = conrelid
+                       SELECT attname FROM pg_constraint JOIN pg_attribute ON attrelid = conrelid
                        WHERE conrelid = own.id AND contype = 'p' AND attnum = ANY(conkey) ORDER BY attnum
                    ) AS primary_key,
+                   ARRAY(
+                       SELECT unnest(onefold.column_names(conrelid, conkey)) FROM pg_constraint
+                       WHERE conrelid = own.id AND contype = 'f'
+                       INTERSECT SELECT name FROM onefold.table_columns WHERE table_id = own.id AND family <> 'text'
+                   ) AS foreign_ids,
                    coalesce((
                        SELECT bool_and(has_column_privilege(attrelid, attnum, 'UPDATE')) FROM pg_attribute
-                       WHERE attrelid = own.id AND quote_ident(attname) = ANY(own.columns)
+                       WHERE attrelid = own.id AND attname::text = ANY(own.columns)
                    ), false) AS writable,
                    ({COLLISIONS}) AS collisions, onefold.fingerprint_secret() AS secret
             FROM json_to_recordset(%(tables)s) AS own (number int, id oid, columns text[]) ORDER BY number""",
-        tables=Json([{"number": n, "id": each.oid, "columns": each.columns} for n, each in enumerate(references)]),
+        tables=Json([{"number": n, "id": each.oid, "columns": each.columns} for n, each in enumerate(tables)]),
     )
     return [
         Table(
             each.name,
             each,
-            tuple(row["primary_key"]),
+            row["primary_key"],
+            _shown(each, row),
             row["writable"],
             collisions_from(each, row["collisions"]),
             row["secret"],
         )
-        for each, row in zip(references, rows, strict=True)
+        for each, row in zip(tables, rows, strict=True)
+    ]
+
+
+def _shown(table: ReferencingTable, found: Row) -> list[str]:
+    """Its primary key or, without one, the columns that point at records.
+
+    A column that copies any other of a record's values is left out, since that may be hidden. Unless the owner has
+    registered a policy, and so asked for the key to be shown, so is every column that is not an id.
+    """
+    keys = [each.key_column for each in table.references if each.key_column]
+    copies = set(table.columns).difference(keys)
+    ids = {*keys, *found["foreign_ids"], *found["collisions"]["generated_keys"]}
+    has_policy = found["collisions"]["keep"]
+    return [
+        name for name in found["primary_key"] or table.columns if name not in copies and (has_policy or name in ids)
     ]
 
 
@@ -114,7 +149,3 @@ def forget_dropped_tables(tx: Tx) -> None:
     """A dropped table's registrations keep its oid, which after a restore could come to mean another table."""
     for registrations in "registered_columns", "collision_policies":
         tx.run(f"DELETE FROM onefold.{registrations} WHERE NOT EXISTS (SELECT FROM pg_class WHERE oid = table_id)")
-
-
-def _unquoted(column: str) -> str:
-    return column[1:-1].replace('""', '"') if column.startswith('"') else column

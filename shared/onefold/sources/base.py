@@ -1,0 +1,216 @@
+"""The interface of a source of records."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal, TypeVar
+
+from onefold import audit
+from onefold.errors import found
+from onefold.models import Model
+from onefold.paging import Page, PageQuery
+from onefold.records import aliases, field_times
+from onefold.records.attachments import Owner
+from onefold.records.kinds import KindName, public_id, stored_id
+from onefold.records.models import Record
+from onefold.records.references import ReferencingTable
+from onefold.records.store import Change
+from onefold.runtime import Tx
+
+T = TypeVar("T")
+
+BlockerCode = Literal[
+    "hold",
+    "not_duplicate",
+    "hierarchy_loop",
+    "over_limit",
+    "unique_collision",
+    "table_inaccessible",
+    "application_refused",
+    "different_tenants",
+    "column_missing",
+]
+
+
+class Blocker(Model):
+    code: BlockerCode
+    message: str
+    record_id: str | None = None
+    table: str | None = None
+    key: str | None = None
+
+
+@dataclass
+class Result:
+    """What a merge makes of some records."""
+
+    records: list[Record]
+    """The survivor first."""
+    fields: Record = field(default_factory=dict)
+    taken_from: dict[str, str] = field(default_factory=dict)
+    """For each single value that changes, the id of the record that it comes from."""
+    set_at: field_times.Times = field(default_factory=dict)
+    """The times that change: a value takes its time with it, so that a merge does not make it look new."""
+
+    @property
+    def ids(self) -> list[str]:
+        return [record["id"] for record in self.records]
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """For SQL that uses %(ids)s, %(survivor)s and %(absorbed)s."""
+        ids = self.ids
+        return {"ids": ids, "survivor": ids[0], "absorbed": ids[1:]}
+
+
+class Source(ABC):
+    """Ids here are those that users know, unless a name says `stored`."""
+
+    name: str
+    plural: str
+    matched_as: KindName
+    """Whether its duplicates are found as those of people or of organizations."""
+    column: str
+    """The column by which holds point at its records."""
+    fields: tuple[str, ...]
+    """The fields that merge."""
+    lists: Mapping[str, Callable[[list[Any]], list[Any]]] = {}
+    """The fields that keep every participant's values, each with the function that removes repeats."""
+    custom_field: str | None = None
+    """The field that merges key by key."""
+    opt_outs: Mapping[str, Callable[[Any], bool]] = {}
+    """The fields in which an opt-out wins over any other value, each with the function that recognises one."""
+    hidden: Collection[str] = ()
+    """The fields whose values must reach no reply, page, event, log or error."""
+    schema_digest: str | None = None
+    """Changes when the user's schema changes in a way that bears on a merge."""
+
+    # Ids
+
+    def stored_id(self, id: str) -> str:
+        return stored_id(self.name, id)
+
+    def stored_ids(self, ids: Iterable[str]) -> list[str]:
+        return list(map(self.stored_id, ids))
+
+    def survivors(self, tx: Tx, ids: Iterable[str]) -> dict[str, str]:
+        """For each of the ids that was absorbed, the id that it leads to. That record may have been deleted since."""
+        pairs = aliases.survivors(tx, self.stored_ids(ids)).items()
+        return {public_id(self.name, id): public_id(self.name, survivor) for id, survivor in pairs}
+
+    def aliases_of(self, tx: Tx, id: str) -> list[str]:
+        return [public_id(self.name, each) for each in aliases.aliases_of(tx, self.stored_id(id))]
+
+    # Reading
+
+    @abstractmethod
+    def get(self, tx: Tx, id: str) -> Record:
+        """The record that the id leads to, as the API shows it; or `NotFound`."""
+
+    @abstractmethod
+    def load(self, tx: Tx, ids: Iterable[str]) -> dict[str, Record]:
+        """The records with exactly these ids, for planning. Only their `visible` part may be shown or stored."""
+
+    @abstractmethod
+    def names(self, tx: Tx, ids: list[str]) -> dict[str, str]:
+        """A name to show for each of these records that is live."""
+
+    @abstractmethod
+    def count(self, tx: Tx, at_most: int) -> int: ...
+
+    def visible(self, record: Record) -> Record:
+        return record
+
+    def history(self, tx: Tx, id: str, query: PageQuery) -> Page[audit.AuditEntry]:
+        """What happened to the record, and to every record that it absorbed."""
+        id = self.get(tx, id)["id"]
+        return audit.entries_about(tx, self.stored_ids([id, *self.aliases_of(tx, id)]), query)
+
+    def owner(self, tx: Tx, id: str, *, lock: bool = False) -> Owner:
+        """The record that the id leads to, for `attachments`. With `lock`, no merge can absorb it meanwhile."""
+        id = found(self.lock_ids(tx, [id]).get(id), self.name, id) if lock else self.get(tx, id)["id"]
+        return Owner(id, self.column, self.stored_id(id))
+
+    # Scans and events
+
+    @abstractmethod
+    def pages_to_match(self, tx: Tx, rows: int) -> Iterator[list[Record]]:
+        """Every record, with the fields of the kind that it is `matched_as`. Those of two `tenant`s never match."""
+
+    def parents_and_children(self, tx: Tx, ids: list[str] | None) -> list[tuple[str, str]]:
+        """The pairs, among these records or among all, that are known to be related, and so are not duplicates."""
+        return []
+
+    @abstractmethod
+    def next_ids(self, tx: Tx, after: str | None, limit: int) -> list[str]:
+        """The ids for one step of a snapshot."""
+
+    @abstractmethod
+    def snapshot(self, tx: Tx, ids: list[str]) -> list[Record]:
+        """Those records as their events show them, each with a version that no earlier event of it exceeds."""
+
+    @abstractmethod
+    def event_schema(self, verb: str) -> dict[str, Any]:
+        """The JSON Schema of the `data` of its event `created`, `updated`, `deleted` or `merged`."""
+
+    def subscribed(self, tx: Tx) -> None:  # noqa: B027
+        """Called once a subscription to one of its events is stored."""
+
+    # Planning
+
+    @abstractmethod
+    def references(self, tx: Tx) -> list[ReferencingTable]:
+        """The user's tables that point at these records."""
+
+    def remembered(self, name: str, read: Callable[[], T]) -> T:
+        """What `read` finds in the catalog. A source that knows the catalog to be unchanged need not call it again."""
+        return read()
+
+    @abstractmethod
+    def value_of(self, record: Record, name: str, ids: list[str]) -> Any:
+        """A record's single value, when it merges with the `ids`."""
+
+    @abstractmethod
+    def blank_result(self, records: list[Record], name: str) -> Any:
+        """What a field comes to hold if it is blank in all these records."""
+
+    @abstractmethod
+    def time_of(self, record: Record, name: str, stored: dict[str, str | None]) -> datetime:
+        """When a value was set, for the rules `newest` and `oldest`. `stored` has the record's `field_times`."""
+
+    def lost_in_lists(self, result: Result) -> Iterable[tuple[str, str, Any]]:
+        """The field, the record's id and the value, for anything that uniting the lists has no room for."""
+        return ()
+
+    def contents(self, record: Record) -> Any:
+        """What a fingerprint covers of a participant."""
+        return record
+
+    @abstractmethod
+    def blockers(self, tx: Tx, result: Result) -> Iterable[Blocker]:
+        """The reasons why this result cannot be written."""
+
+    # Locking and writing
+
+    @abstractmethod
+    def lock_ids(self, tx: Tx, ids: Collection[str]) -> dict[str, str]:
+        """For each id, that of the live record which it leads to. No merge absorbs those until the transaction ends."""
+
+    @abstractmethod
+    def lock(self, tx: Tx, ids: list[str], planned: Record) -> Callable[[], Sequence[Record]]:
+        """Locks a merge's participants. Returns a function that gives those which exist, as `load` would."""
+
+    @abstractmethod
+    def prepare_write(self, tx: Tx, result: Result, merge_id: str) -> Callable[[], list[Change]]:
+        """Runs before the related rows move, and returns the function to call once they have.
+
+        That removes the absorbed records and writes the survivor. It returns those changes, the survivor's last.
+        """
+
+    def confirm(self, tx: Tx, result: Result) -> None:  # noqa: B027
+        """The last thing before a merge commits. It may still refuse."""
+
+    @abstractmethod
+    def remove_for_erasure(self, tx: Tx, id: str) -> list[Record]:
+        """Refuses, or does what an erasure does to the record itself. Returns it as it was, if it was deleted now."""

@@ -1,0 +1,172 @@
+"""The sources of contacts and organizations, whose tables are Onefold's own and are kept by `records`."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from datetime import datetime
+from functools import partial
+from typing import Any
+
+from onefold.db.conditions import in_workspace, without_index
+from onefold.records import erasure, event_catalog, field_times, links, locks, reads, references, store, values
+from onefold.records.field_times import CUSTOM
+from onefold.records.kinds import CONTACT, ORGANIZATION, RecordKind, display_name
+from onefold.records.models import MAX_PHONES, Record
+from onefold.records.references import ReferencingTable
+from onefold.records.store import Change
+from onefold.runtime import Tx
+from onefold.sources.base import Blocker, Result, Source
+
+OPT_OUT = "email_opt_out"
+
+
+class BuiltIn(Source):
+    lists = values.WITHOUT_REPEATS | {"organizations": links.united}
+    custom_field = "custom"
+    name_columns: str
+    match_columns: str
+
+    def __init__(self, kind: RecordKind) -> None:
+        self.kind = kind
+        self.name = self.matched_as = kind.name
+        self.plural, self.column, self.fields = kind.plural, kind.column, kind.fields
+
+    def get(self, tx: Tx, id: str) -> Record:
+        return reads.get(tx, self.kind, id)
+
+    def load(self, tx: Tx, ids: Iterable[str]) -> dict[str, Record]:
+        return reads.load(tx, self.kind, ids)
+
+    def names(self, tx: Tx, ids: list[str]) -> dict[str, str]:
+        return {record["id"]: display_name(record) for record in self._select(tx, self.name_columns, ids)}
+
+    def count(self, tx: Tx, at_most: int) -> int:
+        records = f"SELECT FROM onefold.{self.plural} WHERE {in_workspace()} LIMIT %(limit)s"
+        return int(tx.value(f"SELECT count(*) FROM ({records}) some_records", limit=at_most))
+
+    def load_to_match(self, tx: Tx, ids: list[str]) -> list[Record]:
+        return self._select(tx, self.match_columns, ids)
+
+    def pages_to_match(self, tx: Tx, rows: int) -> Iterator[list[Record]]:
+        select = f"""SELECT id, {self.match_columns} FROM onefold.{self.plural} r
+                     WHERE {in_workspace()} AND id > %(after)s ORDER BY id LIMIT {rows}"""
+        after = ""
+        while page := tx.rows(select, after=after):
+            yield page
+            after = page[-1]["id"]
+
+    def next_ids(self, tx: Tx, after: str | None, limit: int) -> list[str]:
+        """The lock keeps a record from being deleted or erased between being read and its event's commit."""
+        return tx.column(
+            f"""SELECT id FROM onefold.{self.plural} WHERE {in_workspace()} AND id > %(after)s
+                ORDER BY id LIMIT %(limit)s FOR KEY SHARE""",
+            after=after or "",
+            limit=limit,
+        )
+
+    def snapshot(self, tx: Tx, ids: list[str]) -> list[Record]:
+        return list(self.load(tx, ids).values())
+
+    def event_schema(self, verb: str) -> dict[str, Any]:
+        return event_catalog.schema_of(f"{self.name}.{verb}")
+
+    def references(self, tx: Tx) -> list[ReferencingTable]:
+        return references.find(tx, references.target_of(self.kind))
+
+    def value_of(self, record: Record, name: str, ids: list[str]) -> Any:
+        if name.startswith(CUSTOM):
+            return record["custom"].get(name.removeprefix(CUSTOM))
+        if name == "parent_id" and record[name] in ids:
+            return None  # A link from one participant to another has no meaning once they are one.
+        return record[name]
+
+    def blank_result(self, records: list[Record], name: str) -> Any:
+        """A custom "" or [] need not become null."""
+        ids = [record["id"] for record in records]
+        return next((value for each in records if (value := self.value_of(each, name, ids)) is not None), None)
+
+    def time_of(self, record: Record, name: str, stored: dict[str, str | None]) -> datetime:
+        return field_times.time_of(record, stored, name)
+
+    def blockers(self, tx: Tx, result: Result) -> Iterator[Blocker]:
+        if (parent_id := result.fields.get("parent_id")) and links.is_below(tx, parent_id, result.ids):
+            message = f"The result would be above itself, through {parent_id}. Choose another record's parent_id."
+            yield Blocker(code="hierarchy_loop", message=message, record_id=parent_id)
+        if problem := store.size_problem(result.records[0] | result.fields):
+            yield Blocker(code="over_limit", message=f"The result {problem}.")
+        if len(result.fields["phones"]) > MAX_PHONES:
+            yield Blocker(code="over_limit", message=f"The result has more than the limit of {MAX_PHONES} phones.")
+
+    def lock_ids(self, tx: Tx, ids: Collection[str]) -> dict[str, str]:
+        return {id: record["id"] for id, record in locks.lock(tx, self.kind, ids, "KEY SHARE").items()}
+
+    def lock(self, tx: Tx, ids: list[str], planned: Record) -> Callable[[], Sequence[Record]]:
+        tx.run(references.block_new_foreign_keys(self.kind))
+        # One statement locks and reads them. A record that changes during the wait may be read with its old
+        # memberships, but its new version makes the plan stale anyway.
+        return tx.rows_later(locks.for_merging(self.kind), ids=sorted(ids))
+
+    def prepare_write(self, tx: Tx, result: Result, merge_id: str) -> Callable[[], list[Change]]:
+        return partial(self._write, tx, result, merge_id)
+
+    def remove_for_erasure(self, tx: Tx, id: str) -> list[Record]:
+        return erasure.delete(tx, self.kind, id)
+
+    def _write(self, tx: Tx, result: Result, merge_id: str) -> list[Change]:
+        self.kind.validate(result.fields)
+        survivor, *absorbed = result.records
+        changes = [store.deletion(record, merged_into=survivor["id"], merge_id=merge_id) for record in absorbed]
+        # The version rises above every participant's, even if no field changes. Otherwise an edit that was meant for
+        # an absorbed record could quote the survivor's version by chance.
+        version = max(record["version"] for record in result.records) + 1
+        after = survivor | result.fields | {"version": version, "updated_at": tx.now}
+        changed = [name for name, value in result.fields.items() if not values.same(survivor[name], value)]
+        facts = {"changed_fields": changed, "merge_id": merge_id}
+        changes.append(Change(survivor["id"], survivor, after, facts, result.set_at))
+        store.write_rows(tx, self.kind, changes)
+        return changes
+
+    def _select(self, tx: Tx, columns: str, ids: list[str]) -> list[Record]:
+        return tx.rows(
+            f"""SELECT id, {columns} FROM onefold.{self.plural} r
+                WHERE id = ANY(%(ids)s) AND {without_index(in_workspace())} ORDER BY id""",
+            ids=ids,
+        )
+
+
+class Contacts(BuiltIn):
+    opt_outs = {OPT_OUT: bool}  # noqa: RUF012
+    name_columns = "first_name, last_name, emails"
+    match_columns = """first_name, last_name, emails, phones, birth_date, job_title, address,
+        (SELECT json_agg(json_build_object('id', organization_id)) FROM onefold.memberships WHERE contact_id = r.id)
+            AS organizations,
+        CASE WHEN custom::text ~* 'as_typed|suffix' THEN custom END AS custom"""
+
+    def lost_in_lists(self, result: Result) -> Iterator[tuple[str, str, Any]]:
+        """Two links to one organization become one, which has room for one role."""
+        kept = {link["id"]: link["role"] for link in result.fields["organizations"]}
+        for record in result.records[1:]:
+            for link in record["organizations"]:
+                if link["role"] not in (None, kept[link["id"]]):
+                    yield f"organizations.{link['id']}.role", record["id"], link["role"]
+
+    def lock(self, tx: Tx, ids: list[str], planned: Record) -> Callable[[], Sequence[Record]]:
+        if links.linked_ids(planned):
+            locks.lock_hierarchy_shared(tx)
+        return super().lock(tx, ids, planned)
+
+
+class Organizations(BuiltIn):
+    name_columns = "name, domains"
+    match_columns = "name, domains, phones, address"
+
+    def parents_and_children(self, tx: Tx, ids: list[str] | None) -> list[tuple[str, str]]:
+        children = in_workspace() if ids is None else "id = ANY(%(ids)s)"
+        select = f"SELECT id, parent_id FROM onefold.organizations WHERE {children} AND parent_id <> id"
+        return [(row["id"], row["parent_id"]) for row in tx.rows(select, ids=ids)]
+
+    def lock(self, tx: Tx, ids: list[str], planned: Record) -> Callable[[], Sequence[Record]]:
+        locks.lock_hierarchy(tx)
+        return super().lock(tx, ids, planned)
+
+
+CONTACTS, ORGANIZATIONS = Contacts(CONTACT), Organizations(ORGANIZATION)
+BUILT_IN = {source.name: source for source in (CONTACTS, ORGANIZATIONS)}

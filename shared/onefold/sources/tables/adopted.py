@@ -1,0 +1,237 @@
+"""The source of an adopted table, and how one is found."""
+
+import hashlib
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from datetime import datetime
+from time import sleep
+from typing import Any, TypeVar, cast
+from weakref import WeakKeyDictionary
+
+from onefold.db import Connection
+from onefold.db.conditions import in_workspace
+from onefold.edges import Topic
+from onefold.errors import Conflict, Invalid, NotFound, found
+from onefold.events import outbox
+from onefold.records import attachments, deletion
+from onefold.records import locks as record_locks
+from onefold.records.models import Record
+from onefold.records.references import ReferencingTable
+from onefold.records.store import Change
+from onefold.runtime import Tx
+from onefold.sources.base import Blocker, Result, Source
+from onefold.sources.tables import blockers, definition, locks, matching, schemas
+from onefold.sources.tables.definition import Definition
+from onefold.sources.tables.rows import NEW_VERSION, Rows, TableRow
+from onefold.sources.tables.writing import Writer
+
+T = TypeVar("T")
+
+PAUSE_SECONDS = 0.05
+MAX_PAUSES = 100
+
+_NO = (False, 0, "f", "false", "n", "no", "0")
+
+_OPT_OUT_TESTS: dict[str, Callable[[Any], bool]] = {
+    "email_opt_out": lambda value: (value.lower() if isinstance(value, str) else value) not in _NO,
+    "email_opt_in": lambda value: (value.lower() if isinstance(value, str) else value) in _NO,
+}
+
+
+class AdoptedTable(Source):
+    column = "row_id"
+
+    def __init__(self, table: Definition, secret: str, stamp: str) -> None:
+        self.table, self.rows, self.stamp = table, Rows(table), stamp
+        self.name, self.matched_as = table.kind, table.matched_as
+        self.plural = f"rows of {table.kind}"
+        self.fields = tuple(table.merged_columns)
+        self.hidden = {each.field for each in table.columns.values() if each.name not in table.visible}
+        self.opt_outs = {
+            table.columns[column].field: _OPT_OUT_TESTS[field]
+            for column, field in table.mapped.items()
+            if field in _OPT_OUT_TESTS and column in table.columns
+        }
+        columns = [(each.name, each.type) for each in table.columns.values()]
+        pointing = [
+            (other.name, each.columns, each.targets, each.only_where)
+            for other in table.referencing
+            for each in other.references
+        ]
+        self.schema_digest = hashlib.sha256(
+            repr([columns, pointing, table.visible, table.marks_absorbed]).encode()
+        ).hexdigest()
+        self._secret = secret
+        self._remembered: dict[str, Any] = {}
+
+    def survivors(self, tx: Tx, ids: Iterable[str]) -> dict[str, str]:
+        absorbed = super().survivors(tx, self.rows.keys_among(ids))
+        reused = self.rows.live_ids(tx, absorbed) if absorbed else ()
+        return {id: survivor for id, survivor in absorbed.items() if id not in reused}
+
+    def get(self, tx: Tx, id: str) -> Record:
+        key = self.survivors(tx, [id]).get(id, id)
+        return found(next(iter(self.rows.as_events(tx, [key])), None), self.name, id)
+
+    def load(self, tx: Tx, ids: Iterable[str]) -> dict[str, Record]:
+        return {str(row["id"]): row for row in self.rows.load(tx, ids)}
+
+    def names(self, tx: Tx, ids: list[str]) -> dict[str, str]:
+        return matching.names(tx, self.rows, ids)
+
+    def count(self, tx: Tx, at_most: int) -> int:
+        """In a transaction of its own, since a scan's would keep the table from being altered until it ends."""
+        self.rows.keys_among([])
+        with tx.runtime.transaction(autocommit=True) as counting:
+            rows = f"SELECT FROM {self.table.table} t WHERE {self.table.is_live} LIMIT %(limit)s"
+            return int(counting.value(f"SELECT count(*) FROM ({rows}) some_rows", limit=at_most))
+
+    def visible(self, record: Record) -> Record:
+        return {field: value for field, value in record.items() if field not in self.hidden}
+
+    def holder(self, tx: Tx, id: str) -> attachments.Owner:
+        """Like `owner`, but also for a row that the application has deleted, since its holds outlive it."""
+        id = self.survivors(tx, [id]).get(id, id)
+        return attachments.Owner(id, self.column, self.stored_id(id))
+
+    def pages_to_match(self, tx: Tx, rows: int) -> Iterator[list[Record]]:
+        return matching.pages(tx, self.rows, rows)
+
+    def next_ids(self, tx: Tx, after: str | None, limit: int) -> list[str]:
+        if after is None:
+            self._wait_for_unrecorded_writes(tx)
+        if self.rows.keys_among([after] if after else []) != ([after] if after else []):
+            raise Invalid("cursor", "is not the `next_cursor` of an earlier answer")
+        return tx.column(
+            f"SELECT {self.table.key}::text {matching.following(self.rows, after)}", after=after, limit=limit
+        )
+
+    def snapshot(self, tx: Tx, ids: list[str]) -> list[Record]:
+        """A row gets a new version, since it may have changed with no event. It waits for no one.
+
+        A row that is being written keeps the version that it has, so that the event of that write has a higher one.
+        """
+        free = self.rows.live_ids(tx, ids, f"FOR {'SHARE' if self.table.events else 'KEY SHARE'} OF t SKIP LOCKED")
+        return self.rows.as_events(tx, free, NEW_VERSION) + self.rows.as_events(tx, set(ids).difference(free))
+
+    def event_schema(self, verb: str) -> dict[str, Any]:
+        return schemas.of_event(self.table, verb)
+
+    def subscribed(self, tx: Tx) -> None:
+        tx.run("SELECT onefold.set_events_switch(%(kind)s)", kind=self.name)
+        tx.nudge(Topic.ROUTE)  # The application's writes send no nudge, so a host that polls for them must begin to.
+
+    def references(self, tx: Tx) -> list[ReferencingTable]:
+        return self.table.referencing
+
+    def remembered(self, name: str, read: Callable[[], T]) -> T:
+        if name not in self._remembered:
+            self._remembered[name] = read()
+        return cast(T, self._remembered[name])
+
+    def value_of(self, record: Record, name: str, ids: list[str]) -> Any:
+        """A link from one participant to another has no meaning once they are one. The survivor's to itself stays."""
+        if name in self.table.parent_fields:
+            parent = cast(TableRow, record).parents[self.table.parent_fields[name]]
+            if parent in ids and not parent == record["id"] == ids[0]:
+                return None
+        return record[name]
+
+    def blank_result(self, records: list[Record], name: str) -> Any:
+        """The survivor's own value. If it pointed at an absorbed row, and must point at some row, it is now itself."""
+        column = self.table.merged_columns[name]
+        if name in self.table.parent_fields and column.required:
+            reference = self.table.parent_references[self.table.parent_fields[name]]
+            target = self.table.columns[reference.target_of(column.name)]
+            if target.name == self.table.key_column:
+                return int(records[0]["id"]) if column.family == "integer" else records[0]["id"]
+            return self.visible(records[0]).get(target.field)
+        return self.value_of(records[0], name, [record["id"] for record in records])
+
+    def time_of(self, record: Record, name: str, stored: dict[str, str | None]) -> datetime:
+        return cast(TableRow, record).changed_at
+
+    def contents(self, record: Record) -> Any:
+        """Without the secret, a fingerprint would confirm a guess at a hidden value."""
+        return [self._secret, cast(TableRow, record).digests]
+
+    def blockers(self, tx: Tx, result: Result) -> Iterator[Blocker]:
+        return blockers.find(tx, self.table, result)
+
+    def lock_ids(self, tx: Tx, ids: Collection[str]) -> dict[str, str]:
+        leads_to = {id: id for id in ids}
+        while True:
+            live = self.rows.live_ids(tx, leads_to.values(), "FOR KEY SHARE OF t")
+            if not (absorbed := self.survivors(tx, set(leads_to.values()).difference(live))):
+                return {id: target for id, target in leads_to.items() if target in live}
+            leads_to = {id: absorbed.get(target, target) for id, target in leads_to.items()}
+
+    def lock(self, tx: Tx, ids: list[str], planned: Record) -> Callable[[], Sequence[Record]]:
+        if self.table.parent_references:  # Two merges at once could together make a loop.
+            tx.lock(f"structure/{self.name}")
+        record_locks.wait_for_merges(tx, self.stored_ids(ids))
+        locked = locks.lock_participants(tx, self.rows, ids)
+        return lambda: locked
+
+    def prepare_write(self, tx: Tx, result: Result, merge_id: str) -> Callable[[], list[Change]]:
+        writer = Writer(tx, self.rows, result, merge_id)
+        writer.prepare()
+        return writer.write
+
+    def confirm(self, tx: Tx, result: Result) -> None:
+        """A new row that waits to point at a deleted one is refused by its foreign key, but not if that is marked."""
+        table = self.table
+        by_other_values = any(not each.key_column for other in table.referencing for each in other.references)
+        tx.run(
+            "SELECT onefold.yield_to_writers(%(locations)s, %(or_point_at)s)",
+            locations=[cast(TableRow, record).location for record in result.records[1:]],
+            or_point_at=table.marks_absorbed and (table.lacks_triggers or by_other_values),
+        )
+
+    def remove_for_erasure(self, tx: Tx, id: str) -> list[Record]:
+        """Deleting the row is the application's job. If it has done so, integrations are told of the erasure."""
+        if not self.rows.keys_among([id]):
+            raise NotFound(self.name, id)
+        is_live = self.rows.live_ids(tx, [id], "FOR KEY SHARE OF t")
+        if not is_live and (survivor := self.survivors(tx, [id]).get(id)):
+            raise deletion.merged_away(id, survivor)
+        attachments.refuse_if_held(tx, self.holder(tx, id))
+        if not is_live:
+            data = {"id": id, "version": tx.value(f"SELECT {NEW_VERSION}"), "erased": True}
+            outbox.publish(tx, [outbox.Event(f"{self.name}.deleted", data, self.stored_id(id))])
+        return []
+
+    def _wait_for_unrecorded_writes(self, tx: Tx) -> None:
+        """What was written before the kind had a subscription made no event, so a snapshot must see it committed."""
+        still_open = """SELECT unrecorded_writers <> '{}' AND unrecorded_writers && onefold.writers_of(table_id)
+                        FROM onefold.adopted_tables WHERE kind = %(kind)s"""
+        for _ in range(MAX_PAUSES):
+            if not tx.value(still_open, kind=self.name):
+                return
+            sleep(PAUSE_SECONDS)
+        detail = f"A transaction has been writing to {self.table.name} since before it had a subscription."
+        raise Conflict(f"{detail} A snapshot would miss those writes. Ask again once it has ended.", code="under_way")
+
+
+_known: WeakKeyDictionary[Connection, dict[str, AdoptedTable]] = WeakKeyDictionary()
+
+
+def find(tx: Tx, kind: str, *, for_merging: bool = False) -> AdoptedTable | None:
+    """Reads the catalog each time, but works the table out afresh only if any row that describes it has changed."""
+    known = _known.setdefault(tx.connection, {})
+    if for_merging:
+        tx.run("SELECT onefold.lock_table(%(kind)s)", kind=kind)
+    others = [other.oid for other in known[kind].table.referencing] if kind in known else []
+    limit = "NULL" if for_merging else locks.LIMIT_WAITS  # A merge sets it once it has its participants.
+    select = f"""SELECT onefold.catalog_stamp(a, %(others)s::text::oid[]) AS stamp, {limit}
+                 FROM onefold.adopted_tables a WHERE kind = %(kind)s AND {in_workspace()} AND unadopted_at IS NULL"""
+    if "\0" in kind or not (stamp := tx.value(select, kind=kind, others=f"{{{','.join(map(str, others))}}}")):
+        return None
+    if kind not in known or known[kind].stamp != stamp:
+        known[kind] = AdoptedTable(definition.read(tx, kind), tx.value("SELECT onefold.fingerprint_secret()"), stamp)
+    return known[kind]
+
+
+def kinds(tx: Tx) -> list[str]:
+    return tx.column(
+        f"SELECT kind FROM onefold.adopted_tables WHERE {in_workspace()} AND unadopted_at IS NULL ORDER BY 1"
+    )

@@ -1,0 +1,119 @@
+"""The reasons why a merge's result cannot be written to an adopted table. No message quotes a value."""
+
+from collections.abc import Iterator
+from typing import cast
+
+from onefold.db.identifiers import quoted
+from onefold.records import store
+from onefold.records.references import Reference
+from onefold.records.unique_keys import with_generated
+from onefold.runtime import Tx
+from onefold.sources.base import Blocker, Result
+from onefold.sources.tables import writing
+from onefold.sources.tables.definition import Definition
+from onefold.sources.tables.rows import TableRow
+
+
+def find(tx: Tx, table: Definition, result: Result) -> Iterator[Blocker]:
+    rows = cast(list[TableRow], result.records)
+    if table.lost_column:
+        yield Blocker(code="column_missing", message=table.lost_column, table=table.name)
+        return
+    if not table.is_writable:
+        message = f"Onefold has no grant to change or delete the rows of {table.name}."
+        yield Blocker(code="table_inaccessible", message=message, table=table.name)
+    if table.within_column and len({row.digests[table.within_column] for row in rows}) > 1:
+        message = f"These rows differ in {table.within_column}, and only rows that are the same in it may be merged."
+        yield Blocker(code="different_tenants", message=message, table=table.name)
+    visible = {column.field: result.fields.get(column.field) for column in table.visible_columns}
+    if problem := store.size_problem(visible):
+        yield Blocker(code="over_limit", message=f"The visible part of the result {problem}.")
+    yield from _loops(tx, table, result)
+    yield from _collisions(tx, table, result)
+    yield from _stranded_rows(tx, table, result)
+
+
+def _loops(tx: Tx, table: Definition, result: Result) -> Iterator[Blocker]:
+    """Climbs from the result's parent to the first participant above it.
+
+    If that is the row which the parent came from, the loop was there before, as between two spouses.
+    """
+    rows = {row["id"]: row for row in cast(list[TableRow], result.records)}
+    for field, position in table.parent_fields.items():
+        child = result.taken_from.get(field, result.ids[0])
+        parent = rows[child].parents[position]
+        if parent is None or parent in rows:
+            continue
+        above = tx.value(
+            f"""WITH RECURSIVE above (id) AS (
+                    SELECT %(parent)s::text COLLATE "C"
+                    UNION SELECT (
+                        SELECT {table.parent_references[position].key_pointed_at()} COLLATE "C" FROM {table.table} t
+                        WHERE {table.key} = above.id::{table.target.key_type}
+                    ) FROM above WHERE id <> ALL(%(ids)s::text[])
+                )
+                SELECT id FROM above WHERE id = ANY(%(ids)s::text[])""",
+            parent=parent,
+            ids=result.ids,
+        )
+        if above not in (None, child):
+            message = f"The result would be above itself, through its {field}. Choose another row's {field}."
+            yield Blocker(code="hierarchy_loop", message=message, table=table.name)
+
+
+def _collisions(tx: Tx, table: Definition, result: Result) -> Iterator[Blocker]:
+    """The survivor may take a unique value from a row that goes, but not one that another row would still hold."""
+    if not (table.keys and (result.taken_from or table.marks_absorbed)):
+        return
+
+    def rows(where: str, changes: dict[str, str]) -> str:
+        columns = (f"{changes.get(name, f't.{quoted(name)}')} AS {quoted(name)}" for name in table.plain_columns)
+        select = (
+            f"SELECT {table.key}::text AS onefold_location, {', '.join(columns)} FROM {table.table} t WHERE {where}"
+        )
+        return (
+            with_generated(table.generated_columns, select)
+            if changes
+            else f"SELECT {table.key}::text AS onefold_location, t.* FROM {table.table} t WHERE {where}"
+        )
+
+    donors = {f"donor_{number}": id for number, id in enumerate(result.taken_from.values())}
+    taken = [table.merged_columns[field].name for field in result.taken_from]
+    new_values = {
+        name: table.target.select([name], table.target.has_key(donor, "r"))
+        for name, donor in zip(taken, donors, strict=True)
+    }
+    survivor = rows(table.target.has_key("survivor"), new_values)
+    others = [rows(f"({table.target.has_key_in('ids')}) IS NOT TRUE", {})]
+    if table.marks_absorbed and table.mark_column:
+        others.append(rows(table.target.has_key_in("absorbed"), {table.mark_column: writing.mark(table)}))
+    tests = [" OR ".join(f"EXISTS ({key.clashes_between(survivor, each)})" for each in others) for key in table.keys]
+    clashes = tx.value(f"SELECT ARRAY[{', '.join(tests)}]", **result.parameters, **donors)
+    for key in (key for key, clashes in zip(table.keys, clashes, strict=True) if clashes):
+        holder = "a marked row, or another," if table.mark_column else "another row"
+        message = f"The result would break {key} of {table.name}: {holder} holds the same value. Choose other values."
+        yield Blocker(code="unique_collision", message=message, table=table.name, key=key.name)
+
+
+def _stranded_rows(tx: Tx, table: Definition, result: Result) -> Iterator[Blocker]:
+    """Rows that point at a unique value other than the key, such as an email, can only move if the result has one."""
+    survivor = cast(TableRow, result.records[0])
+
+    def problem_with(reference: Reference) -> str | None:
+        fields = [table.columns[name].field for name in reference.targets]
+        digests = [writing.new_digest(table, result, name) for name in reference.targets]
+        if None in digests:
+            return f"the result has no {', '.join(fields)}. Choose a row's that has."
+        if reference.acts_on_update and any(survivor.digests[name] is None for name in reference.targets):
+            return (
+                "their ON UPDATE rule would empty it as the survivor takes it. Make the row that has it the survivor."
+            )
+        return None
+
+    for other in table.referencing:
+        for reference in other.references:
+            if not (other.problem or reference.key_column) and (problem := problem_with(reference)):
+                any_row = f"SELECT true FROM {other.table} t WHERE {reference.points_at('ids')} LIMIT 1"
+                if tx.value(any_row, **result.parameters):
+                    message = f"Rows of {other.name} point at {', '.join(reference.targets)}, and {problem}"
+                    yield Blocker(code="table_inaccessible", message=message, table=other.name)

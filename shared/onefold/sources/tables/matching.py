@@ -1,0 +1,105 @@
+"""Reads an adopted table's mapped columns, or those of its view, as the fields of a contact or an organization."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from onefold.db import Row
+from onefold.db.identifiers import escaped, quoted
+from onefold.errors import Conflict
+from onefold.records import values
+from onefold.records.kinds import display_name
+from onefold.records.models import Record
+from onefold.records.names import split_name
+from onefold.runtime import Tx
+from onefold.sources.tables.rows import Rows
+
+_BETWEEN_ADDRESSES = re.compile(r"[\s,;]+")
+
+
+def pages(tx: Tx, rows: Rows, size: int) -> Iterator[list[Record]]:
+    """Each page is read in a transaction of its own, so that a long scan never holds up the user's migrations."""
+    table = rows.table
+    if problem := table.problem or table.lost_column:
+        raise Conflict(problem, code="blocked")
+    after = None
+    while True:
+        with tx.runtime.transaction(tx.workspace_id) as reading:
+            page = _read(reading, rows, following(rows, after), after=after, limit=size)
+        if not page:
+            return
+        yield [_record(row) for row in page]
+        after = page[-1]["id"]
+
+
+def names(tx: Tx, rows: Rows, ids: list[str]) -> dict[str, str]:
+    """A row whose key was absorbed until just now is left out. The caller's ids are older, and meant the old row."""
+    keys = rows.keys_among(ids)
+    if rows.table.lost_column:
+        return {id: id for id in rows.live_ids(tx, keys)}
+    return {
+        row["id"]: display_name(_record(row))
+        for row in _read(tx, rows, rows.with_ids, ids=keys)
+        if not row["is_reused"]
+    }
+
+
+def following(rows: Rows, after: str | None) -> str:
+    """SQL for the next `limit` rows, in the order of their keys."""
+    table = rows.table
+    later = "true" if after is None else f"{table.key} > %(after)s::text::{table.target.key_type}"
+    return f"FROM {table.table} t WHERE {later} AND {table.is_live} ORDER BY {table.key} LIMIT %(limit)s"
+
+
+def _read(tx: Tx, rows: Rows, from_rows: str, **parameters: Any) -> list[Row]:
+    """Gives each row its `fields`: for each, the texts that its columns hold."""
+    table = rows.table
+    mapped = f"to_json(ARRAY[{', '.join(f'to_json(t.{quoted(column)})' for column in table.mapped)}]) AS mapped"
+    tenant = table.columns[table.within_column].as_text if table.within_column else "NULL"
+    select = f"SELECT {rows.id_columns}, {tenant} AS tenant{'' if table.match_view else f', {mapped}'} {from_rows}"
+    page: dict[str, Row] = {
+        row["id"]: row | {"fields": defaultdict(list)} for row in tx.rows(select, kind=table.kind, **parameters)
+    }
+    rows.release_reused(tx, list(page.values()))
+
+    found = list(page.values())
+    if table.match_view:  # It may have several rows for one key, such as one for each email.
+        view = f"{escaped(table.match_view)} t WHERE {table.target.has_key_in('ids')}"
+        found = tx.rows(f"SELECT {table.key}::text AS id, {mapped} FROM {view}", ids=list(page))
+    for row in found:
+        fields = page[row["id"]]["fields"]
+        for field, value in zip(table.mapped.values(), row["mapped"], strict=True):
+            items = value if isinstance(value, list) else [value]
+            fields[field] += [text for item in items if item is not None and (text := str(item).strip())]
+    return list(page.values())
+
+
+def _record(row: Row) -> Record:
+    fields = row["fields"]
+    first = {field: texts[0] for field, texts in fields.items() if texts}
+    first_name, last_name = split_name(*(first.get(field, "") for field in ("full_name", "first_name", "last_name")))
+    return {
+        "id": row["id"],
+        "tenant": row["tenant"],
+        "first_name": first_name or None,
+        "last_name": last_name or None,
+        "name": first.get("name"),
+        "job_title": first.get("job_title"),
+        "birth_date": first.get("birth_date", "").partition("T")[0] or None,
+        "address": {part: first.get(part) for part in ("street", "city", "postal_code")},
+        "emails": values.unique(each.lower() for each in _addresses(fields["emails"]) if "@" in each),
+        "phones": values.unique(fields["phones"]),
+        "domains": values.unique(_domains(fields["domains"])),
+    }
+
+
+def _addresses(texts: list[str]) -> Iterator[str]:
+    return (each for text in texts for each in _BETWEEN_ADDRESSES.split(text))
+
+
+def _domains(texts: list[str]) -> Iterator[str]:
+    for each in _addresses(texts):
+        with suppress(ValueError):
+            yield values.clean_domain(each)

@@ -1,0 +1,27 @@
+"""Adopting a table, and merging its rows."""
+
+from onefold import adoption
+from onefold.models import parse
+from tests.support.merges import execute
+
+
+def adopt(api, table, **options):
+    """For the first workspace. Takes the command's options, with `matched_as` for --as."""
+    if "matched_as" in options:
+        options["as"] = options.pop("matched_as")
+    with api.runtime.transaction() as tx:
+        return adoption.adopt(tx, parse(adoption.Options, {"table": table, **options}))
+
+
+def plan_rows(api, survivor, *absorbed, kind="customer", choices=None, expect=201):
+    chosen = {field: str(key) for field, key in (choices or {}).items()}
+    body = {"kind": kind, "survivor_id": str(survivor), "absorbed_ids": list(map(str, absorbed)), "choices": chosen}
+    return api.post("/merge-plans", body, expect=expect)
+
+
+def merge_rows(api, *keys, **options):
+    """Merges with success, and returns the plan."""
+    made = plan_rows(api, *keys, **options)
+    finished = execute(api, made)
+    assert finished["status"] == "succeeded", finished["failure"]
+    return made
