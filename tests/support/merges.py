@@ -12,9 +12,10 @@ def id_of(record):
 
 
 def group(survivor, *absorbed, choices=None):
-    """Takes records or ids."""
+    """Takes records or ids. An adopted table's row must have the attribute `kind`."""
+    kind = {"kind": survivor.kind} if hasattr(survivor, "kind") else {}
     chosen = {field: id_of(record) for field, record in (choices or {}).items()}
-    return {"survivor_id": id_of(survivor), "absorbed_ids": [id_of(each) for each in absorbed], "choices": chosen}
+    return kind | {"survivor_id": id_of(survivor), "absorbed_ids": list(map(id_of, absorbed)), "choices": chosen}
 
 
 def plan(api, survivor, *absorbed, choices=None, expect=201):
@@ -48,6 +49,8 @@ def merge(api, survivor, *absorbed, choices=None):
 
 
 def path_of(record):
+    if hasattr(record, "kind"):
+        return f"/tables/{record.kind}/rows/{record['id']}"
     return f"/{'organizations' if id_of(record).startswith('org_') else 'contacts'}/{id_of(record)}"
 
 

@@ -8,16 +8,19 @@ from onefold.merges.batches import batch_runs
 from onefold.merges.execution import success
 from onefold.merges.workflow import local_worker, reconciler, tasks
 from onefold.runtime import Deadline
+from tests.support.kinds import for_either_kind
 from tests.support.merges import group, merge, path_of, read, run_task
 from tests.support.races import at_once
 
 
 @pytest.fixture
-def pairs(api):
-    """Four pairs, all in one organization."""
-    organizations = [{"id": api.organization(name="Fjordlys")["id"]}]
-    contacts = [api.contact(first_name=str(n), tags=[str(n)], organizations=organizations) for n in range(8)]
-    return list(zip(contacts[::2], contacts[1::2], strict=True))
+def pairs(api, records):
+    """Four pairs, in which the survivor gains a job title. Contacts are all in one organization."""
+    shared = {"organizations": [{"id": api.organization(name="Fjordlys")["id"]}]} if records.kind == "contact" else {}
+    return [
+        (records.new(first_name="Ada", **shared), records.new(first_name="Augusta", job_title="Analyst", **shared))
+        for _ in range(4)
+    ]
 
 
 @pytest.fixture
@@ -26,7 +29,8 @@ def batch(api, pairs):
 
 
 def create(api, groups, expect=201):
-    return api.post("/merge-batches", {"groups": [group(*each) for each in groups]}, expect=expect)
+    bodies = [group(*each) for each in groups]
+    return api.post("/merge-batches", {"kind": bodies[0].get("kind"), "groups": bodies}, expect=expect)
 
 
 def start(api, batch, expect=202):
@@ -42,9 +46,10 @@ def state(api, batch):
     return now["status"], *(now["totals"][name] for name in ("waiting", "succeeded", "failed", "left"))
 
 
-def test_one_approval_and_one_workflow_execute_every_plan_as_its_own_attempt(api, runtime, pairs, monkeypatch):
+@for_either_kind
+def test_one_approval_and_one_workflow_execute_every_plan_as_its_own_attempt(api, records, runtime, pairs, monkeypatch):
     monkeypatch.setattr(batch_runs, "SECONDS_BETWEEN_REPORTS", 600)
-    api.post(f"{path_of(pairs[0][1])}/notes", {"text": "Moves"})
+    records.add_related(pairs[0][1])
     batch = create(api, pairs[:2])
     batch = api.post(f"/merge-batches/{batch['id']}/groups", {"groups": [group(*each) for each in pairs[2:]]})
     assert batch["totals"].items() >= {"plans": 4, "absorbed": 4, "conflicts": 4, "moved_rows": 1, "blocked": 0}.items()
@@ -59,18 +64,20 @@ def test_one_approval_and_one_workflow_execute_every_plan_as_its_own_attempt(api
     assert state(api, batch) == ("finished", 0, 4, 0, 0)
     merges = api.items("/merges")
     assert {(each["status"], each["executed_by"]) for each in merges} == {("succeeded", approver["id"])}
-    assert sum(bool(each["job"]["reported_at"]) for each in merges) == len(api.items("/contacts")) == 4
+    assert sum(bool(each["job"]["reported_at"]) for each in merges) == len(records.ids()) == 4
     assert runtime.nudges.sent == [Topic.ROUTE]
 
 
-def test_each_merge_of_a_batch_commits_durably_and_runs_under_the_limits(api, sql, runtime, batch):
+@for_either_kind
+def test_each_merge_of_a_batch_commits_durably_and_runs_under_the_limits(api, records, sql, runtime, batch):
     sql("""ALTER TABLE onefold.aliases ADD settings text DEFAULT concat_ws(' ', current_setting('synchronous_commit'),
                current_setting('lock_timeout'), current_setting('statement_timeout'))""")
     with runtime.transaction() as tx:
         tx.run("SET synchronous_commit = on")  # Whatever the tests' Postgres has. The batch reuses this connection.
     start(api, batch)
     run_task(runtime, latest_run(runtime))
-    assert sql("SELECT settings FROM onefold.aliases") == [{"settings": "on 5s 5min"}] * 4
+    lock_wait = "5s" if records.kind == "contact" else "800ms"  # Shorter than Postgres takes to look for a deadlock.
+    assert sql("SELECT settings FROM onefold.aliases") == [{"settings": f"on {lock_wait} 5min"}] * 4
 
 
 @pytest.mark.parametrize("position", [0, 1, 3])
@@ -78,12 +85,13 @@ def test_each_merge_of_a_batch_commits_durably_and_runs_under_the_limits(api, sq
     ("timing", "code", "step"),
     [("NOT DEFERRABLE", "survivor_invalid", "apply"), ("INITIALLY DEFERRED", "internal", "record")],
 )
+@for_either_kind
 def test_an_error_that_arrives_late_fails_only_its_own_merge(
-    api, sql, runtime, batch, pairs, position, timing, code, step
+    api, records, sql, runtime, batch, pairs, position, timing, code, step
 ):
     survivor, absorbed = (record["id"] for record in pairs[position])
     sql(f"""CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'Not this one'; END $$;
-            CREATE CONSTRAINT TRIGGER refuse AFTER UPDATE ON onefold.contacts {timing}
+            CREATE CONSTRAINT TRIGGER refuse AFTER UPDATE ON {records.table} {timing}
             FOR EACH ROW WHEN (NEW.id = '{survivor}') EXECUTE FUNCTION refuse()""")
     start(api, batch)
     assert run_task(runtime, latest_run(runtime)) == "succeeded"
@@ -92,7 +100,7 @@ def test_an_error_that_arrives_late_fails_only_its_own_merge(
     (failed,) = api.items("/merges", status="failed")
     assert failed["failure"].items() >= {"code": code, "step": step}.items()
     assert api.get(f"/merge-plans/{failed['plan_id']}")["survivor_id"] == survivor
-    assert (api.get(f"/contacts/{absorbed}")["id"], len(api.items("/merges"))) == (absorbed, 4)
+    assert (read(api, pairs[position][1])["id"], len(api.items("/merges"))) == (absorbed, 4)
 
 
 def test_a_batch_holds_one_kind_and_disjoint_groups(api, batch, pairs):
@@ -103,6 +111,7 @@ def test_a_batch_holds_one_kind_and_disjoint_groups(api, batch, pairs):
     assert ([each["id"] for each in api.items("/merge-batches")], len(api.items("/merge-plans"))) == ([batch["id"]], 4)
 
 
+@for_either_kind
 def test_the_records_of_a_discarded_plan_can_be_grouped_anew(api, runtime, batch, pairs):
     api.post(f"/merge-plans/{api.items('/merge-plans', batch_id=batch['id'])[0]['id']}/discard")
     start(api, api.post(f"/merge-batches/{batch['id']}/groups", {"groups": [group(*reversed(pairs[3]))]}))
@@ -110,13 +119,15 @@ def test_the_records_of_a_discarded_plan_can_be_grouped_anew(api, runtime, batch
     assert (state(api, batch), read(api, pairs[3][0])["id"]) == (("finished", 0, 4, 0, 0), pairs[3][1]["id"])
 
 
-def test_the_approval_is_refused_once_any_plan_has_changed(api, runtime, batch, pairs):
-    api.patch(path_of(pairs[3][0]), {"last_name": "King"})
+@for_either_kind
+def test_the_approval_is_refused_once_any_plan_has_changed(api, records, runtime, batch, pairs):
+    records.edit(pairs[3][0], last_name="King")
     api.post(f"/merge-plans/{api.items('/merge-plans', batch_id=batch['id'])[0]['id']}/refresh")
     assert start(api, batch, expect=409)["code"] == "fingerprint_mismatch"
     assert (state(api, batch), runtime.workflows.statuses) == (("draft", 0, 0, 0, 4), {})
 
 
+@for_either_kind
 def test_a_plan_that_is_refreshed_or_discarded_after_the_approval_is_not_executed(api, runtime, batch):
     start(api, batch)
     refreshed, discarded, *_ = api.items("/merge-plans", batch_id=batch["id"])
@@ -127,11 +138,12 @@ def test_a_plan_that_is_refreshed_or_discarded_after_the_approval_is_not_execute
     assert state(api, batch) == ("finished", 0, 2, 0, 1)
 
 
-def test_a_failure_or_a_blocker_stops_no_other_and_what_is_left_can_be_replanned(api, runtime, pairs):
+@for_either_kind
+def test_a_failure_or_a_blocker_stops_no_other_and_what_is_left_can_be_replanned(api, records, runtime, pairs):
     hold = api.post(f"{path_of(pairs[0][0])}/holds", {"reason": "Dispute"})
     batch = create(api, pairs)
-    api.patch(path_of(pairs[1][1]), {"last_name": "King"})
-    merge(api, api.contact(), pairs[2][1])
+    records.edit(pairs[1][1], last_name="King")
+    merge(api, records.new(), pairs[2][1])
     assert start(api, batch)["totals"]["blocked"] == 1
     run_task(runtime, latest_run(runtime))
     assert state(api, batch) == ("finished", 0, 1, 2, 3)
@@ -157,6 +169,7 @@ def test_a_merge_that_changes_anothers_participant_makes_only_that_one_stale(api
     assert [each["failure"] and each["failure"]["code"] for each in api.items("/merges")] == [None, "stale", None]
 
 
+@for_either_kind
 def test_a_run_that_is_out_of_time_hands_over_to_the_next(api, runtime, batch):
     start(api, batch)
     first = latest_run(runtime)
@@ -169,6 +182,7 @@ def test_a_run_that_is_out_of_time_hands_over_to_the_next(api, runtime, batch):
     assert state(api, batch) == ("finished", 0, 4, 0, 0)
 
 
+@for_either_kind
 def test_cancelling_takes_effect_between_merges(api, runtime, batch, monkeypatch):
     record_success = success.record_success
 
@@ -185,9 +199,10 @@ def test_cancelling_takes_effect_between_merges(api, runtime, batch, monkeypatch
 
 
 @pytest.mark.parametrize("action", ["groups", "replan"])
-def test_a_running_batch_cannot_be_changed(api, batch, action):
+@for_either_kind
+def test_a_running_batch_cannot_be_changed(api, records, batch, action):
     start(api, batch)
-    body = {"groups": [group(api.contact(), api.contact())]} if action == "groups" else None
+    body = {"groups": [group(records.new(), records.new())]} if action == "groups" else None
     assert api.post(f"/merge-batches/{batch['id']}/{action}", body, expect=409)["code"] == "batch_running"
 
 
@@ -202,17 +217,20 @@ def crashed(api, runtime, batch, monkeypatch):
     return latest_run(runtime)
 
 
+@for_either_kind
 def test_after_a_crash_the_retried_task_carries_on(api, runtime, batch, crashed):
     run_task(runtime, crashed)
     assert (state(api, batch), len(api.items("/merges"))) == (("finished", 0, 4, 0, 0), 4)
 
 
+@for_either_kind
 def test_after_a_crash_on_one_machine_the_workers_carry_on(api, runtime, batch, crashed):
     at_once(*[partial(local_worker.work, runtime, Deadline(60))] * 2)
     assert (state(api, batch), len(api.items("/merges"))) == (("finished", 0, 4, 0, 0), 4)
 
 
 @pytest.mark.parametrize("failure_task_ran", [True, False])
+@for_either_kind
 def test_after_its_workflow_has_failed_the_reconciler_starts_another(
     api, runtime, clock, batch, crashed, failure_task_ran
 ):

@@ -11,6 +11,7 @@ from onefold.merges.execution import attempts, success
 from onefold.merges.execution.success import record_success
 from onefold.merges.models import Failure
 from onefold.merges.workflow import tasks
+from tests.support.kinds import for_either_kind
 from tests.support.merges import approve, execute, merge, path_of, plan, run_task, steps, submit
 from tests.support.races import wait_until
 
@@ -21,6 +22,7 @@ def plan_status(api, made):
     return api.get(f"/merge-plans/{made['id']}")["status"]
 
 
+@for_either_kind
 def test_submitting_commits_the_attempt_and_its_job_and_then_starts_the_workflow(api, sql, runtime, pair):
     seen_by_the_start = []
     runtime.workflows.start = lambda name: seen_by_the_start.extend(
@@ -35,11 +37,13 @@ def test_submitting_commits_the_attempt_and_its_job_and_then_starts_the_workflow
     assert plan_status(api, made) == "executing"
 
 
+@for_either_kind
 def test_a_submission_stands_when_its_workflow_cannot_be_started(api, runtime, pair):
     runtime.workflows.start = lambda name: 1 / 0
     assert api.get(f"/merges/{submit(api, plan(api, *pair))['id']}")["status"] == "queued"
 
 
+@for_either_kind
 def test_success_finishes_the_plan_and_the_job_and_nudges_routing(api, runtime, pair):
     made = plan(api, *pair)
     id = submit(api, made)["id"]
@@ -54,6 +58,7 @@ def test_success_finishes_the_plan_and_the_job_and_nudges_routing(api, runtime, 
     assert (plan_status(api, made), runtime.nudges.sent) == ("executed", [Topic.ROUTE])
 
 
+@for_either_kind
 def test_submitting_again_returns_the_same_attempt_and_starts_nothing(api, runtime, pair):
     made = plan(api, *pair)
     first = submit(api, made)
@@ -67,14 +72,14 @@ def test_submitting_again_returns_the_same_attempt_and_starts_nothing(api, runti
 def on_update(table, action):
     return lambda sql, **_: sql(
         f"""CREATE FUNCTION interfere() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN {action}; RETURN NEW; END $$;
-            CREATE TRIGGER interfere BEFORE INSERT OR UPDATE ON onefold.{table}
+            CREATE TRIGGER interfere BEFORE INSERT OR UPDATE ON {table}
             FOR EACH ROW EXECUTE FUNCTION interfere()"""
     )
 
 
 def hang_up_while_recording(sql, monkeypatch, **_):
     """The replies to earlier steps are awaited first, or they could be lost with the connection."""
-    on_update("events", "PERFORM pg_terminate_backend(pg_backend_pid())")(sql)
+    on_update("onefold.events", "PERFORM pg_terminate_backend(pg_backend_pid())")(sql)
     monkeypatch.setattr(success, "record_success", lambda tx, *rest: tx.value("SELECT 1") and record_success(tx, *rest))
 
 
@@ -83,46 +88,50 @@ def refusing_function(sql, **_):
            SELECT onefold.register_check('never')""")
 
 
+def constraint_against_the_result(sql, records, **_):
+    sql(f"ALTER TABLE {records.table} ADD CONSTRAINT no_analyst CHECK ((first_name, job_title) <> ('Ada', 'Analyst'))")
+
+
+def faulty_trigger_on_related_rows(sql, records, **_):
+    on_update(records.related_table, "PERFORM 1 / 0")(sql)
+
+
 def slow_statement(sql, monkeypatch, **_):
-    on_update("aliases", "PERFORM pg_sleep(60)")(sql)
+    on_update("onefold.aliases", "PERFORM pg_sleep(60)")(sql)
     monkeypatch.setattr("onefold.merges.execution.steps.STATEMENT_LIMIT", timedelta(seconds=2))
 
 
 FAILURES = {
-    "deleted": (lambda api, b, **_: api.delete(path_of(b)), "participant_missing", 0, "deleted"),
-    "absorbed": (lambda api, b, **_: merge(api, api.contact(), b), "participant_missing", 0, "merged into"),
+    "deleted": (lambda records, b, **_: records.delete(b), "participant_missing", 0, "deleted"),
+    "absorbed": (lambda api, records, b, **_: merge(api, records.new(), b), "participant_missing", 0, "merged into"),
     "held": (lambda api, b, **_: api.post(f"{path_of(b)}/holds", {"reason": "Dispute"}), "blocked", 0, "Dispute"),
-    "edited": (lambda api, b, **_: api.patch(path_of(b), {"first_name": "Gusta"}), "stale", 0, "contact_"),
-    "new task": (lambda api, b, **_: api.post(f"{path_of(b)}/tasks", {"title": "Call"}), "stale", 0, "tasks"),
-    "survivor's task": (lambda api, a, **_: api.post(f"{path_of(a)}/tasks", {"title": "Call"}), "stale", 0, "tasks"),
+    "edited": (lambda records, b, **_: records.edit(b, first_name="Gusta"), "stale", 0, "{id}"),
+    "new task": (lambda records, b, **_: records.add_related(b), "stale", 0, "tasks"),
+    "survivor's task": (lambda records, a, **_: records.add_related(a), "stale", 0, "tasks"),
     "new rule": (
-        lambda api, **_: api.put("/survivorship-rules", {"contact": {"first_name": "longest"}}),
+        lambda api, records, **_: api.put("/survivorship-rules", {records.kind: {"first_name": "longest"}}),
         "stale",
         0,
         "rules",
     ),
     "refused": (refusing_function, "application_refused", 1, "An invoice is open."),
-    "invalid": (
-        lambda sql, **_: sql("ALTER TABLE onefold.contacts ADD CONSTRAINT one_email CHECK (cardinality(emails) < 2)"),
-        "survivor_invalid",
-        2,
-        "one_email",
-    ),
-    "error while moving": (on_update("notes", "PERFORM 1 / 0"), "internal", 2, "DivisionByZero"),
-    "error while recording": (on_update("events", "PERFORM 1 / 0"), "internal", 3, "DivisionByZero"),
+    "invalid": (constraint_against_the_result, "survivor_invalid", 2, "no_analyst"),
+    "error while moving": (faulty_trigger_on_related_rows, "internal", 2, "DivisionByZero"),
+    "error while recording": (on_update("onefold.events", "PERFORM 1 / 0"), "internal", 3, "DivisionByZero"),
     "connection lost": (hang_up_while_recording, "internal", 3, "unexpectedly"),
     "slow": (slow_statement, "statement_timeout", 3, "too long"),
 }
 
 
 @pytest.mark.parametrize(("interfere", "code", "step", "words"), FAILURES.values(), ids=FAILURES)
+@for_either_kind
 def test_a_failure_changes_nothing_names_its_step_and_reopens_the_plan(
-    api, sql, runtime, pair, everything, monkeypatch, interfere, code, step, words
+    api, records, sql, runtime, pair, everything, monkeypatch, interfere, code, step, words
 ):
-    api.post(f"{path_of(pair[1])}/notes", {"text": "Must not move"})
+    records.add_related(pair[1])
     made = approve(api, plan(api, *pair))
     id = submit(api, made)["id"]
-    interfere(api=api, sql=sql, a=pair[0], b=pair[1], monkeypatch=monkeypatch)
+    interfere(api=api, sql=sql, records=records, a=pair[0], b=pair[1], monkeypatch=monkeypatch)
     before = everything()
     runtime.nudges.sent.clear()
 
@@ -130,7 +139,7 @@ def test_a_failure_changes_nothing_names_its_step_and_reopens_the_plan(
 
     failed = api.get(f"/merges/{id}")
     assert (failed["status"], failed["failure"]["code"], failed["outcome"]) == ("failed", code, None)
-    assert words in failed["failure"]["reason"]
+    assert words.format(id=pair[1]["id"]) in failed["failure"]["reason"]
     assert steps(failed) == ["succeeded"] * step + ["failed"] + ["queued"] * (3 - step)
     assert failed["job"]["reported_at"]
     assert (everything(), runtime.nudges.sent, plan_status(api, made)) == (before, [], "approved")
@@ -147,6 +156,7 @@ def run_out_of_time(runtime, id, seconds):
     return wait_until(partial(run_task, runtime, id, seconds), despite=tasks.TransientError)
 
 
+@for_either_kind
 def test_a_merge_that_reaches_its_deadline_fails_in_time(api, runtime, pair):
     id = submit(api, plan(api, *pair))["id"]
     assert run_out_of_time(runtime, id, seconds=0) == "refused"
@@ -154,11 +164,14 @@ def test_a_merge_that_reaches_its_deadline_fails_in_time(api, runtime, pair):
 
 
 @pytest.mark.parametrize("slow", ["writes", "check", "process"])
-def test_from_postgres_17_the_database_itself_ends_a_merge_at_its_deadline(api, sql, runtime, pair, monkeypatch, slow):
+@for_either_kind
+def test_from_postgres_17_the_database_itself_ends_a_merge_at_its_deadline(
+    api, records, sql, runtime, pair, monkeypatch, slow
+):
     """An older one can end only a statement, so there the frozen process leaves one running."""
     keeps_deadlines = sql("SELECT 1 FROM pg_settings WHERE name = 'transaction_timeout'")
     id = submit(api, plan(api, *pair))["id"]
-    unlocked = partial(sql, "SELECT 1 FROM onefold.contacts FOR UPDATE NOWAIT")
+    unlocked = partial(sql, f"SELECT 1 FROM {records.table} FOR UPDATE NOWAIT")
 
     def freeze_before_the_commit(tx, *arguments):
         record_success(tx, *arguments)
@@ -168,7 +181,7 @@ def test_from_postgres_17_the_database_itself_ends_a_merge_at_its_deadline(api, 
 
     match slow:
         case "writes":
-            on_update("aliases", "PERFORM pg_sleep(60)")(sql)
+            on_update("onefold.aliases", "PERFORM pg_sleep(60)")(sql)
         case "check":
             sql("""CREATE FUNCTION slow(text, text, text[]) RETURNS text RETURN pg_sleep(60)::text;
                    SELECT onefold.register_check('slow')""")
@@ -179,9 +192,10 @@ def test_from_postgres_17_the_database_itself_ends_a_merge_at_its_deadline(api, 
     assert (api.get(f"/merges/{id}")["failure"]["code"], len(unlocked())) == ("statement_timeout", 2)
 
 
-def test_a_draft_that_fails_is_a_draft_again_and_trying_again_makes_a_new_merge(api, pair):
+@for_either_kind
+def test_a_draft_that_fails_is_a_draft_again_and_trying_again_makes_a_new_merge(api, records, pair):
     made = plan(api, *pair)
-    api.patch(path_of(pair[0]), {"last_name": "King"})
+    records.edit(pair[0], last_name="King")
     first = execute(api, made)
     assert api.get(f"/merge-plans/{made['id']}").items() >= {"status": "draft", "approved_by": None}.items()
 
@@ -192,6 +206,7 @@ def test_a_draft_that_fails_is_a_draft_again_and_trying_again_makes_a_new_merge(
 
 
 @pytest.mark.parametrize("status", ["queued", "running"])
+@for_either_kind
 def test_the_failure_task_fails_an_unfinished_attempt_and_the_merge_task_then_does_nothing(
     api, sql, runtime, pair, everything, status
 ):
@@ -211,10 +226,13 @@ def test_the_failure_task_fails_an_unfinished_attempt_and_the_merge_task_then_do
 
 
 @pytest.mark.parametrize("ending", ["succeeded", "failed"])
-def test_running_or_failing_a_finished_attempt_again_changes_nothing(api, runtime, clock, pair, everything, ending):
+@for_either_kind
+def test_running_or_failing_a_finished_attempt_again_changes_nothing(
+    api, records, runtime, clock, pair, everything, ending
+):
     made = plan(api, *pair)
     if ending == "failed":
-        api.patch(path_of(pair[0]), {"last_name": "King"})
+        records.edit(pair[0], last_name="King")
     finished = execute(api, made)
     before = everything(), api.items("/audit"), plan_status(api, made)
     clock.advance(minutes=1)
@@ -229,6 +247,7 @@ def test_running_or_failing_a_finished_attempt_again_changes_nothing(api, runtim
     assert (everything(), api.items("/audit"), plan_status(api, made)) == before
 
 
+@for_either_kind
 def test_a_late_failure_does_not_reopen_a_plan_that_a_newer_attempt_has(api, runtime, pair):
     made = plan(api, *pair)
     first = submit(api, made)["id"]
@@ -238,6 +257,7 @@ def test_a_late_failure_does_not_reopen_a_plan_that_a_newer_attempt_has(api, run
     assert api.get(f"/merge-plans/{made['id']}").items() >= {"status": "executing", "merge_id": second}.items()
 
 
+@for_either_kind
 def test_a_merge_whose_commit_went_through_but_whose_reply_was_lost_stays_succeeded(api, runtime, pair, monkeypatch):
     id = submit(api, plan(api, *pair))["id"]
     commit, lost = psycopg.Connection.commit, []
@@ -254,9 +274,10 @@ def test_a_merge_whose_commit_went_through_but_whose_reply_was_lost_stays_succee
     assert steps(api.get(f"/merges/{id}")) == ["succeeded"] * 4
 
 
+@for_either_kind
 def test_an_error_that_cannot_be_recorded_is_transient_and_the_retry_succeeds(api, sql, runtime, pair):
     id = submit(api, plan(api, *pair))["id"]
-    on_update("merges", "PERFORM pg_terminate_backend(pg_backend_pid())")(sql)
+    on_update("onefold.merges", "PERFORM pg_terminate_backend(pg_backend_pid())")(sql)
     with pytest.raises(tasks.TransientError):
         run_task(runtime, id)
     waiting = api.get(f"/merges/{id}")

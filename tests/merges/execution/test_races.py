@@ -6,6 +6,7 @@ from functools import partial
 import psycopg
 import pytest
 
+from onefold import sources
 from onefold.duplicates import exclusions
 from onefold.errors import Conflict
 from onefold.merges.execution import attempts
@@ -14,6 +15,7 @@ from onefold.merges.workflow import reconciler, tasks
 from onefold.records import attachments, deletion, locks, writes
 from onefold.records.kinds import CONTACT, ORGANIZATION
 from onefold.runtime import Deadline
+from tests.support.kinds import for_either_kind
 from tests.support.merges import member, path_of, pipelined_transaction, plan, read, run_task, steps, submit
 from tests.support.races import at_once, in_background, wait_until, wait_until_blocked
 
@@ -61,28 +63,40 @@ def write(transaction):
     return lambda *arguments: partial(committed, *arguments)
 
 
+def add_note(tx, id):
+    owner = sources.find(tx, "contact").owner(tx, id, lock=True)
+    attachments.add(tx, owner, attachments.NOTE, attachments.NoteFields(text="Just in time"))
+
+
 def failure_code(api, merge_id):
     return api.get(f"/merges/{merge_id}")["failure"]["code"]
 
 
 @pytest.mark.parametrize("order", [1, -1])
 @pytest.mark.parametrize("shape", ["ab cb", "ab ba", "ab bc"])
-def test_of_overlapping_merges_the_second_waits_and_then_fails(api, sql, runtime, paused_merge, shape, order):
-    records = {name: api.contact(tags=[name]) for name in "abc"}
+@for_either_kind
+def test_of_overlapping_merges_the_second_waits_and_then_fails(api, records, sql, runtime, paused_merge, shape, order):
+    named = {name: records.new(first_name=name) for name in "abc"}
+    for record in named.values():
+        records.add_related(record)
     groups = shape.split()[::order]
-    first, second = (submit(api, plan(api, *(records[name] for name in names)))["id"] for names in groups)
+    first, second = (submit(api, plan(api, *(named[name] for name in names)))["id"] for names in groups)
     with paused_merge(first):
         waiting = in_background(run_task, runtime, second)
         wait_until_blocked(sql, 2)
 
     assert waiting.result() == "refused"
     assert failure_code(api, second) == ("participant_missing" if groups[0][1] in groups[1] else "stale")
-    assert sorted(tag for contact in api.items("/contacts") for tag in contact["tags"]) == ["a", "b", "c"]
+    assert sorted(records.related_ids()) == sorted([*records.ids(), named[groups[0][0]]["id"]])
+    assert len(records.ids()) == 2
 
 
-def test_a_ring_of_merges_at_once_never_deadlocks_or_absorbs_a_record_twice(api, runtime):
-    contacts = [api.contact(tags=[str(n)]) for n in range(8)]
-    ids = [submit(api, plan(api, contacts[n], contacts[n - 1], contacts[n - 3]))["id"] for n in range(8)]
+@for_either_kind
+def test_a_ring_of_merges_at_once_never_deadlocks_or_absorbs_a_record_twice(api, records, runtime):
+    ring = [records.new(first_name=str(n)) for n in range(8)]
+    for record in ring:
+        records.add_related(record)
+    ids = [submit(api, plan(api, ring[n], ring[n - 1], ring[n - 3]))["id"] for n in range(8)]
     results = at_once(*(partial(run_task, runtime, id) for id in ids))
 
     assert "succeeded" in results
@@ -90,9 +104,9 @@ def test_a_ring_of_merges_at_once_never_deadlocks_or_absorbs_a_record_twice(api,
         "stale",
         "participant_missing",
     }
-    remaining = api.items("/contacts")
+    remaining = records.ids()
     assert len(remaining) == 8 - 2 * results.count("succeeded")
-    assert sorted(tag for contact in remaining for tag in contact["tags"]) == list("01234567")
+    assert (len(records.related_ids()), set(records.related_ids())) == (8, set(remaining))
 
 
 @pytest.mark.parametrize("held", [0, 1])
@@ -108,16 +122,20 @@ def test_participants_rows_are_locked_by_id_whatever_the_order_of_the_request(ap
 
 
 @pytest.mark.parametrize("held", [0, 1, 2])
-def test_each_participants_advisory_lock_is_taken_by_id_before_any_row_lock(api, sql, runtime, transaction, held):
-    ids = [api.contact()["id"] for _ in range(3)]
-    id = submit(api, plan(api, *reversed(ids)))["id"]
+@for_either_kind
+def test_each_participants_advisory_lock_is_taken_by_id_before_any_row_lock(
+    api, records, sql, runtime, transaction, held
+):
+    group = [records.new() for _ in range(3)]
+    id = submit(api, plan(api, *reversed(group)))["id"]
     with transaction() as tx:
-        tx.run(f"SELECT pg_advisory_xact_lock({locks.MERGING_KEY}) FROM unnest(%(ids)s::text[]) id", ids=[ids[held]])
+        stored_ids = sources.find(tx, records.kind).stored_ids([group[held]["id"]])
+        tx.run(f"SELECT pg_advisory_xact_lock({locks.MERGING_KEY}) FROM unnest(%(ids)s::text[]) id", ids=stored_ids)
         merging = in_background(run_task, runtime, id)
         wait_until_blocked(sql)
         taken = sql("""SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND granted
                        AND pid IN (SELECT pid FROM pg_locks WHERE NOT granted)""")
-        free = sql("SELECT id FROM onefold.contacts FOR UPDATE SKIP LOCKED")
+        free = sql(f"SELECT id FROM {records.table} FOR UPDATE SKIP LOCKED")
     assert (len(taken), len(free), merging.result()) == (held, 3, "succeeded")
 
 
@@ -141,6 +159,7 @@ def test_a_merge_of_members_does_not_wait_for_others_who_link_to_organizations(a
 
 
 @pytest.mark.parametrize("ended", ["succeeded", "failed"])
+@for_either_kind
 def test_an_executor_that_comes_late_does_not_claim_a_finished_attempt(api, runtime, pair, everything, ended):
     made = plan(api, *pair)
     id = submit(api, made)["id"]
@@ -151,20 +170,23 @@ def test_an_executor_that_comes_late_does_not_claim_a_finished_attempt(api, runt
     assert (api.get(f"/merges/{id}")["status"], everything()) == (ended, before)
 
 
-def test_not_a_duplicate_during_the_merge_of_that_pair_is_refused(api, sql, pair, during_merge, write):
-    refusal = during_merge(pair, write(exclusions.mark_distinct, [each["id"] for each in pair])).exception()
+@for_either_kind
+def test_not_a_duplicate_during_the_merge_of_that_pair_is_refused(api, records, sql, pair, during_merge, write):
+    refusal = during_merge(
+        pair, write(exclusions.mark_distinct, [each["id"] for each in pair], records.kind)
+    ).exception()
     assert (refusal.code, sql("SELECT id FROM onefold.not_duplicates")) == ("merged", [])
 
 
-def test_not_a_duplicate_during_a_merge_with_a_third_record_binds_the_survivor(api, pair, during_merge, write):
-    third = api.contact()
-    (said,) = during_merge(pair, write(exclusions.mark_distinct, [pair[1]["id"], third["id"]])).result()
+@for_either_kind
+def test_not_a_duplicate_during_a_merge_with_a_third_record_binds_the_survivor(records, pair, during_merge, write):
+    third = records.new()
+    (said,) = during_merge(pair, write(exclusions.mark_distinct, [pair[1]["id"], third["id"]], records.kind)).result()
     assert said.record_ids == [pair[0]["id"], third["id"]]
 
 
 def test_a_note_during_a_merge_lands_on_the_survivor(api, pair, during_merge, write):
-    note = attachments.NoteFields(text="Just in time")
-    during_merge(pair, write(attachments.add, CONTACT, pair[1]["id"], attachments.NOTE, note)).result()
+    during_merge(pair, write(add_note, pair[1]["id"])).result()
     assert [(each["record_id"], each["text"]) for each in api.items(f"{path_of(pair[0])}/notes")] == [
         (pair[0]["id"], "Just in time")
     ]
@@ -192,12 +214,14 @@ def test_a_new_member_during_a_merge_of_organizations_joins_the_survivor(api, du
 
 
 @pytest.mark.parametrize("registered", [False, True])
+@for_either_kind
 def test_an_insert_in_a_users_table_during_a_merge_is_refused_or_follows(
-    sql, database_url, pair, during_merge, registered
+    records, sql, database_url, pair, during_merge, registered
 ):
-    sql(f"CREATE TABLE deals (who text {'' if registered else 'REFERENCES onefold.contacts ON DELETE CASCADE'})")
+    foreign_key = f"REFERENCES {records.table} ON DELETE CASCADE"
+    sql(f"CREATE TABLE deals (who {records.key_type} {'' if registered else foreign_key})")
     if registered:
-        sql("SELECT onefold.register_column('deals', 'who', 'contact')")
+        sql("SELECT onefold.register_column('deals', 'who', %s)", records.kind)
 
     def insert():
         with psycopg.connect(database_url) as connection:
@@ -205,38 +229,46 @@ def test_an_insert_in_a_users_table_during_a_merge_is_refused_or_follows(
 
     error = during_merge(pair, insert).exception()
     assert error is None if registered else isinstance(error, psycopg.errors.ForeignKeyViolation)
-    assert sql("SELECT who FROM deals") == [{"who": pair[0]["id"]}] * registered
+    assert sql("SELECT who::text FROM deals") == [{"who": pair[0]["id"]}] * registered
 
 
-def test_a_column_registered_during_a_merge_is_brought_to_the_survivor(sql, pair, during_merge, database_url):
-    sql("CREATE TABLE deals (who text)")
+@for_either_kind
+def test_a_column_registered_during_a_merge_is_brought_to_the_survivor(records, sql, pair, during_merge, database_url):
+    sql(f"CREATE TABLE deals (who {records.key_type})")
     sql("INSERT INTO deals VALUES (%s)", pair[1]["id"])
 
     def register():
         with psycopg.connect(database_url) as connection:
-            connection.execute("SELECT onefold.register_column('deals', 'who', 'contact')")
+            connection.execute("SELECT onefold.register_column('deals', 'who', %s)", [records.kind])
 
     during_merge(pair, register).result()
-    assert sql("SELECT who FROM deals") == [{"who": pair[0]["id"]}]
+    assert sql("SELECT who::text FROM deals") == [{"who": pair[0]["id"]}]
 
 
-@pytest.mark.parametrize("table", ["onefold.notes", "deals"])
-def test_an_insert_that_is_under_way_makes_the_merge_wait_and_then_stale(api, sql, runtime, pair, transaction, table):
-    sql("CREATE TABLE deals (contact_id text REFERENCES onefold.contacts ON DELETE CASCADE)")
+@pytest.mark.parametrize(
+    ("records", "table"),
+    [("contacts", "onefold.notes"), ("contacts", "deals"), ("adopted", "deals")],
+    indirect=["records"],
+)
+def test_an_insert_that_is_under_way_makes_the_merge_wait_and_then_stale(
+    api, records, sql, runtime, pair, transaction, table
+):
+    sql(f"CREATE TABLE deals (contact_id {records.key_type} REFERENCES {records.table} ON DELETE CASCADE)")
     id = submit(api, plan(api, *pair))["id"]
     with transaction() as tx:
         if table == "deals":
             tx.run("INSERT INTO deals VALUES (%(id)s)", id=pair[1]["id"])
         else:
-            attachments.add(tx, CONTACT, pair[1]["id"], attachments.NOTE, attachments.NoteFields(text="First"))
+            add_note(tx, pair[1]["id"])
         merging = in_background(run_task, runtime, id)
         wait_until_blocked(sql)
 
     assert (merging.result(), failure_code(api, id)) == ("refused", "stale")
-    assert sql(f"SELECT contact_id FROM {table}") == [{"contact_id": pair[1]["id"]}]
+    assert sql(f"SELECT contact_id::text FROM {table}") == [{"contact_id": pair[1]["id"]}]
 
 
-def test_a_double_submit_makes_one_attempt_and_a_double_task_one_merge(api, sql, runtime, pair, write):
+@for_either_kind
+def test_a_double_submit_makes_one_attempt_and_a_double_task_one_merge(api, records, sql, runtime, pair, write):
     made = plan(api, *pair)
     submitted = at_once(*[write(attempts.submit, made["id"], made["fingerprint"])] * 6)
     (id,) = {each.id for each in submitted}
@@ -245,7 +277,7 @@ def test_a_double_submit_makes_one_attempt_and_a_double_task_one_merge(api, sql,
     results = at_once(*[partial(run_task, runtime, id)] * 4)
     assert "succeeded" in results
     assert all(result == "succeeded" or isinstance(result, tasks.TransientError) for result in results)
-    assert len(sql("SELECT * FROM onefold.events WHERE type = 'contact.merged'")) == 1
+    assert len(sql("SELECT * FROM onefold.events WHERE type = %s", f"{records.kind}.merged")) == 1
 
 
 def test_two_merges_of_organizations_cannot_together_make_a_loop(api, sql, runtime, paused_merge):
@@ -270,6 +302,7 @@ def test_an_edit_cannot_make_a_loop_together_with_a_merge(api, during_merge, wri
     assert editing.exception().code == "hierarchy_loop"
 
 
+@for_either_kind
 def test_others_see_a_live_merge_as_queued_and_the_reconciler_neither_fails_nor_waits_for_it(
     api, runtime, clock, pair, paused_merge
 ):
@@ -283,6 +316,7 @@ def test_others_see_a_live_merge_as_queued_and_the_reconciler_neither_fails_nor_
     assert api.get(f"/merges/{id}")["status"] == "succeeded"
 
 
+@for_either_kind
 def test_the_failure_task_waits_for_a_live_merge_and_leaves_its_success_alone(api, sql, runtime, pair, paused_merge):
     id = submit(api, plan(api, *pair))["id"]
     with paused_merge(id):
@@ -292,13 +326,14 @@ def test_the_failure_task_waits_for_a_live_merge_and_leaves_its_success_alone(ap
     assert api.get(f"/merges/{id}")["status"] == "succeeded"
 
 
+@for_either_kind
 def test_a_lock_held_past_five_seconds_fails_the_merge_and_the_plan_can_be_executed_again(
-    api, runtime, pair, transaction, everything
+    api, records, runtime, pair, transaction, everything
 ):
     made = plan(api, *pair)
     id, before = submit(api, made)["id"], everything()
     with transaction() as tx:
-        tx.run("SELECT FROM onefold.contacts FOR KEY SHARE")
+        tx.run(f"SELECT FROM {records.table} FOR KEY SHARE")
         assert run_task(runtime, id) == "refused"
 
     assert (failure_code(api, id), steps(api.get(f"/merges/{id}"))[0]) == ("lock_timeout", "failed")

@@ -4,6 +4,7 @@ import psycopg
 import pytest
 
 from tests.support.events import events
+from tests.support.kinds import for_either_kind
 from tests.support.merges import approve, execute, member, merge, path_of, plan, read
 
 
@@ -114,8 +115,9 @@ def test_a_parent_and_its_child_merge_into_one_under_the_grandparent(api, order)
     assert merge(api, *[parent, child][::order])["parent_id"] == top["id"]
 
 
-def test_the_survivor_can_take_a_unique_value_from_an_absorbed_record(api, sql, pair):
-    sql("CREATE UNIQUE INDEX ON onefold.contacts (job_title)")
+@for_either_kind
+def test_the_survivor_can_take_a_unique_value_from_an_absorbed_record(api, records, sql, pair):
+    sql(f"CREATE UNIQUE INDEX ON {records.table} (job_title)")
     assert merge(api, *pair)["job_title"] == "Analyst"
 
 
@@ -161,19 +163,22 @@ def test_an_alias_means_nothing_in_another_workspace(api, stranger, pair):
     assert pair[0]["id"] not in plan(stranger, stranger.contact(), pair[1], expect=422)["detail"]
 
 
-def test_an_absorbed_id_fails_a_foreign_key(api, sql, pair):
-    sql("CREATE TABLE deals (contact_id text REFERENCES onefold.contacts)")
+@for_either_kind
+def test_an_absorbed_id_fails_a_foreign_key(api, records, sql, pair):
+    sql(f"CREATE TABLE deals (who {records.key_type} REFERENCES {records.table})")
     merge(api, *pair)
     with pytest.raises(psycopg.errors.ForeignKeyViolation):
         sql("INSERT INTO deals VALUES (%s)", pair[1]["id"])
 
 
+@for_either_kind
 def test_the_audit_keeps_who_approved_who_executed_and_each_participant(api, pair):
     approver, executor = (api.post("/keys", {"role": "editor"}) for _ in range(2))
     finished = execute(api.with_key(executor["key"]), approve(api.with_key(approver["key"]), plan(api, *pair)))
 
     entry = api.get(f"/audit/{finished['outcome']['audit_id']}")
-    assert (entry["action"], entry["subject_id"], entry["actor"]) == ("merge.succeeded", pair[0]["id"], executor["id"])
+    assert (entry["action"], entry["actor"]) == ("merge.succeeded", executor["id"])
+    assert entry["subject_id"].removeprefix("customer:") == pair[0]["id"]
     expected = {"approved_by": approver["id"], "executed_by": executor["id"], "participants": list(pair)}
     assert entry["details"].items() >= expected.items()
 

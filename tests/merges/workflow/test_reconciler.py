@@ -3,7 +3,10 @@ import pytest
 from onefold.merges.execution import executor
 from onefold.merges.workflow import local_worker, reconciler
 from onefold.runtime import Deadline
+from tests.support.kinds import for_either_kind
 from tests.support.merges import plan, steps, submit
+
+pytestmark = for_either_kind
 
 
 @pytest.fixture
