@@ -18,11 +18,14 @@ _LOW = 0xFFFF_FFFF
 
 def of_value(name: str, value: Any) -> int:
     """The low half. An address counts as one value."""
-    return crc32(_spelled(sorted(value.items()) if name == "address" else value), _seed(name))
+    if isinstance(value, str):
+        return crc32(value.encode(), _seed(name))
+    return crc32(to_json(sorted(value.items()) if name == "address" else value), _seed(name))
 
 
 def of_custom(key: str, value: Any) -> int:
-    return of_value(f".{key}", value)
+    """A number is the same value as its text, since one file may have it either way."""
+    return of_value(f".{key}", value if isinstance(value, str) else in_shortest_form(value))
 
 
 def of_link(link: Link) -> int:
@@ -32,21 +35,18 @@ def of_link(link: Link) -> int:
 def of_row(parsed: ParsedRow, source: str = "") -> set[int]:
     """Columns of one name count as different columns if their files have a different `source`."""
     sums = {_column(source, "link") | of_link(link) for link in parsed.links}
-    sums.update(_column(source, f".{key}") | of_custom(key, value) for key, value in parsed.custom.items())
+    for key, value in parsed.custom.items():
+        sums.add(_column(source, f".{key}") | of_custom(key, value))
     for name, value in parsed.fields.items():
         if isinstance(value, list):
-            sums.update(of_value(name, item) for item in value)
+            for item in value:
+                sums.add(of_value(name, item))
         else:
             sums.add(_column(source, name) | of_value(name, value))
     if parsed.has_consent_column and "email_opt_out" not in parsed.fields:
         # It clears no opt-out, but takes the place of the last one, so that the next is seen to be new.
         sums.add(_column(source, "email_opt_out") | of_value("email_opt_out", False))
     return sums
-
-
-def _spelled(value: Any) -> bytes:
-    """A number is the same value as its text, since one file may have it either way."""
-    return value.encode() if isinstance(value, str) else to_json(in_shortest_form(value))
 
 
 def repeated(now: set[int], before: Collection[int]) -> set[int]:

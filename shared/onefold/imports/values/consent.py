@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 _YES = {"true", "t", "yes", "y", "x", "on", "checked", "wahr", "ja", "vrai", "oui", "si", "sí"}
 _NO = {"false", "f", "no", "n", "off", "unchecked", "falsch", "nein", "nei", "nej", "faux", "non", "falso"}
@@ -14,6 +15,7 @@ _OPTED_OUT = re.compile(
 _OPTED_IN = re.compile(r"subscribed|opt(?:ed)?[ _-]?in|allow")
 
 
+@lru_cache(maxsize=1_024)  # A column has few different answers.
 def yes_or_no(text: str) -> bool | None:
     word = _keyword(text)
     if _ZERO_OR_ONE.fullmatch(word):
@@ -21,6 +23,7 @@ def yes_or_no(text: str) -> bool | None:
     return True if word in _YES else False if word in _NO else None
 
 
+@lru_cache(maxsize=1_024)
 def says_opted_out(text: str) -> bool | None:
     """What a status in words says of consent to email. None if it says nothing."""
     word = _keyword(text)

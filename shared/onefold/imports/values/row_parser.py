@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from datetime import date
 from functools import partial
 from string import digits
@@ -72,26 +72,33 @@ class RowParser:
         ]
 
     def parse_all(self, stored_rows: list[bytes]) -> list[ParsedRow]:
-        return [self._parse(Row(*row)) for row in from_json(b"[%b]" % b",".join(stored_rows))]
+        rows = [
+            ParsedRow(Row(line, row_cells, fault), rejection=fault, has_consent_column=self._has_consent_column)
+            for line, row_cells, fault in from_json(b"[%b]" % b",".join(stored_rows))
+        ]
+        readable = [(parsed, self._begin(parsed)) for parsed in rows if not parsed.row.fault]
+        # A column at a time is faster than a row at a time, because the same code runs many times in succession.
+        for column, reader in self._readers:
+            position = column.position
+            for parsed, values in readable:
+                if values[position] is not None:
+                    reader(parsed, column, values[position])
+        for parsed in rows:
+            if not (parsed.rejection or self._is_identifiable(parsed)):
+                wanted = "name, email or phone" if self._layout.kind == "contact" else "name or domain"
+                parsed.rejection = f"The row has no {wanted}."
+        return rows
 
-    def _parse(self, row: Row) -> ParsedRow:
-        parsed = ParsedRow(row, rejection=row.fault, has_consent_column=self._has_consent_column)
-        if row.fault:
-            return parsed
-        values = row.cells + [None] * (len(self._layout.columns) - len(row.cells))
+    def _begin(self, parsed: ParsedRow) -> list[Any]:
+        """Reads the id and the address, on which other cells depend. Returns each column's tidied cell, or None."""
+        values = parsed.row.cells + [None] * (len(self._layout.columns) - len(parsed.row.cells))
         if self._id and values[self._id.position] is not None:
             self._read_id(parsed, cells.tidy(as_text(values[self._id.position])))
         parsed.needs_validation = parsed.from_own_export or not self._all_text
         clean: Callable[[str], str] = self._unguard if parsed.from_own_export else cells.tidy
         values = [(clean(value) or None) if isinstance(value, str) else value for value in values]
         self._read_address(parsed, values)
-        for column, reader in self._readers:
-            if (value := values[column.position]) is not None:
-                reader(parsed, column, value)
-        if not (parsed.rejection or self._is_identifiable(parsed)):
-            wanted = "name, email or phone" if self._layout.kind == "contact" else "name or domain"
-            parsed.rejection = f"The row has no {wanted}."
-        return parsed
+        return values
 
     def _is_identifiable(self, parsed: ParsedRow) -> bool:
         if not self._identifying.isdisjoint(parsed.fields) or not self._identifying.isdisjoint(parsed.custom):
@@ -117,7 +124,9 @@ class RowParser:
         """The first address that has anything is taken whole, so a home street never joins an office's city."""
         for columns in self._addresses.values():
             address: dict[str, str] = {}
-            for column, value in _filled(columns, values):
+            for column in columns:
+                if (value := values[column.position]) is None:
+                    continue
                 text = as_text(value).strip()
                 if "address" in parsed.fields:
                     field_parsers.keep_in_custom(parsed, column, value)
@@ -148,7 +157,3 @@ class RowParser:
         named = as_text(kept) if kept else parsed.fields.get("address", {}).get("country")
         country = country_code(named[: cells.MAX_KEYWORD_LENGTH]) if named else self._layout.country
         field_parsers.read_list(partial(lists.phones, country=country), parsed, column, value)
-
-
-def _filled(columns: list[Column], values: list[Any]) -> Iterator[tuple[Column, Any]]:
-    return ((column, values[column.position]) for column in columns if values[column.position] is not None)
