@@ -160,6 +160,23 @@ def test_cancelling_keeps_the_rows_done(importer, runtime, api):
     ]
 
 
+def test_deleting_a_cancelled_import_under_its_worker_is_no_fault(importer, runtime, api, monkeypatch, caplog):
+    path = started(importer, people(80))
+    one_step(runtime)
+    get = runtime.files.get
+
+    def delete_before_the_second_piece(name):
+        if name.endswith("/1"):
+            api.post(f"{path}/cancel")
+            api.delete(path)
+        return get(name)
+
+    monkeypatch.setattr(runtime.files, "get", delete_before_the_second_piece)
+    assert worker.work(runtime, Deadline(60)) is None
+    assert FIRST_BATCH <= len(importer.contacts()) < 80
+    assert [record.message for record in caplog.records if record.levelname == "ERROR"] == []
+
+
 def test_a_preview_shows_the_mapping_which_can_be_corrected_before_the_run(importer, api, sql):
     path = importer.upload("Kunde;Born;Tel\nAnn Lee;03/09/1984;22 12 34 56\n")
     api.patch("/workspace", {"default_country": "NO"})

@@ -43,6 +43,12 @@ class Turn:
 
     def take(self, deadline: Deadline) -> None:
         try:
+            self._advance(deadline)
+        except Overtaken:
+            self._delete_pieces_if_unwanted()
+
+    def _advance(self, deadline: Deadline) -> None:
+        try:
             if self.upload.layout is None:
                 self._read()
             else:
@@ -51,8 +57,6 @@ class Turn:
             self.fail(str(error), error.layout if isinstance(error, NeedsOptions) else None)
         except FileNotFoundError:
             self.fail("The uploaded file has expired. Make a new import.")
-        except Overtaken:
-            self._delete_pieces_if_unwanted()
 
     def _delete_pieces_if_unwanted(self) -> None:
         """This turn may have stored rows after the import was cancelled and its files were deleted, or erased."""
