@@ -86,3 +86,46 @@ def test_a_second_opt_out_applies_after_an_edit(run, api, importer, id, column, 
         assert opted_out(importer) == [False, False]
     assert run(file(later_cells[-1])) == counts(updated=1)
     assert opted_out(importer) == [True, True]
+
+
+def opt_back_in(api, importer, *first_names):
+    for contact in importer.contacts():
+        if not first_names or contact["first_name"] in first_names:
+            api.patch(f"/contacts/{contact['id']}", {"email_opt_out": False})
+
+
+@pytest.mark.parametrize("cells", [["yes", "no", "yes"], ["2024-01-05", "2025-03-09"]])
+def test_a_second_opt_out_reaches_the_others_although_its_own_contact_is_still_opted_out(run, api, importer, cells):
+    files = [f"ID,Name,Email,Unsubscribed\n1,Ann Lee,home@example.com,{cell}\n" for cell in cells]
+    api.contact(first_name="Bo", emails=["home@example.com"])
+    run(files[0])
+    opt_back_in(api, importer, "Bo")
+
+    for file in files[1:]:
+        run(file)
+    assert opted_out(importer) == [True, True]
+
+
+def test_a_second_opt_out_reaches_the_others_from_below_a_repeated_one(run, api, importer):
+    file = "ID,Name,Email,Unsubscribed\n1,Ann,home@example.com,2024-01-05\n2,Bo,home@example.com,{}\n"
+    run(file.format("2024-01-05"))
+    opt_back_in(api, importer)
+
+    run(file.format("2025-03-09"))
+    assert opted_out(importer) == [True, True]
+
+
+def test_a_new_date_counts_in_a_row_that_fits_several_contacts(run, api, importer):
+    first = "Email,Unsubscribed at\nbrandts@example.org,2024-01-05\n"
+    run(FATHER_AND_SON)
+    run(first)
+    opt_back_in(api, importer)
+    run(first)
+    assert opted_out(importer) == [False, False]
+
+    run(both := first + "brandts@example.org,2025-03-09\n")
+    assert opted_out(importer) == [True, True]
+
+    opt_back_in(api, importer)
+    run(both)
+    assert opted_out(importer) == [False, False]

@@ -135,6 +135,10 @@ class BatchCache:
         """Unlike `past_row`, this is known before `load`."""
         return key in self._past_rows
 
+    def checksums_of(self, key: str) -> list[int]:
+        """Those that the row had last time. They too are known before `load`."""
+        return self._past_rows[key].checksums if key in self._past_rows else []
+
     def past_row(self, key: str) -> PastRow | None:
         """None too if the row's record has been deleted since."""
         past = self._past_rows.get(key)

@@ -138,7 +138,7 @@ class RowBatch:
                 self.records.remember(row.key, record["id"], earlier, absorbed=match.absorbed)
             return "unchanged"
         if any(checksums.of_custom(*cell) not in repeated for cell in parsed.opt_out_cells):
-            repeated.discard(checksums.of_value("email_opt_out", True))  # With a new date, it is a new opt-out.
+            repeated.discard(checksums.OPTED_OUT)  # With a new date, it is a new opt-out.
 
         only_blanks = match.absorbed and not match.supersedes
         # A row found by its email has the same name already, perhaps without the accents.
@@ -175,7 +175,7 @@ class RowBatch:
         for link, organization in linked.made:
             self.linker.add(link, organization)
         if changed:
-            self.records.put(linked.record, row.terms + self.opt_outs.emails(row))
+            self.records.put(linked.record, row.terms + row.consent_emails)
         if linked.missing:  # Forgotten, so that the next import tries these links again.
             sums = checksums.without(sums, list(map(checksums.of_link, linked.missing)))
         self.records.remember(row.key, linked.record["id"], sums, absorbed=absorbed)

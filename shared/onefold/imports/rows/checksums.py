@@ -78,3 +78,6 @@ def _seed(name: str) -> int:
 def _column(source: str, name: str) -> int:
     """The high half. It is never zero, and leaves the sign bit of a bigint clear."""
     return (crc32(source.encode(), _seed(name)) >> 1 | 1) << 32
+
+
+OPTED_OUT = of_value("email_opt_out", True)

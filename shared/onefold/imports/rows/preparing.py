@@ -36,6 +36,7 @@ class KeyedRow:
     terms: list[str]  # The values to look its record up by, as `records.indexing` spells them.
     checksums: set[int]
     has_id: bool
+    consent_emails: list[str]  # The terms of its emails, if this file's opt-outs could concern them.
     # Where other rows may have the same name and email or domain, `matching` picks one of these two as the key.
     shared_key: str = ""
     namesake_key: str = ""
@@ -67,17 +68,20 @@ class Preparer:
     def _keyed(self, parsed: ParsedRow) -> KeyedRow:
         fields = parsed.fields
         if parsed.from_own_export:
-            return KeyedRow(parsed, onefold_id_key(parsed.id), [], checksums.of_row(parsed), has_id=True)
+            return KeyedRow(parsed, onefold_id_key(parsed.id), [], checksums.of_row(parsed), True, [])
         if parsed.id:
             fields["external_ids"] = [{"source": self._source, "id": parsed.id}, *fields.get("external_ids", ())]
-        name = [indexing.name_term(fields["name"])] if fields.get("name") else []
-        if "external_ids" in fields:
-            key = indexing.external_id_term(**fields["external_ids"][0])
-            return KeyedRow(parsed, key, [key, *name], checksums.of_row(parsed), has_id=True)
-        if terms := email_and_domain_terms(fields):
-            key = f"{NAME_KEY}{terms[0]} {whole_name(fields)}"
-            return KeyedRow(parsed, key, terms + name, checksums.of_row(parsed, self._columns), has_id=False)
-        return KeyedRow(parsed, _values_key(parsed), name, checksums.of_row(parsed), has_id=False)
+        source, terms = "", []
+        if has_id := "external_ids" in fields:
+            terms.append(key := indexing.external_id_term(**fields["external_ids"][0]))
+        elif terms := email_and_domain_terms(fields):
+            source, key = self._columns, f"{NAME_KEY}{terms[0]} {whole_name(fields)}"
+        else:
+            key = _values_key(parsed)
+        if fields.get("name"):
+            terms.append(indexing.name_term(fields["name"]))
+        emails = list(map(indexing.email_term, fields.get("emails", ()))) if parsed.has_consent_column else []
+        return KeyedRow(parsed, key, terms, checksums.of_row(parsed, source), has_id, emails)
 
 
 def _values_key(parsed: ParsedRow) -> str:
