@@ -28,12 +28,9 @@ def awkward_rows():
         yield dict(choose.sample(list(row.items()), len(row)))
 
 
-@pytest.mark.parametrize("by_copy", [False, True])
 @pytest.mark.parametrize("way", ["at once", "in a pipeline", "one by one"])
-def test_inserted_rows_read_back_the_same_however_they_are_sent(runtime, way, by_copy):
+def test_inserted_rows_read_back_the_same_however_they_are_sent(runtime, way):
     rows = list(awkward_rows())
-    if by_copy:  # The first row decides, by having no list.
-        rows[0] |= dict.fromkeys(("words", "numbers", "anything"))
     with pipelined(runtime) if way == "in a pipeline" else runtime.transaction() as tx:
         tx.run(
             """CREATE TABLE onefold.awkward (

@@ -1,32 +1,45 @@
 """Inserts many rows by COPY, which spares Postgres the parsing of JSON and lets it fill a page at a time."""
 
-from collections.abc import Sequence
-
-from psycopg.types.json import Json
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from onefold.db.connect import Connection, Row
+from onefold.jsontext import to_json
 
-_json_columns_by_table: dict[str, set[str]] = {}
+_dumpers_by_table: dict[str, dict[str, Callable[[Any], Any]]] = {}
 
 
 def copy_rows(connection: Connection, table: str, rows: Sequence[Row]) -> None:
     """Copies rows with the same keys into `onefold.<table>`. The connection must not be in pipeline mode."""
     columns = list(rows[0])
-    json_columns = _json_columns(connection, table)
+    dumpers = _dumpers(connection, table)
+    to_dump = [(position, dumpers[name]) for position, name in enumerate(columns) if name in dumpers]
     with connection.cursor() as cursor, cursor.copy(f"COPY onefold.{table} ({', '.join(columns)}) FROM STDIN") as copy:
         for row in rows:
-            copy.write_row(
-                [Json(row[name]) if name in json_columns and row[name] is not None else row[name] for name in columns]
-            )
+            cells = [row[name] for name in columns]
+            for position, dump in to_dump:
+                if cells[position] is not None:
+                    cells[position] = dump(cells[position])
+            copy.write_row(cells)
 
 
-def _json_columns(connection: Connection, table: str) -> set[str]:
-    """Only the column's type says whether a list is to be sent as an array or as JSON."""
-    if table not in _json_columns_by_table:
+def _dumpers(connection: Connection, table: str) -> dict[str, Callable[[Any], Any]]:
+    """By column. Only its type says whether a list is to be sent as an array or as JSON."""
+    if table not in _dumpers_by_table:
         columns = connection.execute(
-            """SELECT attname FROM pg_attribute
-               WHERE attrelid = %s::regclass AND atttypid IN ('json'::regtype, 'jsonb'::regtype)""",
+            """SELECT attname, typcategory = 'A' AS is_array FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
+               WHERE attrelid = %s::regclass AND (typcategory = 'A' OR typname IN ('json', 'jsonb'))""",
             [f"onefold.{table}"],
         )
-        _json_columns_by_table[table] = {column["attname"] for column in columns}
-    return _json_columns_by_table[table]
+        _dumpers_by_table[table] = {each["attname"]: _array if each["is_array"] else _json for each in columns}
+    return _dumpers_by_table[table]
+
+
+def _json(value: Any) -> str:
+    return to_json(value).decode()
+
+
+def _array(items: Sequence[Any]) -> str | list[Any]:
+    """psycopg spells an array slowly, in Python. Where nothing needs an escape, it is JSON in other brackets."""
+    text = to_json(items).decode()
+    return list(items) if "\\" in text else f"{{{text[1:-1]}}}"

@@ -52,8 +52,7 @@ class Queries:
 
     def insert(self, table: str, rows: Sequence[Row]) -> None:
         """Inserts any number of rows with the same keys into one of our tables, in one statement."""
-        # For a COPY, psycopg spells out each list in Python, which is slower than sending all the rows as JSON.
-        if len(rows) >= ROWS_WORTH_A_COPY and not any(isinstance(value, list) for value in rows[0].values()):
+        if len(rows) >= ROWS_WORTH_A_COPY:
             self._copy(table, rows)
         elif rows:
             columns = ", ".join(rows[0])
