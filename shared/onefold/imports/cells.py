@@ -81,12 +81,9 @@ def as_list(value: Any, separators: re.Pattern[str]) -> list[str]:
     if isinstance(value, list):
         return [as_text(value_of(item)) for item in value if item not in (None, "")]
     text = as_text(value_of(value))
-    parts = next(csv.reader([text], skipinitialspace=True)) if _is_quoted_list(text) else separators.split(text)
+    is_quoted = text.startswith('"') and text.endswith('"') and "\n" not in text and "\r" not in text
+    parts = next(csv.reader([text], skipinitialspace=True)) if is_quoted else separators.split(text)
     return [stripped for part in parts if (stripped := part.strip())]
-
-
-def _is_quoted_list(text: str) -> bool:
-    return text.startswith('"') and text.endswith('"') and "\n" not in text and "\r" not in text
 
 
 def value_of(item: Any) -> Any:

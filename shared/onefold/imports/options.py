@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
-from onefold.models import Input, Label
+from onefold.models import Input, Label, Model
 from onefold.records.kinds import KindName
 
 DateOrder = Literal["day-first", "month-first"]
@@ -46,3 +46,5 @@ class Options(Input):
 
 class Unreadable(Exception):
     """The file cannot be imported as it is. The message is one line that names the cause and the way out."""
+
+    layout: Model | None = None  # If the file could be read, its columns are shown to whoever must now choose options.

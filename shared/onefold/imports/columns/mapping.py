@@ -44,24 +44,19 @@ def choose_kind(header: Sequence[str], options: Options) -> KindName:
 
 
 def map_columns(header: Sequence[str], kind: KindName, options: Options) -> list[Column]:
-    columns = [
-        Column(position=position, name=name, **_alias(kind, header[position])._asdict())
-        for position, name in enumerate(_distinct(header))
-    ]
     chosen = {normalized_name(name): field for name, field in options.mapping.items()}
-    for column in columns:
-        if field := chosen.get(normalized_name(column.name)):
-            column.field, column.rank = field.removeprefix("address."), ()
+    columns = []
+    for position, (given, name) in enumerate(zip(header, _distinct(header), strict=True)):
+        alias = look_up(kind, given) or Alias((kind == "contact" and consent_field(given)) or "custom")
+        if field := chosen.get(normalized_name(name)):
+            alias = Alias(field.removeprefix("address."), (), alias.address)
+        columns.append(Column(position=position, name=name, **alias._asdict()))
     _read_in_context([column for column in columns if column.rank], {column.field for column in columns})
     _join_addresses(columns)
     for field in ONE_COLUMN_ONLY:
         for column in in_order(column for column in columns if column.field == field)[1:]:
             column.field = "custom"
     return columns
-
-
-def _alias(kind: KindName, name: str) -> Alias:
-    return look_up(kind, name) or Alias((kind == "contact" and consent_field(name)) or "custom")
 
 
 def in_order(columns: Iterable[Column]) -> list[Column]:

@@ -5,12 +5,13 @@ within `workbook_limits`. In delimited text and workbooks, `grids` tells the tab
 """
 
 import re
+from itertools import islice
 from typing import BinaryIO
 
 from onefold.imports.formats.delimited import read_delimited
-from onefold.imports.formats.json_lines import read_json_lines
-from onefold.imports.formats.tables import Row, Table
-from onefold.imports.formats.text import Text
+from onefold.imports.formats.json_lines import json_rows
+from onefold.imports.formats.tables import JSON_LINES, VCARD, Row, Table
+from onefold.imports.formats.text import Text, is_comment
 from onefold.imports.options import Options, Unreadable
 
 __all__ = ["Row", "Table", "open_table"]
@@ -22,7 +23,6 @@ _NOT_TABLES = {
     rb"\xd0\xcf\x11\xe0": "an old (.xls) or password-protected workbook",
     rb"(?i:(?:\xef\xbb\xbf)?\s*<(?:!doctype|html|\?xml|table))": "a web page or XML",
 }
-READABLE = "Onefold reads CSV, TSV, xlsx, vCard and JSON Lines."
 
 
 def open_table(file: BinaryIO, options: Options) -> Table:
@@ -30,7 +30,7 @@ def open_table(file: BinaryIO, options: Options) -> Table:
     file.seek(0)
     for signature, what in _NOT_TABLES.items():
         if re.match(signature, start, re.DOTALL):
-            raise Unreadable(f"The file is {what}. {READABLE}")
+            raise Unreadable(f"The file is {what}. Onefold reads CSV, TSV, xlsx, vCard and JSON Lines.")
     if start.startswith(b"PK\x03\x04"):
         from onefold.imports.formats.workbooks import read_workbook  # openpyxl takes 0.2 s to import.
 
@@ -39,13 +39,17 @@ def open_table(file: BinaryIO, options: Options) -> Table:
     text = Text(file, options.encoding)
     if not any(line.strip(",;\t\r\n ") for line in text.lines()):
         raise Unreadable("The file is empty.")
-    opening = text.opening()
+    opening = "".join(islice((line for line in text.lines() if line.strip() and not is_comment(line)), 2)).lstrip()
     if re.match(r"BEGIN:VCARD", opening, re.I):
-        from onefold.imports.formats.vcards import read_vcards
+        from onefold.imports.formats.vcards import card_rows
 
-        return read_vcards(text)
-    if re.match(r'\[\s*[{\]]|\{\s*[\r\n]\s*"', opening):
+        table = Table(VCARD, text.encoding)
+        table.rows = card_rows(text, table)
+    elif re.match(r'\[\s*[{\]]|\{\s*[\r\n]\s*"', opening):
         raise Unreadable("The file is one JSON document. Save it as JSON Lines, one object a line: jq -c '.[]' FILE.")
-    if opening.startswith("{"):
-        return read_json_lines(text, options)
-    return read_delimited(text, options)
+    elif opening.startswith("{"):
+        table = Table(JSON_LINES, text.encoding)
+        table.rows = json_rows(text, table, options)
+    else:
+        table = read_delimited(text, options)
+    return table

@@ -1,6 +1,5 @@
 """Detects which encoding a file is in."""
 
-import codecs
 from typing import BinaryIO
 
 import chardet
@@ -26,10 +25,6 @@ def encoding_of(file: BinaryIO) -> str:
     best = max(guesses, key=lambda guess: guess["confidence"] * _WEIGHTS.get(guess["encoding"] or "", 1))
     name = best["encoding"] or "utf-8"
     return "UTF-8" if name in ("ascii", "utf-8-sig") else name.upper().replace("CP125", "Windows-125")
-
-
-def is_unicode(encoding: str) -> bool:
-    return codecs.lookup(encoding).name.startswith("utf")
 
 
 def _sample(file: BinaryIO) -> bytes:

@@ -7,18 +7,12 @@ from typing import Any
 from onefold.errors import Invalid
 from onefold.imports.cells import MAX_KEYWORD_LENGTH, parse_json
 from onefold.imports.columns.mapping import known_columns
-from onefold.imports.formats.tables import JSON_LINES, Row, Table
+from onefold.imports.formats.tables import Row, Table
 from onefold.imports.formats.text import Text, is_comment
 from onefold.imports.options import MAX_COLUMNS, Options
 
 
-def read_json_lines(text: Text, options: Options) -> Table:
-    table = Table(JSON_LINES, text.encoding)
-    table.rows = _rows(text, table, options)
-    return table
-
-
-def _rows(text: Text, table: Table, options: Options) -> Iterator[Row]:
+def json_rows(text: Text, table: Table, options: Options) -> Iterator[Row]:
     count_known = lru_cache(partial(known_columns, options=options))
     for number, line in enumerate(text.lines(), start=1):
         if not line.strip() or is_comment(line):

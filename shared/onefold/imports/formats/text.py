@@ -3,7 +3,6 @@
 import io
 from collections.abc import Iterator
 from functools import partial
-from itertools import islice
 from typing import BinaryIO
 
 from onefold.imports.formats.encodings import encoding_of
@@ -18,10 +17,6 @@ class Text:
     def __init__(self, file: BinaryIO, encoding: str | None) -> None:
         self.encoding = encoding or encoding_of(file)
         self._stream = io.TextIOWrapper(file, self.encoding, newline="")
-
-    def opening(self) -> str:
-        """The first few lines that are neither blank nor comments."""
-        return "".join(islice((line for line in self.lines() if line.strip() and not is_comment(line)), 2)).lstrip()
 
     def lines(self) -> Iterator[str]:
         """Each call starts again from the top. The lines keep their line ends."""

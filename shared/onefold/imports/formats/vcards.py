@@ -6,7 +6,7 @@ from typing import Any
 import vobject
 
 from onefold.imports.cells import tidy
-from onefold.imports.formats.tables import VCARD, Row, Table
+from onefold.imports.formats.tables import Row, Table
 from onefold.imports.formats.text import MAX_LINE_LENGTH, Text, is_comment, too_long
 from onefold.imports.options import Unreadable
 
@@ -26,10 +26,12 @@ _ADDRESS = {"city": "City", "region": "Region", "code": "Postal Code", "country"
 _LEFT_OUT = {"VERSION", "PRODID", "REV", "PHOTO", "LOGO", "SOUND", "KEY", "X-ABLABEL", "X-ABADR"}
 
 
-def read_vcards(text: Text) -> Table:
-    table = Table(VCARD, text.encoding)
-    table.rows = (_row(table, line, card) for line, card in _cards(text))
-    return table
+def card_rows(text: Text, table: Table) -> Iterator[Row]:
+    for line, card in _cards(text):
+        try:
+            yield table.row_of(line, _values(vobject.readOne(card, allowQP=True)))
+        except (vobject.base.VObjectError, ValueError, LookupError) as error:
+            yield Row(line, [card], f"The card cannot be read: {getattr(error, 'msg', error)}")
 
 
 def _cards(text: Text) -> Iterator[tuple[int, str]]:
@@ -52,13 +54,6 @@ def _cards(text: Text) -> Iterator[tuple[int, str]]:
         if parts > MAX_PARTS:
             raise Unreadable(f"The card on line {start} is over the limit of {MAX_PARTS:,} properties and values.")
     yield start, "".join(card)
-
-
-def _row(table: Table, line: int, card: str) -> Row:
-    try:
-        return table.row_of(line, _values(vobject.readOne(card, allowQP=True)))
-    except (vobject.base.VObjectError, ValueError, LookupError) as error:
-        return Row(line, [card], f"The card cannot be read: {getattr(error, 'msg', error)}")
 
 
 def _values(card: Any) -> dict[str, Any]:

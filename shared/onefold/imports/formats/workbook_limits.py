@@ -41,14 +41,18 @@ def over_limit(limit: str) -> Unreadable:
 
 
 class LimitedReader(ExcelReader):
-    """What `openpyxl.load_workbook` uses, with an archive that enforces the limits."""
+    """Opens the workbook `wb` as `openpyxl.load_workbook` does, with an archive that enforces the limits."""
 
     archive: "_LimitedArchive"
 
     def __init__(self, file: BinaryIO, *, formulas: bool) -> None:
         super().__init__(file, read_only=True, data_only=not formulas, keep_links=False)
         self.archive = _LimitedArchive(file)
-        self.archive.check_contents()
+        if not any(name.startswith("xl/") for name in self.archive.namelist()):
+            raise Unreadable("The file is a zip archive, not an xlsx workbook. Unpack it, or save it as xlsx or CSV.")
+        if sum(part.file_size for part in self.archive.infolist()) > MAX_UNPACKED_BYTES:  # zipfile reads no more.
+            raise over_limit("2 GB unpacked")
+        self.read()
 
     def read_strings(self) -> None:
         self.archive.streamed_element = _SHARED_TEXT
@@ -59,12 +63,6 @@ class LimitedReader(ExcelReader):
 class _LimitedArchive(zipfile.ZipFile):
     streamed_element = _ROW
     _parts_read = 0
-
-    def check_contents(self) -> None:
-        if not any(name.startswith("xl/") for name in self.namelist()):
-            raise Unreadable("The file is a zip archive, not an xlsx workbook. Unpack it, or save it as xlsx or CSV.")
-        if sum(part.file_size for part in self.infolist()) > MAX_UNPACKED_BYTES:  # zipfile reads no more than this.
-            raise over_limit("2 GB unpacked")
 
     def open(self, name: Any, *arguments: Any, **options: Any) -> IO[bytes]:
         self._parts_read += 1

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from datetime import datetime, time
 from typing import Any, BinaryIO
 
-import openpyxl
 from openpyxl.cell.read_only import EMPTY_CELL
 
 from onefold.imports.formats.grids import fill_from_grid, find_header, top_of
@@ -24,16 +23,10 @@ warnings.filterwarnings("ignore", module="openpyxl")  # It warns of the styles a
 
 def read_workbook(file: BinaryIO, options: Options) -> Table:
     with _damage_reported():
-        workbook = _open(file, formulas=False)
+        workbook = LimitedReader(file, formulas=False).wb
     sheet = _choose_sheet(workbook.worksheets, options)
     rows = _rows(sheet, formulas=_rows_with_formulas(file, sheet.title))
     return fill_from_grid(Table(f"xlsx, sheet {sheet.title!r}", None), rows, options)
-
-
-def _open(file: BinaryIO, *, formulas: bool) -> openpyxl.Workbook:
-    reader = LimitedReader(file, formulas=formulas)
-    reader.read()
-    return reader.wb
 
 
 def _choose_sheet(sheets: list[Any], options: Options) -> Any:
@@ -64,7 +57,8 @@ def _rows(sheet: Any, formulas: Iterator[tuple[int, Any]] | None = None) -> Iter
             texts = [_shown(cell) for cell in cells]
             if formulas and any(map(_may_await_calculation, cells)):
                 written = next(values for at, values in formulas if at == number)
-                texts = [text or _formula(value) for text, value in zip(texts, written, strict=False)]
+                pairs = zip(texts, written, strict=False)
+                texts = [text or (formula if isinstance(formula, str) else "") for text, formula in pairs]
             while texts and not texts[-1]:
                 texts.pop()
             if len(texts) > MAX_COLUMNS:
@@ -81,13 +75,9 @@ def _may_await_calculation(cell: Any) -> bool:
 
 def _rows_with_formulas(file: BinaryIO, title: str) -> Iterator[tuple[int, Any]]:
     """openpyxl gives either results or formulas, so this reads the sheet again, but only as far as it is needed."""
-    sheet: Any = _open(file, formulas=True)[title]
+    sheet: Any = LimitedReader(file, formulas=True).wb[title]
     sheet.reset_dimensions()
     yield from enumerate(sheet.iter_rows(values_only=True), start=1)
-
-
-def _formula(value: Any) -> str:
-    return value if isinstance(value, str) else ""
 
 
 def _shown(cell: Any) -> str:

@@ -6,14 +6,13 @@ from any row, whatever the format.
 
 import io
 from collections.abc import Callable
-from typing import Any
 
 from onefold.edges import Files
 from onefold.imports.cells import as_text, tidy
 from onefold.imports.columns.mapping import check_mapping, choose_kind, map_columns
 from onefold.imports.formats import Row, Table, open_table
 from onefold.imports.jobs import storage
-from onefold.imports.models import PART_BYTES, Import, Layout
+from onefold.imports.models import Import, Layout
 from onefold.imports.options import Options, Unreadable
 from onefold.imports.values.dates import DateEvidence
 
@@ -24,7 +23,7 @@ MAX_STORED_BYTES = 4 * 1024**3
 def read_file(files: Files, upload: Import, pieces: str, country: str | None, report: Callable[[int], None]) -> Layout:
     """Stores the rows in the folder `pieces`, and reports the bytes read every few megabytes."""
     options = upload.options
-    file = _ReportingUpload(files, upload, report)
+    file = storage.Upload(files, upload, report)
     table = open_table(io.BufferedReader(file, 64 * 1024), options)
     dates = DateEvidence()
     piece_ends: list[int] = []
@@ -52,45 +51,17 @@ def read_file(files: Files, upload: Import, pieces: str, country: str | None, re
         piece_ends=piece_ends,
     )
     try:
-        _settle(layout, dates, options)
+        if layout.columns:  # With none, every line of the file is broken, and its rejection says how.
+            check_mapping(layout.columns, kind, options)
+        if not count:
+            raise Unreadable("The file has a header and no rows.")
+        for column in layout.columns:
+            if column.field == "birth_date" and not layout.date_order:
+                layout.date_order = dates.order(column.name)
     except Unreadable as error:
-        raise NeedsOptions(str(error), layout) from None
+        error.layout = layout
+        raise
     return layout
-
-
-class _ReportingUpload(storage.Upload):
-    """Reports while it is read, so that a file that yields no rows for a long time still meets the time limit."""
-
-    def __init__(self, files: Files, upload: Import, report: Callable[[int], None]) -> None:
-        super().__init__(files, upload)
-        self._report = report
-        self._unreported = 0
-
-    def readinto(self, buffer: Any) -> int:
-        size = super().readinto(buffer)
-        self._unreported += size
-        if self._unreported > PART_BYTES:
-            self._unreported = 0
-            self._report(self.position)
-        return size
-
-
-class NeedsOptions(Unreadable):
-    """The file could be read, so its columns can be shown to whoever must now choose."""
-
-    def __init__(self, message: str, layout: Layout) -> None:
-        super().__init__(message)
-        self.layout = layout
-
-
-def _settle(layout: Layout, dates: DateEvidence, options: Options) -> None:
-    if layout.columns:  # With none, every line of the file is broken, and its rejection says how.
-        check_mapping(layout.columns, layout.kind, options)
-    if not layout.rows:
-        raise Unreadable("The file has a header and no rows.")
-    for column in layout.columns:
-        if column.field == "birth_date" and not layout.date_order:
-            layout.date_order = dates.order(column.name)
 
 
 def _birth_dates(table: Table, rows: list[Row], options: Options) -> list[tuple[int, str]]:

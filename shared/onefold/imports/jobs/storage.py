@@ -2,7 +2,7 @@
 
 import io
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from math import ceil
 from typing import Any
@@ -22,17 +22,17 @@ def part_name(import_id: str, number: int) -> str:
     return f"{folder(import_id)}/parts/{number}"
 
 
-def pieces_folder(import_id: str, pass_id: str) -> str:
-    return f"{folder(import_id)}/{pass_id}"
-
-
 class Upload(io.RawIOBase):
-    """The uploaded parts as one file, with no copy on disk. It can seek, since a workbook is read from its end."""
+    """The uploaded parts as one file, with no copy on disk. It can seek, since a workbook is read from its end.
 
-    def __init__(self, files: Files, upload: Import) -> None:
+    It reports while it is read, so that a file that yields no rows for a long time still meets the time limit.
+    """
+
+    def __init__(self, files: Files, upload: Import, report: Callable[[int], None]) -> None:
         self._part = lru_cache(maxsize=2)(lambda index: files.get(part_name(upload.id, index + 1)))
         self._size = upload.size
-        self.position = 0
+        self._report = report
+        self.position = self._unreported = 0
 
     def readable(self) -> bool:
         return True
@@ -51,6 +51,10 @@ class Upload(io.RawIOBase):
         content = self._part(index)[start : start + len(buffer)]
         buffer[: len(content)] = content
         self.position += len(content)
+        self._unreported += len(content)
+        if self._unreported > PART_BYTES:
+            self._unreported = 0
+            self._report(self.position)
         return len(content)
 
 

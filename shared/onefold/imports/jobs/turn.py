@@ -1,5 +1,6 @@
 """One turn of a worker on one import: either reading the file through, or writing some batches of its rows."""
 
+from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -10,19 +11,21 @@ from psycopg.types.json import Json
 from onefold.db import Row
 from onefold.db.queries import assignments
 from onefold.imports.jobs import service, storage
-from onefold.imports.jobs.reading import NeedsOptions, read_file
+from onefold.imports.jobs.reading import read_file
 from onefold.imports.models import Layout, Status
 from onefold.imports.options import Unreadable
 from onefold.imports.rows import erased_people
 from onefold.imports.rows.accents import accented_names
 from onefold.imports.rows.batch_cache import Pass
-from onefold.imports.rows.batches import BatchResult, RowBatch
+from onefold.imports.rows.batches import RowBatch
 from onefold.imports.rows.preparing import Prepared, Preparer
+from onefold.imports.values.parsed_rows import ParsedRow
 from onefold.jobs import RETRY_AFTER
+from onefold.models import Model
 from onefold.runtime import Deadline, Runtime, Tx
 from onefold.workspaces.service import get_workspace
 
-BATCH_ROWS = 3000
+BATCH_ROWS = 1500  # With more, each full garbage collection has more to go through than Postgres saves.
 MAX_READING_SECONDS = 600  # Unlike the writing, it must fit one invocation.
 MAX_WARNINGS_KEPT = 10_000
 SAMPLE_ROWS = 5
@@ -39,24 +42,21 @@ class Turn:
         self.runtime = runtime
         self.row = row
         self.upload = service.from_row(row)
-        self.pieces = storage.pieces_folder(row["id"], row["pass_id"])
+        self.pieces = f"{storage.folder(row['id'])}/{row['pass_id']}"  # The folder of this pass's stored rows.
 
     def take(self, deadline: Deadline) -> None:
         try:
-            self._advance(deadline)
-        except Overtaken:
+            try:
+                if self.upload.layout is None:
+                    self._read()
+                else:
+                    self._import(self.upload.layout, deadline)
+            except Unreadable as error:
+                self.fail(str(error), error.layout)
+            except FileNotFoundError:
+                self.fail("The uploaded file has expired. Make a new import.")
+        except Overtaken:  # Failing the import may find that too.
             self._delete_pieces_if_unwanted()
-
-    def _advance(self, deadline: Deadline) -> None:
-        try:
-            if self.upload.layout is None:
-                self._read()
-            else:
-                self._import(self.upload.layout, deadline)
-        except Unreadable as error:
-            self.fail(str(error), error.layout if isinstance(error, NeedsOptions) else None)
-        except FileNotFoundError:
-            self.fail("The uploaded file has expired. Make a new import.")
 
     def _delete_pieces_if_unwanted(self) -> None:
         """This turn may have stored rows after the import was cancelled and its files were deleted, or erased."""
@@ -92,24 +92,22 @@ class Turn:
             while following:
                 rows = following.result()
                 last = counts.rows + len(rows.parsed_rows) == layout.rows
-                goes_on = not last and self._may_go_on(turn, deadline)
+                has_time = not last and deadline.remaining() > SPARE_SECONDS
+                # A turn may run over while no other import is waiting, because starting a new one leaves Postgres idle.
+                goes_on = has_time and (turn.remaining() > 0 or not self._is_another_due())
                 next_rows = next(batches) if goes_on else None
                 with self._transaction() as tx:
                     batch = RowBatch(tx, Pass(self.upload, self.row["pass_id"], layout, last))
-                    result = batch.apply(rows)
+                    accepted = batch.apply(rows)
                     # While Postgres writes this batch, a thread parses the next.
                     following = parser.submit(preparer.prepare, next_rows) if next_rows else None
                     batch.save()
                     self._keep_examples(tx, layout, rows)
-                    self._count(tx, result)
+                    self._count(tx, accepted, rows.parsed_rows)
                     if last:
                         self._succeed(tx)
                     elif not goes_on:
                         self._set(tx, due_at=self.runtime.clock())
-
-    def _may_go_on(self, turn: Deadline, deadline: Deadline) -> bool:
-        """A turn may run over while no other import is waiting, because starting a new one leaves Postgres idle."""
-        return deadline.remaining() > SPARE_SECONDS and (turn.remaining() > 0 or not self._is_another_due())
 
     def _is_another_due(self) -> bool:
         with self.runtime.transaction(autocommit=True) as tx:
@@ -125,21 +123,25 @@ class Turn:
             layout.accented_names = names
             self._set(tx, layout=layout.model_dump())
 
-    def _count(self, tx: Tx, result: BatchResult) -> None:
+    def _count(self, tx: Tx, accepted: Counter[str], parsed_rows: list[ParsedRow]) -> None:
         counts = self.upload.counts
         rejects = [
-            {"rejected": True, "number": number, "line": parsed.row.line, "reason": reason}
-            | {"cells": [] if reason == erased_people.REASON else parsed.row.cells}
-            for number, (parsed, reason) in enumerate(result.rejects, start=counts.rejected + 1)
+            {"rejected": True, "line": parsed.row.line, "reason": parsed.rejection}
+            | {"cells": [] if parsed.rejection == erased_people.REASON else parsed.row.cells}
+            for parsed in parsed_rows
+            if parsed.rejection
         ]
         warnings = [
-            {"rejected": False, "number": number, "line": line, "reason": reason}
-            for number, (line, reason) in enumerate(result.warnings, start=counts.warnings + 1)
-            if number <= MAX_WARNINGS_KEPT
+            {"rejected": False, "line": parsed.row.line, "reason": warning}
+            for parsed in parsed_rows
+            if not parsed.rejection
+            for warning in parsed.warnings
         ]
-        for problems in rejects, warnings:
-            tx.insert("import_problems", [problem | {"import_id": self.upload.id} for problem in problems])
-        for name, count in result.counts().items():
+        kept_warnings = warnings[: max(0, MAX_WARNINGS_KEPT - counts.warnings)]
+        for problems, earlier in (rejects, counts.rejected), (kept_warnings, counts.warnings):
+            numbered = enumerate(problems, start=earlier + 1)
+            tx.insert("import_problems", [each | {"import_id": self.upload.id, "number": n} for n, each in numbered])
+        for name, count in {**accepted, "rejected": len(rejects), "warnings": len(warnings)}.items():
             setattr(counts, name, getattr(counts, name) + count)
         self._set(tx, **counts.model_dump(), attempts=0)
 
@@ -148,33 +150,25 @@ class Turn:
         if upload.counts.rejected < upload.counts.rows:
             self._finish(tx, Status.PREVIEWED if upload.dry_run else Status.SUCCEEDED)
             return
-        first = tx.value(
-            """SELECT 'Line ' || line || ': ' || reason FROM onefold.import_problems
-               WHERE import_id = %(id)s AND rejected AND number = 1""",
-            id=upload.id,
-        )
+        rejects = "FROM onefold.import_problems WHERE import_id = %(id)s AND rejected"
+        first = tx.value(f"SELECT 'Line ' || line || ': ' || reason {rejects} AND number = 1", id=upload.id)
         self._finish(tx, Status.FAILED, f"Every row was rejected. {first}")
-        if not upload.dry_run and self._met_erased_people(tx):  # A failed import's file is otherwise kept for a week.
+        erased = tx.value(f"SELECT true {rejects} AND reason = %(why)s LIMIT 1", id=upload.id, why=erased_people.REASON)
+        if erased and not upload.dry_run:  # A failed import's file is otherwise kept for a week.
             tx.after_commit(partial(tx.runtime.files.delete, storage.folder(upload.id)))
 
-    def _met_erased_people(self, tx: Tx) -> bool:
-        rejects = "SELECT true FROM onefold.import_problems WHERE import_id = %(id)s AND reason = %(reason)s LIMIT 1"
-        return bool(tx.value(rejects, id=self.upload.id, reason=erased_people.REASON))
-
-    def fail(self, reason: str, layout: Layout | None = None) -> None:
+    def fail(self, reason: str, layout: Model | None = None) -> None:
         with self._transaction() as tx:
             if layout:
                 self._set(tx, layout=layout.model_dump())
             self._finish(tx, Status.FAILED, reason)
 
     def _finish(self, tx: Tx, status: Status, failure: str | None = None) -> None:
-        id = self.upload.id
         service.finish(tx, self.upload, status, failure)
-        tx.run("DELETE FROM onefold.import_scratch WHERE import_id = %(id)s", id=id)
+        tx.run("DELETE FROM onefold.import_scratch WHERE import_id = %(id)s", id=self.upload.id)
         # Until it has succeeded, the upload may be wanted for another pass.
-        tx.after_commit(
-            partial(tx.runtime.files.delete, storage.folder(id) if status is Status.SUCCEEDED else self.pieces)
-        )
+        unwanted = storage.folder(self.upload.id) if status is Status.SUCCEEDED else self.pieces
+        tx.after_commit(partial(tx.runtime.files.delete, unwanted))
 
     @contextmanager
     def _transaction(self) -> Iterator[Tx]:

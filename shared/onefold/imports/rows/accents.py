@@ -1,10 +1,10 @@
 """The first accented names of a file that is not Unicode. They show a person whether its encoding is the right one."""
 
+import codecs
 from collections.abc import Sequence
 from itertools import chain
 
 from onefold.imports.cells import as_text
-from onefold.imports.formats.encodings import is_unicode
 from onefold.imports.models import Layout
 from onefold.imports.rows.differences import NAME_FIELDS
 from onefold.imports.values.parsed_rows import ParsedRow
@@ -16,7 +16,7 @@ MAX_LENGTH = 60
 def accented_names(layout: Layout, parsed_rows: Sequence[ParsedRow]) -> list[str]:
     """Those that the layout has, and then these rows'. Other accented cells stand in where the names are too few."""
     found = dict.fromkeys(layout.accented_names)
-    if layout.encoding and not is_unicode(layout.encoding):
+    if layout.encoding and not codecs.lookup(layout.encoding).name.startswith("utf"):
         names = (" ".join(filter(None, map(parsed.fields.get, NAME_FIELDS))) for parsed in parsed_rows)
         cells = (as_text(cell) for parsed in parsed_rows for cell in parsed.row.cells)
         for text in chain(names, cells):

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from itertools import islice
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from psycopg.types.json import Json
@@ -141,8 +142,10 @@ class BatchCache:
 
     def past_row(self, key: str) -> PastRow | None:
         """None too if the row's record has been deleted since."""
-        past = self._past_rows.get(key)
-        return past if past and self.record(past.record_id) else None
+        return self._past_rows[key] if self.record_of_row(key) else None
+
+    def record_of_row(self, key: str) -> Record | None:
+        return self.record(self._past_rows[key].record_id) if key in self._past_rows else None
 
     def has_row_in_this_file(self, record: Record) -> bool:
         return record["id"] in self._ids_in_this_file
@@ -168,6 +171,10 @@ class BatchCache:
             id = self._records[id]["parent_id"]
         return id is not None
 
+    def new(self, fields: Record) -> Record:
+        """A record with these fields, which is not added until it is `put`."""
+        return store.creation(self.tx, self.kind, fields).after or {}
+
     def put(self, record: Record, terms: Iterable[str] = ()) -> None:
         """Adds or changes a record. Later rows will find it by these terms."""
         self._records[record["id"]] = self._unsaved_records[record["id"]] = record
@@ -184,13 +191,10 @@ class BatchCache:
     def save(self) -> None:
         if self._is_preview:
             self._save_preview()
-        else:
-            self._save_records()
-            self._save_rows()
-
-    def _save_records(self) -> None:
+            return
         if changes := list(filter(None, map(self._change, self._unsaved_records.values()))):
             store.save(self.tx, self.kind, changes, measured=True)
+        self._save_rows()
 
     def _change(self, record: Record) -> store.Change | None:
         if before := self._stored.get(record["id"]):
@@ -205,7 +209,7 @@ class BatchCache:
             {"key": self._hash(key), "record_id": id, "pass_id": pass_id, "given": checksums, "absorbed": absorbed}
             for key, (id, pass_id, checksums, absorbed) in self._unsaved_rows.items()
         ]
-        self.tx.insert("imported_rows", rows)
+        self.tx.insert("imported_rows", sorted(rows, key=itemgetter("key")))  # The index's order touches fewer pages.
 
     def _save_preview(self) -> None:
         topics: dict[str, dict[str, Any]] = {

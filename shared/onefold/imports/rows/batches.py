@@ -1,9 +1,8 @@
 """Imports one batch of rows, in the caller's transaction: a few statements, however many the rows."""
 
 from collections import Counter
-from dataclasses import dataclass, field
 
-from onefold.errors import Invalid
+from onefold.errors import Invalid, Refusal
 from onefold.imports.rows import checksums, differences, erased_people, matching
 from onefold.imports.rows.batch_cache import BatchCache, Pass, PastRow
 from onefold.imports.rows.combining import combine
@@ -22,20 +21,6 @@ from onefold.runtime import Tx
 NAME_THE_SOURCE = "Import the rejected rows with --source NAME, to say which system their ids are from."
 
 
-@dataclass
-class BatchResult:
-    accepted: Counter[str] = field(default_factory=Counter)
-    rejects: list[tuple[ParsedRow, str]] = field(default_factory=list)
-    warnings: list[tuple[int, str]] = field(default_factory=list)
-
-    def counts(self) -> dict[str, int]:
-        return {**self.accepted, "rejected": len(self.rejects), "warnings": len(self.warnings)}
-
-
-class Rejection(Exception):
-    pass
-
-
 class RowBatch:
     """Call `apply`, which changes only the cache, and then `save`."""
 
@@ -51,20 +36,16 @@ class RowBatch:
         self.erased = ErasedPeople(self.records, self.source)
         self.opt_outs = OptOuts(self.records)
 
-    def apply(self, rows: Prepared) -> BatchResult:
+    def apply(self, rows: Prepared) -> Counter[str]:
+        """Counts the rows by what became of them. A row that is rejected is given its reason instead."""
         self._load(rows)
-        result = BatchResult()
+        accepted: Counter[str] = Counter()
         for row in rows.keyed_rows:
             try:
-                result.accepted[self._apply_row(row)] += 1
-            except Rejection as rejection:
-                row.parsed.rejection = str(rejection)
-            except Invalid as error:
-                row.parsed.rejection = f"{error.detail}."
-            else:
-                result.warnings += ((row.parsed.row.line, warning) for warning in row.parsed.warnings)
-        result.rejects = [(parsed, parsed.rejection) for parsed in rows.parsed_rows if parsed.rejection]
-        return result
+                accepted[self._apply_row(row)] += 1
+            except Refusal as refusal:
+                row.parsed.rejection = f"{refusal.detail}." if isinstance(refusal, Invalid) else refusal.detail
+        return accepted
 
     def _load(self, prepared: Prepared) -> None:
         rows = prepared.keyed_rows
@@ -87,9 +68,9 @@ class RowBatch:
                 parsed.rejection = erased_people.REASON
 
     def save(self) -> None:
-        self.organizations.save()
-        if self.records is not self.organizations:
-            self.records.save()
+        if self.kind is not ORGANIZATION:
+            self.organizations.save()
+        self.records.save()
         self.opt_outs.save()
 
     def _apply_row(self, row: KeyedRow) -> str:
@@ -101,8 +82,8 @@ class RowBatch:
             return "updated" if self.opt_outs.apply(row, None) else "unchanged"
         if self.erased.would_return(row, match.record if match else None):
             if self.erased.is_stranger(row.parsed):
-                raise Rejection(f"The id {row.parsed.id!r} belonged to another contact. {NAME_THE_SOURCE}")
-            raise Rejection(erased_people.REASON)
+                raise Refusal(f"The id {row.parsed.id!r} belonged to another contact. {NAME_THE_SOURCE}")
+            raise Refusal(erased_people.REASON)
         if not match:
             self.opt_outs.apply(row, self._create(row))
             return "created"
@@ -123,8 +104,7 @@ class RowBatch:
         parsed = row.parsed
         if warning := self.matcher.why_new(row):
             parsed.warnings.append(warning)
-        record = store.creation(self.tx, self.kind, parsed.validated(self.kind)).after
-        assert record
+        record = self.records.new(parsed.validated(self.kind))
         self._accept(row, self.linker.link(record, parsed, parsed.links), row.checksums, changed=True)
         return str(record["id"])
 
@@ -171,7 +151,7 @@ class RowBatch:
     def _accept(self, row: KeyedRow, linked: Linked, sums: set[int], *, changed: bool, absorbed: bool = False) -> None:
         """Puts the row's changes in the cache, unless the record would be too large."""
         if changed and (problem := store.size_problem(linked.record)):
-            raise Rejection(f"The record {problem}.")
+            raise Refusal(f"The record {problem}.")
         for link, organization in linked.made:
             self.linker.add(link, organization)
         if changed:
@@ -183,7 +163,7 @@ class RowBatch:
     def _doubt_id(self, parsed: ParsedRow, record: Record, is_second_row: bool) -> None:
         """Many files number their rows from 1, so an id alone is trusted only from a source that the user named."""
         if not self.source:
-            raise Rejection(
+            raise Refusal(
                 f"The id {parsed.id!r} already belongs to {record['id']}, which shares no name or email with this row. "
                 + NAME_THE_SOURCE
             )

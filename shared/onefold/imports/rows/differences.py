@@ -92,7 +92,7 @@ def _unseen_by_a_scan(kind: RecordKind, row: Record, record: Record, a: Subject,
         if len({_country(row), _country(record)} - {None}) > 1:
             yield OTHER_COUNTRY
         regions = {_region(row), _region(record)} - {""}
-        if len(regions) > 1 and not frozenset.intersection(*map(_spellings_of_region, regions)):
+        if len(regions) > 1 and not set.intersection(*({each, *_region_codes().get(each, ())} for each in regions)):
             yield OTHER_REGION
 
 
@@ -172,10 +172,6 @@ def _country(record: Record) -> str | None:
 
 def _region(record: Record) -> str:
     return folded(((record.get("address") or {}).get("region") or "")[:MAX_KEYWORD_LENGTH])
-
-
-def _spellings_of_region(region: str) -> frozenset[str]:
-    return frozenset({region, *_region_codes().get(region, ())})
 
 
 @lru_cache(1)

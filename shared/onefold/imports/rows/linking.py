@@ -7,7 +7,7 @@ from onefold.imports.options import DEFAULT_SOURCE
 from onefold.imports.rows.batch_cache import BatchCache
 from onefold.imports.rows.preparing import onefold_id_key, placeholder_key
 from onefold.imports.values.parsed_rows import OWN_ID, Link, ParsedRow
-from onefold.records import indexing, links, store
+from onefold.records import indexing, links
 from onefold.records.kinds import ORGANIZATION
 from onefold.records.models import Record
 
@@ -24,15 +24,12 @@ class Linker:
         self._source = source
 
     def look_up(self, mentioned: Iterable[Link]) -> None:
-        onefold_ids, terms = set(), set()
-        for link in set(mentioned):
-            if link.id and OWN_ID.fullmatch(link.id):
-                onefold_ids.add(link.id)
-            elif link.id:
-                terms.add(self._id_term(link.id))
-            if link.name:
-                terms.add(indexing.name_term(link.name))
-        self._cache.look_up(keys=set(map(onefold_id_key, onefold_ids)), terms=terms, ids=onefold_ids)
+        distinct = set(mentioned)
+        ids = {link.id for link in distinct if link.id}
+        own_ids = set(filter(OWN_ID.fullmatch, ids))
+        terms = {indexing.name_term(link.name) for link in distinct if link.name}
+        terms.update(map(self._id_term, ids - own_ids))
+        self._cache.look_up(keys=set(map(onefold_id_key, own_ids)), terms=terms, ids=own_ids)
 
     def link(self, record: Record, parsed: ParsedRow, mentioned: list[Link], *, only_blanks: bool = False) -> Linked:
         made, missing = [], []
@@ -42,9 +39,12 @@ class Linker:
             if "parent_id" in record and _names_itself(link, parsed):
                 parsed.warnings.append("An organization cannot be its own parent, so it has none.")
             elif id := self.find(link):
-                record = self._linked_to(id, link, record, parsed, only_blanks)
-            elif organization := self._make(link):
-                made.append((link, organization))
+                if "parent_id" in record and self._cache.is_below(id, record["id"]):
+                    parsed.warnings.append(f"The parent {link.name or link.id!r} is left out: it would make a loop.")
+                else:
+                    record = _with_link(record, id, link.role, only_blanks)
+            elif link.name or OWN_ID.fullmatch(link.id or ""):
+                made.append((link, organization := self._cache.new(ORGANIZATION.validate({"name": link.name}))))
                 record = _with_link(record, organization["id"], link.role, only_blanks)
             else:
                 parsed.warnings.append(
@@ -53,18 +53,11 @@ class Linker:
                 missing.append(link)
         return Linked(record, made, missing)
 
-    def _linked_to(self, id: str, link: Link, record: Record, parsed: ParsedRow, only_blanks: bool) -> Record:
-        if "parent_id" in record and self._cache.is_below(id, record["id"]):
-            parsed.warnings.append(f"The parent {link.name or link.id!r} is left out: it would make a loop.")
-            return record
-        return _with_link(record, id, link.role, only_blanks)
-
     def find(self, link: Link) -> str | None:
         """The organization's id. Of several with the name, the oldest."""
         cache = self._cache
         if link.id and OWN_ID.fullmatch(link.id):
-            past = cache.past_row(onefold_id_key(link.id))
-            record = cache.record(link.id) or (cache.record(past.record_id) if past else None)
+            record = cache.record(link.id) or cache.record_of_row(onefold_id_key(link.id))
             return record["id"] if record else None
         term = indexing.name_term(link.name or "")
         named = cache.holder_ids(term) or [survivor["id"] for survivor in cache.survivors(term)]
@@ -73,12 +66,6 @@ class Linker:
             if self._source or (id in named if link.name else not (link.id or "").isdigit()):
                 return id
         return named[0] if named else None
-
-    def _make(self, link: Link) -> Record | None:
-        """An organization with only a name, not yet added. None where the link gives nothing to make one from."""
-        if not (link.name or OWN_ID.fullmatch(link.id or "")):
-            return None
-        return store.creation(self._cache.tx, ORGANIZATION, ORGANIZATION.validate({"name": link.name})).after
 
     def add(self, link: Link, organization: Record) -> None:
         self._cache.put(organization, [indexing.name_term(link.name)] if link.name else [])

@@ -84,8 +84,7 @@ class Matcher:
         return self._by_id(row) if row.has_id else self._by_email_domain_or_name(row)
 
     def _same_as_last_time(self, row: KeyedRow) -> Match | None:
-        past = self._cache.past_row(row.key)
-        record = past and self._cache.record(past.record_id)
+        past, record = self._cache.past_row(row.key), self._cache.record_of_row(row.key)
         holders = self._cache.holders(row.key) if row.has_id else []
         if not (past and record) or (holders and record not in holders):  # The id may have moved to another record.
             return None
@@ -101,8 +100,7 @@ class Matcher:
             return Match(holders[0], absorbed=holders[0] in cache.survivors(row.key))
         # An organization that a company column created, and that still has only its name, is waiting for its own row.
         name = row.parsed.fields.get("name")
-        past = cache.past_row(placeholder_key(name)) if name and not row.parsed.from_own_export else None
-        record = past and cache.record(past.record_id)
+        record = cache.record_of_row(placeholder_key(name)) if name and not row.parsed.from_own_export else None
         if record and not any(record[field] for field in cache.kind.fields if field != "name"):
             return Match(record)
         return None
@@ -146,8 +144,7 @@ class Matcher:
     def _key_may_be_a_namesakes(self, row: KeyedRow) -> bool:
         """Whether the row's key leads to a record that the row may not be about."""
         cache = self._cache
-        past = cache.past_row(row.key)
-        record = past and cache.record(past.record_id)
+        past, record = cache.past_row(row.key), cache.record_of_row(row.key)
         if not (past and record):
             return False
         repeated = checksums.repeated(row.checksums, past.checksums)

@@ -25,7 +25,7 @@ from onefold.records.models import Record
 NAME_KEY = "named:"
 VALUES_KEY = "row:"
 
-_ROWS_BETWEEN_PAUSES = 10
+_ROWS_BETWEEN_PAUSES = 12
 _NOT_A_DIGIT = re.compile(r"\D")
 
 

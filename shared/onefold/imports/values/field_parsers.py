@@ -50,11 +50,8 @@ def read_full_name(parsed: ParsedRow, column: Column, value: Any) -> None:
 def _without_company(name: str, parsed: ParsedRow, column: Column) -> str:
     """Odoo writes `Acme, Ann Lee`. A single word after the company is more likely a first name: `Ford, Henry`."""
     rest = name.removeprefix(f"{parsed.links[0].name}, ") if parsed.links else name
-    return (
-        rest
-        if rest != name and " " in rest and normalized_name(column.name) in ("displayname", "completename")
-        else name
-    )
+    has_company = rest != name and " " in rest
+    return rest if has_company and normalized_name(column.name) in ("displayname", "completename") else name
 
 
 def read_list(read: Callable[[Any, bool], Iterator[lists.Item]], parsed: ParsedRow, column: Column, value: Any) -> None:
