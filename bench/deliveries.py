@@ -47,7 +47,7 @@ def main() -> None:
 
 
 def burst(server: Server, options: argparse.Namespace) -> None:
-    """3,000 changes of 1 KB to 10 subscriptions, from fan-out to the last settlement"""
+    """3,000 changes of 1 KB to 10 subscriptions, from fan-out until the last delivery is recorded"""
     with receivers.nginx(SUBSCRIPTIONS) as nginx:
         work = server, nginx.urls, CHANGES, PEER_CONCURRENCY
         peers = {

@@ -57,7 +57,7 @@ class Onefold:
         uvloop.run(send_all())
 
     def burst(self, changes: int, receivers: int) -> float:
-        """Makes the changes while routing is held up. Returns the seconds from its release to the last settlement."""
+        """Makes the changes while routing is held up. Returns the seconds from its release until all is sent."""
         before, recorded = self._delivered(), self._recorded()
         with self._routing_held():
             self.change(changes)
