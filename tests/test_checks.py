@@ -1,7 +1,6 @@
 import pytest
 
 from onefold import checks
-from onefold.records.references import OUR_TABLES
 from tests.support.merges import merge, path_of, plan, submit
 from tests.support.subscribers import Subscriber, run_routing
 
@@ -71,5 +70,4 @@ def test_events_that_retention_may_have_removed_are_not_missed(sql, runtime, clo
 
 
 def test_every_table_of_ours_with_a_foreign_key_to_a_record_is_one_that_merges_and_deletions_know(sql):
-    rows = sql("SELECT DISTINCT relname FROM onefold.record_references JOIN pg_class ON oid = table_id ORDER BY 1")
-    assert tuple(row["relname"] for row in rows) == OUR_TABLES
+    assert sql("SELECT table_id FROM onefold.record_references") == []

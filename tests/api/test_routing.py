@@ -32,8 +32,8 @@ def test_a_request_is_answered_by_the_api_or_the_console(api, method, path, stat
     assert reply.headers["X-Request-Id"].startswith("req_")
 
 
-def test_a_parameter_is_not_decoded(api):
-    assert "a%2Fb" in api.get("/contacts/a%2Fb", expect=404)["detail"]
+def test_a_parameter_is_decoded_once_and_may_hold_a_slash(api):
+    assert "a/b%2F" in api.get("/contacts/a%2Fb%252F", expect=404)["detail"]
 
 
 def test_overlapping_requests_in_threads_each_get_their_own_answer(api, monkeypatch):

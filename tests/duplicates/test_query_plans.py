@@ -57,7 +57,7 @@ ACTIONS = {
     "check by organization": lambda tx: check(tx, CONTACT, {"organizations": [{"id": "org_5000"}]}),
     "load candidates": lambda tx: CONTACTS.load_to_match(tx, IDS),
     "list a record's exclusions": lambda tx: exclusions.list_pairs(tx, exclusions.NotDuplicateQuery(record_id=IDS[0])),
-    "erase from groups": lambda tx: erasure.erase(tx, ["contact_6000"]),
+    "erase from groups": lambda tx: erasure.erase(tx, CONTACTS, ["contact_6000"]),
     "list a record's audit entries": lambda tx: audit.entries_about(tx, IDS[:1], PageQuery()),
     "erase saved responses": lambda tx: idempotency.forget_answers_about(tx, ["contact_6000"]),
 }

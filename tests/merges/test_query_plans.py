@@ -9,12 +9,14 @@ from onefold.db import Database
 from onefold.merges import erasure
 from onefold.merges.execution import attempts
 from onefold.merges.group import Group
+from onefold.merges.models import PlanRequest
 from onefold.merges.planning import plans, previews
 from onefold.merges.planning.planner import Planner
 from onefold.records import aliases, links, locks, reads, store
 from onefold.records.kinds import CONTACT, ORGANIZATION
 from onefold.runtime import Runtime
 from onefold.settings import Settings
+from onefold.sources.built_in import CONTACTS
 from onefold.vault import Vault
 from onefold.workspaces.service import create_workspace
 from tests.support.api import Api
@@ -142,7 +144,9 @@ ACTIONS = {
     "get a plan": lambda tx, large: plans.get_plan(tx, large.plan),
     "summarize plans": lambda tx, large: plans.get_summaries(tx, [large.plan, "plan_unknown"]),
     "list a batch's plans": lambda tx, large: plans.list_plans(tx, plans.PlanQuery(batch_id=large.batch)),
-    "find a failed plan": lambda tx, large: previews.failed_plan_of(tx, [large.contact, "contact_unknown"]),
+    "find a failed plan": lambda tx, large: previews.failed_plan_of(
+        tx, PlanRequest(survivor_id=large.contact, absorbed_ids=["contact_unknown"])
+    ),
     "erase": lambda tx, large: erasure.erase(tx, [f"contact_{5000:026}", "contact_unknown"]),
 }
 # These write, or read the narrow table of jobs whole while its statistics say that all are open.
@@ -182,7 +186,7 @@ def test_each_row_looks_up_its_overlaps_instead_of_being_compared_with_every_oth
            ANALYZE stays""")
     sql("INSERT INTO stays SELECT (%s::text[])[1 + n %% 2], int4range(n, n + 1) FROM generate_series(1, 2000) n", ids)
     with transaction() as tx:
-        Planner(tx, CONTACT).plan(Group(CONTACT, list(reads.load(tx, CONTACT, ids).values())), {})
+        Planner(tx, CONTACTS).plan(Group(CONTACTS, list(CONTACTS.load(tx, ids).values())), {})
         rows_read = tx.value("""SELECT sum(pg_stat_get_xact_tuples_returned(name::regclass))
                                 FROM unnest(ARRAY['stays', 'no_overlap']) name""")
     assert 2000 <= rows_read < 50_000

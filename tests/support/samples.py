@@ -9,7 +9,9 @@ from datetime import timedelta
 from functools import cached_property
 from urllib.parse import quote, urlencode
 
+from onefold import adoption
 from onefold.duplicates import worker as scanning
+from onefold.ids import new_id
 from onefold.runtime import Deadline
 from onefold.workspaces.service import create_workspace
 from tests.support import merges
@@ -72,6 +74,8 @@ class Samples:
 
     def _named_by(self, before, last):
         collection = before[-1]
+        if collection in ATTACHED and "tables" in before:
+            return self._make(f"/tables/{self.table}/rows/{self.row}/holds", ATTACHED[collection])
         if collection in ATTACHED:
             kind = before[-3]
             return self._make(f"/{kind}/{getattr(self, THINGS[kind])}/{collection}", ATTACHED[collection])
@@ -136,6 +140,27 @@ class Samples:
     @cached_property
     def not_duplicate(self):
         return self.api.post("/not-duplicates", {"record_ids": [self.contact, self.twins[0]]})["data"][0]["id"]
+
+    @cached_property
+    def table(self):
+        """The kind, which like the table's keys looks like an id, so that tests try another workspace's."""
+        name = new_id("table")
+        with self.runtime.transaction(self.api.get("/workspace")["id"]) as tx:
+            tx.run(f"CREATE TABLE {name} (id text PRIMARY KEY, last_name text)")
+            return adoption.adopt(tx, adoption.Options(table=name, events=True)).kind
+
+    @cached_property
+    def row(self):
+        table = self.table
+        with self.runtime.transaction() as tx:
+            return tx.value(f"INSERT INTO {table} VALUES (%(id)s, 'Halvorsen') RETURNING id", id=new_id("row"))
+
+    @cached_property
+    def table_gap(self):
+        table = Samples(self.runtime, self.receiver, self.api).table
+        with self.runtime.transaction() as tx:
+            tx.run(f"TRUNCATE {table}")
+        return self.api.get("/attention", kind="table_gap")["data"][0]["id"]
 
     @cached_property
     def upload(self):
@@ -203,7 +228,10 @@ THINGS = {
     "not-duplicates": "not_duplicate",
     "organizations": "organization",
     "parts": "part",
+    "rows": "row",
     "subscriptions": "subscription",
+    "table-gaps": "table_gap",
+    "tables": "table",
 }
 
 
@@ -226,6 +254,7 @@ def _new_choice(s):
 BODIES = {
     **_record_bodies("contact", lambda s: PERSON | {"organizations": [{"id": s.organization}]}),
     **_record_bodies("organization", lambda s: FIRM | {"parent_id": s.parent}),
+    "add_row_hold": lambda s: ATTACHED["holds"],
     "edit_workspace": lambda s: {"name": "Renamed"},
     "create_key": lambda s: {"role": "reader"},
     "create_merge_plan": Samples.new_group,

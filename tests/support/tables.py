@@ -25,3 +25,10 @@ def merge_rows(api, *keys, **options):
     finished = execute(api, made)
     assert finished["status"] == "succeeded", finished["failure"]
     return made
+
+
+def subscribe(api, type="customer.updated"):
+    integration = api.post("/integrations", {"name": "Mirror", "events": [type]})
+    installation = api.post("/installations", {"integration_id": integration["id"], "accepted_events": [type]})
+    connection = api.post("/connections", {"installation_id": installation["id"], "kind": "pull"})
+    return api.post("/subscriptions", {"connection_id": connection["id"], "event_type": type})

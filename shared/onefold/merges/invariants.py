@@ -3,10 +3,10 @@
 from datetime import timedelta
 
 from onefold.merges.workflow.tasks import WORKFLOW_LIMIT
-from onefold.records import references
 
 RECONCILER_GRACE = timedelta(minutes=5)
 
+MOVED = ("holds", "memberships", "notes", "organizations", "tasks")
 NOT_MOVED = {
     "absorbed_lookups": "imports follow it through the aliases",
     "aliases": "merges keep it flat",
@@ -24,7 +24,7 @@ NOT_MOVED = {
 }
 """Our tables that hold record ids which no merge moves, each with the reason that this is right."""
 
-_HANDLED = (*references.OUR_TABLES, *NOT_MOVED)
+_HANDLED = (*MOVED, *NOT_MOVED)
 _OVERDUE = f"%(now)s - interval '{(WORKFLOW_LIMIT + RECONCILER_GRACE).total_seconds()} seconds'"
 
 INVARIANTS = {
@@ -60,7 +60,7 @@ INVARIANTS = {
     "a table of ours points at records, and merges do not handle it": rf"""
         SELECT DISTINCT c.relname::text FROM pg_class c JOIN pg_attribute a ON a.attrelid = c.oid
         WHERE c.relnamespace = 'onefold'::regnamespace AND c.relkind IN ('r', 'p') AND c.relname NOT IN {_HANDLED}
-          AND c.oid NOT IN (SELECT table_id FROM onefold.registered_columns)
+          AND c.oid NOT IN (SELECT table_id FROM onefold.record_references)
           AND a.attname ~ '(record|contact|organization|survivor|absorbed|parent)_ids?$'
     """,
 }

@@ -13,9 +13,6 @@ from onefold.db.identifiers import escaped, quoted
 from onefold.records.kinds import RecordKind
 from onefold.runtime import Tx
 
-OUR_TABLES = ("holds", "memberships", "notes", "organizations", "tasks")
-"""The tables of ours with a foreign key to a record. Deleting and merging deal with each of them by name."""
-
 
 class Target(NamedTuple):
     """The table that holds a kind's records."""

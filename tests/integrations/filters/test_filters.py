@@ -3,8 +3,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from onefold.errors import Invalid
+from onefold.integrations.event_types import EventType
 from onefold.integrations.filters.parser import read_filter
 from onefold.jsontext import from_json, to_json
+from onefold.records.event_catalog import schema_of
 
 T, F, U = True, False, None
 NOT = {T: F, F: T, U: U}
@@ -26,8 +28,14 @@ DATA = {
 }
 
 
+def type_called(name):
+    return EventType(type=name, description="", data_schema=schema_of(name))
+
+
 def truth(filter, timestamp="2027-03-01T10:00:00Z"):
-    return read_filter(from_json(to_json(filter)), "contact.updated")({"timestamp": timestamp, "data": DATA})
+    return read_filter(from_json(to_json(filter)), type_called("contact.updated"))(
+        {"timestamp": timestamp, "data": DATA}
+    )
 
 
 def where(field, op, value=None):
@@ -207,4 +215,4 @@ def test_a_filter_at_the_limits_is_taken():
 )
 def test_a_filter_that_would_swallow_every_event_of_its_type_is_refused(filter, event_type):
     with pytest.raises(Invalid, match=event_type):
-        read_filter(filter, event_type)
+        read_filter(filter, type_called(event_type))

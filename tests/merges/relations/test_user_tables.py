@@ -130,7 +130,8 @@ def test_replacing_a_row_makes_the_plan_stale_but_editing_one_that_only_moves_do
     ],
 )
 def test_a_collision_on_any_unique_key_blocks_naming_table_and_key(api, sql, ids, index, ours, theirs, collides):
-    sql(f"""CREATE TABLE cards (who {CONTACT}, label text, code text GENERATED ALWAYS AS (who || '%' || label) STORED);
+    sql(f"""CREATE TABLE cards (
+                who {CONTACT}, label text, code text GENERATED ALWAYS AS (who || '%' || label) STORED, points serial);
             CREATE UNIQUE INDEX one_each ON cards {index}""")
     sql("INSERT INTO cards VALUES (%s, %s), (%s, %s)", ids[0], ours, ids[1], theirs)
     assert blockers(api, ids) == [("unique_collision", "public.cards", "one_each")] * collides
@@ -192,6 +193,20 @@ def test_a_policy_says_which_row_stays_and_the_others_go_in_the_snapshot(api, sq
     assert sql("SELECT who, points::text FROM cards") == [{"who": ids[0], "points": kept}]
     assert sorted(row["points"] for row in hidden_rows(sql)) == sorted(set(points) - {kept})
     assert made["moves"][0]["collapsed_examples"] == snapshot_rows(api, finished)
+
+
+@pytest.mark.parametrize("key", ["id serial PRIMARY KEY,", "id uuid UNIQUE DEFAULT gen_random_uuid(),", ""])
+def test_rows_that_are_the_same_in_all_but_a_generated_key_become_one_with_no_policy(api, sql, ids, key):
+    sql(f"CREATE TABLE lists ({key} who {CONTACT}, token text, note json, UNIQUE (who, token))")
+    sql("INSERT INTO lists (who, token, note) VALUES (%s, 'secret', '1.0'), (%s, 'secret', '1.00')", *ids)
+    assert blockers(api, ids) == [("unique_collision", "public.lists", "lists_who_token_key")]
+
+    sql("UPDATE lists SET note = '1.0'")
+    survivors = sql("SELECT * FROM lists WHERE who = %s", ids[0])
+    made = plan(api, *ids)
+    assert execute(api, made)["status"] == "succeeded"
+    assert (made["moves"][0]["collapsed"], sql("SELECT * FROM lists")) == (1, survivors)
+    assert "secret" not in str(made)
 
 
 def test_a_policy_drops_no_more_than_two_keys_need(api, sql, ids):
@@ -381,7 +396,7 @@ def test_a_check_that_raises_or_is_gone_refuses(api, sql, ids):
         ("register_policy('cards', 'highest', 'absent')", "does not exist"),
         ("register_column('cards', 'absent', 'contact')", "does not exist"),
         ("register_column('cards', 'points', 'contact')", "type integer"),
-        ("register_check('onefold.resolve')", "must take"),
+        ("register_check('onefold.street_start')", "must take"),
     ],
 )
 def test_a_wrong_registration_is_refused_at_once(sql, call, words):

@@ -21,7 +21,9 @@ FROM onefold.kinds k,
              WHERE (classid, refclassid, refobjid) = ('pg_constraint'::regclass, 'pg_class'::regclass, target.id)
          )) OFFSET 0
      ) fk
-WHERE connamespace <> 'onefold'::regnamespace;
+-- Merges and deletions deal with each of these tables by name.
+WHERE conrelid NOT IN ('onefold.holds'::regclass, 'onefold.memberships'::regclass, 'onefold.notes'::regclass,
+                       'onefold.organizations'::regclass, 'onefold.tasks'::regclass);
 
 CREATE FUNCTION onefold.alias_trigger_name(column_name text, kind text, only_where text) RETURNS name STABLE
 RETURN concat_ws('_', 'onefold', coalesce(
@@ -191,10 +193,10 @@ BEGIN
         RAISE check_violation USING MESSAGE = format('There is no kind of record called %s.', kind);
     END IF;
     EXECUTE format('SELECT t.%I FROM %s t WHERE (%s) LIMIT 0', column_name, table_id, condition);
+    SELECT * INTO registered FROM onefold.table_columns c WHERE (c.table_id, c.name) = ($1::oid, $2);
     IF NOT onefold.can_hold_keys(table_id, column_name, kind) THEN
         RAISE datatype_mismatch USING MESSAGE = format(
-            'The column %I of %s is neither text nor of the type of a %s''s key, nor an array of one of those.',
-            column_name, table_id, kind);
+            'The column %I of %s has the type %s, which cannot hold the id of a %s.', column_name, table_id, registered.type, kind);
     END IF;
     -- Without a condition, a column points at one kind alone.
     PERFORM onefold.unregister_column($1, $2, r.kind) FROM onefold.registered_columns r
@@ -211,7 +213,6 @@ BEGIN
     PERFORM onefold.add_alias_trigger(table_id, column_name, kind, only_where);
 
     -- Rows may already point at records that were absorbed before today.
-    SELECT * INTO registered FROM onefold.table_columns c WHERE (c.table_id, c.name) = ($1::oid, $2);
     IF EXISTS (SELECT FROM onefold.merge_plans p WHERE p.kind = $3 AND status = 'executed') THEN
         EXECUTE format(
             'UPDATE %1$s t SET %2$I = %3$s::%4$s WHERE (%5$s) AND t.%2$I::text COLLATE "C" <> %3$s::%4$s::text',

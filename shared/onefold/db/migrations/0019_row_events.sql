@@ -6,7 +6,7 @@
 -- Each event of a row draws its version here while the row is locked, so a row's versions grow, with gaps.
 CREATE SEQUENCE onefold.row_versions START 2;
 
--- A row's version is that of its last event. Retention notes it here when it removes that event.
+-- A row's version is the highest of its events'. Retention notes it here when it removes that event.
 CREATE TABLE onefold.expired_versions (
     id      text COLLATE "C" PRIMARY KEY,
     version bigint NOT NULL

@@ -57,6 +57,7 @@ def survivor_of(group: Group, choices: dict[str, str], rules: dict[str, Rule], t
             return source.blank_result(group.records, name)
         candidates.sort(key=lambda each: (each is own, each), reverse=True)
         rule = rules.get(name, "survivor")
+        reason: Decision
         winner, reason = (by_id[choices[name]], "choice") if name in choices else _winner(group, name, candidates, rule)
         losers = [each for each in candidates if each is not winner and not _is_kept(name, each.value, winner.value)]
         if not values.same(winner.value, own.value):

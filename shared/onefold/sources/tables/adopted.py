@@ -68,6 +68,10 @@ class AdoptedTable(Source):
         reused = self.rows.live_ids(tx, absorbed) if absorbed else ()
         return {id: survivor for id, survivor in absorbed.items() if id not in reused}
 
+    def aliases_of(self, tx: Tx, id: str) -> list[str]:
+        self.rows.live_ids(tx, super().aliases_of(tx, id))  # This releases the keys that new rows have.
+        return super().aliases_of(tx, id)
+
     def get(self, tx: Tx, id: str) -> Record:
         key = self.survivors(tx, [id]).get(id, id)
         return found(next(iter(self.rows.as_events(tx, [key])), None), self.name, id)

@@ -18,9 +18,9 @@ _EPOCH = datetime.fromtimestamp(0, UTC)
 _BLANK_DIGESTS = {"text": ("0 ",), "json": ("2 {}", "2 []", '2 ""', "4 null")}
 
 LAST_VERSION = """greatest(
-    (SELECT onefold.version_in(body) FROM onefold.events WHERE record_id = {id} ORDER BY seq + 0 DESC LIMIT 1),
+    (SELECT max(onefold.version_in(body)) FROM onefold.events WHERE record_id = {id}),
     (SELECT version FROM onefold.expired_versions WHERE id = {id}), 1)"""
-"""SQL for a row's version. Adding 0 keeps Postgres from reading all events backwards in search of the row's last."""
+"""SQL for a row's version."""
 
 NEW_VERSION = "nextval('onefold.row_versions')"
 
