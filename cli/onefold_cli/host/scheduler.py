@@ -11,8 +11,9 @@ import psycopg
 
 from onefold.db import Database
 from onefold.edges import Topic
-from onefold.logs import log
+from onefold.logs import log, log_fault
 from onefold.runtime import Runtime
+from onefold.sources.tables import upkeep
 from onefold_cli.host import handlers
 from onefold_cli.host.edges import CHANNEL
 from onefold_cli.host.functions import CrashError, Function
@@ -22,6 +23,7 @@ CONCURRENCY = {Topic.ROUTE: 1, Topic.DELIVER: 2, Topic.IMPORT: 1, Topic.SCAN: 1,
 HEAD_START_SECONDS = 0.05  # The wait before a second worker starts. Unless it is held up, the first finds the work.
 ROUND_SECONDS = 60
 TIMEOUT_SECONDS = 20 * 60  # Longer than any worker's own limits, so only one that hangs is ended.
+POLL_SECONDS = 0.2
 RETRY_SECONDS = 1
 GRACE_SECONDS = 5
 
@@ -80,14 +82,67 @@ class Schedule:
         return max(self._due, self._second_may_start_at) if self._running else self._due
 
 
+class OutboxWatch:
+    """Wakes routing for the events that an adopted table's triggers make, since the application sends no nudge.
+
+    It polls only while some table makes events. Otherwise it sleeps until routing is nudged, as subscribing does.
+    """
+
+    def __init__(self, runtime: Runtime, wake_routing: Callable[[], None]) -> None:
+        self._runtime = runtime
+        self._wake_routing = wake_routing
+        self._should_look = threading.Event()
+        self._stopping = threading.Event()
+        self._newest: int | None = None
+
+    def wake(self) -> None:
+        self._should_look.set()
+
+    def run(self) -> None:
+        while self._should_look.wait() and not self._stopping.is_set():
+            self._should_look.clear()
+            try:
+                if self.look():
+                    self.wake()
+            except psycopg.OperationalError:
+                self.wake()
+                self._stopping.wait(RETRY_SECONDS)
+            except psycopg.Error as error:  # The next sweep that finds events waiting wakes this again.
+                log_fault("The outbox could not be watched", error)
+            self._stopping.wait(POLL_SECONDS)
+
+    def look(self) -> bool:
+        """Returns whether to go on looking. An event wakes routing once, so a router that fails keeps its pauses."""
+        with self._runtime.transaction(autocommit=True) as tx:
+            if not upkeep.makes_events(tx):
+                return False
+            newest = tx.value("SELECT seq FROM onefold.outbox ORDER BY seq DESC LIMIT 1")
+        if newest and newest != self._newest:
+            self._wake_routing()
+        self._newest = newest
+        return True
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self.wake()
+
+
 @contextmanager
-def background_work(database: Database, make_runtime: Callable[[], Runtime]) -> Iterator[None]:
+def background_work(runtime: Runtime, make_runtime: Callable[[], Runtime]) -> Iterator[None]:
     schedules = {
         topic: Schedule(Function(handlers.work, make_runtime, timeout=TIMEOUT_SECONDS), topic) for topic in Topic
     }
     reconciler = Schedule(Function(handlers.reconcile, make_runtime, timeout=TIMEOUT_SECONDS), None)
     stopping = threading.Event()
-    threading.Thread(target=_listen, args=(database, schedules, stopping), daemon=True).start()
+    watch = OutboxWatch(runtime, schedules[Topic.ROUTE].wake)
+
+    def nudged(topic: Topic) -> None:
+        schedules[topic].wake()
+        if topic == Topic.ROUTE:
+            watch.wake()
+
+    threading.Thread(target=_listen, args=(runtime.database, nudged, stopping), daemon=True).start()
+    threading.Thread(target=watch.run, daemon=True).start()
     threading.Thread(target=reconciler.run, daemon=True).start()
     for topic, schedule in schedules.items():
         for _ in range(CONCURRENCY[topic]):
@@ -100,18 +155,19 @@ def background_work(database: Database, make_runtime: Callable[[], Runtime]) -> 
         stopping.set()
         for schedule in (*schedules.values(), reconciler):
             schedule.stop()
+        watch.stop()
 
 
-def _listen(database: Database, schedules: dict[Topic, Schedule], stopping: threading.Event) -> None:
+def _listen(database: Database, nudged: Callable[[Topic], None], stopping: threading.Event) -> None:
     while not stopping.is_set():
         with suppress(psycopg.OperationalError), database.connect() as connection:
             connection.execute(f"LISTEN {CHANNEL}")
-            for schedule in schedules.values():  # For the nudges that came while nobody was listening.
-                schedule.wake()
+            for topic in Topic:  # For the nudges that came while nobody was listening.
+                nudged(topic)
             while not stopping.is_set():
                 for nudge in connection.notifies(timeout=5):
-                    if nudge.payload in schedules:
-                        schedules[Topic(nudge.payload)].wake()
+                    if nudge.payload in list(Topic):
+                        nudged(Topic(nudge.payload))
         stopping.wait(RETRY_SECONDS)
 
 

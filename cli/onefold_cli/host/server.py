@@ -1,26 +1,21 @@
 """The one-machine server: the database, the API and the workers, for as long as a `with` block."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from functools import partial
 
 from onefold import key_check
-from onefold.errors import Unauthenticated
 from onefold.runtime import Runtime
 from onefold.settings import Settings
-from onefold.workspaces import keys
-from onefold.workspaces.service import create_workspace
 from onefold_cli.errors import CommandError
 from onefold_cli.host import functions, gateway, handlers
 from onefold_cli.host.database import migrated_runtime
 from onefold_cli.host.edges import build_runtime
 from onefold_cli.host.files import DatabaseFiles
+from onefold_cli.host.first_workspace import admin_key
 from onefold_cli.host.folder import Address, DataFolder
 from onefold_cli.host.postgres import embedded_postgres
-from onefold_cli.host.private_files import write_private
 from onefold_cli.host.scheduler import background_work
-
-FIRST_WORKSPACE = "My workspace"
 
 
 @contextmanager
@@ -32,10 +27,10 @@ def running_server(folder: DataFolder, settings: Settings, port: int = 0) -> Ite
         runtime = stack.enter_context(migrated_runtime(folder, settings, url))
         _check_vault_key(runtime, folder)
         DatabaseFiles(runtime.database).move_in(folder.files)
-        key = _admin_key(runtime, folder)
+        key = admin_key(runtime, folder)
 
         make_runtime = partial(build_runtime, folder, settings, url)
-        stack.enter_context(background_work(runtime.database, make_runtime))
+        stack.enter_context(background_work(runtime, make_runtime))
         api = functions.Function(handlers.answer, make_runtime, timeout=gateway.TIMEOUT_SECONDS)
         address = Address(stack.enter_context(gateway.gateway(listener, api)), key, url)
         stack.enter_context(folder.published(address))
@@ -51,19 +46,3 @@ def _check_vault_key(runtime: Runtime, folder: DataFolder) -> None:
             f"{folder.secret_key} is missing, or is not the key to this database's secrets. "
             "Use the data folder that the database was last served with, or copy its secret.key here."
         )
-
-
-def _admin_key(runtime: Runtime, folder: DataFolder) -> str:
-    """The key that commands on this machine use. It is made anew if it was revoked, or is another database's."""
-    with runtime.transaction() as tx:
-        tx.lock("first workspace")
-        with suppress(FileNotFoundError, Unauthenticated):
-            key = folder.admin_key.read_text().strip()
-            keys.authenticate(tx, key)
-            return key
-        if first := tx.value("SELECT min(id) FROM onefold.workspaces"):
-            key = keys.create_key(tx.for_workspace(first), keys.Role.ADMIN, name="Command line").key
-        else:
-            key = create_workspace(runtime, FIRST_WORKSPACE).key
-    write_private(folder.admin_key, key.encode())
-    return key

@@ -5,6 +5,9 @@ import pytest
 
 from onefold.edges import Topic
 from onefold_cli.host import scheduler
+from tests.support.races import wait_until
+from tests.support.subscribers import Subscriber, install
+from tests.support.tables import adopt
 
 PATIENCE = 30
 
@@ -50,3 +53,47 @@ def test_a_nudge_during_the_head_start_is_answered_when_the_turn_ends(long_head_
     job.wake()
     first.set()
     job.function.turns.get(timeout=PATIENCE).set()
+
+
+def subscribe_to_a_table(api):
+    return Subscriber(api, event_type="customer.created", installation=install(api, ["customer.created"]))
+
+
+@pytest.fixture
+def customers(api, sql):
+    sql("CREATE TABLE customer (id serial PRIMARY KEY, email text)")
+    adopt(api, "customer", events=True)
+
+
+def test_the_outbox_is_watched_only_while_a_table_makes_events_and_each_wakes_routing_once(api, sql, customers):
+    wakes = []
+    watch = scheduler.OutboxWatch(api.runtime, lambda: wakes.append(True))
+    assert not watch.look()
+
+    subscribe_to_a_table(api)
+    assert (watch.look(), len(wakes)) == (True, 0)
+    sql("INSERT INTO customer DEFAULT VALUES")
+    assert (watch.look(), watch.look(), len(wakes)) == (True, True, 1)
+
+    sql("SELECT onefold.unadopt('customer')")
+    assert not watch.look()
+
+
+def test_one_nudge_keeps_the_watch_going_even_through_a_lost_connection(api, sql, customers, monkeypatch):
+    monkeypatch.setattr(scheduler, "POLL_SECONDS", 0.001)
+    monkeypatch.setattr(scheduler, "RETRY_SECONDS", 0)
+    subscribe_to_a_table(api)
+    wakes = Queue()
+    watch = scheduler.OutboxWatch(api.runtime, lambda: wakes.put(True))
+    thread = threading.Thread(target=watch.run, daemon=True)
+    thread.start()
+    watch.wake()
+    with api.runtime.transaction() as tx:
+        tx.run("LOCK onefold.outbox")
+        waiting = "FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
+        wait_until(lambda: sql(f"SELECT pg_terminate_backend(pid) {waiting}"))
+    for _ in range(2):
+        sql("INSERT INTO customer DEFAULT VALUES")
+        wakes.get(timeout=PATIENCE)
+    watch.stop()
+    thread.join()
