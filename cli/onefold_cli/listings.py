@@ -44,8 +44,10 @@ def edit_and_show(path: str, edit: Callable[[dict[str, Any]], dict[str, Any]], a
         show_one(api.patch(path, edit(before) | {"version": before["version"]}), as_json)
 
 
-def show_list(path: str, fields: Iterable[str], as_json: bool, *, limit: int | None = None, **query: object) -> None:
-    """Prints the list at this path as a table of some of its fields, or whole as JSON."""
+def show_list(
+    path: str, fields: Iterable[str], as_json: bool, *, limit: int | None = None, **query: object
+) -> list[Any]:
+    """Prints the list at this path as a table of some of its fields, or whole as JSON. Returns what it showed."""
     with connect() as api:
         wanted = limit and limit + 1  # One more shows that the list goes on.
         items = list(islice(api.items(path, limit=min(wanted or PAGE_SIZE, PAGE_SIZE), **query), wanted))
@@ -57,6 +59,7 @@ def show_list(path: str, fields: Iterable[str], as_json: bool, *, limit: int | N
         output.note("There are none.")
     if limit and len(items) > limit:
         output.note((f"These are the first {limit:,}. Raise --limit for more.", "dim"))
+    return items[:limit]
 
 
 def show_table(items: Iterable[Mapping[str, Any]], fields: Iterable[str]) -> None:

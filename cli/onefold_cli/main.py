@@ -8,6 +8,7 @@ import typer
 
 from onefold_cli import output
 from onefold_cli.commands import (
+    adopt,
     backup,
     check,
     connections,
@@ -25,6 +26,7 @@ from onefold_cli.commands import (
 )
 from onefold_cli.demo.command import demo
 from onefold_cli.errors import CommandError
+from onefold_cli.kinds import CommandWithIds
 
 COMMANDS: dict[str, Callable[..., None]] = {
     "demo": demo,
@@ -32,6 +34,8 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "console": serve.console,
     "import": imports.import_records,
     "export": imports.export_records,
+    "adopt": adopt.adopt,
+    "unadopt": adopt.unadopt,
     "duplicates": duplicates.duplicates,
     "not-duplicates": duplicates.not_duplicates,
     "merge": merge.merge,
@@ -42,6 +46,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "backup": backup.backup,
     "restore": backup.restore,
 }
+TAKE_RECORD_IDS = ("not-duplicates", "merge", "erase")
 GROUPS = {
     "integrations": integrations.commands,
     "installations": installations.commands,
@@ -64,7 +69,7 @@ def build_app() -> typer.Typer:
         """
 
     for name, command in COMMANDS.items():
-        app.command(name)(command)
+        app.command(name, cls=CommandWithIds if name in TAKE_RECORD_IDS else None)(command)
     for name, group in GROUPS.items():
         app.add_typer(group, name=name)
     return app

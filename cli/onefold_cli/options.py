@@ -7,6 +7,9 @@ import typer
 
 KindChoice = Literal["contact", "organization"]
 KindOption = Annotated[KindChoice, typer.Option("--kind", help="The kind of record.")]
+AnyKindOption = Annotated[
+    str | None, typer.Option("--kind", metavar="KIND", help="contact, organization, or an adopted table.")
+]
 FileKindOption = Annotated[
     KindChoice | None, typer.Option("--kind", help="Contacts, unless the columns say otherwise.")
 ]

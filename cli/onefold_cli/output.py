@@ -7,7 +7,7 @@ import json
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -84,7 +84,8 @@ def progress(label: str) -> Iterator[Callable[[float, float | None], None]]:
 def confirm(question: str) -> None:
     """Returns only if the user says yes."""
     try:
-        agreed = typer.confirm(printable(question), err=True)
+        with redirect_stdout(sys.stderr):  # Even with `err`, typer writes the prompt's last space to standard output.
+            agreed = typer.confirm(printable(question), err=True)
     except typer.Abort:
         print(file=sys.stderr)
         raise CommandError("There was no answer, so nothing was done. Pass --yes to go ahead unasked.") from None

@@ -6,6 +6,7 @@ from typing import Any
 
 from onefold.jsontext import readable_json
 from onefold_cli import output
+from onefold_cli.kinds import BUILT_IN, count_records
 from onefold_cli.output import Part
 
 Plan = dict[str, Any]
@@ -23,9 +24,11 @@ def show_plan(plan: Plan, *, stderr: bool = False) -> None:
         line()
         output.table(["", *names, "Result"], _side_by_side(plan), stderr=stderr, indent=2)
     else:
-        line(f"  {plan['survivor_id']} absorbs {output.count(len(records) - 1, plan['kind'])}.")
+        line(f"  {plan['survivor_id']} absorbs {count_records(len(records) - 1, plan['kind'])}.")
         output.table(["", "Result", "Dropped"], _result_and_dropped(plan), stderr=stderr, indent=2)
-    for each in plan["dropped"]:
+    for each in plan["hidden_conflicts"]:
+        line(f"  {each['field']}: ", (f"hidden, and differs. The value of {each['winner_id']} stays", "yellow"))
+    for each in plan["dropped"] if plan["kind"] in BUILT_IN else ():
         if each["field"].startswith(("organizations.", "members.")):
             line(f"  {each['field']}: ", (f"{each['value']} (dropped)", "red"))
     if plan["more_dropped"]:
@@ -44,8 +47,10 @@ def show_plan(plan: Plan, *, stderr: bool = False) -> None:
 
 def _side_by_side(plan: Plan) -> Iterator[list[Part]]:
     dropped = {(each["field"], each["record_id"]) for each in plan["dropped"]}
-    columns = [(record["id"], _cells(record)) for record in plan["participants"]]
-    for field, result in _cells(plan["result"]).items():
+    columns = [(record["id"], _cells(plan["kind"], record)) for record in plan["participants"]]
+    results = _cells(plan["kind"], plan["result"])
+    for field in columns[0][1] | results if plan["kind"] not in BUILT_IN else results:
+        result = results.get(field, "")
         row: list[Part] = [
             (f"{cells[field]} (dropped)", "red") if (field, id) in dropped else cells.get(field, "")
             for id, cells in columns
@@ -58,20 +63,22 @@ def _result_and_dropped(plan: Plan) -> Iterator[list[Part]]:
     by_field = defaultdict(list)
     for each in plan["dropped"]:
         by_field[each["field"]].append(each["value"])
-    for field, result in _cells(plan["result"]).items():
-        dropped = dict.fromkeys(_text(field, value) for value in by_field[field])
+    for field, result in _cells(plan["kind"], plan["result"]).items():
+        dropped = dict.fromkeys(_text(plan["kind"], field, value) for value in by_field[field])
         if result or dropped:
             yield [(field, "dim"), (result, "green"), (" | ".join(dropped), "red")]
 
 
-def _cells(record: dict[str, Any]) -> dict[str, str]:
-    fields = {name: value for name, value in record.items() if name not in ("id", "custom")}
-    fields |= {f"custom.{key}": value for key, value in record["custom"].items()}
-    return {name: _text(name, value) for name, value in fields.items()}
+def _cells(kind: str, record: dict[str, Any]) -> dict[str, str]:
+    fields = {name: value for name, value in record.items() if name != "id"}
+    if kind in BUILT_IN:
+        fields |= {f"custom.{key}": value for key, value in fields.pop("custom").items()}
+    return {name: _text(kind, name, value) for name, value in fields.items()}
 
 
-def _text(field: str, value: Any) -> str:
-    match field, value:
+def _text(kind: str, field: str, value: Any) -> str:
+    """An adopted table's column may be called `address` or `tags`, and hold anything."""
+    match field if kind in BUILT_IN else "", value:
         case _, None:
             return ""
         case _, str():

@@ -21,12 +21,12 @@ class Machine:
         self.home = home
         self.settings = {"XDG_DATA_HOME": str(home), "ONEFOLD_EGRESS_ALLOW": "127.0.0.0/8"} | settings
 
-    def start(self, *arguments, stderr=subprocess.PIPE, **settings):
+    def start(self, *arguments, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, **settings):
         return subprocess.Popen(
             [ONEFOLD, *map(str, arguments)],
             env=os.environ | self.settings | settings,
             cwd=self.home,
-            stdin=subprocess.DEVNULL,
+            stdin=stdin,
             stdout=subprocess.PIPE,
             stderr=stderr,
             text=True,
@@ -56,6 +56,17 @@ class Machine:
                 yield Server(process, re.search(r"ready at (\S+)", process.stdout.readline())[1], data)
             finally:
                 process.terminate()
+
+
+@contextmanager
+def listening(machine, *arguments):
+    """Runs `onefold listen`. Yields the process, and its line that says where it listens."""
+    with machine.start("listen", *arguments) as process:
+        try:
+            yield process, next(line for line in process.stderr if line.startswith("Listening"))
+        finally:
+            process.terminate()
+    assert process.returncode == 0
 
 
 class Server:

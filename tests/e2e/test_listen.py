@@ -3,7 +3,6 @@
 import asyncio
 import json
 import re
-from contextlib import contextmanager
 from ipaddress import ip_network
 
 import pytest
@@ -11,18 +10,7 @@ import pytest
 from onefold.deliveries.destinations.webhook import Webhook
 from onefold.deliveries.models import Message
 from onefold.integrations.signing import new_secret
-from tests.e2e.machine import Machine
-
-
-@contextmanager
-def listening(machine, *arguments):
-    """Yields the process, and its line that says where it listens."""
-    with machine.start("listen", *arguments) as process:
-        try:
-            yield process, next(line for line in process.stderr if line.startswith("Listening"))
-        finally:
-            process.terminate()
-    assert process.returncode == 0
+from tests.e2e.machine import Machine, listening
 
 
 @pytest.mark.parametrize(("allowed", "way"), [("127.0.0.0/8", "verifying signatures"), ("", "pull connection")])

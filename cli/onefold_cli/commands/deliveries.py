@@ -17,7 +17,7 @@ commands = group("Inspect and retry deliveries.")
 @commands.command("list")
 def list_deliveries(
     subscription: Annotated[str | None, typer.Option(metavar="ID", help="Only this subscription's.")] = None,
-    record: Annotated[str | None, typer.Option(metavar="ID", help="Only those about this record.")] = None,
+    record: Annotated[str | None, typer.Option(metavar="ID", help="Only those about this record, or KIND:KEY.")] = None,
     status: StatusOption = None,
     limit: LimitOption = 50,
     as_json: JsonOption = False,
@@ -59,6 +59,18 @@ def reroute() -> None:
         output.say(f"Routing {output.count(api.post('/v1/unroutable-events/retry')['count'], 'event')} again.")
 
 
-def attention(limit: LimitOption = 50, as_json: JsonOption = False) -> None:
+def attention(
+    dismiss: Annotated[
+        str | None, typer.Option(metavar="ID", help="First dismiss this gap in a table's events.")
+    ] = None,
+    limit: LimitOption = 50,
+    as_json: JsonOption = False,
+) -> None:
     """List what a person should act on."""
-    show_list("/v1/attention", ["id", "since", "message"], as_json, limit=limit)
+    if dismiss:
+        with connect() as api:
+            api.delete(f"/v1/table-gaps/{path_segment(dismiss)}")
+        output.note(f"Dismissed {dismiss}.")
+    for item in show_list("/v1/attention", ["id", "since", "message"], as_json, limit=limit):
+        if item["kind"] == "table_gap" and not as_json:
+            output.note(f"Once integrations are put right: onefold attention --dismiss {item['id']}")

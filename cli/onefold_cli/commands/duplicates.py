@@ -8,7 +8,8 @@ import typer
 from onefold_cli import output
 from onefold_cli.client import ApiError, Client, connect
 from onefold_cli.errors import CommandError
-from onefold_cli.options import JsonOption, KindOption
+from onefold_cli.kinds import BUILT_IN, count_records, kind_option, plural
+from onefold_cli.options import AnyKindOption, JsonOption
 
 SURE = Decimal("0.9")  # The client reads numbers as decimals, and the float 0.9 is a little more than this.
 
@@ -16,11 +17,12 @@ Group = dict[str, Any]
 
 
 def duplicates(
-    kind: KindOption = "contact",
+    kind: AnyKindOption = None,
     min_score: Annotated[float, typer.Option(min=0, max=1, help="Leave out groups that score less.")] = 0,
     as_json: JsonOption = False,
 ) -> None:
     """Find the duplicates. This changes no record."""
+    kind = "contact" if kind is None else kind
     with connect() as api:
         groups = scan(api, kind, min_score)
     if as_json:
@@ -31,18 +33,18 @@ def duplicates(
     _sum_up(groups, kind)
 
 
-def not_duplicates(ids: Annotated[list[str], typer.Argument(metavar="ID ID...")]) -> None:
+def not_duplicates(ids: Annotated[list[str], typer.Argument(metavar="ID ID...")], kind: AnyKindOption = None) -> None:
     """Say that no two of these records are duplicates. Later scans remember it."""
     if len(ids) < 2:
         raise CommandError("Name at least two records.")
     with connect() as api:
-        api.post("/v1/not-duplicates", {"record_ids": ids})
+        api.post("/v1/not-duplicates", {"kind": kind, "record_ids": ids})
     output.say(f"These {len(ids)} records will not be grouped together again.")
 
 
 def scan(api: Client, kind: str, min_score: float = 0) -> list[Group]:
     """Scans with a progress bar, and returns the groups, the likeliest first. They share no record."""
-    with output.progress(f"Looking for duplicate {kind}s") as update:
+    with output.progress(f"Looking for duplicate {plural(kind)}") as update:
         started = api.post("/v1/duplicate-scans", {"kind": kind})
         for state in api.watch(f"/v1/duplicate-scans/{started['id']}", until=lambda state: state["finished_at"]):
             update(float(state["progress"]), 1)
@@ -67,11 +69,11 @@ def show_group(group: Group) -> None:
 
 def _sum_up(groups: list[Group], kind: str) -> None:
     if not groups:
-        output.say(f"Found no duplicate {kind}s.")
+        output.say(f"Found no duplicate {plural(kind)}.")
         return
-    records = output.count(sum(len(group["record_ids"]) for group in groups), kind)
+    records = count_records(sum(len(group["record_ids"]) for group in groups), kind)
     sure = sum(group["score"] >= SURE for group in groups)
     output.say(f"Found {records} in {output.count(len(groups), 'group')}; {sure:,} scored {SURE} or more.")
-    option = "" if kind == "contact" else f" --kind {kind}"
+    option = kind_option(kind)
     output.note(f"To merge: onefold merge --duplicates{option} --min-score {SURE}")
-    output.note("To keep records apart: onefold not-duplicates ID ID")
+    output.note(f"To keep records apart: onefold not-duplicates ID ID{'' if kind in BUILT_IN else option}")

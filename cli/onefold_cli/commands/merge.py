@@ -9,8 +9,9 @@ from onefold_cli import output
 from onefold_cli.client import Client, connect
 from onefold_cli.commands.duplicates import SURE, Group, scan
 from onefold_cli.errors import CommandError
+from onefold_cli.kinds import count_records, plural
 from onefold_cli.listings import path_segment
-from onefold_cli.options import JsonOption, KindOption, YesOption
+from onefold_cli.options import AnyKindOption, JsonOption, YesOption
 from onefold_cli.plan_view import show_plan
 
 GROUPS_PER_REQUEST = 200  # At 50 records a group, this is the most that one request may plan.
@@ -23,7 +24,7 @@ def merge(
     ids: Annotated[list[str] | None, typer.Argument(metavar="[ID ID...]", help="The survivor, then the rest.")] = None,
     keep: Annotated[list[str] | None, typer.Option(metavar="FIELD=ID", help="Keep that record's value.")] = None,
     duplicates: Annotated[bool, typer.Option("--duplicates", help="Scan, and merge the groups found.")] = False,
-    kind: KindOption = "contact",
+    kind: AnyKindOption = None,
     min_score: Annotated[float | None, typer.Option(min=0, max=1, help=f"For --duplicates. [default: {SURE}]")] = None,
     batch: Annotated[str | None, typer.Option(metavar="ID", help="Replan and merge what is left of a batch.")] = None,
     yes: YesOption = False,
@@ -39,24 +40,21 @@ def merge(
 
     with connect() as api:
         if ids:
-            succeeded, failed = _merge_records(api, ids, keep or [], yes, as_json)
+            succeeded, failed = _merge_records(api, kind, ids, _choices(keep or [], ids), yes, as_json)
         elif batch:
-            replanned = api.post(f"/v1/merge-batches/{path_segment(batch)}/replan")
-            succeeded, failed = _merge_batch(api, replanned, yes, as_json)
-        elif groups := scan(api, kind, float(SURE) if min_score is None else min_score):
-            succeeded, failed = _merge_batch(api, plan_batch(api, groups), yes, as_json)
+            succeeded, failed = _merge_batch(api, _replan(api, batch, kind), yes, as_json)
         else:
-            succeeded = failed = 0
-            output.note(f"No group of {kind}s scores {SURE if min_score is None else min_score} or more.")
+            kind, min_score = "contact" if kind is None else kind, float(SURE) if min_score is None else min_score
+            succeeded, failed = _merge_duplicates(api, kind, min_score, yes, as_json)
     if as_json:
         output.print_json({"succeeded": succeeded, "failed": failed})
     if failed:
         raise typer.Exit(1)
 
 
-def plan_batch(api: Client, groups: list[Group]) -> Batch:
-    """Plans the groups of a scan as one batch."""
-    requests = [{"survivor_id": group["record_ids"][0], "absorbed_ids": group["record_ids"][1:]} for group in groups]
+def plan_batch(api: Client, groups: list[Group], kind: str | None = None) -> Batch:
+    """Plans the groups of a scan as one batch. The kind is needed only for an adopted table."""
+    requests = [_plan_request(kind, group["record_ids"]) for group in groups]
     batch: Batch = {}
     with output.progress("Planning") as update:
         for start in range(0, len(requests), GROUPS_PER_REQUEST):
@@ -81,11 +79,39 @@ def run_batch(api: Client, batch: Batch) -> Batch:
     return ended
 
 
-def _merge_records(api: Client, ids: list[str], keep: list[str], yes: bool, as_json: bool) -> tuple[int, int]:
-    if wrong := [each for each in keep if "=" not in each]:
-        raise CommandError(f"--keep takes FIELD=ID, not {wrong[0]}.")
-    choices = dict(each.rsplit("=", 1) for each in keep)
-    plan = api.post("/v1/merge-plans", {"survivor_id": ids[0], "absorbed_ids": ids[1:], "choices": choices})
+def _plan_request(kind: str | None, ids: list[str]) -> dict[str, Any]:
+    return {"kind": kind, "survivor_id": ids[0], "absorbed_ids": ids[1:]}
+
+
+def _choices(keep: list[str], ids: list[str]) -> dict[str, str]:
+    """Both a field and an id may hold an equals sign, so the id is looked for among those that were named."""
+    choices = {}
+    for each in keep:
+        if "=" not in each:
+            raise CommandError(f"--keep takes FIELD=ID, not {each}.")
+        id = max((id for id in ids if each.endswith(f"={id}")), key=len, default=each.rpartition("=")[2])
+        choices[each.removesuffix(f"={id}")] = id
+    return choices
+
+
+def _replan(api: Client, id: str, kind: str | None) -> Any:
+    path = f"/v1/merge-batches/{path_segment(id)}"
+    if kind is not None and (found := api.get(path)["kind"]) != kind:
+        raise CommandError(f"{id} merges {plural(found)}, and not {plural(kind)}.")
+    return api.post(f"{path}/replan")
+
+
+def _merge_duplicates(api: Client, kind: str, min_score: float, yes: bool, as_json: bool) -> tuple[int, int]:
+    if groups := scan(api, kind, min_score):
+        return _merge_batch(api, plan_batch(api, groups, kind), yes, as_json)
+    output.note(f"No group of {plural(kind)} scores {min_score} or more.")
+    return 0, 0
+
+
+def _merge_records(
+    api: Client, kind: str | None, ids: list[str], choices: dict[str, str], yes: bool, as_json: bool
+) -> tuple[int, int]:
+    plan = api.post("/v1/merge-plans", _plan_request(kind, ids) | {"choices": choices})
     show_plan(plan, stderr=as_json)
     if plan["blockers"]:
         output.note("Nothing was merged.")
@@ -135,7 +161,8 @@ def _show_batch(api: Client, batch: Batch, *, examples: bool, stderr: bool) -> N
         show_plan(plan, stderr=stderr)
         line()
     line(
-        f"{count(totals['plans'], 'plan')} in {batch['id']}: {count(totals['absorbed'], batch['kind'])} absorbed, "
+        f"{count(totals['plans'], 'plan')} in {batch['id']}: "
+        f"{count_records(totals['absorbed'], batch['kind'])} absorbed, "
         f"{count(totals['moved_rows'], 'related row')} moved, {count(totals['conflicts'], 'conflict')}, "
         f"{totals['blocked']:,} blocked."
     )

@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager
 import psycopg
 
 from onefold.adoption import upgrade
+from onefold.db import Connection, Database
 from onefold.errors import Refusal
 from onefold.runtime import Runtime
 from onefold.settings import Settings
@@ -20,6 +21,32 @@ def migrated_runtime(folder: DataFolder, settings: Settings, url: str) -> Iterat
     with explained(url), closing(runtime.database):
         upgrade(runtime.database)
         yield runtime
+
+
+@contextmanager
+def rehearsal(folder: DataFolder, settings: Settings, url: str) -> Iterator[Runtime]:
+    """Like `migrated_runtime`, but all that it does is rolled back, the migrations too.
+
+    It holds its locks until the block ends, so ask the user nothing inside it.
+    """
+    runtime = build_runtime(folder, settings, url)
+    with explained(url), runtime.database.connect() as connection, connection.transaction(force_rollback=True):
+        runtime.database = _InOneTransaction(url, connection)
+        upgrade(runtime.database)
+        yield runtime
+
+
+class _InOneTransaction(Database):
+    """Each of its transactions is only a savepoint in the one that the connection has open."""
+
+    def __init__(self, url: str, connection: Connection) -> None:
+        super().__init__(url)
+        self._connection = connection
+
+    @contextmanager
+    def transaction(self, *, autocommit: bool = False) -> Iterator[Connection]:
+        with self._connection.transaction():
+            yield self._connection
 
 
 @contextmanager
