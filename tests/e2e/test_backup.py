@@ -44,6 +44,32 @@ def test_a_restored_server_has_the_data_and_signs_with_the_same_secret(
     assert (tmp_path / "new" / "postgres").exists() != elsewhere
 
 
+def test_an_adopted_table_still_merges_and_makes_events_after_a_restore(machine, databases, tmp_path):
+    before, after = ({"ONEFOLD_DATABASE_URL": databases.create("template0")} for _ in range(2))
+    with psycopg.connect(before["ONEFOLD_DATABASE_URL"], autocommit=True) as owner, receiving() as receiver:
+        owner.execute(
+            """CREATE TABLE customer (id int PRIMARY KEY, email text); CREATE TABLE visits (visitor int);
+               INSERT INTO customer VALUES (1), (2), (3); INSERT INTO visits VALUES (2)"""
+        )
+        machine.run("adopt", "customer", "--events", "--yes", **before)
+        owner.execute("SELECT onefold.register_column('visits', 'visitor', 'customer')")
+        machine.run("merge", 1, 3, "--kind", "customer", "--yes", **before)
+        subscribing = "integrations", "add", "Billing", "-e", "customer.created", "--url", receiver.url
+        receiver.secret = machine.json(*subscribing, **before)["connection"]["secret"]
+        machine.run("backup", "backup.zip", **before)
+        machine.run("restore", "backup.zip", "--data", "new", **after)
+
+        with machine.serve(tmp_path / "new", **after) as restored, restored.connect(autocommit=True) as application:
+            machine.run("merge", 1, 2, "--kind", "customer", "--yes", **after)
+            application.execute(
+                """CREATE ROLE restored_shop; GRANT ALL ON customer, visits TO restored_shop; SET ROLE restored_shop;
+                   INSERT INTO customer VALUES (4, 'ada@example.com'); INSERT INTO visits VALUES (3)"""
+            )
+            assert application.execute("SELECT visitor FROM visits").fetchall() == [(1,), (1,)]
+            (event,) = eventually(lambda: list(receiver.events.values()), seconds=30)  # Before the minute's sweep.
+    assert (event["type"], event["data"]["email"]) == ("customer.created", "ada@example.com")
+
+
 def test_a_server_without_the_key_to_the_secrets_does_not_start(machine, server, backup):
     refusal = machine.refusal("serve", "--port", 0, ONEFOLD_DATABASE_URL=server.address.database_url)
     assert "not the key to this database's secrets" in refusal
