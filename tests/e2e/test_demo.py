@@ -24,6 +24,16 @@ def test_the_demo_does_the_whole_job_and_leaves_nothing_behind(machine, tmp_path
     assert list(tmp_path.iterdir()) == []
 
 
+def test_the_demo_of_a_table_moves_the_orders_and_keeps_the_totals(machine, tmp_path):
+    printed = machine.run("demo", "--table", TMPDIR=str(tmp_path), ONEFOLD_DATABASE_URL="postgresql:///x?host=/nowhere")
+    assert "30 customers have 90 orders, worth 3,275.50." in printed
+    assert "password_hash: hidden, and differs" in printed
+    assert "5 merges absorbed 6 rows of customers; 24 left." in printed
+    assert re.search(r"[1-9]\d moved to a survivor. The totals are unchanged: 90 orders, worth 3,275.50.", printed)
+    assert "5 webhooks arrived with a valid signature." in printed
+    assert list(tmp_path.iterdir()) == []
+
+
 def test_a_kept_demo_serves_other_commands_until_it_is_stopped(machine, tmp_path):
     (tmp_path / "two.csv").write_text("Name,Email\nAsk Aasen,ask@example.com\nEmbla Berg,embla@example.org\n")
     with machine.start("demo", "two.csv", "--keep") as demo:

@@ -1,1 +1,4 @@
-"""The demo. `command` starts a throwaway server and a `receiver`, gives the `tour`, and may leave `chores` to try."""
+"""The demo. `command` starts a throwaway server and a `receiver`, and may leave `chores` to try.
+
+It gives the `tour` of a file, or the `table_tour` of a `shop`. Both take the same `steps`.
+"""
