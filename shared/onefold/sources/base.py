@@ -12,7 +12,7 @@ from onefold.models import Model
 from onefold.paging import Page, PageQuery
 from onefold.records import aliases, field_times
 from onefold.records.attachments import Owner
-from onefold.records.kinds import KindName, public_id, stored_id
+from onefold.records.kinds import KindName, display_name, public_id, stored_id
 from onefold.records.models import Record
 from onefold.records.references import ReferencingTable
 from onefold.records.store import Change
@@ -115,6 +115,10 @@ class Source(ABC):
     @abstractmethod
     def names(self, tx: Tx, ids: list[str]) -> dict[str, str]:
         """A name to show for each of these records that is live."""
+
+    def name_of(self, tx: Tx, record: Record) -> str:
+        """A name to show for a record, or for a plan's copy of one. With nothing better, it is the id."""
+        return display_name(record)
 
     @abstractmethod
     def count(self, tx: Tx, at_most: int) -> int: ...

@@ -82,6 +82,9 @@ class AdoptedTable(Source):
     def names(self, tx: Tx, ids: list[str]) -> dict[str, str]:
         return matching.names(tx, self.rows, ids)
 
+    def name_of(self, tx: Tx, record: Record) -> str:
+        return matching.name_of(tx, self.rows, record)
+
     def count(self, tx: Tx, at_most: int) -> int:
         """In a transaction of its own, since a scan's would keep the table from being altered until it ends."""
         self.rows.keys_among([])

@@ -46,6 +46,18 @@ def names(tx: Tx, rows: Rows, ids: list[str]) -> dict[str, str]:
     }
 
 
+def name_of(tx: Tx, rows: Rows, record: Record) -> str:
+    """From the record's own values. A copy lacks those of a view, so then it is the name that the row has now."""
+    table, id = rows.table, str(record["id"])
+    if table.match_view:
+        return names(tx, rows, [id]).get(id, id)
+    fields: defaultdict[str, list[str]] = defaultdict(list)
+    for column in table.visible_columns:
+        if column.name in table.mapped:
+            fields[table.mapped[column.name]] += _texts(record.get(column.field))
+    return display_name(_record({"id": id, "tenant": None, "fields": fields}))
+
+
 def following(rows: Rows, after: str | None) -> str:
     """SQL for the next `limit` rows, in the order of their keys."""
     table = rows.table
@@ -71,9 +83,13 @@ def _read(tx: Tx, rows: Rows, from_rows: str, **parameters: Any) -> list[Row]:
     for row in found:
         fields = page[row["id"]]["fields"]
         for field, value in zip(table.mapped.values(), row["mapped"], strict=True):
-            items = value if isinstance(value, list) else [value]
-            fields[field] += [text for item in items if item is not None and (text := str(item).strip())]
+            fields[field] += _texts(value)
     return list(page.values())
+
+
+def _texts(value: Any) -> list[str]:
+    items = value if isinstance(value, list) else [value]
+    return [text for item in items if item is not None and (text := str(item).strip())]
 
 
 def _record(row: Row) -> Record:
