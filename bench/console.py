@@ -54,6 +54,8 @@ def pages(api: Client) -> dict[str, str]:
         "A new record": url("show_new_record"),
         "Organizations' names": url("suggest_organizations", q="m"),
         "An organization": url("show_record", first("organizations")["id"]),
+        "Tables": url("list_tables"),
+        "A row": url("show_row", kind="member", key="1"),
         "Imports": url("list_imports"),
         "An import": url("show_import", upload["id"]),
         "Its warnings": url("list_warnings", upload["id"]),
@@ -108,6 +110,9 @@ def report(server: Server, api: Client, requests: int) -> None:
         return 1000 * (time.perf_counter() - began) if response.status == 200 else sys.exit(f"{address} failed")
 
     with server.connect() as connection:
+        connection.execute("CREATE TABLE member (id int PRIMARY KEY, email text)")
+        connection.execute("INSERT INTO member VALUES (1, 'ann@example.com')")
+        connection.execute("SELECT onefold.adopt('member', workspace_id => %s)", [api.get("/v1/workspace")["id"]])
         sizes = "SELECT (SELECT count(*) FROM onefold.contacts), (SELECT count(*) FROM onefold.deliveries)"
         print("{:,} contacts and {:,} deliveries; milliseconds".format(*connection.execute(sizes).fetchone()))
     print(f"  {'':26}{'first':>7}{'median':>8}{'worst':>7}")

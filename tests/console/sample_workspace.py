@@ -2,9 +2,12 @@
 
 import re
 from datetime import timedelta
+from urllib.parse import quote
 
+from onefold import adoption
 from onefold.console.routing import CONSOLE, url
 from onefold.edges import Topic
+from onefold.models import parse
 from onefold.runtime import Deadline
 from onefold.workers import worker_for
 from onefold_cli.demo.command import MADE_UP_PEOPLE
@@ -29,9 +32,10 @@ def wait_for(api, path, condition):
     return wait_until(lambda: work(api.runtime) or (condition(found := api.get(path)) and found))
 
 
-def scanned(api):
-    wait_for(api, f"/duplicate-scans/{api.post('/duplicate-scans', {})['id']}", lambda scan: scan["finished_at"])
-    return api.get("/duplicates")["data"]
+def scanned(api, kind="contact"):
+    scan = api.post("/duplicate-scans", {"kind": kind})
+    wait_for(api, f"/duplicate-scans/{scan['id']}", lambda scan: scan["finished_at"])
+    return api.get("/duplicates", kind=kind)["data"]
 
 
 def merged(api, plan):
@@ -48,6 +52,7 @@ class SampleWorkspace:
         self._subscribe(receiver)
         self._record()
         self._merge()
+        self._adopt()
         self.ids["deliveries"] = wait_for(api, "/deliveries?status=dead", lambda page: page["data"])["data"][0]["id"]
         self.ids["audit"] = api.get("/audit", action="merge.succeeded")["data"][0]["id"]
 
@@ -62,6 +67,7 @@ class SampleWorkspace:
             "count_replay": {"since": since, "statuses": "dead"},
             "count_backfill": {"since": since},
             "upload_part": {"number": 1},
+            "show_row": self.row,
         }
         return url(name, *ids, **query.get(name, {}))
 
@@ -110,6 +116,26 @@ class SampleWorkspace:
             "records": self.contact["id"],
             "attached_id": api.post(f"{path}/notes", {"text": f"Prefers a call before noon.{mark}"})["id"],
             "task_id": api.post(f"{path}/tasks", {"title": f"Send the renewal{mark}", "due_on": "2030-03-01"})["id"],
+        }
+
+    def _adopt(self):
+        """The browser's tests share a database, in which a kind's name can be used only once."""
+        api, mark, workspace_id = self.api, self.mark, self.api.get("/workspace")["id"]
+        table = f"members_{workspace_id[-6:]}"
+        self.row = {"kind": f"{table}{mark}", "key": f"m/1{mark}"}
+        with api.runtime.transaction(workspace_id) as tx:
+            tx.run(f'CREATE TABLE {table} (code text PRIMARY KEY, email text, name text, pin text, "level{mark}" text)')
+            options = {"table": table, "name": self.row["kind"], "show": [f"level{mark}"], "events": True}
+            adoption.adopt(tx, parse(adoption.Options, options))
+        Subscriber(api, event_type=(type := f"{self.row['kind']}.deleted"), installation=install(api, [type]))
+        with api.runtime.transaction(workspace_id) as tx:
+            tx.run(f"TRUNCATE {table}")
+            insert = f"INSERT INTO {table} VALUES (%(key)s, 'ola@example.com', %(name)s, '1234', %(name)s)"
+            tx.run(insert, key=self.row["key"], name=f"Ola Berg{mark}")
+        path = f"/tables/{quote(self.row['kind'], safe='')}/rows/{quote(self.row['key'], safe='')}"
+        self.ids |= {
+            "hold_id": api.post(f"{path}/holds", {"reason": f"An audit{mark}"})["id"],
+            "table-gaps": api.get("/attention", kind="table_gap")["data"][0]["id"],
         }
 
     def _merge(self):

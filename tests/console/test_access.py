@@ -21,6 +21,10 @@ IN_THE_API = {
     "delete_contact": "delete_record",
     "erase_contact": "erase_contact",
     "add_contact_hold": "attach detach tick_task",
+    "add_row_hold": "add_row_hold",
+    "remove_row_hold": "remove_row_hold",
+    "erase_row": "erase_row",
+    "dismiss_table_gap": "dismiss_gap",
     "run_import": "create_import upload_part preview_import run_import cancel_import delete_import",
     "dismiss_duplicate_group": "start_scan dismiss_group forget_pair",
     "execute_merge_plan": "merge_records discard_plan",
@@ -123,11 +127,13 @@ def test_another_workspaces_ids_are_not_found_and_its_data_is_on_no_page(api, st
     }
     before = contents()
     for name, route in GUARDED.items():
-        if "<id>" in route.path or name == "review_records":
+        if "<id>" in route.path or name in ("review_records", "show_row"):
             status = {"set_installation_status": "enabled", "set_subscription_status": "paused"}.get(name, "")
             assert visit(console, sample, name, status=status, **plausible).status == 404, name
         elif name in READS:
             assert "-private" not in console.get(sample.address(name)).html
+    for name in "add_row_hold", "remove_row_hold", "erase_row":
+        assert visit(console, sample, name, reason="x", version=1, **sample.row).status == 404, name
     console.post(url("merge_records"), expect=409, id=[own, sample.contact["id"]])
     console.post(url("merge_records"), expect=404, id=sample.compared, plan=sample.ids["merge-plans"])
     console.get(url("list_deliveries", subscription_id=sample.ids["subscriptions"]), expect=404)
@@ -150,11 +156,12 @@ def test_markup_stays_text_and_nothing_is_inline_on_any_page(api, console, recei
 @pytest.mark.parametrize("nonsense", ["", "-1", "9" * 400], ids=["blank", "negative", "long"])
 def test_nonsense_in_any_field_is_refused_and_is_never_a_fault(nonsense, console, sample):
     query = "cursor trail kind status q id survivor seen_at merged tag operation blocked since until record_id action"
+    query += " key keys"
     forms = {}
     for name in READS:
         address = sample.address(name)
         forms |= {action: fields for method, action, fields in console.get(address).forms if method == "post"}
-        for field in query.split() if name.startswith(("list", "review", "count", "show_batch")) else ():
+        for field in query.split() if name.startswith(("list", "review", "count", "show_batch", "show_row")) else ():
             asked = f"{address}{'&' if '?' in address else '?'}{field}={nonsense}"
             assert console.request("GET", asked).status < 500, asked
     for action, fields in forms.items():

@@ -3,13 +3,10 @@
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
-from onefold.merges.models import Preview
-from onefold.merges.planning.survivorship import holds_one_value
+from onefold.console.display.kinds import Kind
+from onefold.merges.models import HiddenConflict, Preview
 from onefold.records import values
-from onefold.records.field_times import CUSTOM
 from onefold.records.models import Record
-from onefold.sources.base import Source
-from onefold.sources.built_in import OPT_OUT
 
 MAX_CELLS = 10_000  # Fifty records that each have custom fields of their own would make a page of many megabytes.
 
@@ -27,6 +24,8 @@ class Row(NamedTuple):
     differs: bool
     decided_by: str | None
     """Why the result won, where values conflict and a person can choose among them."""
+    is_hidden: bool = False
+    """A hidden column's cells have no values, and its result is the number of the record whose value stays."""
 
 
 class Table(NamedTuple):
@@ -35,9 +34,9 @@ class Table(NamedTuple):
     """How many more fields there are than the page has room for. Conflicts are the last to be left out."""
 
 
-def table(kind: Source, preview: Preview, order: list[str]) -> Table:
+def table(kind: Kind, preview: Preview, order: list[str]) -> Table:
     """`order` is that of the columns, which stay where they are when another survivor is chosen."""
-    records = {record["id"]: flatten(kind, record) for record in preview.participants}
+    records = {record["id"]: kind.flatten(record) for record in preview.participants}
     dropped = {(each.field, each.record_id) for each in preview.dropped}
     reasons = {conflict.field: conflict.decided_by for conflict in preview.conflicts}
 
@@ -48,26 +47,33 @@ def table(kind: Source, preview: Preview, order: list[str]) -> Table:
     def row(field: str, result: Any) -> Row:
         cells = [cell(field, id) for id in order]
         differs = not all(values.same(each.value, cells[0].value) for each in cells)
-        return Row(field, cells, result, differs, reasons.get(field) if holds_one_value(kind, field) else None)
+        return Row(field, cells, result, differs, reasons.get(field) if kind.can_choose(field) else None)
 
-    filled = {field for record in records.values() for field, value in record.items() if is_shown(field, value)}
-    results = {field: result for field, result in flatten(kind, preview.result).items() if field in filled}
-    shown = set(sorted(results, key=lambda field: field not in reasons)[: MAX_CELLS // len(order)])
-    return Table([row(field, result) for field, result in results.items() if field in shown], len(results) - len(shown))
-
-
-def flatten(kind: Source, record: Record) -> Record:
-    """The record's fields, with each custom one as a field of its own."""
-    fields = {field: record[field] for field in kind.fields if field != "custom"}
-    return fields | {CUSTOM + key: value for key, value in record["custom"].items()}
+    filled = {field for record in records.values() for field, value in record.items() if kind.is_filled(field, value)}
+    results = {field: result for field, result in kind.flatten(preview.result).items() if field in filled}
+    hidden = {each.field: _hidden_row(each, order) for each in preview.hidden_conflicts}
+    conflicts = reasons.keys() | {field for field, each in hidden.items() if each.decided_by}
+    shown = set(sorted([*results, *hidden], key=lambda field: field not in conflicts)[: MAX_CELLS // len(order)])
+    rows = [row(field, result) for field, result in results.items() if field in shown]
+    rows += (each for field, each in hidden.items() if field in shown)
+    return Table(rows, len(results) + len(hidden) - len(rows))
 
 
-def is_shown(field: str, value: Any) -> bool:
-    return bool(value) if field == OPT_OUT else not values.is_blank(value)
-
-
-def differences(kind: Source, before: Record, after: Record) -> Iterator[tuple[str, Any, Any]]:
-    then, now = flatten(kind, before), flatten(kind, after)
+def differences(kind: Kind, before: Record, after: Record) -> Iterator[tuple[str, Any, Any]]:
+    then, now = kind.flatten(before), kind.flatten(after)
     for field in then | now:
         if not values.same(then.get(field), now.get(field)):
             yield field, then.get(field), now.get(field)
+
+
+def loses_a_value(conflict: HiddenConflict) -> bool:
+    """Otherwise the survivor only takes a value that it lacked."""
+    return conflict.record_ids != [conflict.winner_id]
+
+
+def _hidden_row(conflict: HiddenConflict, order: list[str]) -> Row:
+    filled, winner = conflict.record_ids, conflict.winner_id
+    cells = [Cell(id, None, "blank" if id not in filled else "kept" if id == winner else "dropped") for id in order]
+    result = order.index(winner) + 1 if winner in filled else None
+    decided_by = conflict.decided_by if loses_a_value(conflict) else None
+    return Row(conflict.field, cells, result, differs=True, decided_by=decided_by, is_hidden=True)

@@ -1,23 +1,25 @@
 """Puts a name and a link to an id, so that pages speak of people and endpoints instead of ids."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+from onefold import sources
+from onefold.console.display import kinds
 from onefold.console.display.formats import short, words
 from onefold.console.routing import url
 from onefold.errors import NotFound
 from onefold.imports.jobs import service as imports
 from onefold.integrations import connections, installations, manifests, subscriptions
 from onefold.records import reads
-from onefold.records.kinds import display_name, kind_of
+from onefold.records.kinds import display_name, kind_of, public_id
 from onefold.runtime import SYSTEM, Tx
 from onefold.workspaces import keys
 from onefold.workspaces.keys import ADMINS, Caller
 
-_ID = re.compile(r"\b([a-z]+_[0-7][0-9a-z]{25})\b")
+_ID = r"\b[a-z]+_[0-7][0-9a-z]{25}\b"
 _PAGES = {"merge": "show_merge", "plan": "review_plan", "batch": "show_batch", "dlv": "show_delivery"}
 
 
@@ -35,6 +37,16 @@ class Names:
         self._tx = tx
         self._caller = caller
         self._known: dict[str, Name] = {SYSTEM: Name("Onefold")}
+        self._kinds: dict[str, kinds.Kind] = {}
+
+    def kind(self, name: str) -> kinds.Kind:
+        if name not in self._kinds:
+            self._kinds[name] = kinds.named(self._tx, name)
+        return self._kinds[name]
+
+    def kind_of(self, id: str) -> kinds.Kind:
+        """Takes a stored id, in which only an adopted row's has a colon."""
+        return self.kind(id.partition(":")[0] if ":" in id else kind_of(id).name)
 
     def of(self, id: str) -> Name:
         if id not in self._known:
@@ -43,13 +55,19 @@ class Names:
                 self._known[id] = self._look_up(id) or self._known[id]
         return self._known[id]
 
-    def within(self, sentence: str) -> Iterator[Name]:
-        """The pieces of a message, with each id in it named."""
-        for position, piece in enumerate(_ID.split(sentence)):
+    def within(self, sentence: str, ids: Iterable[str] = ()) -> Iterator[Name]:
+        """The pieces of a message, with each id in it named. A row's can look like any text, so it must be given."""
+        given = (rf"(?<!\S){re.escape(id)}(?=[,.](?: |$))" for id in sorted(ids, key=len, reverse=True))
+        for position, piece in enumerate(re.split(f"({'|'.join([*given, _ID])})", sentence)):
             yield self.of(piece) if position % 2 else Name(piece)
 
     def _look_up(self, id: str) -> Name | None:
         tx = self._tx
+        if isinstance(table := self.kind_of(id), kinds.TableKind):
+            row_key = public_id(table.name, id)
+            return Name(table.name_now(row_key), table.link(row_key))
+        if not re.fullmatch(_ID, id):  # Adopting a table has the kind's name as its subject.
+            return Name(id, url("list_tables") if id in sources.kinds(tx) else None, id)
         match prefix := id.partition("_")[0]:
             case "contact" | "org":
                 record = reads.get(tx, kind_of(id), id)

@@ -16,4 +16,5 @@ from onefold.console.pages import (  # noqa: F401
     reference,
     review,
     subscriptions,
+    tables,
 )

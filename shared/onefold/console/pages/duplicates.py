@@ -1,12 +1,14 @@
 """The groups of likely duplicates, scanning for them, and the pairs that were marked "not a duplicate"."""
 
+from onefold.console.display import kinds
 from onefold.console.replies import Redirect, Reply, View
 from onefold.console.requests import Request
 from onefold.console.routing import CONSOLE, url
 from onefold.duplicates import exclusions, groups, scans
-from onefold.errors import Conflict
+from onefold.errors import Conflict, found
 from onefold.models import parse
 from onefold.paging import PageQuery
+from onefold.records.kinds import CONTACT
 from onefold.runtime import Tx
 from onefold.workspaces.keys import EDITORS, READERS
 
@@ -15,18 +17,23 @@ routes = CONSOLE.section("duplicates")
 
 @routes.get("/duplicates", READERS)
 def list_groups(request: Request) -> Reply:
-    query = request.page(groups.GroupQuery)
-    recent = [each for each in scans.list_scans(request.tx, PageQuery()).data if each.kind == query.kind]
+    tx, every = request.tx, {kind.name: kind for kind in kinds.every(request.tx)}
+    # A workspace that has only an adopted table should not open on its contacts.
+    name = request.query["kind"] or next((name for name, kind in every.items() if kind.is_in_use(tx)), CONTACT.name)
+    kind = found(every.get(name), "kind of record called", name)
+    recent = [each for each in scans.list_scans(tx, PageQuery()).data if each.kind == name]
     try:
-        page = groups.list_groups(request.tx, query)
-    except Conflict:
+        page = groups.list_groups(tx, request.page(groups.GroupQuery, kind=name)) if kind.source else None
+    except Conflict as error:
+        if error.code != "scan_replaced":
+            raise
         return Redirect(request.here(), "A new scan has replaced that list.")
-    return View("duplicates/list.html", kind=query.kind, page=page, scan=next(iter(recent), None))
+    return View("duplicates/list.html", kinds=every.values(), kind=kind, page=page, scan=next(iter(recent), None))
 
 
 @routes.post("/duplicate-scans", EDITORS)
 def start_scan(request: Request) -> Redirect:
-    scan = scans.request_scan(request.tx, request.form.parse(scans.ScanRequest).kind)
+    scan = scans.request_scan(request.tx, request.form["kind"] or CONTACT.name)
     return Redirect(url("list_groups", kind=scan.kind))
 
 
@@ -43,7 +50,7 @@ def dismiss_group(request: Request, id: str) -> Redirect:
 @routes.get("/not-duplicates", READERS)
 def list_pairs(request: Request) -> View:
     page = exclusions.list_pairs(request.tx, request.page(exclusions.NotDuplicateQuery))
-    return View("duplicates/pairs.html", page=page)
+    return View("duplicates/pairs.html", kinds=kinds.every(request.tx), page=page)
 
 
 @routes.post("/not-duplicates/<id>/forget", EDITORS)

@@ -1,14 +1,12 @@
 """Merges: their steps as they happen, their outcome, and what to do about one that failed."""
 
-from onefold import sources
-from onefold.console.display import comparison
+from onefold.console.display import comparison, kinds
 from onefold.console.replies import Redirect, View
 from onefold.console.requests import Request
 from onefold.console.routing import CONSOLE, url
 from onefold.merges.execution import attempts
 from onefold.merges.models import Merge, PlanSummary
 from onefold.merges.planning import plans
-from onefold.records import aliases
 from onefold.runtime import Tx
 from onefold.workspaces.keys import EDITORS, READERS
 
@@ -25,15 +23,20 @@ def list_merges(request: Request) -> View:
 def show_merge(request: Request, id: str) -> View:
     merge = attempts.get_merge(request.tx, id)
     plan = plans.get_plan(request.tx, merge.plan_id)
-    kind, ids = sources.find(request.tx, plan.kind), [plan.survivor_id, *plan.absorbed_ids]
+    kind, ids = kinds.named(request.tx, plan.kind), [plan.survivor_id, *plan.absorbed_ids]
     # Once a plan has been refreshed, it no longer shows what this attempt was asked to do.
     is_latest = plan.merge_id == id
-    today = kind.load(request.tx, ids) if is_latest and merge.failure else {}
-    survivors = aliases.survivors(request.tx, ids) if merge.failure else {}
+    today, survivors = {}, {}
+    if merge.failure and (source := kind.source):
+        survivors = source.survivors(request.tx, ids)
+        if is_latest:
+            today = {id: source.visible(record) for id, record in source.load(request.tx, ids).items()}
     return View(
         "merges/show.html",
         merge=merge,
         plan=plan,
+        kind=kind,
+        stored_ids=list(map(kind.stored_id, ids)),
         is_latest=is_latest,
         is_already_merged=len({survivors.get(id, id) for id in ids}) == 1,
         table=comparison.table(kind, plan, [record["id"] for record in plan.participants]) if is_latest else None,
@@ -48,7 +51,8 @@ def show_merge(request: Request, id: str) -> View:
 @routes.get("/merges/<id>/status", READERS)
 def show_merge_status(request: Request, id: str) -> View:
     """The line at the top of a review that shows how the previous group's merge is going."""
-    return View("merges/status.html", merge=attempts.get_merge(request.tx, id))
+    ((merge, plan),) = with_plans(request.tx, [attempts.get_merge(request.tx, id)])
+    return View("merges/status.html", merge=merge, kind=kinds.named(request.tx, plan.kind))
 
 
 @routes.post("/merge-plans/<id>/discard", EDITORS)

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from onefold import erasure, sources
-from onefold.console.display import comparison, record_form
+from onefold.console.display import record_form
 from onefold.console.display.formats import as_json
 from onefold.console.replies import File, Redirect, Reply, View, download_part
 from onefold.console.requests import Request
@@ -80,7 +80,6 @@ def show_record(request: Request, id: str) -> Reply:
         "records/show.html",
         kind=kind,
         record=record,
-        fields=comparison.flatten(source, record),
         attached={each.plural: attachments.list_for(tx, _owner(request, id), each, first_few) for each in ATTACHMENTS},
         aliases=aliases.aliases_of(tx, id),
         history=source.history(tx, id, first_few),

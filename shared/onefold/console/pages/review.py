@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import AwareDatetime
 
 from onefold import audit, sources
-from onefold.console.display import comparison
+from onefold.console.display import comparison, kinds
 from onefold.console.pages.duplicates import next_review_url
 from onefold.console.replies import Redirect, Reply, View
 from onefold.console.requests import Fields, Request
@@ -24,8 +24,6 @@ from onefold.merges.planning import plans
 from onefold.merges.planning.previews import failed_plan_of, preview_plan
 from onefold.models import Input, parse
 from onefold.paging import PageQuery
-from onefold.records import aliases, reads
-from onefold.records.kinds import KINDS
 from onefold.records.values import unique
 from onefold.runtime import Tx
 from onefold.workspaces.keys import EDITORS, READERS
@@ -43,15 +41,19 @@ class ReviewQuery(Input):
 @routes.get("/duplicates/<id>", READERS)
 def review_group(request: Request, id: str) -> View:
     group = groups.get_group(request.tx, id)
-    return _review(request, group.record_ids, group=group)
+    return _review(request, group.kind, group.record_ids, group=group)
 
 
 @routes.get("/compare", READERS)
 def review_records(request: Request) -> View:
-    ids = unique(request.query.all("id"))
+    """Records are ticked in a list, which gives `id`. Rows' keys are typed, one on each line of `keys`."""
+    ids, typed = request.query.all("id"), [line for line in request.query["keys"].split("\n") if line]
+    source = sources.of_record(request.tx, next(iter(ids), ""), request.query["kind"])
+    survivors = source.survivors(request.tx, typed) if typed else {}
+    ids = unique([*ids, *(survivors.get(key, key) for key in typed)])
     if len(ids) < 2:
-        raise Invalid("records", "choose two or more to compare")
-    return _review(request, ids)
+        raise Invalid("records", "choose two or more to compare" + (", that are not yet merged" if survivors else ""))
+    return _review(request, source.name, ids)
 
 
 @routes.get("/merge-plans/<id>", READERS)
@@ -60,22 +62,23 @@ def review_plan(request: Request, id: str) -> Reply:
     plan = plans.get_plan(request.tx, id)
     if plan.merge_id and plan.status not in plans.OPEN:
         return Redirect(url("show_merge", plan.merge_id))
-    survivors = aliases.survivors(request.tx, ids := [plan.survivor_id, *plan.absorbed_ids])
+    kind, ids = kinds.named(request.tx, plan.kind), [plan.survivor_id, *plan.absorbed_ids]
+    if not (source := kind.source):
+        return View("merges/plan.html", plan=plan, kind=kind, table=comparison.table(kind, plan, ids))
+    survivors = source.survivors(request.tx, ids)
     today = unique(survivors.get(id, id) for id in ids)
-    live = reads.load(request.tx, KINDS[plan.kind], today)
+    live = source.load(request.tx, today)
     if len(live) < 2:
         raise Conflict("There is nothing left to merge: the plan's other records have been merged or deleted.")
-    fields = {
-        field for record in live.values() for field in comparison.flatten(sources.find(request.tx, plan.kind), record)
-    }
+    fields = {field for record in live.values() for field in kind.flatten(record)}  # Hidden ones can be chosen too.
     plan.choices = {field: id for field, id in plan.choices.items() if field in fields}
-    return _review(request, [id for id in today if id in live], plan=plan)
+    return _review(request, plan.kind, [id for id in today if id in live], plan=plan)
 
 
 @routes.post("/merges", EDITORS)
 def merge_records(request: Request) -> Redirect:
     tx, form = request.tx, request.form
-    wanted, group = _plan_request(form.all("id"), form), None
+    wanted, group = _plan_request(form["kind"] or None, form.all("id"), form), None
     with suppress(NotFound):  # A scan, or someone else's merge, may have removed the group during the review.
         group = groups.get_group(tx, form["group"])
     earlier = plans.get_plan(tx, form["plan"]) if form["plan"] else None
@@ -91,8 +94,11 @@ def merge_records(request: Request) -> Redirect:
     return Redirect(next_review_url(tx, group, merged=merge.id) if group else url("show_merge", merge.id))
 
 
-def _review(request: Request, ids: list[str], plan: Plan | None = None, group: groups.Group | None = None) -> View:
-    wanted = _plan_request(ids, request.query, plan.choices if plan else {})
+def _review(
+    request: Request, kind_name: str, ids: list[str], plan: Plan | None = None, group: groups.Group | None = None
+) -> View:
+    kind = kinds.named(request.tx, kind_name)
+    wanted = _plan_request(kind_name, ids, request.query, plan.choices if plan else {})
     planned = preview_plan(request.tx, wanted, plan)
     seen_at = request.query.parse(ReviewQuery).seen_at
     return View(
@@ -100,23 +106,25 @@ def _review(request: Request, ids: list[str], plan: Plan | None = None, group: g
         group=group,
         next=next_review_url(request.tx, group) if group else None,
         plan=plan,
-        kind=planned.group.source,
+        kind=kind,
         wanted=wanted,
-        records=sorted(planned.group.records, key=lambda record: ids.index(record["id"])),
+        records=sorted(planned.preview.participants, key=lambda record: ids.index(record["id"])),
         preview=planned.preview,
         fingerprint=planned.fingerprint,
-        table=comparison.table(planned.group.source, planned.preview, ids),
-        changes=_changes_since(request.tx, ids, seen_at) if seen_at else None,
+        table=comparison.table(kind, planned.preview, ids),
+        changes=_changes_since(request.tx, planned.group.stored_ids, seen_at) if seen_at else None,
     )
 
 
-def _plan_request(ids: list[str], fields: Fields, earlier_choices: dict[str, str] | None = None) -> PlanRequest:
+def _plan_request(
+    kind: str | None, ids: list[str], fields: Fields, earlier_choices: dict[str, str] | None = None
+) -> PlanRequest:
     """A choice is ignored if its record has since left the group."""
     ids = unique(ids)
     survivor = fields["survivor"] if fields["survivor"] in ids else next(iter(ids), "")
     choices = {field: id for field, id in ((earlier_choices or {}) | fields.under(CHOICE_PREFIX)).items() if id in ids}
     absorbed = [id for id in ids if id != survivor]
-    return parse(PlanRequest, {"survivor_id": survivor, "absorbed_ids": absorbed, "choices": choices})
+    return parse(PlanRequest, {"kind": kind, "survivor_id": survivor, "absorbed_ids": absorbed, "choices": choices})
 
 
 def _store_plan(tx: Tx, wanted: PlanRequest, earlier: Plan | None, overrules_decision: bool) -> Plan:
@@ -136,7 +144,7 @@ def _back_to_review(form: Fields, group: groups.Group | None, plan: Plan | None)
     query |= form.filled(["survivor", "seen_at"])
     if group or plan:
         return with_query(url("review_group", group.id) if group else url("review_plan", form["plan"]), query)
-    return with_query(url("review_records"), query | {"id": form.all("id")})
+    return with_query(url("review_records"), query | {"kind": form["kind"], "id": form.all("id")})
 
 
 def _changes_since(tx: Tx, ids: list[str], time: datetime) -> list[audit.AuditEntry]:
