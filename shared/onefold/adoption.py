@@ -11,10 +11,10 @@ from psycopg import errors
 from psycopg.types.json import Json
 from pydantic import Field
 
-from onefold import audit, sources
+from onefold import audit
 from onefold.db import Database, Queries
 from onefold.db.migrate import migrate
-from onefold.errors import Conflict, Refusal, found
+from onefold.errors import Conflict, NotFound, Refusal, found
 from onefold.models import Input, Model
 from onefold.paging import Page, PageQuery, page
 from onefold.runtime import Tx
@@ -105,7 +105,9 @@ def unadopt(tx: Tx, kind: str) -> None:
 
 
 def describe(tx: Tx, kind: str) -> Adoption:
-    sources.find_table(tx, kind)
+    """It waits for no lock on the table, so it answers during the application's migrations too."""
+    if kind not in adopted.kinds(tx):
+        raise NotFound("adopted table", kind)
     return Adoption.model_validate(tx.value("SELECT onefold.describe_adoption(%(kind)s)", kind=kind))
 
 
