@@ -140,7 +140,8 @@ def test_a_key_that_is_used_again_means_the_new_row(api, console, shop, sql):
     text = row(console, 2).text
     assert "first_name Noor" in text
     assert "Onefold has done nothing to this row" in text
-    assert "It has absorbed no other record" in row(console, 1).text
+    assert "Absorbed keys 2 (absorbed in merge_" in row(console, 1).text
+    every_page(console)
 
 
 def test_rows_are_named_by_their_match_view(api, console, sql):
