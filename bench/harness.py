@@ -76,6 +76,15 @@ class Server:
             connection.execute("VACUUM ANALYZE")
             connection.execute("CHECKPOINT")
 
+    def seconds_of_merging(self, api: Client) -> float:
+        """From the queueing of the workspace's first attempt to the report of its last."""
+        (elapsed,) = self.watcher.execute(
+            """SELECT max(reported_at) - min(created_at) FROM onefold.merges JOIN onefold.merge_jobs ON merge_id = id
+               WHERE workspace_id = %s""",
+            [api.get("/v1/workspace")["id"]],
+        ).fetchone()
+        return elapsed.total_seconds()
+
     def processes(self) -> list[int]:
         """The server, its workers and its Postgres."""
         return list(family(self.process.pid))

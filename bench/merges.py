@@ -47,13 +47,7 @@ def execute_pairs(server: Server, pairs: int) -> float:
     server.settle()
     require(run_batch(api, batch)["totals"]["succeeded"] == pairs)
     require_merged(server, api, pairs)
-    with server.connect() as connection:  # From the first attempt's queueing to the last one's report.
-        (elapsed,) = connection.execute(
-            """SELECT max(reported_at) - min(created_at) FROM onefold.merges JOIN onefold.merge_jobs ON merge_id = id
-               WHERE workspace_id = %s""",
-            [api.get("/v1/workspace")["id"]],
-        ).fetchone()
-    return elapsed.total_seconds()
+    return server.seconds_of_merging(api)
 
 
 def merge_duplicates(server: Server, pairs: int) -> float:

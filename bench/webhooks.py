@@ -102,13 +102,24 @@ def _contact(scheduled: float) -> dict:
 
 def graphile(server: Server, urls: Sequence[str], changes: int, concurrency: int, **options: object) -> float:
     """Returns the seconds from the first job's enqueueing to the last one's completion. So does `pgqueuer`."""
+    command = ["node", SCRIPTS / "graphile_deliveries.cjs", _work(urls, changes, concurrency, **options)]
+    return _run(server, command, NODE_PATH=str(_node_modules()), NODE_ENV="production")
+
+
+def graphile_schema(server: Server) -> str:
+    """Installs Graphile Worker's tables and functions in a new database, and returns its name."""
+    environment = server.database_for_peer()
+    subprocess.check_output([_node_modules() / ".bin" / "graphile-worker", "--schema-only"], env=environment)
+    return environment["PGDATABASE"]
+
+
+def _node_modules() -> Path:
     folder = PEERS / "graphile"
     if not (folder / "node_modules" / "undici").exists():
         npm = shutil.which("npm") or sys.exit("Graphile Worker needs Node.js 20 or later, and npm is not on PATH.")
         quietly = "--no-package-lock", "--no-audit", "--no-fund", "--loglevel", "error"
         subprocess.check_call([npm, "install", "--prefix", folder, *quietly, "graphile-worker@0.17", "undici@7"])
-    command = ["node", SCRIPTS / "graphile_deliveries.cjs", _work(urls, changes, concurrency, **options)]
-    return _run(server, command, NODE_PATH=str(folder / "node_modules"), NODE_ENV="production")
+    return folder / "node_modules"
 
 
 def pgqueuer(server: Server, urls: Sequence[str], changes: int, concurrency: int) -> float:
