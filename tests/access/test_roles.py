@@ -5,7 +5,7 @@ import re
 from onefold.api.routes import all_endpoints
 
 ROLES = ("admin", "operator", "editor", "reader", "pull")
-RECORDS_AND_MERGES = r"/v1/(contacts|organizations|imports|duplicate|not-duplicates|merge-plans|merge-batches)"
+RECORDS_AND_MERGES = r"/v1/(contacts|organizations|imports|duplicate|not-duplicates|merge-plans|merge-batches|tables/)"
 
 
 def roles_that_may_call(endpoint):
@@ -17,7 +17,7 @@ def roles_that_may_call(endpoint):
         return {"admin"}
     if endpoint.method == "GET" or path.endswith("/check"):
         return {"admin", "operator", "editor", "reader"}
-    if path.endswith(("/retry", "/replay")):
+    if path.endswith(("/retry", "/replay")) or path.startswith("/v1/table-gaps"):
         return {"admin", "operator"}
     if re.match(RECORDS_AND_MERGES, path):
         return {"admin", "editor"}

@@ -19,9 +19,9 @@ def find(tx: Tx, kind: str, *, for_merging: bool = False) -> Source:
     raise Invalid("kind", f"there is no kind of record called {kind}; the kinds are {', '.join(kinds(tx))}")
 
 
-def find_table(tx: Tx, kind: str) -> adopted.AdoptedTable:
-    """For a path that names an adopted table."""
-    return found(adopted.find(tx, kind), "adopted table", kind)
+def find_table(tx: Tx, kind: str, *, ever: bool = False) -> adopted.AdoptedTable:
+    """For a path that names an adopted table. With `ever`, it may have been unadopted since."""
+    return found(adopted.find(tx, kind, ever=ever), "adopted table", kind)
 
 
 def of_record(tx: Tx, id: str, kind: str | None = None) -> Source:

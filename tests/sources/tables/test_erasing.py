@@ -57,3 +57,11 @@ def test_a_saved_answer_with_its_values_is_erased(api, sql, merged):
     api.post(*request, headers={"Idempotency-Key": "once"})
     api.post(ERASE.format(3))
     assert api.post(*request, headers={"Idempotency-Key": "once"}, expect=409)["code"] == "erased"
+
+
+@pytest.mark.parametrize("end", ["SELECT onefold.unadopt('customer')", "DROP TABLE profile, customer"])
+def test_what_is_kept_can_still_be_erased_once_the_table_is_given_up(api, sql, merged, end):
+    sql(end)
+    api.post(ERASE.format(99), expect=404)
+    api.post(ERASE.format(3))
+    assert tables_holding(sql, "Personal") == set()

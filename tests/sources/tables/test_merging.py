@@ -170,3 +170,28 @@ def test_a_renamed_column_blocks_by_name_until_the_table_is_adopted_again(api, s
     assert "column email of public.clients" in blocker["message"]
     adopt(api, "clients")
     assert merge_rows(api, 1, 2)["result"]["email_address"] == "ada@example.com"
+
+
+def test_rules_go_by_when_a_row_changed_and_an_opt_out_survives_them(api, sql):
+    sql("""CREATE TABLE customer (
+               id int PRIMARY KEY, email text, pin text, updated_at timestamp,
+               unsubscribed bool, accepts_marketing bool);
+           INSERT INTO customer VALUES (1, 'old', 'old', '2020-01-01', false, true),
+               (9, 'new', 'new', '2024-01-01', NULL, true), (10, 'mid', 'mid', '2022-01-01', true, false)""")
+    adopt(api, "customer")
+    api.put("/survivorship-rules", {"customer": {"unsubscribed": "newest"}}, expect=422)
+    rules = api.put("/survivorship-rules", {"customer": {"email": "newest", "pin": "newest"}})
+    assert rules["customer"] == {"email": "newest", "pin": "newest"}
+    merge_rows(api, 1, 9, 10)
+    assert values(sql, "SELECT email, pin, unsubscribed, accepts_marketing FROM customer") == [
+        ("new", "new", True, False)
+    ]
+
+
+def test_a_foreign_key_on_one_partition_moves_the_rows_of_all(api, sql, shop):
+    sql("""CREATE TABLE payment (customer_id int, year int) PARTITION BY LIST (year);
+           CREATE TABLE earlier PARTITION OF payment (FOREIGN KEY (customer_id) REFERENCES customer) FOR VALUES IN (1);
+           CREATE TABLE later PARTITION OF payment DEFAULT; INSERT INTO payment VALUES (2, 1), (2, 2)""")
+    adopt(api, "customer")
+    merge_rows(api, 1, 2)
+    assert values(sql, "SELECT customer_id FROM payment") == [(1,), (1,)]

@@ -157,8 +157,8 @@ DECLARE
     switch regclass;
     is_on boolean;
 BEGIN
-    SELECT * INTO adopted FROM onefold.adopted_tables a WHERE a.kind = $1 COLLATE "C" AND events AND unadopted_at IS NULL
-    FOR NO KEY UPDATE;
+    PERFORM pg_advisory_xact_lock(hashtextextended('onefold/events switch/' || kind, 0));
+    SELECT * INTO adopted FROM onefold.adopted_tables a WHERE a.kind = $1 COLLATE "C" AND events AND unadopted_at IS NULL;
     IF FOUND THEN
         switch := 'onefold.events_switch_' || adopted.number;
         is_on := EXISTS (

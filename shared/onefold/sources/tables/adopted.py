@@ -29,6 +29,10 @@ T = TypeVar("T")
 PAUSE_SECONDS = 0.05
 MAX_PAUSES = 100
 
+_IS_REMEMBERED = """SELECT EXISTS (SELECT FROM onefold.audit WHERE subject_id = %(id)s)
+                        OR EXISTS (SELECT FROM onefold.events WHERE record_id = %(id)s)
+                        OR EXISTS (SELECT FROM onefold.merge_participants WHERE record_id = %(id)s)"""
+
 _NO = (False, 0, "f", "false", "n", "no", "0")
 
 _OPT_OUT_TESTS: dict[str, Callable[[Any], bool]] = {
@@ -64,7 +68,7 @@ class AdoptedTable(Source):
         self._remembered: dict[str, Any] = {}
 
     def survivors(self, tx: Tx, ids: Iterable[str]) -> dict[str, str]:
-        absorbed = super().survivors(tx, self.rows.keys_among(ids))
+        absorbed = super().survivors(tx, ids)
         reused = self.rows.live_ids(tx, absorbed) if absorbed else ()
         return {id: survivor for id, survivor in absorbed.items() if id not in reused}
 
@@ -96,8 +100,10 @@ class AdoptedTable(Source):
         return {field: value for field, value in record.items() if field not in self.hidden}
 
     def holder(self, tx: Tx, id: str) -> attachments.Owner:
-        """Like `owner`, but also for a row that the application has deleted, since its holds outlive it."""
+        """Like `owner`, but also for a row that the application has deleted, of which we still keep something."""
         id = self.survivors(tx, [id]).get(id, id)
+        if not (self.rows.live_ids(tx, [id]) or tx.value(_IS_REMEMBERED, id=self.stored_id(id))):
+            raise NotFound(self.name, id)
         return attachments.Owner(id, self.column, self.stored_id(id))
 
     def pages_to_match(self, tx: Tx, rows: int) -> Iterator[list[Record]]:
@@ -196,8 +202,6 @@ class AdoptedTable(Source):
 
     def remove_for_erasure(self, tx: Tx, id: str) -> list[Record]:
         """Deleting the row is the application's job. If it has done so, integrations are told of the erasure."""
-        if not self.rows.keys_among([id]):
-            raise NotFound(self.name, id)
         is_live = self.rows.live_ids(tx, [id], "FOR KEY SHARE OF t")
         if not is_live and (survivor := self.survivors(tx, [id]).get(id)):
             raise deletion.merged_away(id, survivor)
@@ -222,15 +226,19 @@ class AdoptedTable(Source):
 _known: WeakKeyDictionary[Connection, dict[str, AdoptedTable]] = WeakKeyDictionary()
 
 
-def find(tx: Tx, kind: str, *, for_merging: bool = False) -> AdoptedTable | None:
-    """Reads the catalog each time, but works the table out afresh only if any row that describes it has changed."""
+def find(tx: Tx, kind: str, *, for_merging: bool = False, ever: bool = False) -> AdoptedTable | None:
+    """Reads the catalog each time, but works the table out afresh only if any row that describes it has changed.
+
+    With `ever`, a table that has been unadopted is found too.
+    """
     known = _known.setdefault(tx.connection, {})
     if for_merging:
         tx.run("SELECT onefold.lock_table(%(kind)s)", kind=kind)
     others = [other.oid for other in known[kind].table.referencing] if kind in known else []
     limit = "NULL" if for_merging else locks.LIMIT_WAITS  # A merge sets it once it has its participants.
     select = f"""SELECT onefold.catalog_stamp(a, %(others)s::text::oid[]) AS stamp, {limit}
-                 FROM onefold.adopted_tables a WHERE kind = %(kind)s AND {in_workspace()} AND unadopted_at IS NULL"""
+                 FROM onefold.adopted_tables a WHERE kind = %(kind)s AND {in_workspace()}
+                   AND (unadopted_at IS NULL OR {ever})"""
     if "\0" in kind or not (stamp := tx.value(select, kind=kind, others=f"{{{','.join(map(str, others))}}}")):
         return None
     if kind not in known or known[kind].stamp != stamp:

@@ -68,6 +68,8 @@ class Rows:
         return list(map(self._table_row, rows))
 
     def live_ids(self, tx: Tx, ids: Iterable[str], lock: str = "") -> list[str]:
+        if not self.table.name:
+            return []
         keys = self.keys_among(ids)
         rows = tx.rows(f"SELECT {self.id_columns} {self.with_ids} {lock}", ids=keys, kind=self.table.kind)
         self.release_reused(tx, rows)
