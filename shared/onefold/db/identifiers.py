@@ -9,3 +9,8 @@ def escaped(sql: str) -> str:
 def quoted(name: str) -> str:
     """A column's name as an identifier."""
     return escaped('"' + name.replace('"', '""') + '"')
+
+
+def as_text(value: str) -> str:
+    """SQL for the text that a value's own type writes, and reads back exactly, as in a dump."""
+    return f"CASE WHEN num_nulls({value}) = 0 THEN format('%%s', {value}) END"

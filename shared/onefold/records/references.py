@@ -81,7 +81,12 @@ class Reference:
     def survivors_value(self, column: str) -> str:
         """SQL for what the column holds once the row points at the survivor."""
         if column != self.key_column:
-            return self.target.select([self.target_of(column)], self.target.has_key("survivor", "r"))
+            # A survivor with no such value yet will take another participant's, and rows that share one may collide.
+            target = self.target_of(column)
+            candidates = f"{self.target.has_key_in('ids', 'r')} AND r.{quoted(target)} IS NOT NULL"
+            return self.target.select(
+                [target], f"{candidates} ORDER BY {self.target.has_key('survivor', 'r')} DESC LIMIT 1"
+            )
         survivor = f"%(survivor)s::text::{self._type}"
         if not self.is_array:
             return survivor

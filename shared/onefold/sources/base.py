@@ -179,6 +179,13 @@ class Source(ABC):
     def blank_result(self, records: list[Record], name: str) -> Any:
         """What a field comes to hold if it is blank in all these records."""
 
+    def is_stored_alike(self, one: Record, other: Record, name: str) -> bool:
+        """False if two values that count as the same, such as 1.0 and 1.00, or two blanks, are not quite."""
+        return True
+
+    def complete(self, result: Result) -> None:  # noqa: B027
+        """Sets the fields that depend on others, once each has been decided."""
+
     @abstractmethod
     def time_of(self, record: Record, name: str, stored: dict[str, str | None]) -> datetime:
         """When a value was set, for the rules `newest` and `oldest`. `stored` has the record's `field_times`."""

@@ -17,25 +17,19 @@ from onefold.records.kinds import CONTACT, ORGANIZATION
 from onefold.runtime import Deadline
 from tests.support.kinds import for_either_kind
 from tests.support.merges import member, path_of, pipelined_transaction, plan, read, run_task, steps, submit
+from tests.support.pauses import Pause
 from tests.support.races import at_once, in_background, wait_until, wait_until_blocked
 
 
 @pytest.fixture
-def paused_merge(api, sql, runtime):
+def paused_merge(sql, runtime):
     """Runs a merge as far as its aliases, with every lock taken, and lets it commit when the block ends."""
-    sql("""CREATE FUNCTION pause() RETURNS trigger LANGUAGE plpgsql AS $$
-           BEGIN SET LOCAL lock_timeout = 0; PERFORM pg_advisory_xact_lock_shared(1); RETURN NULL; END $$;
-           CREATE TRIGGER pause BEFORE INSERT ON onefold.aliases EXECUTE FUNCTION pause()""")
+    pause = Pause(sql, runtime, "recording")
 
     @contextmanager
     def paused(merge_id):
-        sql("SELECT pg_advisory_lock(1)")
-        running = in_background(run_task, runtime, merge_id)
-        try:
-            wait_until_blocked(sql)
+        with pause.during(merge_id) as running:
             yield
-        finally:
-            sql("SELECT pg_advisory_unlock(1)")
         assert running.result() == "succeeded"
 
     return paused

@@ -183,9 +183,10 @@ BEGIN
     IF EXISTS (
         SELECT FROM pg_locks
         WHERE locktype = 'tuple' AND format('%s (%s,%s)', relation, page, tuple) = ANY (locations)
+          AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
           AND (or_point_at OR mode <> 'AccessShareLock')
     ) THEN
-        RAISE SQLSTATE 'OF001' USING MESSAGE = 'The application was writing to an absorbed row.';
+        RAISE SQLSTATE 'OF001' USING MESSAGE = 'The application was writing to a row that the merge would remove.';
     END IF;
 END $$;
 

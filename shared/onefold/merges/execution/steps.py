@@ -66,6 +66,8 @@ def run_steps(tx: PipelinedTx, merge_id: str, deadline: Deadline) -> str | None:
     begin(RECORDING)
     success.record_success(tx, merge_id, plan, planned, changes)
     source.confirm(tx, planned.result)
+    for relation, survey in planned.surveys:
+        relation.confirm(tx, survey)
     return str(plan["id"])
 
 

@@ -60,7 +60,8 @@ def survivor_of(group: Group, choices: dict[str, str], rules: dict[str, Rule], t
         reason: Decision
         winner, reason = (by_id[choices[name]], "choice") if name in choices else _winner(group, name, candidates, rule)
         losers = [each for each in candidates if each is not winner and not _is_kept(name, each.value, winner.value)]
-        if not values.same(winner.value, own.value):
+        donor = group.records[group.ids.index(winner.record_id)]
+        if not (values.same(winner.value, own.value) and source.is_stored_alike(donor, group.survivor, name)):
             survivor.taken_from[name] = winner.record_id
         if name in source.hidden:
             if losers or name in survivor.taken_from:
@@ -84,6 +85,7 @@ def survivor_of(group: Group, choices: dict[str, str], rules: dict[str, Rule], t
             survivor.fields[name] = {key: pick(CUSTOM + key) for key in keys}
         else:
             survivor.fields[name] = pick(name)
+    source.complete(survivor)
     survivor.dropped += (
         DroppedValue(field=name, record_id=id, value=value) for name, id, value in source.lost_in_lists(survivor)
     )

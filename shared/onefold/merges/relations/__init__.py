@@ -21,4 +21,9 @@ _IN_OUR_TABLES: dict[str, list[Relation]] = {
 
 
 def relations_for(tx: Tx, source: Source, referencing: list[ReferencingTable]) -> list[Relation]:
-    return [Holds(), NotDuplicates(), *_IN_OUR_TABLES.get(source.name, ()), *user_tables(tx, referencing)]
+    return [
+        Holds(),
+        NotDuplicates(),
+        *_IN_OUR_TABLES.get(source.name, ()),
+        *user_tables(tx, referencing, source.hidden),
+    ]

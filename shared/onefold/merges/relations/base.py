@@ -48,3 +48,6 @@ class Relation:
     def update(self, survey: Survey) -> str | None:
         """SQL, with the group's parameters, that moves its rows once every `apply` has run."""
         return None
+
+    def confirm(self, tx: Tx, survey: Survey) -> None:
+        """Runs just before the merge commits, and may still refuse."""

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from onefold.db import Row
-from onefold.db.identifiers import escaped, quoted
+from onefold.db.identifiers import as_text, escaped, quoted
 from onefold.merges.group import Group
 from onefold.merges.relations.base import Survey
 from onefold.records import unique_keys
@@ -24,6 +24,7 @@ class Collisions:
 
     referencing: ReferencingTable
     keys: list[Key]
+    columns: list[str]
     plain_columns: list[str]
     generated_columns: list[str]
     """For each generated column, SQL that computes it from the plain ones."""
@@ -88,7 +89,7 @@ class Collisions:
         return obstacle
 
     def _by_preference(self, tx: Tx, group: Group, locations: list[str]) -> list[Row]:
-        """Each value is read as text, which keeps every digit of a number."""
+        """Each value is read as its type's own text, from which the owner can restore it exactly."""
         moves = f"{self.referencing.points_at('absorbed')} IS TRUE"
         column = f"t.{quoted(self.by_column or '')}"
         first = {"survivor": moves, "absorbed": f"{moves} DESC", "highest": f"{column} DESC", "lowest": column}
@@ -97,11 +98,13 @@ class Collisions:
             for each in self.plain_columns
             if each not in self.generated_keys or each in self.referencing.columns
         )
+        texts = ", ".join(f'{as_text(f"t.{quoted(each)}")} COLLATE "C"' for each in self.columns)
         return tx.rows(
             f"""SELECT {LOCATION} AS location, {moves} AS moves, ROW({", ".join(compared)})::text AS substance,
-                       (SELECT json_object_agg(key, value) FROM json_each_text(to_json(t.*))) AS contents
+                       json_object(%(columns)s::text[], ARRAY[{texts}]) AS contents
                 FROM {self.referencing.table} t WHERE {AT_LOCATIONS}
                 ORDER BY {first[self.keep or "survivor"]} NULLS LAST, {moves}, ROW(t.*)::text""",
+            columns=self.columns,
             **group.parameters,
             **_locations(locations),
         )
@@ -154,6 +157,8 @@ COLLISIONS = f"""
     SELECT json_build_object(
         'keys', {unique_keys.KEYS}, 'plain_columns', {unique_keys.PLAIN_COLUMNS},
         'generated_columns', {unique_keys.GENERATED_COLUMNS}, 'generated_keys', {_GENERATED_KEYS},
+        'columns', ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = own.id AND attnum > 0 AND NOT attisdropped
+                         ORDER BY attnum),
         'keep', keep, 'by_column', by_column, 'may_delete', has_table_privilege(own.id, 'DELETE'),
         'has_by_column', EXISTS (SELECT FROM pg_attribute WHERE (attrelid, attname) = (own.id, by_column::name))
     )

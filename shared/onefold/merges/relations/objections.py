@@ -70,9 +70,10 @@ class Check:
 def _without_values(error: psycopg.DatabaseError, source: Source) -> str:
     """Postgres's own message may quote a value of the user's row, unless it is about a name or a right.
 
-    The message of a RAISE may quote a hidden one.
+    The message of a RAISE may quote a hidden one, and so may any error inside a function that builds SQL from values.
     """
     is_raised = error.diag.source_function == "exec_stmt_raise"
-    if not source.hidden if is_raised else (error.sqlstate or "").startswith("42"):
+    may_quote_hidden = source.hidden and (is_raised or error.diag.context)
+    if not may_quote_hidden and (is_raised or (error.sqlstate or "").startswith("42")):
         return error.diag.message_primary or "it failed"
     return f"it failed with {type(error).__name__} ({error.sqlstate})"

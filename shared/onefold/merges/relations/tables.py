@@ -1,5 +1,6 @@
 """A table whose rows move by having a column rewritten: our notes and tasks, and each of the user's own."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -67,6 +68,10 @@ class Table(Relation):
     def update(self, survey: Survey) -> str | None:
         return self._update if survey.moved else None
 
+    def confirm(self, tx: Tx, survey: Survey) -> None:
+        if survey.dropped:  # A write that is waiting for a dropped row would be lost.
+            tx.run("SELECT onefold.yield_to_writers(%(locations)s, false)", locations=list(survey.dropped))
+
     @cached_property
     def _update(self) -> str:
         table = self.referencing
@@ -94,7 +99,7 @@ def attachment_tables(kind: RecordKind) -> list[Table]:
     ]
 
 
-def user_tables(tx: Tx, tables: list[ReferencingTable]) -> list[Table]:
+def user_tables(tx: Tx, tables: list[ReferencingTable], hidden: Collection[str]) -> list[Table]:
     """Reads their keys, grants and policies in one statement."""
     if not tables:
         return []
@@ -121,7 +126,7 @@ def user_tables(tx: Tx, tables: list[ReferencingTable]) -> list[Table]:
             each.name,
             each,
             row["primary_key"],
-            _shown(each, row),
+            _shown(each, row, hidden),
             row["writable"],
             collisions_from(each, row["collisions"]),
             row["secret"],
@@ -130,14 +135,15 @@ def user_tables(tx: Tx, tables: list[ReferencingTable]) -> list[Table]:
     ]
 
 
-def _shown(table: ReferencingTable, found: Row) -> list[str]:
+def _shown(table: ReferencingTable, found: Row, hidden: Collection[str]) -> list[str]:
     """Its primary key or, without one, the columns that point at records.
 
-    A column that copies any other of a record's values is left out, since that may be hidden. Unless the owner has
-    registered a policy, and so asked for the key to be shown, so is every column that is not an id.
+    A column that copies any other of a record's values is left out, since that may be hidden, and so is one with the
+    name of a hidden column, such as the tenant's. Unless the owner has registered a policy, and so asked for the key to
+    be shown, so is every column that is not an id.
     """
     keys = [each.key_column for each in table.references if each.key_column]
-    copies = set(table.columns).difference(keys)
+    copies = {*table.columns, *hidden}.difference(keys, found["collisions"]["generated_keys"])
     ids = {*keys, *found["foreign_ids"], *found["collisions"]["generated_keys"]}
     has_policy = found["collisions"]["keep"]
     return [

@@ -22,7 +22,7 @@ from onefold.sources.base import Blocker, Result, Source
 from onefold.sources.tables import blockers, definition, locks, matching, schemas
 from onefold.sources.tables.definition import Definition
 from onefold.sources.tables.rows import NEW_VERSION, Rows, TableRow
-from onefold.sources.tables.writing import Writer
+from onefold.sources.tables.writing import Writer, links_to_itself
 
 T = TypeVar("T")
 
@@ -150,15 +150,22 @@ class AdoptedTable(Source):
         return record[name]
 
     def blank_result(self, records: list[Record], name: str) -> Any:
-        """The survivor's own value. If it pointed at an absorbed row, and must point at some row, it is now itself."""
-        column = self.table.merged_columns[name]
-        if name in self.table.parent_fields and column.required:
-            reference = self.table.parent_references[self.table.parent_fields[name]]
-            target = self.table.columns[reference.target_of(column.name)]
-            if target.name == self.table.key_column:
-                return int(records[0]["id"]) if column.family == "integer" else records[0]["id"]
-            return self.visible(records[0]).get(target.field)
         return self.value_of(records[0], name, [record["id"] for record in records])
+
+    def is_stored_alike(self, one: Record, other: Record, name: str) -> bool:
+        column = self.table.merged_columns[name].name
+        return cast(TableRow, one).digests[column] == cast(TableRow, other).digests[column]
+
+    def complete(self, result: Result) -> None:
+        """A link from the survivor to itself holds the result's own key or unique value."""
+        for field, target in links_to_itself(self.table, result).items():
+            if target.name == self.table.key_column:
+                is_number = self.table.merged_columns[field].family == "integer"
+                result.fields[field] = int(result.ids[0]) if is_number else result.ids[0]
+            elif target.field not in self.hidden:
+                result.fields[field] = (result.records[0] | result.fields)[target.field]
+            elif target.field in result.taken_from:  # Nothing may show the new value.
+                result.fields[field] = None
 
     def time_of(self, record: Record, name: str, stored: dict[str, str | None]) -> datetime:
         return cast(TableRow, record).changed_at
@@ -194,6 +201,7 @@ class AdoptedTable(Source):
         """A new row that waits to point at a deleted one is refused by its foreign key, but not if that is marked."""
         table = self.table
         by_other_values = any(not each.key_column for other in table.referencing for each in other.references)
+        tx.run("SET CONSTRAINTS ALL IMMEDIATE")  # Deferred triggers may be slow, and writers would go unseen meanwhile.
         tx.run(
             "SELECT onefold.yield_to_writers(%(locations)s, %(or_point_at)s)",
             locations=[cast(TableRow, record).location for record in result.records[1:]],

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from onefold.db.identifiers import escaped, quoted
+from onefold.db.identifiers import as_text, escaped, quoted
 from onefold.records import references, unique_keys
 from onefold.records.kinds import KindName
 from onefold.records.references import Reference, ReferencingTable, Target
@@ -37,8 +37,7 @@ class Column:
 
     @property
     def as_text(self) -> str:
-        """SQL for the text that the type itself writes for a value, and reads back exactly, as in a dump."""
-        return f"CASE WHEN num_nulls({self.sql}) = 0 THEN format('%%s', {self.sql}) END"
+        return as_text(self.sql)
 
 
 @dataclass
@@ -88,6 +87,9 @@ class Definition:
         for name in self.mapped if self.match_view else ():
             if name not in self.view_columns:
                 return self._lost(name, self.match_view)
+        mark = self.columns.get(self.mark_column or "")
+        if mark and self.marks_absorbed and (mark.is_array or mark.family not in ("boolean", "time")):
+            return self._lost(mark.name, self.name)
         named = (*(() if self.match_view else self.mapped), self.within_column, self.mark_column)
         return next((self._lost(name, self.name) for name in named if name and name not in self.columns), None)
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 
+from psycopg import errors
+
 from onefold.db import Row
 from onefold.errors import Conflict
 from onefold.records.models import Record
@@ -63,7 +65,7 @@ class Rows:
 
     def load(self, tx: Tx, ids: Iterable[str], lock: str = "") -> list[TableRow]:
         keys = self.keys_among(ids)
-        rows = tx.rows(f"{self._select} {lock}", ids=keys, kind=self.table.kind)
+        rows = self._read(tx, f"{self._select} {lock}", keys)
         self.release_reused(tx, rows)
         return list(map(self._table_row, rows))
 
@@ -71,7 +73,7 @@ class Rows:
         if not self.table.name:
             return []
         keys = self.keys_among(ids)
-        rows = tx.rows(f"SELECT {self.id_columns} {self.with_ids} {lock}", ids=keys, kind=self.table.kind)
+        rows = self._read(tx, f"SELECT {self.id_columns} {self.with_ids} {lock}", keys)
         self.release_reused(tx, rows)
         return [row["id"] for row in rows]
 
@@ -80,7 +82,7 @@ class Rows:
         keys = self.keys_among(ids)
         version = version or LAST_VERSION.format(id=self._stored_id)
         select = f"SELECT {self.table.key}::text AS id, {version} AS version, {self._visible} {self.with_ids}"
-        rows = tx.rows(select, ids=keys, kind=self.table.kind)
+        rows = self._read(tx, select, keys)
         return [{"id": row["id"], "version": row["version"]} | self._visible_values(row) for row in rows]
 
     def release_reused(self, tx: Tx, rows: list[Row]) -> None:
@@ -99,13 +101,20 @@ class Rows:
         table = self.table
         return f"FROM {table.table} t WHERE {table.target.has_key_in('ids')} AND {table.is_live} ORDER BY {table.key}"
 
+    def _read(self, tx: Tx, select: str, keys: list[str]) -> list[Row]:
+        """The statement may have waited for a migration, which committed after the catalog was read."""
+        try:
+            return tx.rows(select, ids=keys, kind=self.table.kind)
+        except (errors.UndefinedTable, errors.UndefinedColumn, errors.UndefinedFunction) as error:
+            raise Conflict(f"The table {self.table.name} has just been altered. Try again.", code="blocked") from error
+
     @property
     def _stored_id(self) -> str:
         return f"""(%(kind)s::text || ':' || {self.table.key}::text COLLATE "C")"""
 
     @cached_property
     def _visible(self) -> str:
-        values = ", ".join(f"to_json({column.sql})" for column in self.table.visible_columns)
+        values = ", ".join(map(_as_json, self.table.visible_columns))
         return f"to_json(ARRAY[{values}]::json[]) AS visible"
 
     @cached_property
@@ -133,6 +142,13 @@ class Rows:
             if field not in record:
                 record[field] = _hidden(column, record.digests[column.name])
         return record
+
+
+def _as_json(column: Column) -> str:
+    """A `json` column may hold the character zero, which no plan could be stored with. It is shown as U+FFFD."""
+    if column.family != "json":
+        return f"to_json({column.sql})"
+    return rf"regexp_replace(to_json({column.sql})::text, '(?<!\\)((?:\\\\)*)\\u0000', '\1\\ufffd', 'g')::json"
 
 
 def _hidden(column: Column, digest: str | None) -> Hidden | None:

@@ -18,6 +18,7 @@ from onefold.records.store import Change
 from onefold.runtime import Tx
 from onefold.sources.base import Result
 from onefold.sources.tables.definition import Column, Definition
+from onefold.sources.tables.locks import LIMIT_WAITS
 from onefold.sources.tables.rows import NEW_VERSION, Rows, TableRow
 
 
@@ -28,10 +29,28 @@ def mark(table: Definition) -> str:
     return f"{'true' if column.family == 'boolean' else now}::{escaped(column.type)}"
 
 
+def donor_of(result: Result, field: str) -> TableRow:
+    """The row whose value of the field the survivor will have."""
+    return cast(TableRow, result.records[result.ids.index(result.taken_from.get(field, result.ids[0]))])
+
+
 def new_digest(table: Definition, result: Result, column: str) -> str | None:
     """The digest of the value that the survivor will have in a column. None for a null."""
-    donor = result.taken_from.get(table.columns[column].field, result.ids[0])
-    return cast(TableRow, result.records[result.ids.index(donor)]).digests[column]
+    return donor_of(result, table.columns[column].field).digests[column]
+
+
+def links_to_itself(table: Definition, result: Result) -> dict[str, Column]:
+    """The fields by which the survivor will point at itself, each with the column whose value it then holds.
+
+    A link between participants is emptied, unless it cannot be, or the survivor pointed at itself already.
+    """
+    links = {}
+    for field, position in table.parent_fields.items():
+        column, donor = table.merged_columns[field], donor_of(result, field)
+        parent = donor.parents[position]
+        if parent in result.ids and (column.required or parent == donor["id"] == result.ids[0]):
+            links[field] = table.columns[table.parent_references[position].target_of(column.name)]
+    return links
 
 
 class Writer:
@@ -46,6 +65,7 @@ class Writer:
 
     def prepare(self) -> None:
         """Runs before the related rows move, since the application's triggers may then change the participants."""
+        self.tx.run(f"SELECT {LIMIT_WAITS}")
         self._find_children()
         ids = [*self.result.ids, *(child["id"] for child in self.children)]
         # The table's triggers make no events for these rows, since the merge makes them.
@@ -59,6 +79,7 @@ class Writer:
         self._hand_over_unique_values()
 
     def write(self) -> list[Change]:
+        self.tx.run(f"SELECT {LIMIT_WAITS}")
         self._remove_absorbed()
         self._update_survivor()
         ids, table = self.result.ids, self.table
@@ -122,14 +143,19 @@ class Writer:
     def _new_values(self, columns: list[Column]) -> tuple[str, dict[str, str | None]]:
         """SQL that gives the survivor these of the columns that it takes, and its parameters."""
         texts = {row["id"]: row for row in self._texts()}
-        assignments, parameters = [], {}
+        new, parameters = {}, {}
         for column in columns:
-            name = f"value_{self.taken.index(column)}"
+            name, donor = f"value_{self.taken.index(column)}", donor_of(self.result, column.field)
+            position = self.table.parent_fields.get(column.field)
             # A link to another participant counts as blank, and stays so if it is chosen.
-            is_dropped = column.field in self.table.parent_fields and self.result.fields[column.field] is None
-            parameters[name] = None if is_dropped else texts[self.result.taken_from[column.field]][name]
-            assignments.append(f"{quoted(column.name)} = %({name})s::text::{escaped(column.type)}")
-        return ", ".join(assignments), parameters
+            is_dropped = position is not None and donor.parents[position] in self.result.ids
+            parameters[name] = None if is_dropped else texts[donor["id"]][name]
+            new[column] = f"%({name})s::text::{escaped(column.type)}"
+        for field, target in links_to_itself(self.table, self.result).items():
+            link = self.table.merged_columns[field]
+            if link in new or target in new:
+                new[link] = f"{new.get(target, target.sql)}::{escaped(link.type)}"
+        return ", ".join(f"{quoted(column.name)} = {value}" for column, value in new.items()), parameters
 
     def _let_go_of_absorbed(self) -> None:
         """If the survivor pointed at an absorbed row, removing that row could cascade to it."""
