@@ -11,7 +11,7 @@ import psycopg
 
 from onefold.db import Database
 from onefold.edges import Topic
-from onefold.logs import log, log_fault
+from onefold.logs import log
 from onefold.runtime import Runtime
 from onefold.sources.tables import upkeep
 from onefold_cli.host import handlers
@@ -104,11 +104,9 @@ class OutboxWatch:
             try:
                 if self.look():
                     self.wake()
-            except psycopg.OperationalError:
+            except psycopg.Error:  # The database is down, or a table was unadopted during the look.
                 self.wake()
                 self._stopping.wait(RETRY_SECONDS)
-            except psycopg.Error as error:  # The next sweep that finds events waiting wakes this again.
-                log_fault("The outbox could not be watched", error)
             self._stopping.wait(POLL_SECONDS)
 
     def look(self) -> bool:

@@ -5,7 +5,7 @@ import pytest
 
 from onefold.edges import Topic
 from onefold_cli.host import scheduler
-from tests.support.races import wait_until
+from tests.support.races import wait_until, wait_until_blocked
 from tests.support.subscribers import Subscriber, install
 from tests.support.tables import adopt
 
@@ -79,7 +79,20 @@ def test_the_outbox_is_watched_only_while_a_table_makes_events_and_each_wakes_ro
     assert not watch.look()
 
 
-def test_one_nudge_keeps_the_watch_going_even_through_a_lost_connection(api, sql, customers, monkeypatch):
+def lose_the_connection(tx, sql):
+    tx.run("LOCK onefold.outbox")
+    waiting = "FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
+    wait_until(lambda: sql(f"SELECT pg_terminate_backend(pid) {waiting}"))
+
+
+def drop_the_switch_that_is_being_read(tx, sql):
+    tx.run("SELECT onefold.unadopt('customer')")
+    wait_until_blocked(sql)
+    tx.run("SELECT onefold.adopt('customer', events => true)")
+
+
+@pytest.mark.parametrize("mishap", [lose_the_connection, drop_the_switch_that_is_being_read])
+def test_one_nudge_keeps_the_watch_going(api, sql, customers, monkeypatch, mishap):
     monkeypatch.setattr(scheduler, "POLL_SECONDS", 0.001)
     monkeypatch.setattr(scheduler, "RETRY_SECONDS", 0)
     subscribe_to_a_table(api)
@@ -89,9 +102,7 @@ def test_one_nudge_keeps_the_watch_going_even_through_a_lost_connection(api, sql
     thread.start()
     watch.wake()
     with api.runtime.transaction() as tx:
-        tx.run("LOCK onefold.outbox")
-        waiting = "FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
-        wait_until(lambda: sql(f"SELECT pg_terminate_backend(pid) {waiting}"))
+        mishap(tx, sql)
     for _ in range(2):
         sql("INSERT INTO customer DEFAULT VALUES")
         wakes.get(timeout=PATIENCE)
