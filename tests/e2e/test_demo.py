@@ -34,6 +34,16 @@ def test_the_demo_of_a_table_moves_the_orders_and_keeps_the_totals(machine, tmp_
     assert list(tmp_path.iterdir()) == []
 
 
+def test_a_kept_demo_of_a_table_stays_up_for_other_commands(machine):
+    with machine.start("demo", "--table", "--keep") as demo:
+        try:
+            assert any("is ready" in line for line in demo.stdout)
+            machine.run("duplicates", "--kind", "customers")
+        finally:
+            demo.terminate()
+        demo.communicate()
+
+
 def test_a_kept_demo_serves_other_commands_until_it_is_stopped(machine, tmp_path):
     (tmp_path / "two.csv").write_text("Name,Email\nAsk Aasen,ask@example.com\nEmbla Berg,embla@example.org\n")
     with machine.start("demo", "two.csv", "--keep") as demo:

@@ -52,7 +52,7 @@ def demo(
                 give_table_tour(api, runtime, receiver, file)
         else:
             give_tour(api, receiver, file, kind)
-        if keep and file == MADE_UP_PEOPLE:  # Made-up people are never mixed in with the user's own.
+        if keep and not table and file == MADE_UP_PEOPLE:  # Made-up people are never mixed in with the user's own.
             leave_chores(api, stack.enter_context(receiving()))
         if keep:
             output.say()
