@@ -50,13 +50,13 @@ def _side_by_side(plan: Plan) -> Iterator[list[Part]]:
     columns = [(record["id"], _cells(plan["kind"], record)) for record in plan["participants"]]
     results = _cells(plan["kind"], plan["result"])
     for field in columns[0][1] | results if plan["kind"] not in BUILT_IN else results:
-        result = results.get(field, "")
         row: list[Part] = [
             (f"{cells[field]} (dropped)", "red") if (field, id) in dropped else cells.get(field, "")
             for id, cells in columns
         ]
-        if result or any(row):
-            yield [(field, "dim"), *row, (result, "green")]
+        if results.get(field) or any(row):
+            # An adopted table's tenant, key or generated column is in its rows, but not in the result.
+            yield [(field, "dim"), *row, (results[field], "green") if field in results else ("(not merged)", "dim")]
 
 
 def _result_and_dropped(plan: Plan) -> Iterator[list[Part]]:
