@@ -71,7 +71,7 @@ def test_a_rollback_is_not_held_up_by_the_newer_schema(deploy):
 
 
 def test_a_migration_that_fails_still_answers_and_quotes_no_data(deploy, monkeypatch):
-    monkeypatch.setattr("functions.migrate.migrate", lambda _: int("ada@example.com"))
+    monkeypatch.setattr("functions.migrate.upgrade", lambda _: int("ada@example.com"))
     answer = deploy("Create")
     assert (answer["Status"], answer["Reason"]) == ("FAILED", "The migration failed with ValueError. The log has more.")
 
