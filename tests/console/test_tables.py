@@ -131,7 +131,8 @@ def test_a_rows_page_has_holds_history_and_absorbed_keys(api, console, shop):
     console.submit(page, url("erase_row"), expect=409)
     (hold,) = api.items("/tables/customer/rows/1/holds")
     assert "No holds" in console.submit(page, url("remove_row_hold", hold["id"])).text
-    row(console, "one", expect=404)
+    for unknown in "one", "99":
+        row(console, unknown, expect=404)
 
 
 def test_a_key_that_is_used_again_means_the_new_row(api, console, shop, sql):

@@ -10,11 +10,10 @@ from onefold.console.pages.records import ITEMS_SHOWN
 from onefold.console.replies import Redirect, Reply, View
 from onefold.console.requests import Fields, Request
 from onefold.console.routing import CONSOLE, url
-from onefold.errors import Conflict, NotFound, found
+from onefold.errors import Conflict, NotFound
 from onefold.paging import MAX_PAGE_ROWS, PageQuery
-from onefold.records import aliases, attachments
+from onefold.records import attachments
 from onefold.records.attachments import HOLD, HoldFields
-from onefold.records.kinds import public_id
 from onefold.records.models import Record
 from onefold.runtime import Tx
 from onefold.sources.base import Source
@@ -35,13 +34,8 @@ def show_row(request: Request) -> Reply:
     tx, key = request.tx, request.query["key"]
     source = sources.find_table(tx, request.query["kind"])
     holder = source.holder(tx, key)
-    leads_to = holder.record_id
-    if not source.rows.keys_among([key]):
-        # Once a new row has an absorbed key, history knows the old row by a longer text, which is still an alias.
-        survivor = aliases.survivors(tx, [holder.stored_id]).get(holder.stored_id)
-        leads_to = public_id(source.name, found(survivor, source.name, key))
-    if leads_to != key:
-        return Redirect(url("show_row", kind=source.name, key=leads_to), "That row was merged into this one.")
+    if holder.record_id != key:
+        return Redirect(url("show_row", kind=source.name, key=holder.record_id), "That row was merged into this one.")
     absorbed = source.aliases_of(tx, key)
     return View(
         "tables/row.html",
