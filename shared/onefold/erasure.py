@@ -38,7 +38,7 @@ def erase_contact(tx: Tx, id: str) -> Erasure:
 
 
 def erase_row(tx: Tx, kind: str, key: str) -> Erasure:
-    """Also for a table that was unadopted or dropped. The row itself is the application's to delete, before or after."""
+    """Also for a table that was unadopted or dropped. Deleting the row itself is the application's job."""
     plans.stop_planning(tx)
     source = sources.find_table(tx, kind, ever=True)
     tx.run("SET LOCAL lock_timeout TO DEFAULT")  # It locks one row of the user's, and may then wait for ours.
