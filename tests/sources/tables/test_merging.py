@@ -195,3 +195,13 @@ def test_a_foreign_key_on_one_partition_moves_the_rows_of_all(api, sql, shop):
     adopt(api, "customer")
     merge_rows(api, 1, 2)
     assert values(sql, "SELECT customer_id FROM payment") == [(1,), (1,)]
+
+
+def test_the_two_columns_of_a_polymorphic_link_must_come_from_one_row(api, sql):
+    sql("""CREATE TABLE customer (id int PRIMARY KEY, email text, source_type text, source_id int);
+           INSERT INTO customer VALUES (1, NULL, 'Customer', NULL), (2, NULL, 'Advert', 3), (3, NULL, NULL, NULL)""")
+    adopt(api, "customer")
+    sql("SELECT onefold.register_column('customer', 'source_id', 'customer', $$source_type = 'Customer'$$)")
+    (blocker,) = plan_rows(api, 1, 2)["blockers"]
+    assert "Choose both from one row" in blocker["message"]
+    merge_rows(api, 1, 2, choices={"source_type": 2})

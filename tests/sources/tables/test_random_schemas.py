@@ -132,7 +132,7 @@ class Example:
                 case "unique_collision":
                     assert not table.has_policy, blocker
                 case _:
-                    assert any(schema.unique in link.targets for link in table.links), blocker
+                    assert any(link.when or schema.unique in link.targets for link in table.links), blocker
 
     def check_survivor(self, preview):
         key, table = self.keys[0], self.customers
@@ -151,7 +151,9 @@ class Example:
         stored = next(exact(row["json"]) for row in rows if row["key"] == key)
         shown = [column for column in self.merged_columns if column in self.adoption.visible]
         for column in shown:
-            assert preview[field_of(column)] == stored[column], (column, table.types[column])
+            is_withheld = self.schema.unique in self.adoption.hidden and stored[column] == stored[self.schema.unique]
+            expected = [stored[column], None] if is_withheld else [stored[column]]  # A link to its own hidden value.
+            assert preview[field_of(column)] in expected, (column, table.types[column])
         assert preview.keys().isdisjoint(map(field_of, self.adoption.hidden))
         winners = {each["field"]: each["winner_id"] for each in self.plan["hidden_conflicts"]}
         for column in set(self.merged_columns).difference(shown):

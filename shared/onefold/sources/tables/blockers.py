@@ -29,6 +29,7 @@ def find(tx: Tx, table: Definition, result: Result) -> Iterator[Blocker]:
     if problem := store.size_problem(visible):
         yield Blocker(code="over_limit", message=f"The visible part of the result {problem}.")
     yield from _loops(tx, table, result)
+    yield from _mixed_links(tx, table, result)
     yield from _collisions(tx, table, result)
     yield from _stranded_rows(tx, table, result)
 
@@ -61,32 +62,26 @@ def _loops(tx: Tx, table: Definition, result: Result) -> Iterator[Blocker]:
             yield Blocker(code="hierarchy_loop", message=message, table=table.name)
 
 
+def _mixed_links(tx: Tx, table: Definition, result: Result) -> Iterator[Blocker]:
+    """A polymorphic link with one row's id and another's type would point at something that neither did."""
+    for field, position in table.parent_fields.items():
+        reference, parent = table.parent_references[position], writing.donor_of(result, field).parents[position]
+        is_emptied = parent in result.ids and field not in writing.links_to_itself(table, result)
+        if reference.only_where and result.taken_from and not is_emptied:
+            row, donors = _resulting_row(table, result)
+            if parent != tx.value(f"SELECT {reference.key_pointed_at()} FROM ({row}) t", **result.parameters, **donors):
+                message = f"The result has one row's {field} and another's type for it. Choose both from one row."
+                yield Blocker(code="table_inaccessible", message=message, table=table.name)
+
+
 def _collisions(tx: Tx, table: Definition, result: Result) -> Iterator[Blocker]:
     """The survivor may take a unique value from a row that goes, but not one that another row would still hold."""
     if not (table.keys and (result.taken_from or table.marks_absorbed)):
         return
-
-    def rows(where: str, changes: dict[str, str]) -> str:
-        columns = (f"{changes.get(name, f't.{quoted(name)}')} AS {quoted(name)}" for name in table.plain_columns)
-        select = (
-            f"SELECT {table.key}::text AS onefold_location, {', '.join(columns)} FROM {table.table} t WHERE {where}"
-        )
-        return (
-            with_generated(table.generated_columns, select)
-            if changes
-            else f"SELECT {table.key}::text AS onefold_location, t.* FROM {table.table} t WHERE {where}"
-        )
-
-    donors = {f"donor_{number}": id for number, id in enumerate(result.taken_from.values())}
-    taken = [table.merged_columns[field].name for field in result.taken_from]
-    new_values = {
-        name: table.target.select([name], table.target.has_key(donor, "r"))
-        for name, donor in zip(taken, donors, strict=True)
-    }
-    survivor = rows(table.target.has_key("survivor"), new_values)
-    others = [rows(f"({table.target.has_key_in('ids')}) IS NOT TRUE", {})]
+    survivor, donors = _resulting_row(table, result)
+    others = [_rows(table, f"({table.target.has_key_in('ids')}) IS NOT TRUE", {})]
     if table.marks_absorbed and table.mark_column:
-        others.append(rows(table.target.has_key_in("absorbed"), {table.mark_column: writing.mark(table)}))
+        others.append(_rows(table, table.target.has_key_in("absorbed"), {table.mark_column: writing.mark(table)}))
     tests = [" OR ".join(f"EXISTS ({key.clashes_between(survivor, each)})" for each in others) for key in table.keys]
     clashes = tx.value(f"SELECT ARRAY[{', '.join(tests)}]", **result.parameters, **donors)
     for key in (key for key, clashes in zip(table.keys, clashes, strict=True) if clashes):
@@ -117,3 +112,23 @@ def _stranded_rows(tx: Tx, table: Definition, result: Result) -> Iterator[Blocke
                 if tx.value(any_row, **result.parameters):
                     message = f"Rows of {other.name} point at {', '.join(reference.targets)}, and {problem}"
                     yield Blocker(code="table_inaccessible", message=message, table=other.name)
+
+
+def _resulting_row(table: Definition, result: Result) -> tuple[str, dict[str, str]]:
+    """SQL for the survivor with the values that it takes, and the parameters that this needs besides the result's."""
+    donors = {f"donor_{number}": id for number, id in enumerate(result.taken_from.values())}
+    taken = [table.merged_columns[field].name for field in result.taken_from]
+    new_values = {
+        name: table.target.select([name], table.target.has_key(donor, "r"))
+        for name, donor in zip(taken, donors, strict=True)
+    }
+    return _rows(table, table.target.has_key("survivor"), new_values), donors
+
+
+def _rows(table: Definition, where: str, changes: dict[str, str]) -> str:
+    """SQL for rows as they would be, with SQL for the new value of each column in `changes`."""
+    select = f"SELECT {table.key}::text AS onefold_location, "
+    if not changes:
+        return f"{select}t.* FROM {table.table} t WHERE {where}"
+    columns = (f"{changes.get(name, f't.{quoted(name)}')} AS {quoted(name)}" for name in table.plain_columns)
+    return with_generated(table.generated_columns, f"{select}{', '.join(columns)} FROM {table.table} t WHERE {where}")
