@@ -1,6 +1,6 @@
 """Inserts many rows by COPY, which spares Postgres the parsing of JSON and lets it fill a page at a time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from onefold.db.connect import Connection, Row
@@ -9,9 +9,8 @@ from onefold.jsontext import to_json
 _dumpers_by_table: dict[str, dict[str, Callable[[Any], Any]]] = {}
 
 
-def copy_rows(connection: Connection, table: str, rows: Sequence[Row]) -> None:
-    """Copies rows with the same keys into `onefold.<table>`. The connection must not be in pipeline mode."""
-    columns = list(rows[0])
+def copy_rows(connection: Connection, table: str, columns: list[str], rows: Iterable[Row]) -> None:
+    """Copies rows into `onefold.<table>`. The connection must not be in pipeline mode."""
     dumpers = _dumpers(connection, table)
     to_dump = [(position, dumpers[name]) for position, name in enumerate(columns) if name in dumpers]
     with connection.cursor() as cursor, cursor.copy(f"COPY onefold.{table} ({', '.join(columns)}) FROM STDIN") as copy:

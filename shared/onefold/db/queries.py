@@ -1,8 +1,9 @@
 """Runs plain SQL with named parameters, and gives the result in the shape that the caller asks for."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import chain, islice
 from typing import Any
 
 from psycopg import Cursor
@@ -50,13 +51,19 @@ class Queries:
         row = self.row(statement, **parameters)
         return next(iter(row.values())) if row else None
 
-    def insert(self, table: str, rows: Sequence[Row]) -> None:
-        """Inserts any number of rows with the same keys into one of our tables, in one statement."""
-        if len(rows) >= ROWS_WORTH_A_COPY:
-            self._copy(table, rows)
-        elif rows:
-            columns = ", ".join(rows[0])
-            self.run(f"INSERT INTO onefold.{table} ({columns}) SELECT {columns} FROM {rows_of(table)}", rows=Json(rows))
+    def insert(self, table: str, rows: Iterable[Row]) -> None:
+        """Inserts any number of rows with the same keys into one of our tables, in one statement.
+
+        Given a generator of many rows, Postgres writes the first while Python is still making the rest.
+        """
+        rest = iter(rows)
+        first = list(islice(rest, ROWS_WORTH_A_COPY))
+        if len(first) == ROWS_WORTH_A_COPY:
+            self._copy(table, list(first[0]), chain(first, rest))
+        elif first:
+            columns = ", ".join(first[0])
+            insert = f"INSERT INTO onefold.{table} ({columns}) SELECT {columns} FROM {rows_of(table)}"
+            self.run(insert, rows=Json(first))
 
     def delete_unlocked(self, table: str, key: str, where: str, /, **parameters: Any) -> None:
         """Deletes rows that can as well go later, so it skips those that are locked. `where` may end in a LIMIT."""
@@ -93,8 +100,8 @@ class Queries:
     def _execute(self, statement: str, parameters: Row) -> Cursor[Row]:
         return self._cursor.execute(statement, self._bound | parameters)
 
-    def _copy(self, table: str, rows: Sequence[Row]) -> None:
-        bulk.copy_rows(self.connection, table, rows)
+    def _copy(self, table: str, columns: list[str], rows: Iterable[Row]) -> None:
+        bulk.copy_rows(self.connection, table, columns, rows)
 
 
 def rows_of(table: str) -> str:

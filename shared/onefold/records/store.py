@@ -102,7 +102,7 @@ def write_rows(tx: Tx, kind: RecordKind, changes: Sequence[Change], *, measured:
     _delete_records(tx, kind, [change.id for change in changes if change.after is None])
     times = {change.id: change.set_at for change in changes if change.set_at}
     _update(tx, kind, [_row(tx, change.after) for change in changes if change.before and change.after], times)
-    tx.insert(kind.plural, [_row(tx, change.after) for change in changes if change.after and not change.before])
+    tx.insert(kind.plural, (_row(tx, change.after) for change in changes if change.after and not change.before))
     tx.insert("lookups", sorted(new_keys, key=itemgetter("key")))
     absorbed = {change.id for change in changes if change.after is None and "merged_into" in change.facts}
     tx.insert("absorbed_lookups", [row for row in old_keys if row["record_id"] in absorbed])

@@ -4,7 +4,7 @@ All the statements that are sent in between share one round trip. The price is t
 later statement is waited for. So the pipeline notes the stage that sent each statement, and reports the failed one's.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cache
 from typing import Any
@@ -79,9 +79,9 @@ class PipelinedTx(Tx):
         self._pipeline.wait()
         return cursor
 
-    def _copy(self, table: str, rows: Sequence[Row]) -> None:
+    def _copy(self, table: str, columns: list[str], rows: Iterable[Row]) -> None:
         self._pipeline.close()  # Postgres allows no COPY in pipeline mode.
-        super()._copy(table, rows)
+        super()._copy(table, columns, rows)
 
 
 class _Pipeline:
