@@ -26,10 +26,6 @@ from onefold_cli.host.private_files import private_file, write_private
 
 MANIFEST, DUMP, KEY, FILES = "onefold.json", "database.dump", "secret.key", "files"
 
-# A restore leaves out every grant, but whoever writes to an adopted table must be able to read its events switch.
-SWITCH_GRANTS = """SELECT format('GRANT SELECT ON onefold.%I TO PUBLIC', sequencename) FROM pg_sequences
-                   WHERE schemaname = 'onefold' AND starts_with(sequencename, 'events_switch_')"""
-
 
 @dataclass(frozen=True)
 class Backup:
@@ -82,8 +78,6 @@ def restore(backup: Backup, folder: DataFolder, url: str) -> None:
             shutil.copytree(backup.folder / FILES, folder.files, dirs_exist_ok=True)
             folder.files.chmod(0o700)
         _load(backup, url)
-        for (grant,) in connection.execute(SWITCH_GRANTS).fetchall():
-            connection.execute(grant)
         connection.execute("ANALYZE")
 
 

@@ -54,13 +54,15 @@ def test_a_rollback_makes_none_and_the_last_subscription_takes_the_events_with_i
     subscription = subscribe(api)
     sql("BEGIN; DELETE FROM customer; ROLLBACK")
     api.delete(f"/subscriptions/{subscription['id']}")
+    sql("REVOKE ALL ON ALL SEQUENCES IN SCHEMA onefold FROM PUBLIC")
     upkeep.sweep(runtime)
-    sql("DELETE FROM customer")
+    sql("GRANT ALL ON customer TO pg_monitor; SET LOCAL ROLE pg_monitor; DELETE FROM customer")
     assert events(sql) == []
 
 
 def test_the_application_needs_no_right_on_anything_of_onefolds(api, sql, customers):
     subscribe(api)
+    sql("REVOKE ALL ON ALL SEQUENCES IN SCHEMA onefold FROM PUBLIC")
     sql("GRANT ALL ON customer TO pg_monitor; SET LOCAL ROLE pg_monitor; DELETE FROM customer WHERE id = 1")
     assert summary(sql) == [("deleted", "1", None)]
 

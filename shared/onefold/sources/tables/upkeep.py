@@ -10,6 +10,7 @@ from onefold.runtime import Runtime, Tx
 from onefold.sources.tables import definition
 
 ADOPTED = "FROM onefold.adopted_tables a WHERE unadopted_at IS NULL AND table_id IS NOT NULL"
+SWITCH = "to_regclass('onefold.events_switch_' || number)"
 
 
 def sweep(runtime: Runtime) -> None:
@@ -20,6 +21,9 @@ def sweep(runtime: Runtime) -> None:
                WHERE table_id IS NOT NULL AND onefold.table_name(table_id) IS NULL"""
         )
         tx.run(f"SELECT onefold.set_events_switch(kind) {ADOPTED} AND events")
+        ungranted = f"SELECT {SWITCH} {ADOPTED} AND NOT has_sequence_privilege('public', {SWITCH}, 'SELECT')"
+        for switch in tx.column(ungranted):  # A restore leaves grants out.
+            tx.run(f"GRANT SELECT ON {switch} TO PUBLIC")
         missing = tx.rows(f"SELECT kind, marks_absorbed, onefold.missing_triggers(a) AS statement {ADOPTED}")
     for row in missing:
         with _unless_locked(runtime) as tx:
@@ -62,5 +66,4 @@ def _move_late_rows(runtime: Runtime, kind: str) -> None:
 
 def makes_events(tx: Tx) -> bool:
     """Whether any table's triggers may put events in the outbox, which they do without a nudge."""
-    switch = "to_regclass('onefold.events_switch_' || number)"
-    return bool(tx.value(f"SELECT true {ADOPTED} AND pg_sequence_last_value({switch}) = 1"))
+    return bool(tx.value(f"SELECT true {ADOPTED} AND pg_sequence_last_value({SWITCH}) = 1"))
