@@ -5,6 +5,7 @@ by id. The hierarchy lock is one for each workspace, and its stored name is "str
 """
 
 from collections.abc import Collection
+from datetime import timedelta
 from functools import partial
 from typing import Literal
 
@@ -14,6 +15,7 @@ from onefold.records.kinds import RecordKind
 from onefold.records.models import Record
 from onefold.runtime import Tx
 
+LOCK_WAIT = timedelta(seconds=5)  # How long a merge waits for its participants.
 MERGING_KEY = "hashtextextended('onefold/' || id, 0)"
 
 Strength = Literal["UPDATE", "NO KEY UPDATE", "KEY SHARE"]
@@ -40,11 +42,6 @@ def for_merging(kind: RecordKind) -> str:
                WHERE (SELECT count(pg_advisory_xact_lock({MERGING_KEY})) FROM unnest(%(ids)s::text[]) AS id) > 0
                  AND r.id = ANY(%(ids)s) AND {without_index(in_workspace("r"))}
                ORDER BY r.id FOR UPDATE"""
-
-
-def wait_for_merges(tx: Tx, stored_ids: Collection[str]) -> None:
-    """Takes a merge's advisory locks in a statement of their own."""
-    tx.run(f"SELECT pg_advisory_xact_lock({MERGING_KEY}) FROM unnest(%(ids)s::text[]) AS id", ids=sorted(stored_ids))
 
 
 def lock_ids(tx: Tx, kind: RecordKind, ids: Collection[str], strength: Strength) -> list[str]:

@@ -133,6 +133,7 @@ class ReferencingTable:
     references: list[Reference]
     problem: str | None = None
     """If we cannot know which of its rows point at a record, the reason."""
+    has_triggers: bool = False
 
     @property
     def table(self) -> str:
@@ -179,7 +180,7 @@ def block_new_foreign_keys(kind: RecordKind) -> str:
 def find(tx: Tx, target: Target) -> list[ReferencingTable]:
     rows = tx.rows(
         """SELECT table_id::oid::bigint AS oid, onefold.table_name(table_id) AS name,
-                  onefold.is_readable(table_id) AS readable,
+                  onefold.is_readable(table_id) AS readable, onefold.has_triggers(table_id) AS has_triggers,
                   json_agg(reference ORDER BY quote_ident(reference -> 'columns' ->> 0) COLLATE "C", reference) AS found
            FROM onefold.references_to(%(kind)s) GROUP BY table_id ORDER BY onefold.table_name(table_id) COLLATE "C" """,
         kind=target.kind,
@@ -187,21 +188,27 @@ def find(tx: Tx, target: Target) -> list[ReferencingTable]:
     return [_referencing_table(target, **row) for row in rows]
 
 
-def obstacle_to_removal(
-    tx: Tx, tables: list[ReferencingTable], ids: list[str], survivor_ids: Sequence[str] = ()
-) -> str | None:
+def obstacle_to_removal(tx: Tx, tables: list[ReferencingTable], ids: list[str]) -> str | None:
     """Why these records cannot be removed without losing or orphaning one of the user's rows, if they cannot."""
     if problem := next((each.problem for each in tables if each.problem), None):
         return problem
+    name = tx.value(f"SELECT {first_pointing_at_absorbed(tables)}", absorbed=ids, ids=ids) if tables else None
+    return name and f"Rows of {name} point at the record."
+
+
+def first_pointing_at_absorbed(tables: list[ReferencingTable]) -> str:
+    """SQL for the name of the first of the tables in which a row points at one of the `absorbed` ids, or null."""
     cases = " ".join(
-        f"WHEN EXISTS (SELECT FROM {each.table} t WHERE {each.points_at('absorbed')}) THEN {number}"
-        for number, each in enumerate(tables)
+        f"WHEN EXISTS (SELECT FROM {each.table} t WHERE {each.points_at('absorbed')}) "
+        f"THEN onefold.table_name({each.oid})"
+        for each in tables
     )
-    first = tx.value(f"SELECT CASE {cases} END", absorbed=ids, ids=[*survivor_ids, *ids]) if tables else None
-    return None if first is None else f"Rows of {tables[first].name} point at the record."
+    return f"CASE {cases} END"
 
 
-def _referencing_table(target: Target, oid: int, name: str, readable: bool, found: list[Row]) -> ReferencingTable:
+def _referencing_table(
+    target: Target, oid: int, name: str, readable: bool, has_triggers: bool, found: list[Row]
+) -> ReferencingTable:
     references, problem = [Reference(target, **each) for each in found], None
     is_ours = target.oid < 0
     if not readable:
@@ -213,4 +220,4 @@ def _referencing_table(target: Target, oid: int, name: str, readable: bool, foun
         )
     elif is_ours and not all(each.points_at_records and each.key_column for each in references):
         problem = f"{name} has a foreign key to something other than a record's id."
-    return ReferencingTable(oid, name, references, problem)
+    return ReferencingTable(oid, name, references, problem, has_triggers)

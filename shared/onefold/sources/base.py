@@ -83,6 +83,8 @@ class Source(ABC):
     """The fields in which an opt-out wins over any other value, each with the function that recognises one."""
     hidden: Collection[str] = ()
     """The fields whose values must reach no reply, page, event, log or error."""
+    has_triggers = False
+    """Whether writing its records may run a function of the user's."""
     schema_digest: str | None = None
     """Changes when the user's schema changes in a way that bears on a merge."""
 
@@ -168,7 +170,7 @@ class Source(ABC):
         """The user's tables that point at these records."""
 
     def remembered(self, name: str, read: Callable[[], T]) -> T:
-        """What `read` finds in the catalog. A source that knows the catalog to be unchanged need not call it again."""
+        """What `read` finds in the catalog, the rules and the checks. If none has changed, it need not run again."""
         return read()
 
     @abstractmethod

@@ -70,15 +70,28 @@ WHERE attnum > 0 AND NOT attisdropped;
 
 -- Quoted, and with its schema. Null if there is no such table.
 CREATE FUNCTION onefold.table_name(table_id oid) RETURNS text STABLE
-RETURN (SELECT relnamespace::regnamespace || '.' || quote_ident(relname) FROM pg_class WHERE oid = table_id);
+RETURN (pg_identify_object('pg_class'::regclass, table_id, 0)).identity;
 
 -- Whether the caller sees every row of the table.
 CREATE FUNCTION onefold.is_readable(table_id oid) RETURNS boolean STABLE
 RETURN (SELECT has_schema_privilege(relnamespace, 'USAGE') AND has_table_privilege(oid, 'SELECT') AND NOT row_security_active(oid)
         FROM pg_class WHERE oid = table_id);
 
-CREATE FUNCTION onefold.with_partitions(table_id regclass) RETURNS regclass[] STABLE
-RETURN table_id || ARRAY(SELECT relid FROM pg_partition_tree(table_id) WHERE level > 0);
+CREATE FUNCTION onefold.with_partitions(table_id regclass) RETURNS regclass[] LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    IF pg_partition_root(table_id) IS NULL THEN  -- This is much quicker to learn, and every merge asks.
+        RETURN ARRAY[table_id];
+    END IF;
+    RETURN ARRAY(SELECT relid FROM pg_partition_tree(table_id));
+END $$;
+
+-- Whether a write to the table may run a function of the user's.
+CREATE FUNCTION onefold.has_triggers(table_id regclass) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN EXISTS (
+        SELECT FROM pg_trigger WHERE tgrelid = ANY (onefold.with_partitions(table_id)::oid[]) AND NOT tgisinternal
+           AND NOT starts_with(tgname, 'onefold_'));
+END $$;
 
 CREATE FUNCTION onefold.column_names(table_id oid, positions smallint[]) RETURNS text[] LANGUAGE plpgsql STABLE AS $$
 BEGIN
@@ -162,32 +175,29 @@ BEGIN
 END $$;
 
 
--- The two statements with which a merge of an adopted table begins and ends.
-
--- Afterwards the table gains no column and no foreign key, until the transaction ends.
-CREATE FUNCTION onefold.lock_table(kind text) RETURNS void LANGUAGE plpgsql AS $$
-DECLARE
-    name text := (SELECT onefold.table_name(table_id) FROM onefold.adopted_tables a
-                  WHERE a.kind = $1 COLLATE "C" AND has_table_privilege(table_id, 'UPDATE, DELETE'));
+-- What a merge runs, without waiting for the answer, where it may have to give up. The code says how the merge fails.
+CREATE FUNCTION onefold.fail_merge(code text, reason text) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    IF name IS NOT NULL THEN
-        EXECUTE format('LOCK %s IN ROW EXCLUSIVE MODE', name);
-    END IF;
+    RAISE SQLSTATE 'OF001' USING MESSAGE = reason, DETAIL = code;
 END $$;
 
--- Raises if another transaction is waiting to write one of these rows, which the caller has locked and is about to
+-- Fails the merge if another transaction is waiting to write one of these rows, which it has locked and is about to
 -- remove. That write would change no row, and the application might never notice. A transaction that only waits to
 -- point at one of the rows counts if `or_point_at`.
 CREATE FUNCTION onefold.yield_to_writers(locations text[], or_point_at boolean) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
+    -- Deferred triggers run now, since they may be slow, and writers would go unseen meanwhile. What they write is not
+    -- the merge's own, and so makes its usual events.
+    PERFORM set_config('onefold.merged_rows', '', true);
+    SET CONSTRAINTS ALL IMMEDIATE;
     IF EXISTS (
         SELECT FROM pg_locks
         WHERE locktype = 'tuple' AND format('%s (%s,%s)', relation, page, tuple) = ANY (locations)
           AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
           AND (or_point_at OR mode <> 'AccessShareLock')
     ) THEN
-        RAISE SQLSTATE 'OF001' USING MESSAGE = 'The application was writing to a row that the merge would remove.';
+        PERFORM onefold.fail_merge('stale', 'The application was writing to a row that the merge would remove. Refresh the plan.');
     END IF;
 END $$;
 
-REVOKE EXECUTE ON FUNCTION onefold.has_row, onefold.release_keys, onefold.lock_table FROM PUBLIC;
+REVOKE EXECUTE ON FUNCTION onefold.has_row, onefold.release_keys FROM PUBLIC;

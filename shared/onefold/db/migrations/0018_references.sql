@@ -75,13 +75,21 @@ FROM onefold.kinds k, onefold.references_to(k.kind) r;
 
 -- Changes whenever anything does that a merge of the table goes by, since a changed row has a new transaction id.
 -- `others` are the tables that were last known to point at it. A new foreign key adds a trigger to the table itself.
-CREATE FUNCTION onefold.catalog_stamp(adopted onefold.adopted_tables, others oid[]) RETURNS text
-LANGUAGE plpgsql STABLE SET plan_cache_mode = force_generic_plan SET enable_seqscan = off AS $$
+-- With `for_merging` it first takes the lock under which the table gains no column and no foreign key.
+CREATE FUNCTION onefold.catalog_stamp(kind text, others oid[], for_merging boolean) RETURNS text
+LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_seqscan = off AS $$
+#variable_conflict use_column
 DECLARE
-    tables oid[] := onefold.with_partitions(adopted.table_id)::oid[] || others || to_regclass(adopted.match_view)::oid;
+    adopted onefold.adopted_tables;
+    tables oid[];
 BEGIN
+    SELECT * INTO adopted FROM onefold.adopted_tables WHERE kind = $1 COLLATE "C";
+    IF for_merging AND has_table_privilege(adopted.table_id, 'UPDATE, DELETE') THEN
+        EXECUTE format('LOCK %s IN ROW EXCLUSIVE MODE', adopted.table_id);
+    END IF;
+    tables := onefold.with_partitions(adopted.table_id)::oid[] || others || to_regclass(adopted.match_view)::oid;
     RETURN md5(concat(
-        adopted,
+        (SELECT xmin FROM onefold.adopted_tables WHERE kind = adopted.kind), adopted,
         ARRAY(SELECT (xmin, relnamespace::regnamespace, has_schema_privilege(relnamespace, 'USAGE'), row_security_active(oid),
                       has_table_privilege(oid, 'SELECT'), has_table_privilege(oid, 'UPDATE'), has_table_privilege(oid, 'DELETE'))
               FROM pg_class WHERE oid = ANY (tables)),
@@ -90,7 +98,9 @@ BEGIN
         ARRAY(SELECT xmin FROM pg_attrdef WHERE adrelid = ANY (tables)),
         ARRAY(SELECT xmin FROM pg_trigger WHERE tgrelid = ANY (tables)),
         ARRAY(SELECT xmin FROM onefold.collision_policies WHERE table_id = ANY (tables::regclass[])),
-        ARRAY(SELECT r FROM onefold.registered_columns r WHERE kind = adopted.kind)
+        ARRAY(SELECT r FROM onefold.registered_columns r WHERE kind = adopted.kind),
+        (SELECT rules FROM onefold.survivorship_rules WHERE (workspace_id, kind) = (adopted.workspace_id, adopted.kind)),
+        ARRAY(SELECT function_name FROM onefold.merge_checks)
     ));
 END $$;
 

@@ -51,8 +51,8 @@ def _code_and_reason(merge_id: str, stage: Stage, error: Exception, deadline: De
             return "lock_timeout", "Another transaction kept a record locked for too long. Execute the plan again."
         case psycopg.errors.QueryCanceled():
             return "statement_timeout", "A statement of the merge ran for too long."
-        case psycopg.Error(sqlstate="OF001"):
-            return "stale", f"{error.diag.message_primary} Refresh the plan."
+        case psycopg.Error(sqlstate="OF001"):  # From `onefold.fail_merge`.
+            return "stale" if error.diag.message_detail == "stale" else "internal", error.diag.message_primary or ""
         case psycopg.Error() if stage.has_hidden_values and _is_raised(error):
             return (
                 stage.code,

@@ -15,11 +15,11 @@ from onefold.merges.execution.pipeline import PipelinedTx
 from onefold.merges.group import Group
 from onefold.merges.planning.planner import RESULT, Planned, Planner
 from onefold.records import references
+from onefold.records.locks import LOCK_WAIT
 from onefold.records.models import Record
 from onefold.runtime import Deadline, Tx
 from onefold.sources.base import Source
 
-LOCK_WAIT = timedelta(seconds=5)
 STATEMENT_LIMIT = timedelta(minutes=5)
 
 VERIFYING, ACCEPTING, RECORDING = Stage("verify"), Stage("accept"), Stage("record")
@@ -49,7 +49,7 @@ def run_steps(tx: PipelinedTx, merge_id: str, deadline: Deadline) -> str | None:
     _require_as_approved(planned, plan)
 
     begin(ACCEPTING)
-    if planner.references or planner.checks:
+    if planner.checks or source.has_triggers or any(table.has_triggers for table in planner.references):
         # The claim forced generic query plans, which suit our statements but may not suit the user's functions.
         tx.run("SET LOCAL plan_cache_mode TO DEFAULT")
     if reason := next(planner.refusals(group), None):
@@ -132,5 +132,10 @@ def _move_rows(tx: Tx, planned: Planned, merge_id: str) -> None:
 
 def _require_all_moved(tx: Tx, planner: Planner, group: Group) -> None:
     """A trigger may have skipped a row or added one, and deleting its record could cascade to it."""
-    if left := references.obstacle_to_removal(tx, planner.references, group.absorbed_ids, [group.survivor_id]):
-        raise Refused("internal", f"Not every row moved. {left}")
+    if planner.references:
+        tx.run(
+            f"""SELECT onefold.fail_merge('internal', 'Not every row moved. Rows of ' || name || ' point at it.')
+                FROM (SELECT {references.first_pointing_at_absorbed(planner.references)}) AS found (name)
+                WHERE name IS NOT NULL""",
+            **group.parameters,
+        )

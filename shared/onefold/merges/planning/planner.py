@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from psycopg import errors
 
@@ -17,6 +17,7 @@ from onefold.merges.relations import relations_for
 from onefold.merges.relations.base import Relation, Survey
 from onefold.merges.relations.objections import REGISTERED_CHECKS, Check
 from onefold.records import field_times
+from onefold.records.references import ReferencingTable
 from onefold.runtime import Tx
 from onefold.sources.base import Blocker, Result, Source
 
@@ -46,18 +47,22 @@ class Planned:
         return digest(self.basis)
 
 
+class Setup(NamedTuple):
+    rules: dict[str, survivorship.Rule]
+    checks: list[Check]
+    references: list[ReferencingTable]
+    relations: list[Relation]
+    query: str
+
+
 class Planner:
     """Reads the workspace's rules and the database's relations once, for any number of groups."""
 
     def __init__(self, tx: Tx, source: Source) -> None:
         self.tx, self.source = tx, source
-        setup = tx.rows_later(f"SELECT ({RULES}) AS rules, ARRAY({REGISTERED_CHECKS}) AS checks", kind=source.name)
-        self.references = source.references(tx)
-        relations = source.remembered("relations", lambda: relations_for(tx, source, self.references))
-        self._query = source.remembered("query", lambda: _query_for(source, relations))
-        self.rules = setup()[0]["rules"] or {}
-        self.checks = [Check(name) for name in setup()[0]["checks"]]
-        self.relations = relations
+        self.rules, self.checks, self.references, self.relations, self._query = source.remembered(
+            "planner", lambda: _read_setup(tx, source)
+        )
 
     def plan(self, group: Group, choices: dict[str, str]) -> Planned:
         try:
@@ -112,6 +117,22 @@ class Planner:
 
     def refusals(self, group: Group) -> Iterator[str]:
         return filter(None, (check.refusal(self.tx, group) for check in self.checks))
+
+
+def _read_setup(tx: Tx, source: Source) -> Setup:
+    ours = tx.rows_later(f"SELECT ({RULES}) AS rules, ARRAY({REGISTERED_CHECKS}) AS checks", kind=source.name)
+    referencing = source.references(tx)
+    relations = relations_for(tx, source, referencing)
+    (found,) = ours()
+    checks = [Check(name) for name in found["checks"]]
+    return Setup(
+        found["rules"] or {},
+        checks,
+        referencing,
+        relations,
+        _query_for(source, relations),
+        _have_triggers(tx, referencing),
+    )
 
 
 def _query_for(source: Source, relations: list[Relation]) -> str:

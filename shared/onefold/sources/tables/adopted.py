@@ -13,7 +13,6 @@ from onefold.edges import Topic
 from onefold.errors import Conflict, Invalid, NotFound, found
 from onefold.events import outbox
 from onefold.records import attachments, deletion
-from onefold.records import locks as record_locks
 from onefold.records.models import Record
 from onefold.records.references import ReferencingTable
 from onefold.records.store import Change
@@ -48,6 +47,7 @@ class AdoptedTable(Source):
         self.table, self.rows, self.stamp = table, Rows(table), stamp
         self.name, self.matched_as = table.kind, table.matched_as
         self.plural = f"rows of {table.kind}"
+        self.has_triggers = table.has_triggers
         self.fields = tuple(table.merged_columns)
         self.hidden = {each.field for each in table.columns.values() if each.name not in table.visible}
         self.opt_outs = {
@@ -157,7 +157,10 @@ class AdoptedTable(Source):
         return cast(TableRow, one).digests[column] == cast(TableRow, other).digests[column]
 
     def complete(self, result: Result) -> None:
-        """A link from the survivor to itself holds the result's own key or unique value."""
+        """The columns that do not merge stay. A link from the survivor to itself holds the result's own values."""
+        for column in self.table.visible_columns:
+            if not column.computed or column.name == self.table.key_column:
+                result.fields.setdefault(column.field, result.records[0][column.field])
         for field, target in links_to_itself(self.table, result).items():
             if target.name == self.table.key_column:
                 is_number = self.table.merged_columns[field].family == "integer"
@@ -186,9 +189,6 @@ class AdoptedTable(Source):
             leads_to = {id: absorbed.get(target, target) for id, target in leads_to.items()}
 
     def lock(self, tx: Tx, ids: list[str], planned: Record) -> Callable[[], Sequence[Record]]:
-        if self.table.parent_references:  # Two merges at once could together make a loop.
-            tx.lock(f"structure/{self.name}")
-        record_locks.wait_for_merges(tx, self.stored_ids(ids))
         locked = locks.lock_participants(tx, self.rows, ids)
         return lambda: locked
 
@@ -201,7 +201,6 @@ class AdoptedTable(Source):
         """A new row that waits to point at a deleted one is refused by its foreign key, but not if that is marked."""
         table = self.table
         by_other_values = any(not each.key_column for other in table.referencing for each in other.references)
-        tx.run("SET CONSTRAINTS ALL IMMEDIATE")  # Deferred triggers may be slow, and writers would go unseen meanwhile.
         tx.run(
             "SELECT onefold.yield_to_writers(%(locations)s, %(or_point_at)s)",
             locations=[cast(TableRow, record).location for record in result.records[1:]],
@@ -240,12 +239,10 @@ def find(tx: Tx, kind: str, *, for_merging: bool = False, ever: bool = False) ->
     With `ever`, a table that has been unadopted is found too.
     """
     known = _known.setdefault(tx.connection, {})
-    if for_merging:
-        tx.run("SELECT onefold.lock_table(%(kind)s)", kind=kind)
     others = [other.oid for other in known[kind].table.referencing] if kind in known else []
     limit = "NULL" if for_merging else locks.LIMIT_WAITS  # A merge sets it once it has its participants.
-    select = f"""SELECT onefold.catalog_stamp(a, %(others)s::text::oid[]) AS stamp, {limit}
-                 FROM onefold.adopted_tables a WHERE kind = %(kind)s AND {in_workspace()}
+    select = f"""SELECT onefold.catalog_stamp(kind, %(others)s::text::oid[], {for_merging}) AS stamp, {limit}
+                 FROM onefold.adopted_tables WHERE kind = %(kind)s AND {in_workspace()}
                    AND (unadopted_at IS NULL OR {ever})"""
     if "\0" in kind or not (stamp := tx.value(select, kind=kind, others=f"{{{','.join(map(str, others))}}}")):
         return None

@@ -64,7 +64,10 @@ class Definition:
     keys: list[Key]
     plain_columns: list[str]
     generated_columns: list[str]
+    has_triggers: bool
+    """Of the user's own."""
     lacks_triggers: bool
+    """Of Onefold's, as when a foreign key was added since the last sweep."""
     referencing: list[ReferencingTable]
 
     @cached_property
@@ -180,7 +183,8 @@ def read(tx: Tx, kind: str) -> Definition:
                              WHERE conrelid = own.id AND contype = 'p'), '{{}}') AS primary_key,
                    to_json({unique_keys.KEYS}) AS keys, {unique_keys.PLAIN_COLUMNS} AS plain_columns,
                    {unique_keys.GENERATED_COLUMNS} AS generated_columns,
-                   EXISTS (SELECT FROM onefold.missing_triggers(a)) AS lacks_triggers
+                   EXISTS (SELECT FROM onefold.missing_triggers(a)) AS lacks_triggers,
+                   onefold.has_triggers(own.id) AS has_triggers
             FROM onefold.adopted_tables a, LATERAL (
                 SELECT a.table_id::oid, ARRAY(SELECT name FROM onefold.table_columns c WHERE c.table_id = a.table_id
                                               AND name <> key_column)

@@ -11,6 +11,8 @@ from datetime import timedelta
 
 from psycopg.errors import LockNotAvailable
 
+from onefold.records.kinds import stored_id
+from onefold.records.locks import LOCK_WAIT, MERGING_KEY
 from onefold.runtime import Deadline, Tx
 from onefold.sources.tables.rows import Rows, TableRow
 
@@ -29,25 +31,27 @@ LIMIT_WAITS = f"""set_config('lock_timeout', CASE
 END::text, true)"""
 """SQL that limits each wait for the rest of the transaction. A merge runs it again before each step that writes."""
 
+_WAIT_FOR_MERGES = f"""SELECT set_config('lock_timeout', '{ONE_TRY.total_seconds()}s', true)
+                       WHERE (SELECT count(pg_advisory_xact_lock({MERGING_KEY})) FROM unnest(%(ids)s::text[]) id) > 0"""
+"""Takes a merge's advisory locks, and only then shortens the wait for any other lock."""
+
 
 def lock_participants(tx: Tx, rows: Rows, ids: list[str]) -> list[TableRow]:
-    """Tries for as long as the transaction would wait for one lock, and lets go of all the rows between tries.
+    """Tries again and again, and lets go of all the rows between tries.
 
     It keeps its lock on the table, so it gives up if a migration is waiting for that. The migration may hold the rows.
 
     The savepoint is never released. If it were, Postgres would have to note two holders for each row that is written.
     """
-    patience = tx.rows_later("SELECT extract(epoch FROM current_setting('lock_timeout')::interval)::float8 AS seconds")
+    # Where rows point at each other, two merges at once could together make a loop. So all lock the empty key too.
+    keys = [*ids, ""] if rows.table.parent_references else ids
+    patience, stored_ids = Deadline(LOCK_WAIT.total_seconds()), sorted(stored_id(rows.table.kind, key) for key in keys)
     tx.run("SAVEPOINT participants")
-    started = Deadline(0)
     while True:
         try:
-            tx.run(f"SET LOCAL lock_timeout = '{ONE_TRY.total_seconds()}s'")
-            locked = rows.load(tx, ids, "FOR UPDATE OF t")
+            tx.run(_WAIT_FOR_MERGES, ids=stored_ids)
+            return rows.lock(tx, ids)
         except LockNotAvailable:
             tx.run("ROLLBACK TO participants")
-            if -started.remaining() >= patience()[0]["seconds"] or tx.value(f"SELECT {_IS_WAITED_FOR}"):
+            if patience.remaining() <= 0 or tx.value(f"SELECT {_IS_WAITED_FOR}"):
                 raise
-        else:
-            tx.run(f"SELECT {LIMIT_WAITS}")
-            return locked

@@ -42,6 +42,8 @@ class TableRow(dict[str, object]):
 
     digests: dict[str, str | None]
     """By column: the length of its text, and the text itself or, if that is long, its hash."""
+    texts: dict[str, str | None]
+    """By column, hidden ones too. Only a row that is locked for a merge has them."""
     parents: list[str | None]
     """The key that it points at, for each of the table's `parent_references`."""
     changed_at: datetime
@@ -63,11 +65,15 @@ class Rows:
                 return list(filter(_UUID.fullmatch, ids))
         return [id for id in ids if "\0" not in id]
 
-    def load(self, tx: Tx, ids: Iterable[str], lock: str = "") -> list[TableRow]:
+    def load(self, tx: Tx, ids: Iterable[str]) -> list[TableRow]:
         keys = self.keys_among(ids)
-        rows = self._read(tx, f"{self._select} {lock}", keys)
-        self.release_reused(tx, rows)
-        return list(map(self._table_row, rows))
+        return self._table_rows(tx, self._read(tx, f"SELECT {self._columns} {self.with_ids}", keys))
+
+    def lock(self, tx: Tx, ids: Iterable[str]) -> list[TableRow]:
+        """Like `load`, and with each row's `texts`."""
+        keys = self.keys_among(ids)
+        select = f"SELECT {self._columns}, {self.texts} AS texts {self.with_ids} FOR UPDATE OF t"
+        return self._table_rows(tx, self._read(tx, select, keys))
 
     def live_ids(self, tx: Tx, ids: Iterable[str], lock: str = "") -> list[str]:
         if not self.table.name:
@@ -101,6 +107,12 @@ class Rows:
         table = self.table
         return f"FROM {table.table} t WHERE {table.target.has_key_in('ids')} AND {table.is_live} ORDER BY {table.key}"
 
+    @cached_property
+    def texts(self) -> str:
+        """SQL for an array of every column's text."""
+        texts = ", ".join(f'{column.as_text} COLLATE "C"' for column in self.table.columns.values())
+        return f"ARRAY[{texts}]"
+
     def _read(self, tx: Tx, select: str, keys: list[str]) -> list[Row]:
         """The statement may have waited for a migration, which committed after the catalog was read."""
         try:
@@ -118,24 +130,27 @@ class Rows:
         return f"to_json(ARRAY[{values}]::json[]) AS visible"
 
     @cached_property
-    def _select(self) -> str:
+    def _columns(self) -> str:
         table = self.table
-        texts = ", ".join(f'{column.as_text} COLLATE "C"' for column in table.columns.values())
         parents = ", ".join(f'{each.key_pointed_at()} COLLATE "C"' for each in table.parent_references)
         time = f"extract(epoch FROM {table.time_column.sql})" if table.time_column else "0"
-        return f"""SELECT {self.id_columns}, {self._visible}, t.tableoid || ' ' || t.ctid AS location,
+        return f"""{self.id_columns}, {self._visible}, t.tableoid || ' ' || t.ctid AS location,
                           to_json(ARRAY(SELECT length(v) || ' ' || CASE WHEN length(v) > 32 THEN md5(v) ELSE v END
-                                        FROM unnest(ARRAY[{texts}]) v)) AS digests,
+                                        FROM unnest({self.texts}) v)) AS digests,
                           to_json(ARRAY[{parents}]::text[]) AS parents,
-                          least(greatest({time}, 0), 1e11)::float8 AS changed_at
-                   {self.with_ids}"""
+                          least(greatest({time}, 0), 1e11)::float8 AS changed_at"""
 
     def _visible_values(self, row: Row) -> Record:
         return {column.field: value for column, value in zip(self.table.visible_columns, row["visible"], strict=True)}
 
+    def _table_rows(self, tx: Tx, rows: list[Row]) -> list[TableRow]:
+        self.release_reused(tx, rows)
+        return list(map(self._table_row, rows))
+
     def _table_row(self, row: Row) -> TableRow:
         record = TableRow({"id": row["id"]} | self._visible_values(row))
         record.digests = dict(zip(self.table.columns, row["digests"], strict=True))
+        record.texts = dict(zip(self.table.columns, row.get("texts", ()), strict=False))
         record.parents, record.location = row["parents"], row["location"]
         record.changed_at = _EPOCH + timedelta(seconds=row["changed_at"])
         for field, column in self.table.merged_columns.items():

@@ -4,10 +4,8 @@ The absorbed rows go before the survivor is written, so that it can take their u
 as the text that its own type writes and reads, which is exact for every type.
 """
 
-from collections.abc import Callable
 from typing import cast
 
-from onefold.db import Row
 from onefold.db.identifiers import escaped, quoted
 from onefold.errors import Invalid
 from onefold.records import store, values
@@ -59,22 +57,13 @@ class Writer:
         self.table, self.target = rows.table, rows.table.target
         self.survivor = cast(TableRow, result.records[0])
         self.taken = [self.table.merged_columns[field] for field in result.taken_from]
-        self._texts: Callable[[], list[Row]] = list
         self.children: list[Record] = []
         """The other rows of the table whose visible columns point at an absorbed row, as they were."""
 
     def prepare(self) -> None:
         """Runs before the related rows move, since the application's triggers may then change the participants."""
-        self.tx.run(f"SELECT {LIMIT_WAITS}")
         self._find_children()
-        ids = [*self.result.ids, *(child["id"] for child in self.children)]
-        # The table's triggers make no events for these rows, since the merge makes them.
-        self.tx.run(
-            "SELECT set_config('onefold.merged_rows', %(ids)s::text[]::text, true)",
-            ids=[stored_id(self.table.kind, id) for id in ids],
-        )
         self._save_snapshot()
-        self._read_texts()
         self._let_go_of_absorbed()
         self._hand_over_unique_values()
 
@@ -88,7 +77,6 @@ class Writer:
             row["id"]: row
             for row in self.rows.as_events(self.tx, [*ids, *(child["id"] for child in self.children)], NEW_VERSION)
         }
-        self.tx.run("SELECT set_config('onefold.merged_rows', '', true)")
         if ids[0] not in after or not after.keys().isdisjoint(ids[1:]):
             raise Invalid(table.name or "", "a trigger or a rule kept an absorbed row, or removed the survivor")
 
@@ -119,37 +107,35 @@ class Writer:
             )
 
     def _save_snapshot(self) -> None:
-        """Keeps each participant whole, where only the database's owner can read it."""
-        columns = self.table.columns
-        texts = ", ".join(f'{column.as_text} COLLATE "C"' for column in columns.values())
-        self.tx.run(
-            f"""INSERT INTO onefold.dropped_rows (merge_id, subject_id, table_name, contents, created_at)
-                SELECT %(merge_id)s, %(subject_id)s, %(name)s, json_object(%(columns)s::text[], ARRAY[{texts}]), %(now)s
-                {self.rows.with_ids}""",
-            merge_id=self.merge_id,
-            subject_id=stored_id(self.table.kind, self.result.ids[0]),
-            name=self.table.name,
-            columns=list(columns),
-            ids=self.result.ids,
-        )
+        """Keeps each participant whole, where only the database's owner can read it.
 
-    def _read_texts(self) -> None:
-        if self.taken:
-            texts = ", ".join(f"{column.as_text} AS value_{number}" for number, column in enumerate(self.taken))
-            self._texts = self.tx.rows_later(
-                f"SELECT {self.table.key}::text AS id, {texts} {self.rows.with_ids}", ids=self.result.ids
-            )
+        The same statement tells the table's triggers to make no events for the rows whose events the merge makes.
+        """
+        table, ids = self.table, self.result.ids
+        self.tx.run(
+            f"""WITH snapshot AS (
+                    INSERT INTO onefold.dropped_rows (merge_id, subject_id, table_name, contents, created_at)
+                    SELECT %(merge_id)s, %(subject_id)s, %(name)s, json_object(%(columns)s::text[], {self.rows.texts}),
+                           %(now)s {self.rows.with_ids}
+                )
+                SELECT set_config('onefold.merged_rows', %(announced)s::text[]::text, true), {LIMIT_WAITS}""",
+            merge_id=self.merge_id,
+            subject_id=stored_id(table.kind, ids[0]),
+            name=table.name,
+            columns=list(table.columns),
+            ids=ids,
+            announced=[stored_id(table.kind, id) for id in (*ids, *(child["id"] for child in self.children))],
+        )
 
     def _new_values(self, columns: list[Column]) -> tuple[str, dict[str, str | None]]:
         """SQL that gives the survivor these of the columns that it takes, and its parameters."""
-        texts = {row["id"]: row for row in self._texts()}
         new, parameters = {}, {}
         for column in columns:
             name, donor = f"value_{self.taken.index(column)}", donor_of(self.result, column.field)
             position = self.table.parent_fields.get(column.field)
             # A link to another participant counts as blank, and stays so if it is chosen.
             is_dropped = position is not None and donor.parents[position] in self.result.ids
-            parameters[name] = None if is_dropped else texts[donor["id"]][name]
+            parameters[name] = None if is_dropped else donor.texts[column.name]
             new[column] = f"%({name})s::text::{escaped(column.type)}"
         for field, target in links_to_itself(self.table, self.result).items():
             link = self.table.merged_columns[field]
