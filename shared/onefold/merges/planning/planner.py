@@ -125,14 +125,7 @@ def _read_setup(tx: Tx, source: Source) -> Setup:
     relations = relations_for(tx, source, referencing)
     (found,) = ours()
     checks = [Check(name) for name in found["checks"]]
-    return Setup(
-        found["rules"] or {},
-        checks,
-        referencing,
-        relations,
-        _query_for(source, relations),
-        _have_triggers(tx, referencing),
-    )
+    return Setup(found["rules"] or {}, checks, referencing, relations, _query_for(source, relations))
 
 
 def _query_for(source: Source, relations: list[Relation]) -> str:
