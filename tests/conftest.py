@@ -9,6 +9,7 @@ from pathlib import Path
 import psycopg
 import pytest
 from hypothesis import HealthCheck, settings
+from psycopg.conninfo import make_conninfo
 
 from onefold.db import Database
 from onefold.runtime import Runtime
@@ -85,6 +86,19 @@ def sql(database_url):
             return cursor.fetchall() if cursor.description else None
 
         yield run
+
+
+@pytest.fixture
+def as_service_role(sql, runtime, database_url):
+    """Onefold connects as a role that has rights in its own schema only."""
+    role = f"service_{sql('SELECT current_database() AS name')[0]['name']}"
+    sql(f"""CREATE ROLE {role}; GRANT USAGE ON SCHEMA onefold TO {role};
+            GRANT ALL ON ALL TABLES IN SCHEMA onefold TO {role};
+            GRANT ALL ON ALL FUNCTIONS IN SCHEMA onefold TO {role};
+            GRANT ALL ON ALL SEQUENCES IN SCHEMA onefold TO {role}""")
+    runtime.database.close()
+    runtime.database = Database(make_conninfo(database_url, options=f"-c role={role}"))
+    return role
 
 
 @pytest.fixture

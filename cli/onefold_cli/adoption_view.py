@@ -34,6 +34,9 @@ def _sections(adoption: "Adoption") -> Iterator[tuple[str, list[Part]]]:
         yield "Left out", [f"rows in which {adoption.deleted_when} is set"]
     yield "Events", ["for merges, and for the application's own writes" if adoption.events else "for merges only"]
     yield "References", list(map(_reference, adoption.references))
+    if adoption.unregistered:
+        advice = "no foreign key. If it holds these keys, register it with onefold.register_column"
+        yield "Will not move", [(f"{each.table} ({each.column}): {advice}", "yellow") for each in adoption.unregistered]
 
 
 def _reference(reference: "TableReference") -> Part:

@@ -42,6 +42,11 @@ class TableReference(Model):
     indexed: bool = Field(description="If not, each merge reads the whole of that table")
 
 
+class TableColumn(Model):
+    table: str
+    column: str
+
+
 class Adoption(Model):
     model_config = Model.model_config | {"serialize_by_alias": True}
 
@@ -59,6 +64,9 @@ class Adoption(Model):
     mark: str | None = Field(description="A merge sets this column of an absorbed row, instead of deleting the row")
     events: bool = Field(description="Whether the application's own writes make events")
     references: list[TableReference]
+    unregistered: list[TableColumn] = Field(
+        description="Columns that are named like references but have no foreign key. They move only once registered"
+    )
 
 
 def upgrade(database: Database) -> list[str]:

@@ -257,3 +257,8 @@ def test_awkward_kinds_keys_and_columns_stay_as_they_are(kind, api, console, sql
     pages = every_page(console)
     assert url("list_deliveries", record_id=f"{kind}:..") in pages
     assert not any("<xmp" in page.html for page in pages.values())
+
+
+def test_a_column_that_will_not_move_is_named(console, sql, shop):
+    sql("CREATE TABLE coupons (customer_id int)")
+    assert "public.coupons (customer_id)" in console.get(url("list_tables")).text

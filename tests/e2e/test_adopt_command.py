@@ -152,3 +152,8 @@ def test_the_applications_own_writes_reach_a_listener_and_a_truncate_needs_atten
     _, listed, said = answered(beside, "", "attention")
     assert "members was truncated" in listed
     assert beside.json(*said.split()[-3:]) == []
+
+
+def test_a_column_that_will_not_move_is_named(machine, owner):
+    owner.execute("CREATE TABLE coupon (customer_id int)")
+    assert "public.coupon (customer_id): no foreign key" in machine.run("adopt", "customer", "--dry-run")

@@ -5,10 +5,8 @@ from pathlib import Path
 
 import psycopg
 import pytest
-from psycopg.conninfo import make_conninfo
 
 from onefold import checks
-from onefold.db import Database
 from tests.support.merges import execute, merge, path_of, plan, read, steps
 
 CONTACT = "text REFERENCES onefold.contacts ON DELETE CASCADE"
@@ -305,17 +303,6 @@ def test_a_column_of_any_collation_is_registered_moved_and_checked(api, sql, run
     sql("INSERT INTO views VALUES (1, %s)", ids[1])
     merge(api, *ids)
     assert (sql("SELECT who FROM views"), checks.run(runtime)) == ([{"who": ids[0]}], [])
-
-
-@pytest.fixture
-def as_service_role(sql, runtime, database_url):
-    """Onefold connects as a role that has rights in its own schema only."""
-    role = f"service_{sql('SELECT current_database() AS name')[0]['name']}"
-    sql(f"""CREATE ROLE {role}; GRANT USAGE ON SCHEMA onefold TO {role};
-            GRANT ALL ON ALL TABLES IN SCHEMA onefold TO {role};
-            GRANT ALL ON ALL SEQUENCES IN SCHEMA onefold TO {role}""")
-    runtime.database.close()
-    runtime.database = Database(make_conninfo(database_url, options=f"-c role={role}"))
 
 
 @pytest.mark.usefixtures("as_service_role")

@@ -145,3 +145,39 @@ def test_the_table_belongs_to_one_workspace_and_no_other_role_may_adopt(api, str
             """GRANT USAGE ON SCHEMA onefold TO pg_monitor; SET LOCAL ROLE pg_monitor;
                SELECT onefold.unadopt('customer')"""
         )
+
+
+@pytest.mark.parametrize(
+    ("table", "key", "column"),
+    [
+        ("customers", "id", "customer_id"),
+        ("companies", "id", "company_id"),
+        ("people", "id", "person_id"),
+        ('"Customer"', "id", '"customerId"'),
+        ("shop_customer", "id", "shop_customer_id"),
+        ("client", "cust_no", "cust_no"),
+    ],
+)
+def test_columns_that_look_like_references_are_named_until_they_are_registered(api, sql, table, key, column):
+    sql(f"""CREATE TABLE {table} ({key} int PRIMARY KEY, email text); CREATE TABLE other (id int PRIMARY KEY);
+            CREATE TABLE coupons (id int, {column} bigint); CREATE VIEW recent AS TABLE coupons;
+            CREATE TABLE orders ({column} int REFERENCES {table});
+            CREATE TABLE elsewhere ({column} int REFERENCES other); CREATE TABLE unfit ({column} uuid);
+            CREATE TABLE payments ({column} int) PARTITION BY LIST ({column});
+            CREATE TABLE early PARTITION OF payments (FOREIGN KEY ({column}) REFERENCES {table}) FOR VALUES IN (1);
+            CREATE TABLE late PARTITION OF payments DEFAULT""")
+    name = column.strip('"')
+    adopt(api, table, name="buyer")
+    assert api.get("/tables/buyer")["unregistered"] == [{"table": "public.coupons", "column": name}]
+    sql("SELECT onefold.register_column('coupons', %s, 'buyer')", name)
+    assert api.get("/tables/buyer")["unregistered"] == []
+
+
+def test_a_database_that_publishes_all_its_tables_can_be_used(sql):
+    """Postgres refuses to update or delete in a published table whose rows it cannot identify."""
+    sql("CREATE PUBLICATION everything FOR ALL TABLES")
+    try:
+        for table in sql("SELECT tablename FROM pg_tables WHERE schemaname = 'onefold'"):
+            sql(f"DELETE FROM onefold.{table['tablename']} WHERE false")
+    finally:
+        sql("DROP PUBLICATION everything")

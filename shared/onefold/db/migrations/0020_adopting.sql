@@ -9,6 +9,13 @@ CREATE TABLE onefold.known_names (
     families   text[] NOT NULL  -- the sorts of column that can hold the field
 );
 
+-- An application's database may publish all its tables for replication. Postgres then refuses to delete from one that
+-- has no primary key, unless it is told to identify the rows by their values.
+ALTER TABLE onefold.known_names REPLICA IDENTITY FULL;
+ALTER TABLE onefold.common_values REPLICA IDENTITY FULL;
+ALTER TABLE onefold.delivery_attempts REPLICA IDENTITY FULL;
+ALTER TABLE onefold.dropped_rows REPLICA IDENTITY FULL;
+
 CREATE FUNCTION onefold.refuse(message text, VARIADIC details text[] DEFAULT '{}') RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     RAISE invalid_parameter_value USING MESSAGE = format(message, VARIADIC details);
@@ -117,6 +124,26 @@ RETURN (
     FROM pg_class part WHERE oid = ANY (onefold.with_partitions(table_id)::oid[]) AND relkind = 'r'
 );
 
+-- The columns in the table's schema that are named as if they pointed at it, as customer_id is for customers, but that
+-- have no foreign key and are not registered. A merge would leave their rows behind.
+CREATE FUNCTION onefold.unregistered_columns(adopted onefold.adopted_tables) RETURNS TABLE (table_id regclass, name text) STABLE
+BEGIN ATOMIC
+    SELECT other.oid, attname FROM pg_class own
+    CROSS JOIN lower(replace(own.relname, '_', '')) AS plural
+    JOIN pg_class other ON other.relnamespace = own.relnamespace AND other.relkind IN ('r', 'p') AND NOT other.relispartition
+    JOIN pg_attribute ON attrelid = other.oid AND attnum > 0 AND NOT attisdropped
+    WHERE own.oid = adopted.table_id AND (other.oid, attname) <> (own.oid, adopted.key_column) AND CASE
+        WHEN attname = adopted.key_column AND lower(attname) NOT IN ('id', 'uuid', 'guid', 'pk', 'key', 'code', 'name', 'slug')
+          OR substring(lower(replace(attname, '_', '')) FROM '^(.+)ids?$') IN (
+              plural, regexp_replace(plural, 's$', ''), regexp_replace(plural, 'es$', ''),
+              regexp_replace(plural, 'ies$', 'y'), replace(plural, 'people', 'person'))
+        THEN onefold.can_hold_keys(other.oid, attname, adopted.kind)
+         AND NOT EXISTS (SELECT FROM onefold.registered_columns r WHERE (r.table_id, r.column_name) = (other.oid, attname))
+         AND NOT EXISTS (SELECT FROM pg_constraint WHERE conrelid = ANY (onefold.with_partitions(other.oid)::oid[])
+                           AND contype = 'f' AND attname = ANY (onefold.column_names(conrelid, conkey)))
+    END;
+END;
+
 CREATE FUNCTION onefold.describe_adoption(kind text) RETURNS json STABLE
 RETURN (
     SELECT json_build_object(
@@ -130,7 +157,10 @@ RETURN (
         'references', ARRAY(
             SELECT json_build_object('table', onefold.table_name(r.table_id), 'columns', reference -> 'columns',
                                      'only_where', reference -> 'only_where', 'indexed', onefold.is_indexed(r.table_id, reference))
-            FROM onefold.references_to(a.kind) r ORDER BY onefold.table_name(r.table_id), reference -> 'columns'))
+            FROM onefold.references_to(a.kind) r ORDER BY onefold.table_name(r.table_id), reference -> 'columns'),
+        'unregistered', ARRAY(
+            SELECT json_build_object('table', onefold.table_name(u.table_id), 'column', name)
+            FROM onefold.unregistered_columns(a) u ORDER BY onefold.table_name(u.table_id), name))
     FROM onefold.adopted_tables a WHERE a.kind = describe_adoption.kind
 );
 
@@ -228,6 +258,9 @@ BEGIN
 
     source := coalesce(match_view, to_regclass(kept.match_view), table_id);
     new.match_view := onefold.table_name(nullif(source, table_id));
+    IF NOT onefold.is_readable(source) THEN
+        PERFORM onefold.refuse('Onefold cannot read the view %s. Grant SELECT on it to %I.', new.match_view, current_user);
+    END IF;
     PERFORM onefold.column_of(source, new.key_column);
     map := (SELECT coalesce(jsonb_object_agg(c.name, kept.mapping -> c.name), '{}') FROM onefold.table_columns c
             WHERE c.table_id = source AND kept.mapping ? c.name AND coalesce($3, kept.matched_as) = kept.matched_as)
@@ -288,9 +321,13 @@ BEGIN
         RAISE SQLSTATE 'OF002';  -- Catching this undoes the writes above.
     END IF;
     PERFORM onefold.write_events_function(new) WHERE new.events;
-    FOR statement IN SELECT onefold.missing_triggers(new) LOOP
-        EXECUTE statement;
-    END LOOP;
+    BEGIN
+        FOR statement IN SELECT onefold.missing_triggers(new) LOOP
+            EXECUTE statement;
+        END LOOP;
+    EXCEPTION WHEN insufficient_privilege THEN
+        PERFORM onefold.refuse('A trigger cannot be added: %s. Grant TRIGGER on it to %I.', SQLERRM, current_user);
+    END;
     PERFORM onefold.set_events_switch(new.kind);
     RETURN description;
 EXCEPTION WHEN SQLSTATE 'OF002' THEN
@@ -319,6 +356,10 @@ BEGIN
     DELETE FROM onefold.registered_columns r WHERE r.kind = $1;
     DELETE FROM onefold.table_gaps gap WHERE gap.kind = old.kind;
     DELETE FROM onefold.duplicate_groups g WHERE g.workspace_id = old.workspace_id AND g.kind = $1;
+EXCEPTION WHEN insufficient_privilege THEN
+    PERFORM onefold.refuse(
+        'Onefold''s triggers cannot be dropped: %s. Unadopt as a role that has the rights of both Onefold and the table''s owner.',
+        SQLERRM);
 END $$;
 
 REVOKE EXECUTE ON FUNCTION onefold.adopt, onefold.unadopt, onefold.choose_kind FROM PUBLIC;

@@ -81,7 +81,7 @@ class Collisions:
         if not self.keep and any(
             len({rows[each]["substance"] for each in clash if each in rows}) > 1 for clash in clashes
         ):
-            return "No policy is registered to say which row stays."
+            return "No policy is registered to say which row stays. Add one with onefold.register_policy."
         losers = _losers(rows, clashes)
         if not (obstacle := self._cannot_drop(tx, [row["location"] for row in losers])):
             survey.dropped = {row["location"]: row["contents"] for row in losers}

@@ -28,10 +28,29 @@ def find(tx: Tx, table: Definition, result: Result) -> Iterator[Blocker]:
     visible = {column.field: result.fields.get(column.field) for column in table.visible_columns}
     if problem := store.size_problem(visible):
         yield Blocker(code="over_limit", message=f"The visible part of the result {problem}.")
+    yield from _ungranted_triggers(tx, table)
     yield from _loops(tx, table, result)
     yield from _mixed_links(tx, table, result)
     yield from _collisions(tx, table, result)
     yield from _stranded_rows(tx, table, result)
+
+
+def _ungranted_triggers(tx: Tx, table: Definition) -> Iterator[Blocker]:
+    """A foreign key accepts a marked row. So without its trigger, a table's new rows would stay on that row."""
+    if not (table.marks_absorbed and table.lacks_triggers):
+        return
+    for name in tx.column(
+        """SELECT DISTINCT onefold.table_name(table_id)
+           FROM onefold.foreign_keys, LATERAL (SELECT columns[array_position(targets, %(key)s)]) pointing (name)
+           WHERE kind = %(kind)s AND name IS NOT NULL AND NOT has_table_privilege(table_id, 'TRIGGER') AND NOT EXISTS (
+               SELECT FROM pg_trigger
+               WHERE (tgrelid, tgname) = (table_id, onefold.alias_trigger_name(name, kind, NULL)))
+           ORDER BY 1""",
+        kind=table.kind,
+        key=table.key_column,
+    ):
+        message = f"Onefold needs the TRIGGER grant on {name}, to keep its new rows from pointing at a marked row."
+        yield Blocker(code="table_inaccessible", message=message, table=name)
 
 
 def _loops(tx: Tx, table: Definition, result: Result) -> Iterator[Blocker]:

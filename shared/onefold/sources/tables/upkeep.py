@@ -25,11 +25,17 @@ def sweep(runtime: Runtime) -> None:
         for switch in tx.column(ungranted):  # A restore leaves grants out.
             tx.run(f"GRANT SELECT ON {switch} TO PUBLIC")
         missing = tx.rows(f"SELECT kind, marks_absorbed, onefold.missing_triggers(a) AS statement {ADOPTED}")
+    refusal = None
     for row in missing:
-        with _unless_locked(runtime) as tx:
-            tx.run(escaped(row["statement"]))
+        try:
+            with _unless_locked(runtime) as tx:
+                tx.run(escaped(row["statement"]))
+        except errors.InsufficientPrivilege as error:
+            refusal = error  # The other tables must still get theirs.
     for kind in {row["kind"] for row in missing if row["marks_absorbed"]}:
         _move_late_rows(runtime, kind)
+    if refusal:
+        raise refusal
 
 
 @contextmanager
