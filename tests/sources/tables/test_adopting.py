@@ -66,6 +66,7 @@ def test_a_choice_overrides_the_guess_and_adopting_again_keeps_it(api, sql):
     ("definition", "options", "words"),
     [
         ("(a int, b int, email text, PRIMARY KEY (a, b))", {}, "no unique key of one column"),
+        ("(id int PRIMARY KEY, email text); CREATE TABLE vip (perks text) INHERITS (customer)", {}, "inherit from"),
         ("(token text UNIQUE, email text)", {}, "Say with --key"),
         ("(id int PRIMARY KEY, email text)", {"key": "email"}, "cannot be the key"),
         ("(id int PRIMARY KEY, note text)", {}, "--map COLUMN=last_name"),

@@ -236,6 +236,8 @@ BEGIN
         WHEN relkind NOT IN ('r', 'p') OR relpersistence = 't' THEN '%s is not a table that can be adopted.'
         WHEN relnamespace::regnamespace::text IN ('onefold', 'pg_catalog') THEN '%s is not one of your own tables.'
         WHEN relispartition THEN '%s is a partition. Adopt the table that it is part of.'
+        WHEN relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = pg_class.oid)
+            THEN 'Other tables inherit from %s. Its key is not unique among their rows, and a merge would lose their own columns.'
         WHEN NOT onefold.is_readable(oid) THEN 'Onefold cannot read every row of %s, because of its grants or its row security.'
     END) AS checked (problem) WHERE oid = table_id AND problem IS NOT NULL;
 
