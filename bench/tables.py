@@ -138,8 +138,8 @@ def writing(server: Server, options: argparse.Namespace) -> None:
 
 def updates_a_second(url: str, duration: int) -> float:
     options = f"--client={WRITERS}", f"--time={duration}", "--protocol=prepared", "--no-vacuum", "--file=-", url
-    pgbench = find_binaries().start("pgbench", *options, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-    return float(re.search(rb"tps = ([\d.]+)", pgbench.communicate(ONE_ROW_UPDATE.encode())[0])[1])
+    report = subprocess.check_output([find_binaries().folder / "pgbench", *options], input=ONE_ROW_UPDATE, text=True)
+    return float(re.search(r"tps = ([\d.]+)", report)[1])
 
 
 def make_shop(connection: psycopg.Connection, customers: int, related: int) -> None:
