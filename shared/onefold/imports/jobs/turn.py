@@ -1,5 +1,7 @@
 """One turn of a worker on one import: either reading the file through, or writing some batches of its rows."""
 
+from collections import deque
+from itertools import islice
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -25,6 +27,7 @@ from onefold.models import Model
 from onefold.runtime import Deadline, Runtime, Tx
 from onefold.workspaces.service import get_workspace
 
+BATCHES_AHEAD = 2
 BATCH_ROWS = 1500  # With more, each full garbage collection has more to go through than Postgres saves.
 MAX_READING_SECONDS = 600  # Unlike the writing, it must fit one invocation.
 MAX_WARNINGS_KEPT = 10_000
@@ -88,19 +91,19 @@ class Turn:
         preparer = Preparer(layout, self.upload.options.source, self.runtime.clock().date())
         batches = storage.batches(self.runtime.files, self.pieces, layout.piece_ends, counts.rows, BATCH_ROWS)
         with ThreadPoolExecutor(1) as parser:
-            following: Future[Prepared] | None = parser.submit(preparer.prepare, next(batches))
-            while following:
-                rows = following.result()
+            # A thread parses the next batches whenever this one waits for Postgres.
+            parsing = deque(parser.submit(preparer.prepare, each) for each in islice(batches, BATCHES_AHEAD))
+            goes_on = True
+            while goes_on:
+                rows = parsing.popleft().result()
+                parsing += (parser.submit(preparer.prepare, each) for each in islice(batches, 1))
                 last = counts.rows + len(rows.parsed_rows) == layout.rows
                 has_time = not last and deadline.remaining() > SPARE_SECONDS
                 # A turn may run over while no other import is waiting, because starting a new one leaves Postgres idle.
                 goes_on = has_time and (turn.remaining() > 0 or not self._is_another_due())
-                next_rows = next(batches) if goes_on else None
                 with self._transaction() as tx:
                     batch = RowBatch(tx, Pass(self.upload, self.row["pass_id"], layout, last))
                     accepted = batch.apply(rows)
-                    # While Postgres writes this batch, a thread parses the next.
-                    following = parser.submit(preparer.prepare, next_rows) if next_rows else None
                     batch.save()
                     self._keep_examples(tx, layout, rows)
                     self._count(tx, accepted, rows.parsed_rows)
