@@ -18,7 +18,7 @@ from onefold.errors import Conflict, NotFound, Refusal, found
 from onefold.models import Input, Model
 from onefold.paging import Page, PageQuery, page
 from onefold.runtime import Tx
-from onefold.sources.tables import adopted
+from onefold.sources.tables import finding
 
 
 class Options(Input):
@@ -114,13 +114,13 @@ def unadopt(tx: Tx, kind: str) -> None:
 
 def describe(tx: Tx, kind: str) -> Adoption:
     """It waits for no lock on the table, so it answers during the application's migrations too."""
-    if kind not in adopted.kinds(tx):
+    if kind not in finding.kinds(tx):
         raise NotFound("adopted table", kind)
     return Adoption.model_validate(tx.value("SELECT onefold.describe_adoption(%(kind)s)", kind=kind))
 
 
 def list_tables(tx: Tx, query: PageQuery) -> Page[Adoption]:
-    rows = [{"id": kind} for kind in adopted.kinds(tx) if kind > (query.cursor or "")]
+    rows = [{"id": kind} for kind in finding.kinds(tx) if kind > (query.cursor or "")]
     return page(rows, query, lambda row: describe(tx, row["id"]))
 
 

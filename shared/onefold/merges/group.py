@@ -41,10 +41,9 @@ class Group:
 
     @cached_property
     def parameters(self) -> dict[str, object]:
-        """For SQL that uses %(ids)s, %(survivor)s, %(absorbed)s and %(stored_ids)s."""
-        return {
-            "ids": self.ids,
-            "survivor": self.survivor_id,
-            "absorbed": self.absorbed_ids,
-            "stored_ids": self.stored_ids,
-        }
+        return parameters_of(self.source, self.ids)
+
+
+def parameters_of(source: Source, ids: list[str]) -> dict[str, object]:
+    """For SQL that uses %(ids)s, %(survivor)s, %(absorbed)s and %(stored_ids)s."""
+    return {"ids": ids, "survivor": ids[0], "absorbed": ids[1:], "stored_ids": source.stored_ids(ids)}

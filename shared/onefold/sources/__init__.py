@@ -9,19 +9,31 @@ from onefold.records.kinds import kind_of
 from onefold.runtime import Tx
 from onefold.sources.base import Source
 from onefold.sources.built_in import BUILT_IN
-from onefold.sources.tables import adopted
+from onefold.sources.tables import adopted, finding
 
 
-def find(tx: Tx, kind: str, *, for_merging: bool = False) -> Source:
-    """With `for_merging`, the kind's table gains no column and no foreign key until the transaction ends."""
-    if source := BUILT_IN.get(kind) or adopted.find(tx, kind, for_merging=for_merging):
+def find(tx: Tx, kind: str) -> Source:
+    if source := BUILT_IN.get(kind) or finding.find(tx, kind):
         return source
     raise Invalid("kind", f"there is no kind of record called {kind}; the kinds are {', '.join(kinds(tx))}")
 
 
+def stamp_for_merging(kind: str) -> str:
+    """SQL for what `find_for_merging` needs, so that a merge can ask for it in the statement that tells it the kind.
+
+    Afterwards an adopted table gains no column and no foreign key, until the transaction ends.
+    """
+    return f"CASE WHEN {kind} NOT IN {tuple(BUILT_IN)} THEN onefold.catalog_stamp({kind}, for_merging => true) END"
+
+
+def find_for_merging(tx: Tx, kind: str, stamp: str | None) -> Source | None:
+    """None for a table that is no longer adopted."""
+    return BUILT_IN.get(kind) or finding.with_stamp(tx, kind, stamp)
+
+
 def find_table(tx: Tx, kind: str, *, ever: bool = False) -> adopted.AdoptedTable:
     """For a path that names an adopted table. With `ever`, it may have been unadopted since."""
-    return found(adopted.find(tx, kind, ever=ever), "adopted table", kind)
+    return found(finding.find(tx, kind, ever=ever), "adopted table", kind)
 
 
 def of_record(tx: Tx, id: str, kind: str | None = None) -> Source:
@@ -30,4 +42,4 @@ def of_record(tx: Tx, id: str, kind: str | None = None) -> Source:
 
 
 def kinds(tx: Tx) -> list[str]:
-    return [*BUILT_IN, *adopted.kinds(tx)]
+    return [*BUILT_IN, *finding.kinds(tx)]

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from onefold import audit
 from onefold.errors import found
@@ -62,6 +62,13 @@ class Result:
         """For SQL that uses %(ids)s, %(survivor)s and %(absorbed)s."""
         ids = self.ids
         return {"ids": ids, "survivor": ids[0], "absorbed": ids[1:]}
+
+
+class Locked(NamedTuple):
+    records: Sequence[Record]
+    """The participants that exist, as `load` would give them."""
+    came_late: bool = False
+    """Whether they were locked only now, so that what the caller has read since `lock` may be out of date."""
 
 
 class Source(ABC):
@@ -211,8 +218,8 @@ class Source(ABC):
         """For each id, that of the live record which it leads to. No merge absorbs those until the transaction ends."""
 
     @abstractmethod
-    def lock(self, tx: Tx, ids: list[str], planned: Record) -> Callable[[], Sequence[Record]]:
-        """Locks a merge's participants. Returns a function that gives those which exist, as `load` would."""
+    def lock(self, tx: Tx, ids: list[str], planned: Record) -> Callable[[], Locked]:
+        """Locks a merge's participants. It returns at once, with a function that waits for them."""
 
     @abstractmethod
     def prepare_write(self, tx: Tx, result: Result, merge_id: str) -> Callable[[], list[Change]]:

@@ -1,6 +1,6 @@
 """The sources of contacts and organizations, whose tables are Onefold's own and are kept by `records`."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -13,7 +13,7 @@ from onefold.records.models import MAX_PHONES, Record
 from onefold.records.references import ReferencingTable
 from onefold.records.store import Change
 from onefold.runtime import Tx
-from onefold.sources.base import Blocker, Result, Source
+from onefold.sources.base import Blocker, Locked, Result, Source
 
 OPT_OUT = "email_opt_out"
 
@@ -98,11 +98,12 @@ class BuiltIn(Source):
     def lock_ids(self, tx: Tx, ids: Collection[str]) -> dict[str, str]:
         return {id: record["id"] for id, record in locks.lock(tx, self.kind, ids, "KEY SHARE").items()}
 
-    def lock(self, tx: Tx, ids: list[str], planned: Record) -> Callable[[], Sequence[Record]]:
+    def lock(self, tx: Tx, ids: list[str], planned: Record) -> Callable[[], Locked]:
         tx.run(references.block_new_foreign_keys(self.kind))
         # One statement locks and reads them. A record that changes during the wait may be read with its old
         # memberships, but its new version makes the plan stale anyway.
-        return tx.rows_later(locks.for_merging(self.kind), ids=sorted(ids))
+        records = tx.rows_later(locks.for_merging(self.kind), ids=sorted(ids))
+        return lambda: Locked(records())
 
     def prepare_write(self, tx: Tx, result: Result, merge_id: str) -> Callable[[], list[Change]]:
         return partial(self._write, tx, result, merge_id)
@@ -148,7 +149,7 @@ class Contacts(BuiltIn):
                 if link["role"] not in (None, kept[link["id"]]):
                     yield f"organizations.{link['id']}.role", record["id"], link["role"]
 
-    def lock(self, tx: Tx, ids: list[str], planned: Record) -> Callable[[], Sequence[Record]]:
+    def lock(self, tx: Tx, ids: list[str], planned: Record) -> Callable[[], Locked]:
         if links.linked_ids(planned):
             locks.lock_hierarchy_shared(tx)
         return super().lock(tx, ids, planned)
@@ -163,7 +164,7 @@ class Organizations(BuiltIn):
         select = f"SELECT id, parent_id FROM onefold.organizations WHERE {children} AND parent_id <> id"
         return [(row["id"], row["parent_id"]) for row in tx.rows(select, ids=ids)]
 
-    def lock(self, tx: Tx, ids: list[str], planned: Record) -> Callable[[], Sequence[Record]]:
+    def lock(self, tx: Tx, ids: list[str], planned: Record) -> Callable[[], Locked]:
         locks.lock_hierarchy(tx)
         return super().lock(tx, ids, planned)
 

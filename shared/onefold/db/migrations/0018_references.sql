@@ -74,9 +74,8 @@ END COLLATE "C" AS column_name
 FROM onefold.kinds k, onefold.references_to(k.kind) r;
 
 -- Changes whenever anything does that a merge of the table goes by, since a changed row has a new transaction id.
--- `others` are the tables that were last known to point at it. A new foreign key adds a trigger to the table itself.
 -- With `for_merging` it first takes the lock under which the table gains no column and no foreign key.
-CREATE FUNCTION onefold.catalog_stamp(kind text, others oid[], for_merging boolean) RETURNS text
+CREATE FUNCTION onefold.catalog_stamp(kind text, for_merging boolean) RETURNS text
 LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_seqscan = off AS $$
 #variable_conflict use_column
 DECLARE
@@ -84,10 +83,16 @@ DECLARE
     tables oid[];
 BEGIN
     SELECT * INTO adopted FROM onefold.adopted_tables WHERE kind = $1 COLLATE "C";
-    IF for_merging AND has_table_privilege(adopted.table_id, 'UPDATE, DELETE') THEN
+    IF adopted.unadopted_at IS NOT NULL AND for_merging THEN
+        RETURN NULL;
+    ELSIF for_merging AND has_table_privilege(adopted.table_id, 'UPDATE, DELETE') THEN
         EXECUTE format('LOCK %s IN ROW EXCLUSIVE MODE', adopted.table_id);
     END IF;
-    tables := onefold.with_partitions(adopted.table_id)::oid[] || others || to_regclass(adopted.match_view)::oid;
+    tables := onefold.with_partitions(adopted.table_id)::oid[];
+    -- Each foreign key to the table has triggers on it, which name the table that it comes from.
+    tables := tables || to_regclass(adopted.match_view)::oid || ARRAY(
+        SELECT coalesce(pg_partition_root(tgconstrrelid), tgconstrrelid)::oid FROM pg_trigger WHERE tgrelid = ANY (tables)
+        UNION ALL SELECT table_id::oid FROM onefold.registered_columns WHERE kind = adopted.kind);
     RETURN md5(concat(
         (SELECT xmin FROM onefold.adopted_tables WHERE kind = adopted.kind), adopted,
         ARRAY(SELECT (xmin, relnamespace::regnamespace, has_schema_privilege(relnamespace, 'USAGE'), row_security_active(oid),

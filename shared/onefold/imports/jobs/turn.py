@@ -1,12 +1,11 @@
 """One turn of a worker on one import: either reading the file through, or writing some batches of its rows."""
 
-from collections import deque
-from itertools import islice
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
+from itertools import islice
 
 from psycopg.types.json import Json
 

@@ -8,12 +8,11 @@ from datetime import timedelta
 
 from onefold import sources
 from onefold.db import Row
-from onefold.errors import Invalid
 from onefold.merges.execution import success
 from onefold.merges.execution.failures import OUT_OF_TIME, Refused, Stage
 from onefold.merges.execution.pipeline import PipelinedTx
 from onefold.merges.group import Group
-from onefold.merges.planning.planner import RESULT, Planned, Planner
+from onefold.merges.planning.planner import RESULT, Planned, Planner, explaining_changed_tables
 from onefold.records import references
 from onefold.records.locks import LOCK_WAIT
 from onefold.records.models import Record
@@ -32,7 +31,7 @@ def run_steps(tx: PipelinedTx, merge_id: str, deadline: Deadline) -> str | None:
 
     def begin(stage: Stage) -> None:
         """Stops at the deadline, since a Lambda that runs past it is killed before it can record the failure."""
-        tx.begin_stage(merge_id, stage._replace(has_hidden_values=bool(source.hidden)))
+        tx.begin_stage(merge_id, stage._replace(has_hidden_values=bool(source and source.hidden)))
         if deadline.remaining() <= 0:
             raise Refused("statement_timeout", OUT_OF_TIME)
 
@@ -40,12 +39,10 @@ def run_steps(tx: PipelinedTx, merge_id: str, deadline: Deadline) -> str | None:
     if not (plan := _claim(tx, merge_id, deadline)):
         return None
     tx = tx.for_workspace(plan["workspace_id"], plan["executed_by"], plan["correlation_id"])
-    source = _source(tx, plan)
-    ids = [plan["survivor_id"], *plan["absorbed_ids"]]
-    participants = source.lock(tx, ids, plan["preview"]["result"])
-    planner = Planner(tx, source)  # Its queries share a round trip with the locks.
-    group = _require_all_present(tx, source, ids, participants())
-    planned = planner.plan(group, plan["choices"])
+    if not (source := sources.find_for_merging(tx, plan["kind"], plan["stamp"])):
+        raise Refused("blocked", f"The table of {plan['kind']} is no longer adopted.")
+    planner, planned = _lock_and_plan(tx, source, plan)
+    group = planned.group
     _require_as_approved(planned, plan)
 
     begin(ACCEPTING)
@@ -79,7 +76,7 @@ def _claim(tx: Tx, merge_id: str, deadline: Deadline) -> Row | None:
     """
     seconds_left = max(deadline.remaining(), 0.001)  # Zero would mean no limit.
     return tx.row(
-        """WITH queued AS MATERIALIZED (
+        f"""WITH queued AS MATERIALIZED (
                SELECT id FROM onefold.merges WHERE id = %(id)s AND status = 'queued' FOR NO KEY UPDATE SKIP LOCKED
            )
            UPDATE onefold.merges m SET status = 'running' FROM queued, onefold.merge_plans p
@@ -89,7 +86,8 @@ def _claim(tx: Tx, merge_id: str, deadline: Deadline) -> Row | None:
                set_config('lock_timeout', %(lock_wait)s, true), set_config('statement_timeout', %(limit)s, true),
                set_config('plan_cache_mode', 'force_generic_plan', true),
                CASE WHEN current_setting('transaction_timeout', true) IS NOT NULL
-                    THEN set_config('transaction_timeout', %(time_left)s, true) END""",
+                    THEN set_config('transaction_timeout', %(time_left)s, true) END,
+               {sources.stamp_for_merging("p.kind")} AS stamp""",
         id=merge_id,
         lock_wait=f"{LOCK_WAIT.total_seconds()}s",
         limit=f"{min(STATEMENT_LIMIT.total_seconds(), seconds_left):.3f}s",
@@ -97,11 +95,16 @@ def _claim(tx: Tx, merge_id: str, deadline: Deadline) -> Row | None:
     )
 
 
-def _source(tx: Tx, plan: Row) -> Source:
-    try:
-        return sources.find(tx, plan["kind"], for_merging=True)
-    except Invalid:
-        raise Refused("blocked", f"The table of {plan['kind']} is no longer adopted.") from None
+def _lock_and_plan(tx: Tx, source: Source, plan: Row) -> tuple[Planner, Planned]:
+    """Each query is sent before the answer to the last is needed, so that they share round trips."""
+    ids = [plan["survivor_id"], *plan["absorbed_ids"]]
+    with explaining_changed_tables():
+        participants = source.lock(tx, ids, plan["preview"]["result"])
+        planner = Planner(tx, source)
+        related = planner.ask_for_related(ids)
+        locked = participants()
+    group = _require_all_present(tx, source, ids, locked.records)
+    return planner, planner.plan(group, plan["choices"], None if locked.came_late else related)
 
 
 def _require_all_present(tx: Tx, source: Source, ids: list[str], locked: Sequence[Record]) -> Group:

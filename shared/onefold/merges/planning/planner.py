@@ -1,15 +1,17 @@
 """The one planner. A preview and the merge itself both call it, so what is shown is what happens."""
 
 import hashlib
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from psycopg import errors
 
+from onefold.db import Row
 from onefold.errors import Conflict
 from onefold.jsontext import to_json
-from onefold.merges.group import Group
+from onefold.merges.group import Group, parameters_of
 from onefold.merges.models import Move, Preview
 from onefold.merges.planning import sizes, survivorship
 from onefold.merges.planning.rules import RULES
@@ -64,15 +66,15 @@ class Planner:
             "planner", lambda: _read_setup(tx, source)
         )
 
-    def plan(self, group: Group, choices: dict[str, str]) -> Planned:
-        try:
-            related = self.tx.rows(self._query, **group.parameters)
-            times, *found = (row["rows"] for row in sorted(related, key=lambda row: row["number"]))
+    def ask_for_related(self, ids: list[str]) -> Callable[[], list[Row]]:
+        """Sends the query for a group's related rows. A merge does so before it has read its participants."""
+        return self.tx.rows_later(self._query, **parameters_of(self.source, ids))
+
+    def plan(self, group: Group, choices: dict[str, str], related: Callable[[], list[Row]] | None = None) -> Planned:
+        with explaining_changed_tables():
+            rows = (related or self.ask_for_related(group.ids))()
+            times, *found = (row["rows"] for row in sorted(rows, key=lambda row: row["number"]))
             surveys = [(each, each.survey(self.tx, group, found[n])) for n, each in enumerate(self.relations)]
-        except (errors.UndefinedTable, errors.UndefinedColumn, errors.UndefinedFunction) as error:
-            # A table has changed since the catalog was read, or a policy's column can no longer be sorted.
-            detail = f"A table that points at these records cannot be read: {error.diag.message_primary}."
-            raise Conflict(detail, code="blocked") from error
         source = self.source
         survivor = survivorship.survivor_of(group, choices, self.rules, {row["id"]: row["set_at"] for row in times})
         lost_roles = [value for _, survey in surveys for value in survey.dropped_values]
@@ -117,6 +119,16 @@ class Planner:
 
     def refusals(self, group: Group) -> Iterator[str]:
         return filter(None, (check.refusal(self.tx, group) for check in self.checks))
+
+
+@contextmanager
+def explaining_changed_tables() -> Iterator[None]:
+    """A table may have changed since the catalog was read, or a policy's column may no longer have an order."""
+    try:
+        yield
+    except (errors.UndefinedTable, errors.UndefinedColumn, errors.UndefinedFunction) as error:
+        detail = f"A table that points at these records cannot be read: {error.diag.message_primary}."
+        raise Conflict(detail, code="blocked") from error
 
 
 def _read_setup(tx: Tx, source: Source) -> Setup:

@@ -1,14 +1,11 @@
-"""The source of an adopted table, and how one is found."""
+"""The source of an adopted table."""
 
 import hashlib
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator
 from datetime import datetime
 from time import sleep
 from typing import Any, TypeVar, cast
-from weakref import WeakKeyDictionary
 
-from onefold.db import Connection
-from onefold.db.conditions import in_workspace
 from onefold.edges import Topic
 from onefold.errors import Conflict, Invalid, NotFound, found
 from onefold.events import outbox
@@ -17,8 +14,8 @@ from onefold.records.models import Record
 from onefold.records.references import ReferencingTable
 from onefold.records.store import Change
 from onefold.runtime import Tx
-from onefold.sources.base import Blocker, Result, Source
-from onefold.sources.tables import blockers, definition, locks, matching, schemas
+from onefold.sources.base import Blocker, Locked, Result, Source
+from onefold.sources.tables import blockers, locks, matching, schemas
 from onefold.sources.tables.definition import Definition
 from onefold.sources.tables.rows import NEW_VERSION, Rows, TableRow
 from onefold.sources.tables.writing import Writer, links_to_itself
@@ -43,8 +40,8 @@ _OPT_OUT_TESTS: dict[str, Callable[[Any], bool]] = {
 class AdoptedTable(Source):
     column = "row_id"
 
-    def __init__(self, table: Definition, secret: str, stamp: str) -> None:
-        self.table, self.rows, self.stamp = table, Rows(table), stamp
+    def __init__(self, table: Definition, secret: str) -> None:
+        self.table, self.rows = table, Rows(table)
         self.name, self.matched_as = table.kind, table.matched_as
         self.plural = f"rows of {table.kind}"
         self.has_triggers = table.has_triggers
@@ -188,9 +185,8 @@ class AdoptedTable(Source):
                 return {id: target for id, target in leads_to.items() if target in live}
             leads_to = {id: absorbed.get(target, target) for id, target in leads_to.items()}
 
-    def lock(self, tx: Tx, ids: list[str], planned: Record) -> Callable[[], Sequence[Record]]:
-        locked = locks.lock_participants(tx, self.rows, ids)
-        return lambda: locked
+    def lock(self, tx: Tx, ids: list[str], planned: Record) -> Callable[[], Locked]:
+        return locks.lock_participants(tx, self.rows, ids)
 
     def prepare_write(self, tx: Tx, result: Result, merge_id: str) -> Callable[[], list[Change]]:
         writer = Writer(tx, self.rows, result, merge_id)
@@ -228,30 +224,3 @@ class AdoptedTable(Source):
             sleep(PAUSE_SECONDS)
         detail = f"A transaction has been writing to {self.table.name} since before it had a subscription."
         raise Conflict(f"{detail} A snapshot would miss those writes. Ask again once it has ended.", code="under_way")
-
-
-_known: WeakKeyDictionary[Connection, dict[str, AdoptedTable]] = WeakKeyDictionary()
-
-
-def find(tx: Tx, kind: str, *, for_merging: bool = False, ever: bool = False) -> AdoptedTable | None:
-    """Reads the catalog each time, but works the table out afresh only if any row that describes it has changed.
-
-    With `ever`, a table that has been unadopted is found too.
-    """
-    known = _known.setdefault(tx.connection, {})
-    others = [other.oid for other in known[kind].table.referencing] if kind in known else []
-    limit = "NULL" if for_merging else locks.LIMIT_WAITS  # A merge sets it once it has its participants.
-    select = f"""SELECT onefold.catalog_stamp(kind, %(others)s::text::oid[], {for_merging}) AS stamp, {limit}
-                 FROM onefold.adopted_tables WHERE kind = %(kind)s AND {in_workspace()}
-                   AND (unadopted_at IS NULL OR {ever})"""
-    if "\0" in kind or not (stamp := tx.value(select, kind=kind, others=f"{{{','.join(map(str, others))}}}")):
-        return None
-    if kind not in known or known[kind].stamp != stamp:
-        known[kind] = AdoptedTable(definition.read(tx, kind), tx.value("SELECT onefold.fingerprint_secret()"), stamp)
-    return known[kind]
-
-
-def kinds(tx: Tx) -> list[str]:
-    return tx.column(
-        f"SELECT kind FROM onefold.adopted_tables WHERE {in_workspace()} AND unadopted_at IS NULL ORDER BY 1"
-    )

@@ -7,6 +7,7 @@ Postgres looks for a deadlock once, that long into a wait, and fails whoever loo
 the application began to wait first. Onefold does not wait at all while it is being waited for.
 """
 
+from collections.abc import Callable
 from datetime import timedelta
 
 from psycopg.errors import LockNotAvailable
@@ -14,7 +15,8 @@ from psycopg.errors import LockNotAvailable
 from onefold.records.kinds import stored_id
 from onefold.records.locks import LOCK_WAIT, MERGING_KEY
 from onefold.runtime import Deadline, Tx
-from onefold.sources.tables.rows import Rows, TableRow
+from onefold.sources.base import Locked
+from onefold.sources.tables.rows import Rows
 
 ONE_TRY = timedelta(milliseconds=200)
 
@@ -36,8 +38,8 @@ _WAIT_FOR_MERGES = f"""SELECT set_config('lock_timeout', '{ONE_TRY.total_seconds
 """Takes a merge's advisory locks, and only then shortens the wait for any other lock."""
 
 
-def lock_participants(tx: Tx, rows: Rows, ids: list[str]) -> list[TableRow]:
-    """Tries again and again, and lets go of all the rows between tries.
+def lock_participants(tx: Tx, rows: Rows, ids: list[str]) -> Callable[[], Locked]:
+    """As a rule the rows are free. If not, it tries again and again, and lets go of them all between tries.
 
     It keeps its lock on the table, so it gives up if a migration is waiting for that. The migration may hold the rows.
 
@@ -45,13 +47,21 @@ def lock_participants(tx: Tx, rows: Rows, ids: list[str]) -> list[TableRow]:
     """
     # Where rows point at each other, two merges at once could together make a loop. So all lock the empty key too.
     keys = [*ids, ""] if rows.table.parent_references else ids
-    patience, stored_ids = Deadline(LOCK_WAIT.total_seconds()), sorted(stored_id(rows.table.kind, key) for key in keys)
+    patience = Deadline(LOCK_WAIT.total_seconds())
+    tx.run(_WAIT_FOR_MERGES, ids=sorted(stored_id(rows.table.kind, key) for key in keys))
     tx.run("SAVEPOINT participants")
-    while True:
-        try:
-            tx.run(_WAIT_FOR_MERGES, ids=stored_ids)
-            return rows.lock(tx, ids)
-        except LockNotAvailable:
-            tx.run("ROLLBACK TO participants")
-            if patience.remaining() <= 0 or tx.value(f"SELECT {_IS_WAITED_FOR}"):
-                raise
+    free_rows = rows.lock(tx, ids, wait=False)
+
+    def locked() -> Locked:
+        if len(records := free_rows()) == len(ids):
+            return Locked(records)
+        tx.run("ROLLBACK TO participants")
+        while True:
+            try:
+                return Locked(rows.lock(tx, ids, wait=True)(), came_late=True)
+            except LockNotAvailable:
+                tx.run("ROLLBACK TO participants")
+                if patience.remaining() <= 0 or tx.value(f"SELECT {_IS_WAITED_FOR}"):
+                    raise
+
+    return locked

@@ -1,7 +1,7 @@
 """Reads an adopted table's rows. A visible value is read as JSON, and a hidden one only as a digest."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
@@ -69,11 +69,12 @@ class Rows:
         keys = self.keys_among(ids)
         return self._table_rows(tx, self._read(tx, f"SELECT {self._columns} {self.with_ids}", keys))
 
-    def lock(self, tx: Tx, ids: Iterable[str]) -> list[TableRow]:
-        """Like `load`, and with each row's `texts`."""
-        keys = self.keys_among(ids)
-        select = f"SELECT {self._columns}, {self.texts} AS texts {self.with_ids} FOR UPDATE OF t"
-        return self._table_rows(tx, self._read(tx, select, keys))
+    def lock(self, tx: Tx, ids: Iterable[str], *, wait: bool) -> Callable[[], list[TableRow]]:
+        """Returns a function that gives them as `load` would, and with their `texts`."""
+        keys, skip = self.keys_among(ids), "" if wait else "SKIP LOCKED"
+        select = f"SELECT {self._columns}, {self.texts} AS texts {self.with_ids} FOR UPDATE OF t {skip}"
+        rows = tx.rows_later(select, ids=keys, kind=self.table.kind)
+        return lambda: self._table_rows(tx, rows())
 
     def live_ids(self, tx: Tx, ids: Iterable[str], lock: str = "") -> list[str]:
         if not self.table.name:
