@@ -55,8 +55,8 @@ def _side_by_side(plan: Plan) -> Iterator[list[Part]]:
             for id, cells in columns
         ]
         if results.get(field) or any(row):
-            # An adopted table's tenant, key or generated column is in its rows, but not in the result.
-            yield [(field, "dim"), *row, (results[field], "green") if field in results else ("(not merged)", "dim")]
+            # An adopted table's generated column is in its rows, but Postgres computes its result.
+            yield [(field, "dim"), *row, (results[field], "green") if field in results else ("(computed)", "dim")]
 
 
 def _result_and_dropped(plan: Plan) -> Iterator[list[Part]]:

@@ -127,7 +127,7 @@ def test_kinds_keys_and_columns_may_be_odd_and_hints_can_be_pasted(server, besid
     plan = rows(beside.run("merge", "-5", "a/b=c", *kind, "--keep", "tags=a/b=c", "-y"))
     assert ["address", "[1,", "2]", "[1,", "2]"] in plan
     assert ["tags", "1", "(dropped)", "2", "2"] in plan
-    assert ["key", "-5", "a/b=c", "(not", "merged)"] in plan
+    assert ["key", "-5", "a/b=c", "-5"] in plan
     assert ["custom", "x", "y", "(dropped)", "x"] in plan
     assert "No such option" in answered(beside, "", "merge", "-5", "d/e?", *kind, "--yse")[2]
 

@@ -115,7 +115,7 @@ def test_polymorphic_and_array_columns_move_and_later_writes_follow(api, sql, sh
 
 def test_a_marked_row_keeps_its_unique_value_unless_the_index_leaves_it_out(api, sql, shop, runtime):
     adopt(api, "customer", mark="deleted_at")
-    assert codes(plan_rows(api, 1, 2)) == ["unique_collision"]
+    assert "on email: a marked row" in plan_rows(api, 1, 2)["blockers"][0]["message"]
     sql("""ALTER TABLE customer DROP CONSTRAINT customer_email_key;
            CREATE UNIQUE INDEX ON customer (lower(email)) WHERE deleted_at IS NULL""")
     merge_rows(api, 1, 2)
@@ -205,3 +205,20 @@ def test_the_two_columns_of_a_polymorphic_link_must_come_from_one_row(api, sql):
     (blocker,) = plan_rows(api, 1, 2)["blockers"]
     assert "Choose both from one row" in blocker["message"]
     merge_rows(api, 1, 2, choices={"source_type": 2})
+
+
+def test_a_table_that_comes_to_inherit_from_it_blocks(api, sql, shop):
+    adopt(api, "customer")
+    assert codes(plan_rows(api, 1, 2)) == []
+    sql("CREATE TABLE vip (perks text) INHERITS (customer)")
+    assert "inherit from public.customer" in plan_rows(api, 1, 2)["blockers"][0]["message"]
+
+
+def test_a_grant_that_a_trigger_lacks_is_named(api, sql, shop):
+    sql("""CREATE TABLE history (id int);
+           CREATE FUNCTION remember() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER AS $$
+           BEGIN INSERT INTO history VALUES (OLD.id); RETURN OLD; END $$;
+           ALTER FUNCTION remember OWNER TO pg_monitor;
+           CREATE TRIGGER remember BEFORE DELETE ON customer FOR EACH ROW EXECUTE FUNCTION remember()""")
+    adopt(api, "customer")
+    assert "permission denied for table history" in execute(api, plan_rows(api, 1, 2))["failure"]["reason"]

@@ -100,6 +100,7 @@ BEGIN
               FROM pg_class WHERE oid = ANY (tables)),
         ARRAY(SELECT (xmin, atttypid::regtype) FROM pg_attribute WHERE attrelid = ANY (tables) AND attnum > 0),
         ARRAY(SELECT (xmin, indexrelid::regclass) FROM pg_index WHERE indrelid = ANY (tables)),
+        ARRAY(SELECT xmin FROM pg_inherits WHERE inhparent = adopted.table_id),
         ARRAY(SELECT xmin FROM pg_attrdef WHERE adrelid = ANY (tables)),
         ARRAY(SELECT xmin FROM pg_trigger WHERE tgrelid = ANY (tables)),
         ARRAY(SELECT xmin FROM onefold.collision_policies WHERE table_id = ANY (tables::regclass[])),

@@ -58,7 +58,7 @@ def _code_and_reason(merge_id: str, stage: Stage, error: Exception, deadline: De
                 stage.code,
                 f"{stage.summary}: a trigger raised the error {error.sqlstate}. Postgres's log has its message.",
             )
-        case psycopg.Error() if _is_an_objection(error):
+        case psycopg.Error() if _is_an_objection(error) or isinstance(error, psycopg.errors.InsufficientPrivilege):
             return stage.code, f"{stage.summary}: {error.diag.message_primary}"
         case psycopg.Error() if deadline.remaining() <= 0:  # Postgres disconnected, maybe with no message.
             return "statement_timeout", OUT_OF_TIME

@@ -22,6 +22,9 @@ def find(tx: Tx, table: Definition, result: Result) -> Iterator[Blocker]:
     if not table.is_writable:
         message = f"Onefold has no grant to change or delete the rows of {table.name}."
         yield Blocker(code="table_inaccessible", message=message, table=table.name)
+    if table.is_inherited_from:
+        message = f"Other tables inherit from {table.name}, and a merge would lose their own columns."
+        yield Blocker(code="table_inaccessible", message=message, table=table.name)
     if table.within_column and len({row.digests[table.within_column] for row in rows}) > 1:
         message = f"These rows differ in {table.within_column}, and only rows that are the same in it may be merged."
         yield Blocker(code="different_tenants", message=message, table=table.name)
@@ -105,7 +108,8 @@ def _collisions(tx: Tx, table: Definition, result: Result) -> Iterator[Blocker]:
     clashes = tx.value(f"SELECT ARRAY[{', '.join(tests)}]", **result.parameters, **donors)
     for key in (key for key, clashes in zip(table.keys, clashes, strict=True) if clashes):
         holder = "a marked row, or another," if table.mark_column else "another row"
-        message = f"The result would break {key} of {table.name}: {holder} holds the same value. Choose other values."
+        on = f"{key} of {table.name}, on {', '.join(key.expressions)}"
+        message = f"The result would break {on}: {holder} holds the same value. Choose the survivor's own."
         yield Blocker(code="unique_collision", message=message, table=table.name, key=key.name)
 
 

@@ -64,6 +64,7 @@ class Definition:
     keys: list[Key]
     plain_columns: list[str]
     generated_columns: list[str]
+    is_inherited_from: bool
     has_triggers: bool
     """Of the user's own."""
     lacks_triggers: bool
@@ -184,7 +185,9 @@ def read(tx: Tx, kind: str) -> Definition:
                    to_json({unique_keys.KEYS}) AS keys, {unique_keys.PLAIN_COLUMNS} AS plain_columns,
                    {unique_keys.GENERATED_COLUMNS} AS generated_columns,
                    EXISTS (SELECT FROM onefold.missing_triggers(a)) AS lacks_triggers,
-                   onefold.has_triggers(own.id) AS has_triggers
+                   onefold.has_triggers(own.id) AS has_triggers,
+                   EXISTS (SELECT FROM pg_inherits JOIN pg_class ON oid = inhrelid
+                           WHERE inhparent = own.id AND NOT relispartition) AS is_inherited_from
             FROM onefold.adopted_tables a, LATERAL (
                 SELECT a.table_id::oid, ARRAY(SELECT name FROM onefold.table_columns c WHERE c.table_id = a.table_id
                                               AND name <> key_column)
