@@ -54,7 +54,6 @@ def test_a_rollback_makes_none_and_the_last_subscription_takes_the_events_with_i
     subscription = subscribe(api)
     sql("BEGIN; DELETE FROM customer; ROLLBACK")
     api.delete(f"/subscriptions/{subscription['id']}")
-    sql("REVOKE ALL ON ALL SEQUENCES IN SCHEMA onefold FROM PUBLIC")
     upkeep.sweep(runtime)
     sql("GRANT ALL ON customer TO pg_monitor; SET LOCAL ROLE pg_monitor; DELETE FROM customer")
     assert events(sql) == []

@@ -144,11 +144,18 @@ BEGIN
     -- even a transaction that began earlier sees it change.
     EXECUTE format(
         'CREATE SEQUENCE IF NOT EXISTS onefold.events_switch_%1$s MINVALUE 0;
-         GRANT SELECT ON onefold.events_switch_%1$s TO PUBLIC;
          REVOKE EXECUTE ON FUNCTION onefold.write_events_%1$s FROM PUBLIC;
          ALTER SEQUENCE onefold.events_switch_%1$s OWNER TO %2$s; ALTER FUNCTION onefold.write_events_%1$s OWNER TO %2$s',
         adopted.number, (SELECT relowner::regrole FROM pg_class WHERE oid = 'onefold.adopted_tables'::regclass));
 END $outer$;
+
+-- Every write of the application's calls this, so it needs no grant that a restore could lose. Setting the search path
+-- would slow it, so each name in it has its schema instead.
+CREATE FUNCTION onefold.is_switched_on(switch regclass) RETURNS boolean LANGUAGE plpgsql SECURITY DEFINER AS $$
+BEGIN
+    RETURN pg_catalog.pg_sequence_last_value(switch) OPERATOR(pg_catalog.=) 1;
+END $$;
+GRANT EXECUTE ON FUNCTION onefold.is_switched_on TO PUBLIC;
 
 -- Sets the switch by whether the kind has a subscription. A paused one counts, since a backfill needs the events.
 CREATE FUNCTION onefold.set_events_switch(kind text) RETURNS void LANGUAGE plpgsql AS $$

@@ -171,12 +171,7 @@ CREATE FUNCTION onefold.missing_triggers(adopted onefold.adopted_tables) RETURNS
 BEGIN ATOMIC
     SELECT format('CREATE OR REPLACE TRIGGER %I AFTER %s ON %s %s', name, operation, onefold.table_name(part), CASE
         WHEN operation = 'TRUNCATE' THEN 'EXECUTE FUNCTION onefold.note_truncate()'
-        -- A restore may have lost the grant to read the switch. Then it counts as on, and the write goes through.
-        ELSE format($trigger$
-                        REFERENCING %1$s FOR EACH STATEMENT
-                        WHEN (CASE WHEN has_sequence_privilege(%2$L::regclass, 'SELECT') THEN pg_sequence_last_value(%2$L) = 1 ELSE true END)
-                        EXECUTE FUNCTION onefold.write_events_%3$s(%4$s)
-                    $trigger$,
+        ELSE format('REFERENCING %s FOR EACH STATEMENT WHEN (onefold.is_switched_on(%L)) EXECUTE FUNCTION onefold.write_events_%s(%s)',
                     transition_tables, 'onefold.events_switch_' || adopted.number, adopted.number,
                     CASE WHEN part <> adopted.table_id THEN 'partition' END) END)
     FROM unnest(onefold.with_partitions(adopted.table_id)) part JOIN pg_class ON pg_class.oid = part AND relkind <> 'f', (VALUES

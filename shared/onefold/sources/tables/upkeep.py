@@ -21,9 +21,6 @@ def sweep(runtime: Runtime) -> None:
                WHERE table_id IS NOT NULL AND onefold.table_name(table_id) IS NULL"""
         )
         tx.run(f"SELECT onefold.set_events_switch(kind) {ADOPTED} AND events")
-        ungranted = f"SELECT {SWITCH} {ADOPTED} AND NOT has_sequence_privilege('public', {SWITCH}, 'SELECT')"
-        for switch in tx.column(ungranted):  # A restore leaves grants out.
-            tx.run(f"GRANT SELECT ON {switch} TO PUBLIC")
         missing = tx.rows(f"SELECT kind, marks_absorbed, onefold.missing_triggers(a) AS statement {ADOPTED}")
     refusal = None
     for row in missing:
@@ -72,4 +69,4 @@ def _move_late_rows(runtime: Runtime, kind: str) -> None:
 
 def makes_events(tx: Tx) -> bool:
     """Whether any table's triggers may put events in the outbox, which they do without a nudge."""
-    return bool(tx.value(f"SELECT true {ADOPTED} AND pg_sequence_last_value({SWITCH}) = 1"))
+    return bool(tx.value(f"SELECT true {ADOPTED} AND onefold.is_switched_on({SWITCH})"))
