@@ -26,6 +26,8 @@ QUICK = """
     installations withdraw {installation} organization.updated
     connections create {installation} --url {url} --json > connection
     connections list
+    connections show {connection}
+    connections retry {connection}
     connections edit {connection} --max-in-flight 2
     connections test {connection}
     connections rotate {connection}
@@ -52,6 +54,8 @@ QUICK = """
     merge {ada} {twin} --yes
     erase {ada} --yes
     import {scratch}/one.csv
+    adopt shoppers --events --yes --data {data}
+    unadopt shoppers --yes --data {data}
     workspace create Bench --data {data}
     workspace list --data {data}
     console --data {data}
@@ -70,6 +74,7 @@ WITHOUT_A_WORKSPACE = "serve", "listen", "demo"
 def time_quick(server: Server, api: Client, receiver_url: str, repeats: int) -> dict[str, float]:
     """The median milliseconds of each."""
     _require_every_command()
+    server.watcher.execute("CREATE TABLE IF NOT EXISTS shoppers (id int PRIMARY KEY, email text)")
     times = defaultdict(list)
     for delivery in api.get("/v1/deliveries", status="delivered", limit=repeats)["data"]:
         people = {name: api.post("/v1/contacts", {"first_name": name})["id"] for name in ("ada", "twin", "eve")}

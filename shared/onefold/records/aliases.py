@@ -41,6 +41,7 @@ def follow(
     ids: Iterable[str],
     find_live: Callable[[Collection[str]], Iterable[str]],
     before_retry: Callable[[], None] = lambda: None,
+    find_survivors: Callable[[Tx, Iterable[str]], dict[str, str]] = survivors,
 ) -> dict[str, str]:
     """For each id, the id of the live record that it leads to. An id that leads nowhere is left out.
 
@@ -51,7 +52,7 @@ def follow(
     while True:
         live = set(find_live(leads_to.values()))
         missing = set(leads_to.values()) - live
-        if not (missing and (absorbed := survivors(tx, missing))):
+        if not (missing and (absorbed := find_survivors(tx, missing))):
             return {id: target for id, target in leads_to.items() if target in live}
         leads_to = {id: absorbed.get(target, target) for id, target in leads_to.items()}
         before_retry()

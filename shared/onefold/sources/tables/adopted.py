@@ -3,13 +3,14 @@
 import hashlib
 from collections.abc import Callable, Collection, Iterable, Iterator
 from datetime import datetime
+from functools import partial
 from time import sleep
 from typing import Any, TypeVar, cast
 
 from onefold.edges import Topic
 from onefold.errors import Conflict, Invalid, NotFound, found
 from onefold.events import outbox
-from onefold.records import attachments, deletion
+from onefold.records import aliases, attachments, deletion
 from onefold.records.models import Record
 from onefold.records.references import ReferencingTable
 from onefold.records.store import Change
@@ -178,12 +179,8 @@ class AdoptedTable(Source):
         return blockers.find(tx, self.table, result)
 
     def lock_ids(self, tx: Tx, ids: Collection[str]) -> dict[str, str]:
-        leads_to = {id: id for id in ids}
-        while True:
-            live = self.rows.live_ids(tx, leads_to.values(), "FOR KEY SHARE OF t")
-            if not (absorbed := self.survivors(tx, set(leads_to.values()).difference(live))):
-                return {id: target for id, target in leads_to.items() if target in live}
-            leads_to = {id: absorbed.get(target, target) for id, target in leads_to.items()}
+        lock_live = partial(self.rows.live_ids, tx, lock="FOR KEY SHARE OF t")
+        return aliases.follow(tx, ids, lock_live, find_survivors=self.survivors)
 
     def lock(self, tx: Tx, ids: list[str], planned: Record) -> Callable[[], Locked]:
         return locks.lock_participants(tx, self.rows, ids)
