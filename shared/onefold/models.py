@@ -50,6 +50,10 @@ class Input(Model):
             raise ValueError(f"has {len(data):,} fields, most of them unknown")
         return data
 
+    def holds_secrets(self) -> bool:
+        """Whether even a plain hash of the request must not be stored, since guesses could be tested against it."""
+        return False
+
 
 M = TypeVar("M", bound=BaseModel)
 

@@ -51,6 +51,8 @@ class Visit:
         integration = self.api.post("/v1/integrations", {"name": "Billing", "events": events})
         consent = self.api.post("/v1/installations", {"integration_id": integration["id"], "accepted_events": events})
         connection = {"installation_id": consent["id"], "url": f"{url}?token={MARK}"}
+        connection["headers"] = {"Authorization": f"Bearer {MARK}"}
+        self.fail(422, "POST", "/connections", connection | {"headers": {"Authorization": f"{MARK}\n"}})
         self.fail(422, "POST", "/connections", connection | {"url": url.replace("//", f"//me:{MARK}@")})
         made = self.api.post("/v1/connections", connection)
         filter = {"field": "first_name", "op": "eq", "value": "Zebulon"}

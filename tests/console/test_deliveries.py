@@ -34,7 +34,7 @@ def test_a_secret_is_shown_once_and_the_old_one_signs_until_it_is_ended(api, con
 
 
 def test_saving_a_form_untouched_changes_nothing(api, console, hook):
-    api.patch(hook.connection_path, {"rate_limit": 2.5, "name": "Live"})
+    api.patch(hook.connection_path, {"rate_limit": 2.5, "name": "Live", "headers": {"X-Key": "t0ken"}})
     api.patch(hook.path, {"filter": {"field": "version", "op": "gt", "value": 0}, "version": 1})
     before = api.items("/audit")
     for show, edit, id in [
@@ -44,6 +44,26 @@ def test_saving_a_form_untouched_changes_nothing(api, console, hook):
     ]:
         console.submit(console.get(url(show, id)), url(edit, id))
     assert api.items("/audit") == before
+
+
+def test_headers_are_set_replaced_and_removed_and_only_their_names_are_shown(api, console, receiver):
+    lines = "Authorization: Bearer t0ken\r\n\r\nX-At:10:30"
+    console.post(url("create_connection", install(api)["id"]), kind="webhook", url=receiver.url, headers=lines)
+    id = api.items("/connections")[0]["id"]
+    console.post(url("send_test", id))
+    assert [receiver.requests[0].headers[name] for name in ("authorization", "x-at")] == ["Bearer t0ken", "10:30"]
+
+    def edit(expect=200, **changes):
+        page = console.submit(console.get(url("show_connection", id)), url("edit_connection", id), expect, **changes)
+        assert "t0ken" not in page.html
+        return page.text
+
+    assert "Headers Authorization, X-At" in edit(name="Live")
+    assert "line 2 must look like" in edit(422, headers="A: 1\nt0ken")
+    assert "Headers (A): is given twice" in edit(422, headers="A: 1\nA: t0ken")
+    assert "X-At" not in edit(remove_headers="on")
+    assert "Headers X-Key" in edit(headers="X-Key: t0ken")
+    assert "The headers were dropped" in edit(url="http://127.0.0.1:9/")
 
 
 def test_a_wrong_filter_is_refused_with_its_place(console, hook):

@@ -26,8 +26,8 @@ def onefold(api, clock, monkeypatch):
     monkeypatch.setattr(Client, "send", send)
     app, settings = build_app(), {"ONEFOLD_URL": "http://127.0.0.1:9", "ONEFOLD_KEY": api.key}
 
-    def run(line, *more, exit_code=0):
-        result = CliRunner().invoke(app, [*line.split(), *more], env=settings, catch_exceptions=False)
+    def run(line, *more, exit_code=0, input=None):
+        result = CliRunner().invoke(app, [*line.split(), *more], input=input, env=settings, catch_exceptions=False)
         assert result.exit_code == exit_code, result.output
         return json.loads(result.stdout) if "--json" in line else result.stdout
 
@@ -59,6 +59,22 @@ def test_an_operator_gets_through_an_outage(api, runtime, receiver, onefold, mon
     onefold(f"deliveries retry {dead[0]} {dead[1]}")
     assert len(onefold("deliveries list --status pending --json")) == 2
     assert onefold("deliveries reroute") == "Routing 0 events again.\n"
+
+
+def test_a_headers_value_is_given_or_read_from_standard_input(receiver, onefold):
+    add = f"integrations add Billing --url {receiver.url} -e contact.created --json --header Authorization --header"
+    connection = onefold(add, "X-At: 10:30", input="Bearer t0ken\n")["connection"]
+    id = connection["id"]
+    onefold(f"connections test {id}")
+    assert [receiver.requests[0].headers[name] for name in ("authorization", "x-at")] == ["Bearer t0ken", "10:30"]
+    assert "Authorization, X-At" in onefold(f"connections edit {id} --rate-limit 5")
+    assert onefold(f"connections edit {id} --header X-Key:1 --json")["header_names"] == ["X-Key"]
+    assert "Header" not in onefold(f"connections edit {id} --no-headers")
+    create = f"connections create {connection['installation_id']} --url {receiver.url} --header X-Key:1 --json"
+    assert onefold(create)["header_names"] == ["X-Key"]
+    for options, words in ("A", "No value"), ("A:1 --header A:2", "twice"), ("A:1 --no-headers", "not both"):
+        with pytest.raises(CommandError, match=words):
+            onefold(f"connections edit {id} --header {options}")
 
 
 def test_consent_step_by_step(api, receiver, onefold):

@@ -6,6 +6,8 @@ import typer
 
 from onefold_cli import output
 from onefold_cli.client import connect
+from onefold_cli.errors import CommandError
+from onefold_cli.header_options import HeaderOption, read_headers
 from onefold_cli.listings import Id, delete_if_agreed, group, show_list, show_one
 from onefold_cli.options import JsonOption, YesOption
 
@@ -30,11 +32,12 @@ def create_connection(
     role: RoleOption = None,
     cap: CapOption = None,
     rate: RateOption = None,
+    headers: HeaderOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Connect an installation to a destination, and print its secret or key."""
     with connect() as api:
-        body = {"installation_id": installation, "kind": kind, **settings_of(url, bus, role, cap, rate)}
+        body = {"installation_id": installation, "kind": kind, **settings_of(url, bus, role, headers, cap, rate)}
         show_connection(api.post("/v1/connections", body), as_json)
 
 
@@ -52,11 +55,23 @@ def edit_connection(
     role: RoleOption = None,
     cap: CapOption = None,
     rate: RateOption = None,
+    headers: HeaderOption = None,
+    no_headers: Annotated[bool, typer.Option("--no-headers", help="Remove the webhook's headers.")] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Change a connection's address or limits. It keeps its backlog."""
+    """Change a connection's address, headers or limits. It keeps its backlog.
+
+    --header replaces all the stored headers. A URL with another scheme, host or port drops them.
+    """
+    if headers and no_headers:
+        raise CommandError("Give --header or --no-headers, not both.")
+    changes = settings_of(url, bus, role, headers, cap, rate) | ({"headers": {}} if no_headers else {})
     with connect() as api:
-        show_one(api.patch(f"/v1/connections/{id}", settings_of(url, bus, role, cap, rate)), as_json)
+        before = api.get(f"/v1/connections/{id}")
+        after = api.patch(f"/v1/connections/{id}", changes)
+    show_one(after, as_json)
+    if before["header_names"] and not after["header_names"] and not no_headers:
+        output.note("The headers were dropped, as they were for the old host. Set them again with --header.")
 
 
 @commands.command("show")
@@ -102,10 +117,17 @@ def disconnect(id: Id, yes: YesOption = False) -> None:
 
 
 def settings_of(
-    url: str | None, bus: str | None, role: str | None, cap: int | None = None, rate: float | None = None
+    url: str | None,
+    bus: str | None,
+    role: str | None,
+    headers: list[str] | None,
+    cap: int | None = None,
+    rate: float | None = None,
 ) -> dict[str, Any]:
     options = {"url": url, "event_bus_arn": bus, "role_arn": role, "max_in_flight": cap}
     given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+    if headers:
+        given["headers"] = read_headers(headers)
     return given if rate is None else given | {"rate_limit": rate or None}
 
 

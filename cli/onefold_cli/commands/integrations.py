@@ -15,6 +15,7 @@ from onefold_cli.commands.connections import (
     settings_of,
     show_connection,
 )
+from onefold_cli.header_options import HeaderOption
 from onefold_cli.listings import group, show_list, show_one, show_table
 from onefold_cli.options import JsonOption
 from onefold_cli.subscribing import EventsOption, FilterOption, read_filter, set_up
@@ -33,11 +34,12 @@ def add(
     url: UrlOption = None,
     bus: BusOption = None,
     role: RoleOption = None,
+    headers: HeaderOption = None,
     filter: FilterOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Register, install, connect and subscribe an integration, all in one step."""
-    destination = {"kind": kind, **settings_of(url, bus, role)}
+    destination = {"kind": kind, **settings_of(url, bus, role, headers)}
     with connect() as api, ExitStack() as undo:
         connection, subscriptions = set_up(api, undo, name, events, destination, read_filter(filter))
         undo.pop_all()

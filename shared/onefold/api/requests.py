@@ -37,6 +37,8 @@ def answer(runtime: Runtime, event: Event, request_id: str, endpoint: Route, pat
 
         if not idempotency_key:
             return _response(endpoint, work(), may_compress)
+        if isinstance(given := arguments.get("body"), Input) and given.holds_secrets():
+            body = runtime.vault.keyed_hash(body.hex()).encode()
         text, is_repeat = idempotency.once(tx, event.path, idempotency_key, body, work)
         return _repeated_response(endpoint, text) if is_repeat else _response(endpoint, text, may_compress)
 

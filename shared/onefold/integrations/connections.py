@@ -10,8 +10,8 @@ from onefold.db import Row
 from onefold.db.conditions import in_workspace
 from onefold.deliveries.queue import backoffs, positions
 from onefold.deliveries.queue.backoffs import Backoff
-from onefold.errors import Conflict
-from onefold.integrations import address_guard, flow, history, signing, store
+from onefold.errors import Conflict, Invalid
+from onefold.integrations import address_guard, flow, headers, history, signing, store
 from onefold.integrations.addresses import FIELDS, ConnectionKind, check_address
 from onefold.models import Id, Input, Label, Model
 from onefold.paging import Page, PageQuery
@@ -37,6 +37,14 @@ class _Settings(Input):
     rate_limit: Annotated[float, Field(ge=0.1, le=100_000, strict=True)] | None = Field(
         None, description="The most deliveries a second"
     )
+    headers: dict[str, str] | None = Field(
+        None,
+        repr=False,
+        description="Sent with each of a webhook's requests. They are stored encrypted, and only their names are shown",
+    )
+
+    def holds_secrets(self) -> bool:
+        return bool(self.headers)
 
 
 class NewConnection(_Settings):
@@ -45,7 +53,10 @@ class NewConnection(_Settings):
 
 
 class ConnectionEdit(_Settings, Versioned):
-    """A new address keeps the backlog, which is then sent there. Any change ends a backoff."""
+    """A new address keeps the backlog, which is then sent there. Any change ends a backoff.
+
+    `headers` replaces all the stored ones. A URL with another scheme, host or port drops them.
+    """
 
 
 class Rotation(Input):
@@ -70,6 +81,7 @@ class Connection(Model):
     external_id: str | None = Field(description="The role's trust policy must require this as `sts:ExternalId`")
     max_in_flight: int
     rate_limit: float | None
+    header_names: list[str] = Field(description="Of a webhook's fixed `headers`, whose values are never shown")
     backoff: Backoff | None = Field(None, description="Set while nothing is sent to it. Waiting spends no attempt")
     previous_secret_expires_at: datetime | None
     version: int
@@ -80,7 +92,7 @@ class Connection(Model):
         """The path or query of a webhook's URL often holds a token, which lets anyone write to the receiver."""
         if self.kind != "webhook" or not self.url or caller.role in keys.ADMINS:
             return self
-        return self.model_copy(update={"url": f"{address_guard.read_url(self.url).url.origin_ascii}/…"})
+        return self.model_copy(update={"url": f"{_origin(self.url)}/…"})
 
 
 class ConnectionWithCredential(Connection):
@@ -90,8 +102,9 @@ class ConnectionWithCredential(Connection):
 
 def connect(tx: Tx, new: NewConnection) -> ConnectionWithCredential:
     store.get(tx, "installation", new.installation_id, "FOR NO KEY UPDATE")
-    columns = new.model_dump()
+    columns = new.model_dump(exclude={"headers"})
     check_address(columns, tx.runtime.settings.egress_allow)
+    _check_headers(new.kind, new.headers)
     secret = signing.new_secret() if new.kind == "webhook" else None
     row = store.create(
         tx,
@@ -101,6 +114,9 @@ def connect(tx: Tx, new: NewConnection) -> ConnectionWithCredential:
         external_id=new_external_id() if "role_arn" in FIELDS[new.kind] else None,
         **columns,
     )
+    if new.headers:
+        headers.replace(tx, row["id"], new.headers)
+        row = store.get(tx, "connection", row["id"])
     positions.create_queue(tx, row["id"], pushed=new.kind != "pull")
     history.record(tx, new.installation_id, "connection.created", row["id"], kind=new.kind)
     return _with_credential(tx, row, secret)
@@ -124,10 +140,16 @@ def list_connections(tx: Tx, query: ConnectionQuery) -> Page[Connection]:
 
 def edit_connection(tx: Tx, id: str, edit: ConnectionEdit) -> Connection:
     row = check_connected(store.get_for_change(tx, "connection", id)[0])
-    if changes := store.changes(row, edit.model_dump(exclude_unset=True)):
+    if changes := store.changes(row, edit.model_dump(exclude_unset=True, exclude={"headers"})):
         check_address(row | changes, tx.runtime.settings.egress_allow)
-        row = store.update(tx, "connection", id, **changes)
-        history.record(tx, row["installation_id"], "connection.updated", id, changed_fields=list(changes))
+    _check_headers(row["kind"], edit.headers)
+    changed_fields = list(changes)
+    if edit.headers or _drops_headers(row, edit):
+        headers.replace(tx, id, edit.headers or {})
+        changed_fields.append("headers")
+    if changed_fields:
+        store.update(tx, "connection", id, **changes)
+        history.record(tx, row["installation_id"], "connection.updated", id, changed_fields=changed_fields)
         backoffs.end(tx, id)
     return get_connection(tx, id)
 
@@ -162,6 +184,7 @@ def disconnect(tx: Tx, id: str) -> None:
     if row["status"] == "connected":
         flow.revoke(tx, flow.lock_subscriptions(tx, "connection_id", id), "connection_disconnected")
         store.update(tx, "connection", id, status="disconnected", sealed_secret=None, **_NO_PREVIOUS_SECRETS)
+        headers.replace(tx, id, {})
         _revoke_keys(tx, id, keep_newest=False)
         history.record(tx, row["installation_id"], "connection.disconnected", id)
 
@@ -175,6 +198,24 @@ def check_connected(row: Row) -> Row:
 def still_signing(row: Row, now: datetime) -> dict[str, str]:
     """The encrypted previous secrets that still sign requests, each with the time at which it stops."""
     return {sealed: end for sealed, end in row["sealed_previous_secrets"].items() if datetime.fromisoformat(end) > now}
+
+
+def _check_headers(kind: ConnectionKind, given: dict[str, str] | None) -> None:
+    if given and kind != "webhook":
+        raise Invalid("headers", f"is not used when kind is {kind}")
+    headers.check(given or {})
+
+
+def _drops_headers(row: Row, edit: ConnectionEdit) -> bool:
+    """A token is meant for one receiver. If it followed the URL, an admin could read it by pointing that elsewhere."""
+    if not row["header_names"]:
+        return False
+    return "headers" in edit.model_fields_set or _origin(edit.url or row["url"]) != _origin(row["url"])
+
+
+def _origin(url: str) -> str:
+    """The scheme, host and port, however they were spelt."""
+    return address_guard.read_url(url).url.origin_ascii
 
 
 def _with_credential(tx: Tx, row: Row, secret: str | None) -> ConnectionWithCredential:

@@ -24,7 +24,11 @@ COLUMNS: dict[Noun, str] = {
     "installation": "id, integration_id, status, accepted_events, version, created_at, updated_at",
     "connection": """id, workspace_id, installation_id, name, kind, status, url, event_bus_arn, role_arn, external_id,
                      max_in_flight, rate_limit, sealed_secret, sealed_previous_secrets, previous_secret_expires_at,
-                     version, created_at, updated_at""",
+                     version, created_at, updated_at,
+                     -- Read with the URL in one statement, so that one host's token is never paired with another host.
+                     ARRAY(SELECT unnest(names) FROM onefold.connection_headers
+                           WHERE connection_id = id) AS header_names,
+                     (SELECT sealed FROM onefold.connection_headers WHERE connection_id = id) AS sealed_headers""",
     "subscription": """id, key, workspace_id, installation_id, connection_id, event_type, filter, status, flowing,
                        consecutive_dead, version, created_at, updated_at, removed_at""",
 }
@@ -55,8 +59,9 @@ def create(tx: Tx, noun: Noun, **columns: Any) -> Row:
 
 def update(tx: Tx, noun: Noun, id: str, **columns: Any) -> Row:
     """Makes a new version with these columns changed."""
+    columns["updated_at"] = tx.now
     row = tx.row(
-        f"""UPDATE onefold.{noun}s SET version = version + 1, updated_at = %(now)s, {assignments(columns)}
+        f"""UPDATE onefold.{noun}s SET version = version + 1, {assignments(columns)}
             WHERE id = %(id)s RETURNING {COLUMNS[noun]}""",
         id=id,
         **columns,

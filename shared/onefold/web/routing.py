@@ -42,8 +42,8 @@ class Route:
 
     @property
     def may_use_secrets(self) -> bool:
-        """Only admins make or use a connection's secret, so other requests need not wait for the vault's key."""
-        return self.method == "POST" and self.roles == ADMINS
+        """Only admins make or use a connection's secrets, so other requests need not wait for the vault's key."""
+        return self.method in ("POST", "PATCH") and self.roles == ADMINS
 
 
 @dataclass(frozen=True)

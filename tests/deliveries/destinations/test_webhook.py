@@ -47,6 +47,12 @@ def test_the_exact_bytes_are_posted_and_signed():
     assert request.verify(SECRET)["data"] == {"name": "Åse"}
 
 
+def test_an_answer_stays_within_its_size_when_a_short_value_is_hidden_in_it():
+    with Receiver(reply(200, b"1 " * MAX_RESPONSE_BYTES)) as receiver:
+        outcome = send(None, adapter=webhook.Webhook(receiver.url, [SECRET], LOOPBACK, {"X-Version": "1"}))
+    assert outcome.response == ("[hidden] " * MAX_RESPONSE_BYTES)[:MAX_RESPONSE_BYTES]
+
+
 def test_a_socket_is_used_again():
     ports = []
     with Receiver(lambda handler: (ports.append(handler.client_address), reply(200, b"ok")(handler))) as receiver:

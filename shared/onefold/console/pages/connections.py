@@ -7,6 +7,7 @@ from onefold.console.replies import Redirect, Reply, View
 from onefold.console.requests import Fields, Request
 from onefold.console.routing import CONSOLE, url
 from onefold.deliveries import metrics
+from onefold.errors import Invalid
 from onefold.integrations import connections, installations, subscriptions
 from onefold.integrations.connections import ConnectionEdit, ConnectionWithCredential, NewConnection, Rotation
 from onefold.workspaces.keys import ADMINS, OPERATORS, READERS
@@ -16,7 +17,7 @@ routes = CONSOLE.section("integrations")
 
 @routes.post("/installations/<id>/connections", ADMINS)
 def create_connection(request: Request, id: str) -> Reply:
-    new = request.form.parse(NewConnection, installation_id=id, **_limits(request.form))
+    new = request.form.parse(NewConnection, installation_id=id, **_limits(request.form), **_headers(request.form))
     return _show_once(connections.connect(request.tx, new))
 
 
@@ -40,7 +41,11 @@ def show_connection(request: Request, id: str) -> View:
 def edit_connection(request: Request, id: str) -> Redirect:
     form = request.form
     given = {"name": form["name"].strip() or None, "version": form.whole_number("version"), **_limits(form)}
-    connections.edit_connection(request.tx, id, form.parse(ConnectionEdit, **given))
+    edit = form.parse(ConnectionEdit, **given, **_headers(form))
+    before = connections.get_connection(request.tx, id)
+    after = connections.edit_connection(request.tx, id, edit)
+    if before.header_names and not after.header_names and edit.headers is None:
+        return Redirect(url("show_connection", id), "Saved. The headers were dropped, as they were for the old host.")
     return Redirect(url("show_connection", id), "Saved.")
 
 
@@ -71,6 +76,21 @@ def disconnect(request: Request, id: str) -> Redirect:
 def _limits(form: Fields) -> dict[str, Any]:
     limits = {"rate_limit": form.number("rate_limit") if form["rate_limit"] else None}
     return limits | ({"max_in_flight": form.whole_number("max_in_flight")} if form["max_in_flight"] else {})
+
+
+def _headers(form: Fields) -> dict[str, Any]:
+    """The stored values cannot be put in the form, so a blank one keeps them."""
+    headers: dict[str, str] = {}
+    for number, line in enumerate(form["headers"].split("\n"), start=1):
+        if not line.strip():
+            continue
+        name, colon, value = (part.strip() for part in line.partition(":"))
+        if not colon:
+            raise Invalid("headers", f"line {number} must look like Name: value")  # The line itself may be a token.
+        if name in headers:
+            raise Invalid(f"headers.{name}", "is given twice")
+        headers[name] = value
+    return {"headers": headers} if headers or "remove_headers" in form else {}
 
 
 def _show_once(connection: ConnectionWithCredential) -> Reply:

@@ -10,6 +10,7 @@ from onefold.db import Row
 from onefold.deliveries.destinations.adapter import OWN_FAULT, Adapter, ConfirmConsent, Outcome, assume_consent
 from onefold.deliveries.destinations.webhook import Webhook
 from onefold.deliveries.models import Message
+from onefold.integrations import headers
 from onefold.integrations.connections import still_signing
 from onefold.logs import log_fault
 from onefold.runtime import Runtime
@@ -26,6 +27,7 @@ class Destination:
     address: str
     role: tuple[str, str]
     sealed_secrets: tuple[str, ...]
+    sealed_headers: str | None
     batch_size: int
 
     @classmethod
@@ -36,6 +38,7 @@ class Destination:
             address=connection["url"] or connection["event_bus_arn"],
             role=(connection["role_arn"], connection["external_id"]),
             sealed_secrets=(connection["sealed_secret"], *still_signing(connection, now)),
+            sealed_headers=connection["sealed_headers"],
             batch_size=1 if connection["kind"] == "webhook" else AWS_BATCH_SIZE,
         )
 
@@ -47,7 +50,8 @@ class Destination:
         """Built during the first attempt, so that a secret which cannot be decrypted fails only that attempt."""
         if self.kind == "webhook":
             secrets = [self.runtime.vault.open(sealed) for sealed in self.sealed_secrets if sealed]
-            return Webhook(self.address, secrets, self.runtime.settings.egress_allow)
+            fixed_headers = headers.decrypt(self.runtime.vault, self.sealed_headers)
+            return Webhook(self.address, secrets, self.runtime.settings.egress_allow, fixed_headers)
         from onefold.deliveries.destinations import eventbridge, sqs  # Slow to import, and few workers need them.
 
         return (sqs.Sqs if self.kind == "sqs" else eventbridge.EventBridge)(self.address, *self.role)

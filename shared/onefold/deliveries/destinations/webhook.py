@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from http import HTTPStatus
 
@@ -13,6 +13,7 @@ from pyreqwest.response import Response
 
 from onefold.deliveries.destinations import adapter, pinned_clients
 from onefold.deliveries.destinations.adapter import ATTEMPT_SECONDS, ConfirmConsent, Outcome, assume_consent, excerpt
+from onefold.deliveries.destinations.echoes import Echoes
 from onefold.deliveries.models import Message
 from onefold.integrations import address_guard, signing
 
@@ -22,10 +23,18 @@ _TLS_WORDS = ("certificate", "tls", "handshake", "corrupt message", "fatal alert
 
 
 class Webhook:
-    def __init__(self, url: str, secrets: Sequence[str], allowed: Sequence[address_guard.Network]) -> None:
+    def __init__(
+        self,
+        url: str,
+        secrets: Sequence[str],
+        allowed: Sequence[address_guard.Network],
+        fixed_headers: Mapping[str, str] | None = None,
+    ) -> None:
         self._target = address_guard.read_url(url)
         self._secrets = secrets
         self._allowed = allowed
+        self._fixed_headers = fixed_headers
+        self._echoes = Echoes(fixed_headers.values()) if fixed_headers else None
         self._pins: list[pinned_clients.Pin] = []  # The host's permitted addresses, in the order to try them.
         self._next_lookup = 0.0
 
@@ -62,11 +71,15 @@ class Webhook:
         body = message.body  # Read once, since an erasure on the heartbeat's thread may replace it.
         headers = signing.signed_headers(self._secrets, message.id, body)
         headers["onefold-attempt"] = str(message.attempt)
+        if self._fixed_headers:
+            headers = {**self._fixed_headers, **headers}
         time_left = timedelta(seconds=max(0.0, deadline - time.monotonic()))
         request = client.post(self._target.url).headers(headers).body_bytes(body).timeout(time_left)
         # With no read-ahead, the status arrives even when the body that follows it is broken.
         async with request.streamed_read_buffer_limit(0).build_streamed() as response:
             status, answer = response.status, await _start_of_body(response)
+            if self._echoes:
+                answer = excerpt(self._echoes.hide(answer).encode())  # Hiding a short value makes it longer.
             if 200 <= status < 300:
                 return Outcome(None, status, answer)
             retry_after = _header(response, "retry-after")

@@ -52,6 +52,7 @@ def read_connections(tx: Tx, connection_ids: Collection[str]) -> dict[str, Row]:
         f"""SELECT id, workspace_id, version, kind, url, event_bus_arn, role_arn, external_id, max_in_flight,
                    rate_limit, sealed_secret, sealed_previous_secrets, s.consent, s.cutting_off,
                    b.since AS backoff_since, b.until AS backoff_until, b.waits AS backoff_waits,
+                   (SELECT sealed FROM onefold.connection_headers WHERE connection_id = c.id) AS sealed_headers,
                    (SELECT count FROM onefold.erasure_counts WHERE workspace_id = c.workspace_id) AS erasures,
                    (SELECT last_place FROM onefold.lines WHERE connection_id = c.id) AS last_position,
                    kind = 'pull' AND EXISTS (SELECT FROM onefold.returns WHERE connection_id = c.id) AS is_requeueing
