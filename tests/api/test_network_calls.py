@@ -74,6 +74,11 @@ def test_nor_does_the_console(api, runtime, receiver, watch):
     assert watch.during(console.post, url("send_test", id)) == {vault, ("receiver", "outside")}
 
 
+def test_nor_does_an_edit_of_headers(api, receiver, watch):
+    path, edit = f"/v1{Subscriber(api, receiver.url).connection_path}", {"headers": {"X-Key": "t0ken"}}
+    assert watch.during(api.request, "PATCH", path, edit) == {("vault", "outside")}
+
+
 def test_a_write_of_records_does_not_wait_for_the_vault(api, watch):
     assert watch.during(api.request, "POST", "/v1/contacts", {}) == {("nudge", "outside")}
 

@@ -71,6 +71,13 @@ def test_a_wrong_filter_is_refused_with_its_place(console, hook):
     assert "Filter (all.0.changed)" in page.text
 
 
+def test_a_skipped_delivery_names_its_condition_as_text(api, console, hook):
+    hook.set_filter({"field": "custom.<b>", "op": "eq", "value": 1})
+    add_contacts(api, 1)
+    deliver(api.runtime)
+    assert "filter (custom.<b> eq) was unknown" in console.get(url("show_delivery", hook.deliveries()[0]["id"])).text
+
+
 def test_a_replay_sends_just_what_it_counted(api, console, hook, receiver, clock, monkeypatch):
     receiver.answers = [reply(410)] * 3
     add_contacts(api, 5)

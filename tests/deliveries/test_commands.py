@@ -77,6 +77,13 @@ def test_a_headers_value_is_given_or_read_from_standard_input(receiver, onefold)
             onefold(f"connections edit {id} --header {options}")
 
 
+def test_skipped_deliveries_are_listed_with_their_condition(api, runtime, hook, onefold):
+    hook.set_filter({"field": "last_name", "op": "exists"})
+    add_contacts(api, 1)
+    deliver(runtime)
+    assert "filter (last_name exists) was false" in onefold("deliveries list --status skipped_filter")
+
+
 def test_consent_step_by_step(api, receiver, onefold):
     integration = onefold("integrations create Billing -e contact.created -e contact.updated --json")["id"]
     installation = onefold(f"installations create {integration} -e contact.created --json")["id"]

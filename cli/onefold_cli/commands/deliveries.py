@@ -24,6 +24,8 @@ def list_deliveries(
 ) -> None:
     """List deliveries, newest first."""
     fields = ["id", "event_type", "status", "attempts", "error", "updated_at"]
+    if status == "skipped_filter":
+        fields = ["id", "event_type", "skip_reason", "updated_at"]
     show_list(
         "/v1/deliveries", fields, as_json, limit=limit, subscription_id=subscription, record_id=record, status=status
     )

@@ -46,6 +46,10 @@ class Delivery(Model):
     next_attempt_at: datetime | None
     response_status: int | None = Field(description="The HTTP status of the last attempt")
     error: str | None = Field(description="The class of the last attempt's error, or why the delivery failed")
+    skip_reason: str | None = Field(
+        description="For `skipped_filter`: the condition that was false or unknown. Null if release 0.1 skipped it",
+        examples=["filter.all.0 (address.country in) was unknown"],
+    )
     created_at: datetime
     updated_at: datetime
 

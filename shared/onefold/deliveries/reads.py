@@ -35,7 +35,7 @@ class AttemptQuery(PageQuery):
 
 def get_delivery(tx: Tx, id: str) -> DeliveryWithEvent:
     row = find(tx, id)
-    return DeliveryWithEvent.model_validate(row | {"id": id, "event": from_json(row["body"])})
+    return DeliveryWithEvent.model_validate(_with_skip_reason(row) | {"id": id, "event": from_json(row["body"])})
 
 
 def find(tx: Tx, id: str) -> Row:
@@ -85,7 +85,14 @@ def list_attempts(tx: Tx, id: str, query: AttemptQuery) -> Page[Attempt]:
 
 
 def _delivery(row: Row) -> Delivery:
-    return Delivery.model_validate(row | {"id": delivery_id(row["subscription_key"], row["event_seq"])})
+    id = delivery_id(row["subscription_key"], row["event_seq"])
+    return Delivery.model_validate(_with_skip_reason(row) | {"id": id})
+
+
+def _with_skip_reason(row: Row) -> Row:
+    """The reason shares the `error` column, but a skip is no error, and a program that watches for those gets none."""
+    is_skipped = row["status"] == "skipped_filter"
+    return row | ({"skip_reason": row["error"], "error": None} if is_skipped else {"skip_reason": None})
 
 
 def _subscription_keys(tx: Tx, query: DeliveryQuery, connected_only: bool) -> list[int]:

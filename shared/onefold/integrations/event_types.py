@@ -1,7 +1,7 @@
 """The event catalog, as integrations see it: the types, and the JSON Schema of each one's `data`."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, Field
 
@@ -26,6 +26,22 @@ TypeName = Annotated[str, Field(min_length=1, max_length=80, examples=[*CATALOG]
 TypeNames = Annotated[list[TypeName], Field(max_length=100), AfterValidator(lambda types: list(dict.fromkeys(types)))]
 
 
+class FieldType(NamedTuple):
+    """One thing that a field can hold: a value of this schema, or a list of them."""
+
+    schema: Schema
+    is_list: bool = False
+
+    @property
+    def names(self) -> list[str]:
+        """The JSON types that the schema names. With none, it allows all."""
+        named = self.schema.get("type", [])
+        return [named] if isinstance(named, str) else list(named)
+
+    def may_be(self, names: set[str]) -> bool:
+        return not self.names or not names.isdisjoint(self.names)
+
+
 class EventType(Model):
     type: str
     description: str
@@ -35,8 +51,12 @@ class EventType(Model):
 
     def has_field(self, path: str) -> bool:
         """Whether a dotted path can lead to a value in this type's `data`."""
+        return bool(self.types_of(path))
+
+    def types_of(self, path: str) -> list[FieldType]:
+        """What a dotted path can lead to. A step into a list of objects leads to a list."""
         names = path.split(".")
-        return all(names) and _has_path(self.data_schema, self.data_schema, names)
+        return _types_at(self.data_schema, self.data_schema, names) if all(names) else []
 
 
 def descriptions(tx: Tx) -> dict[str, str]:
@@ -63,15 +83,16 @@ def list_event_types(tx: Tx, query: PageQuery) -> Page[EventType]:
     return page(rows, query, lambda row: describe(tx, row["id"]))
 
 
-def _has_path(root: Schema, schema: Schema, names: list[str]) -> bool:
-    if not names:
-        return True
+def _types_at(root: Schema, schema: Schema, names: list[str]) -> list[FieldType]:
     if "$ref" in schema:
-        return _has_path(root, root["$defs"][schema["$ref"].rpartition("/")[2]], names)
+        return _types_at(root, root["$defs"][schema["$ref"].rpartition("/")[2]], names)
     if "anyOf" in schema:
-        return any(_has_path(root, option, names) for option in schema["anyOf"])
+        return [each for option in schema["anyOf"] for each in _types_at(root, option, names)]
     if "items" in schema:
-        return _has_path(root, schema["items"], names)
+        return [FieldType(each.schema, is_list=True) for each in _types_at(root, schema["items"], names)]
+    if not names:
+        return [FieldType(schema)]
     if "properties" in schema:
-        return names[0] in schema["properties"] and _has_path(root, schema["properties"][names[0]], names[1:])
-    return bool(schema.get("type", "object") == "object")  # Custom values and JSON columns can have any shape.
+        return _types_at(root, schema["properties"][names[0]], names[1:]) if names[0] in schema["properties"] else []
+    # Custom values and JSON columns can have any shape.
+    return [FieldType({})] if schema.get("type", "object") == "object" else []

@@ -24,10 +24,26 @@ def test_only_true_delivers_and_the_rest_is_recorded_with_nothing_queued(api, ru
     runtime.nudges.sent.clear()
     assert deliver(runtime) is None
     assert (hook.statuses(), runtime.nudges.sent) == (["skipped_filter"] * 2, [])
+    assert [(each["skip_reason"], each["error"]) for each in hook.deliveries()] == [
+        ("filter (not address.country eq) was false", None),
+        ("filter.not (address.country eq) was unknown", None),
+    ]
 
     api.contact(address={"country": "SE"})
     run_routing(runtime)
     assert (hook.statuses()[2], runtime.nudges.sent) == ("pending", [Topic.ROUTE, Topic.DELIVER])
+
+
+def test_a_stored_filter_that_would_be_refused_today_goes_on_working(api, runtime, sql, puller):
+    filter = {"any": [{"field": "tags", "op": "eq", "value": "vip"}, NORWEGIAN]}
+    api.patch(puller.path, {"filter": filter, "version": 1}, expect=422)
+    sql(f"UPDATE onefold.subscriptions SET filter = '{json.dumps(filter)}'")
+    puller.set_status("paused")
+    api.patch(puller.path, {"filter": filter, "status": "active", "version": 2})
+    for country in "NO", "SE":
+        api.contact(address={"country": country}, tags=["vip"])
+    run_routing(runtime)
+    assert [each["skip_reason"] for each in puller.deliveries()] == [None, "filter.any.0 (tags eq) was unknown"]
 
 
 def test_business_hours_read_the_time_of_the_change_not_of_routing(api, runtime, clock):

@@ -32,10 +32,17 @@ def type_called(name):
     return EventType(type=name, description="", data_schema=schema_of(name))
 
 
-def truth(filter, timestamp="2027-03-01T10:00:00Z"):
-    return read_filter(from_json(to_json(filter)), type_called("contact.updated"))(
-        {"timestamp": timestamp, "data": DATA}
-    )
+def verdict(filter, timestamp="2027-03-01T10:00:00Z"):
+    """Of the filter as a stored one, which is not checked against its type."""
+    return read_filter(from_json(to_json(filter)))({"timestamp": timestamp, "data": DATA})
+
+
+def truth(*arguments):
+    return verdict(*arguments).truth
+
+
+def check(filter):
+    read_filter(from_json(to_json(filter)), type_called("contact.updated"))
 
 
 def where(field, op, value=None):
@@ -73,6 +80,7 @@ def formulas(depth):
 def test_any_formula_follows_kleenes_tables(formula):
     filter, expected = formula
     assert truth(filter) is expected
+    assert (verdict(filter).reason or "was true").endswith({T: "was true", F: "was false", U: "was unknown"}[expected])
 
 
 @pytest.mark.parametrize(
@@ -119,6 +127,8 @@ def test_any_formula_follows_kleenes_tables(formula):
 )
 def test_comparisons(field, op, value, expected):
     assert truth(where(field, op, value)) is expected
+    if expected is not U:
+        check(where(field, op, value))
 
 
 @pytest.mark.parametrize("op", ["eq", "ne", "gt", "gte", "lt", "lte", "in", "contains", "starts_with", "ends_with"])
@@ -195,14 +205,58 @@ def nested(depth):
         ({"during": OFFICE | {"to": "09:00"}}, "filter.during", "same time"),
         ({"during": OFFICE | {"days": ["monday"]}}, "filter.during.days.0", "'mon'"),
         ({"during": OFFICE | {"field": "when"}}, "filter.during.field", "no field"),
+        # Never true for the field's type.
+        (where("tags", "eq", "vip"), "filter.op", "'tags' is a list.*use contains"),
+        (where("external_ids.source", "in", ["crm"]), "filter.op", "is a list"),
+        (where("address", "ne", "x"), "filter.op", "an object"),
+        (where("custom", "contains", "x"), "filter.op", "an object"),
+        (where("version", "starts_with", "1"), "filter.op", "a number"),
+        (where("email_opt_out", "gt", 0), "filter.op", "true or false"),
+        (where("email_opt_out", "eq", "true"), "filter.value", "true or false"),
+        (where("version", "eq", True), "filter.value", "a number"),
+        (where("address.postal_code", "in", [150, 151]), "filter.value", "is text"),
+        (where("updated_at", "gt", 1800000000), "filter.value", "is text"),
+        (where("tags", "contains", 1), "filter.value", "each text"),
+        (where("organizations", "contains", "org_1"), "filter.value", "each an object"),
+        ({"any": [nested(1), {"not": where("emails", "eq", "x")}]}, "filter.any.1.not.op", "never be true"),
+        ({"during": OFFICE | {"field": "tags"}}, "filter.during.field", "needs a time"),
+        ({"during": OFFICE | {"field": "version"}}, "filter.during.field", "needs a time"),
+        ({"changed": "version"}, "filter.changed", "never among"),
+        ({"changed": "updated_at"}, "filter.changed", "never among"),
         (nested(9), "filter" + ".not" * 8, "limit of 8"),
         ({"all": [nested(1)] * 101}, "filter", "limit of 100"),
     ],
 )
 def test_a_refusal_names_the_offending_condition(filter, field, words):
     with pytest.raises(Invalid, match=words) as refused:
-        truth(filter)
+        check(filter)
     assert refused.value.errors[0]["field"] == field
+
+
+def test_a_condition_that_may_be_true_is_taken():
+    times = [{"during": OFFICE | {"field": field}} for field in ("updated_at", "custom.seen", "job_title")]
+    others = [where("first_name", "in", [7, "7"]), where("custom.a.b", "contains", 1), where("version", "lt", 1.5)]
+    check({"all": [*times, *others, where("email_opt_out", "ne", True)]})
+
+
+YES, NO, UNKNOWN = (filter for filter, _ in LEAVES)
+
+
+@pytest.mark.parametrize(
+    ("filter", "reason"),
+    [
+        ({"all": [YES, UNKNOWN, NO, NO]}, "filter.all.2 (first_name eq) was false"),
+        ({"all": [YES, UNKNOWN, UNKNOWN, YES]}, "filter.all.1 (last_name ne) was unknown"),
+        ({"any": [NO, {"not": UNKNOWN}, UNKNOWN]}, "filter.any.1.not (last_name ne) was unknown"),
+        ({"all": [{"any": [NO, NO]}]}, "filter.all.0 (any of 2) was false"),
+        ({"not": YES}, "filter (not first_name eq) was false"),
+        ({"changed": "emails"}, "filter (changed emails) was false"),
+        ({"during": NIGHT}, "filter (timestamp during) was false"),
+        (where("tags", "exists", False), "filter (not tags exists) was false"),
+    ],
+)
+def test_the_reason_names_the_condition_that_decided_and_no_value(filter, reason):
+    assert verdict(filter).reason == reason
 
 
 def test_a_filter_at_the_limits_is_taken():

@@ -79,6 +79,35 @@ def test_a_filter_sees_the_visible_columns_alone(api, sql, runtime, customers):
     }
 
 
+def test_a_filter_that_can_never_be_true_of_a_column_is_refused(api, sql):
+    sql("""CREATE TABLE customer (id int PRIMARY KEY, email text, vip bool, scores int[], paid numeric(8, 2),
+                                  born date, seen timestamp, updated_at timestamptz, extra jsonb, notes jsonb[])""")
+    adopt(api, "customer", show=["vip", "scores", "paid", "born", "seen", "updated_at", "extra", "notes"])
+    path, noon = f"/subscriptions/{subscribe(api)['id']}", "2027-03-01T12:00:00Z"
+
+    def where(field, op, value):
+        return {"field": field, "op": op, "value": value}
+
+    def during(field):
+        return {"during": {"zone": "UTC", "field": field}}
+
+    for wrong, right in [
+        (where("id", "eq", 1), where("id", "eq", "1")),
+        (where("vip", "eq", "true"), where("vip", "eq", True)),
+        (where("scores", "eq", 1), where("scores", "contains", 1)),
+        (where("scores", "contains", "1"), where("extra", "contains", "1")),
+        (where("paid", "gt", "9.5"), where("paid", "gt", 9.5)),
+        (where("paid", "eq", "none"), where("paid", "eq", "NaN")),
+        (where("notes.by", "eq", "Ada"), where("notes.by", "contains", "Ada")),
+        (where("seen", "gt", noon), where("seen", "gt", noon.removesuffix("Z"))),
+        (during("born"), during("updated_at")),
+        ({"changed": "id"}, {"changed": "updated_at"}),
+    ]:
+        version = api.get(path)["version"]
+        api.patch(path, {"version": version, "filter": wrong}, expect=422)
+        api.patch(path, {"version": version, "filter": right})
+
+
 def test_a_new_key_a_mark_and_its_removal_are_deletions_and_creations(api, sql, customers):
     sql("ALTER TABLE customer ADD deleted_at timestamp")
     adopt(api, "customer")

@@ -39,7 +39,7 @@ class Echoes:
         for at in range(len(answer)):
             stretch = answer[at : at + STRETCH]
             if stretch in self._stretches or stretch in self._starts:  # Only the answer's end is as short as a start.
-                yield at, at + len(stretch)
+                yield at + stretch.startswith(" "), at + len(stretch)  # The space before a token can stay.
         if self._words:
             yield from (found.span() for found in self._words.finditer(answer))
 

@@ -43,24 +43,24 @@ def make_deliveries(tx: Tx, subscribed: Sequence[SubscribedEvent]) -> Counter[st
     filtered = {seq for subscriber, seq in subscribed if subscriber.filter}
     events = {seq: from_json(row["body"]) for seq, row in outbox.read(tx, "body", filtered).items()}
     deliveries = [(subscriber, seq, _first_status(subscriber, events.get(seq, {}))) for subscriber, seq in subscribed]
-    queued = Counter(subscriber.connection_id for subscriber, _, status in deliveries if status == "pending")
+    queued = Counter(subscriber.connection_id for subscriber, _, (status, _) in deliveries if status == "pending")
     last_positions = positions.reserve(tx, queued)
 
     rows = []
-    for subscriber, seq, status in deliveries:
+    for subscriber, seq, (status, error) in deliveries:
         position = 0
         if status == "pending":
             last_positions[subscriber.connection_id] += 1
             position = last_positions[subscriber.connection_id]
-        error = subscriber.revoked_reason if status == "failed" else None
         rows.append({"key": subscriber.key, "seq": seq, "place": position, "status": status, "error": error})
     return Counter({row["status"]: row["count"] for row in tx.rows(_INSERT, rows=Json(rows))})
 
 
-def _first_status(subscriber: Subscriber, event: Event) -> str:
-    if subscriber.filter and subscriber.condition(event) is not True:
-        return "skipped_filter"
-    return "failed" if subscriber.revoked_reason else "pending"
+def _first_status(subscriber: Subscriber, event: Event) -> tuple[str, str | None]:
+    """The status and, for a delivery that is not to be sent, the reason, which is kept in its `error` column."""
+    if subscriber.filter and not (verdict := subscriber.condition(event)).truth:
+        return "skipped_filter", verdict.reason
+    return ("failed", subscriber.revoked_reason) if subscriber.revoked_reason else ("pending", None)
 
 
 # Sorting puts each subscription's rows on the same pages, so that a worker reads fewer of them.

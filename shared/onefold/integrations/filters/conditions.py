@@ -3,32 +3,66 @@
 Two-valued languages call `country != "NO"` true for a record with no country, and would deliver it. Here that is
 unknown, it stays unknown under `not`, and only true delivers.
 
-Each public function takes the event last. The parser binds the other arguments, which makes it a `Condition`.
+The parser binds all of a function's arguments but the event, which makes it a `Condition` or a `Test`.
 """
 
 import operator
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from onefold.integrations.filters.hours import Hours
 from onefold.jsontext import Number
 
 Truth = bool | None  # None is unknown.
 Event = Mapping[str, Any]  # As it is delivered: {type, timestamp, data}.
-Condition = Callable[[Event], Truth]
 
 
-def all_of(conditions: Iterable[Condition], event: Event) -> Truth:
-    return _negate(_any(_negate(condition(event)) for condition in conditions))
+class Verdict(NamedTuple):
+    """The parser makes each one in advance, so a reason costs routing nothing, and cannot hold an event's values."""
+
+    truth: Truth
+    reason: str | None = None  # Which condition was false or unknown.
 
 
-def any_of(conditions: Iterable[Condition], event: Event) -> Truth:
-    return _any(condition(event) for condition in conditions)
+TRUE = Verdict(True)
+
+Test = Callable[[Event], Truth]
+Condition = Callable[[Event], Verdict]
 
 
-def opposite(condition: Condition, event: Event) -> Truth:
-    return _negate(condition(event))
+def all_of(conditions: Iterable[Condition], event: Event) -> Verdict:
+    """The first false part decides, or else the first unknown one."""
+    result = TRUE
+    for condition in conditions:
+        verdict = condition(event)
+        if verdict.truth is False:
+            return verdict
+        if result.truth:
+            result = verdict
+    return result
+
+
+def any_of(conditions: Iterable[Condition], if_false: Verdict, event: Event) -> Verdict:
+    """A true part decides, or else the first unknown one."""
+    result = if_false
+    for condition in conditions:
+        verdict = condition(event)
+        if verdict.truth:
+            return verdict
+        if verdict.truth is None and result is if_false:
+            result = verdict
+    return result
+
+
+def opposite(condition: Condition, if_false: Verdict, event: Event) -> Verdict:
+    verdict = condition(event)
+    return verdict if verdict.truth is None else if_false if verdict.truth else TRUE
+
+
+def single(test: Test, if_false: Verdict, if_unknown: Verdict, event: Event) -> Verdict:
+    truth = test(event)
+    return TRUE if truth else if_unknown if truth is None else if_false
 
 
 def changed(field: str, event: Event) -> Truth:
@@ -40,12 +74,16 @@ def exists(field: str, event: Event) -> Truth:
     return any(item is not None for item in found) if isinstance(found, list) else found is not None
 
 
+def is_missing(field: str, event: Event) -> Truth:
+    return not exists(field, event)
+
+
 def compare(field: str, op: str, value: Any, event: Event) -> Truth:
     return OPERATORS[op](_read(event["data"], field), value)
 
 
 def during(hours: Hours, event: Event) -> Truth:
-    moment = _instant(_read(event["data"], hours.field) if hours.field else event.get("timestamp"))
+    moment = instant(_read(event["data"], hours.field) if hours.field else event.get("timestamp"))
     try:
         return None if moment is None else hours.cover(moment)
     except OverflowError:  # The first and last days of the calendar do not exist in every zone.
@@ -71,7 +109,7 @@ def _read(value: Any, path: str) -> Any:
     return value
 
 
-def _instant(value: object) -> datetime | None:
+def instant(value: object) -> datetime | None:
     """An ISO 8601 time with an offset. One with no offset names no instant."""
     try:
         moment = datetime.fromisoformat(value) if isinstance(value, str) else None
@@ -91,8 +129,8 @@ def _equal(found: Any, wanted: Any) -> Truth:
 
 def _ordered(holds: Callable[[Any, Any], bool]) -> Callable[[Any, Any], Truth]:
     def test(found: Any, wanted: Any) -> Truth:
-        if moment := _instant(wanted):  # As text, times with different offsets would sort wrongly.
-            found, wanted = _instant(found), moment
+        if moment := instant(wanted):  # As text, times with different offsets would sort wrongly.
+            found, wanted = instant(found), moment
         return holds(found, wanted) if _same_type(found, wanted) else None
 
     return test
@@ -108,6 +146,7 @@ def _contains(found: Any, wanted: Any) -> Truth:
     return _textual(operator.contains)(found, wanted)
 
 
+ORDERINGS = ("gt", "gte", "lt", "lte")
 OPERATORS: dict[str, Callable[[Any, Any], Truth]] = {
     "eq": _equal,
     "ne": lambda found, wanted: _negate(_equal(found, wanted)),
