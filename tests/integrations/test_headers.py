@@ -105,7 +105,10 @@ def test_a_refusal_names_the_header_and_changes_nothing(api, receiver, hook):
     new = {"installation_id": hook.installation["id"], "url": receiver.url}
     for headers, field in cases:
         body = {"headers": headers}
-        for problem in api.post("/connections", new | body, expect=422), api.patch(hook.connection_path, body, expect=422):
+        for problem in (
+            api.post("/connections", new | body, expect=422),
+            api.patch(hook.connection_path, body, expect=422),
+        ):
             assert (problem["errors"][0]["field"], TOKEN in str(problem)) == (field, False)
     pull = new | {"kind": "pull", "url": None, "headers": HEADERS}
     assert api.post("/connections", pull, expect=422)["errors"][0]["field"] == "headers"

@@ -65,7 +65,9 @@ def edit_connection(
     """
     if headers and no_headers:
         raise CommandError("Give --header or --no-headers, not both.")
-    changes = settings_of(url, bus, role, headers, cap, rate) | ({"headers": {}} if no_headers else {})
+    changes = settings_of(url, bus, role, headers, cap, rate)
+    if no_headers:
+        changes["headers"] = {}
     with connect() as api:
         before = api.get(f"/v1/connections/{id}")
         after = api.patch(f"/v1/connections/{id}", changes)

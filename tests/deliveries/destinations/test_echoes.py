@@ -9,7 +9,7 @@ TOKEN = "sk_live_4eC39HqLyjWDarjt"
     ("value", "answer", "shown"),
     [
         (f"Bearer {TOKEN}", "Thanks", "Thanks"),
-        (f"Bearer {TOKEN}", f"Bearer {TOKEN} or {TOKEN}!", "[hidden] or [hidden]!"),
+        (f"Bearer {TOKEN}", f"Bearer {TOKEN} and {TOKEN}!", "[hidden] and [hidden]!"),
         (TOKEN, f"No key {TOKEN[:12]}...", "No key [hidden]..."),
         (f"Bearer {TOKEN}", f"Cut off in {TOKEN[:7]}", "Cut off in [hidden]"),
         ('ab/c"d/ef', r'{"key": "ab\/c\"d\/ef"}', '{"key": "[hidden]"}'),

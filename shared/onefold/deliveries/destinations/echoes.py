@@ -28,7 +28,8 @@ class Echoes:
         self._words = re.compile(f"(?<![0-9A-Za-z])(?:{words})(?![0-9A-Za-z])") if short else None
 
     def hide(self, answer: str) -> str:
-        parts, shown_from = [], 0
+        parts: list[str] = []
+        shown_from = 0
         for start, end in sorted(self._find(answer)):
             if start > shown_from or not parts:  # Otherwise it joins the hidden part before it.
                 parts += [answer[shown_from:start], HIDDEN]
