@@ -39,6 +39,8 @@ QUICK = """
     subscriptions resume {subscription}
     subscriptions replay {subscription} --since 1s
     subscriptions backfill {subscription} --since 1s
+    subscriptions catch-up {subscription}
+    subscriptions waive {subscription} --yes
     subscriptions remove {subscription} --yes
     installations suspend {installation}
     installations resume {installation}

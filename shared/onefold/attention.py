@@ -11,6 +11,7 @@ from onefold.workspaces.attention_items import AttentionKind, Item
 
 SOURCES: dict[AttentionKind, Callable[[Tx, PageQuery], Page[Item]]] = {
     "subscription_paused_by_failures": deliveries.paused_subscriptions,
+    "missed_changes": deliveries.missed_changes,
     "old_backlog": deliveries.old_backlogs,
     "unroutable_event": deliveries.unroutable_events,
     "table_gap": gaps.list_gaps,

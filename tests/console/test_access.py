@@ -36,6 +36,8 @@ IN_THE_API = {
     "edit_subscription": "subscribe set_filter set_subscription_status remove_subscription",
     "replay_deliveries": "count_replay replay",
     "backfill_deliveries": "count_backfill backfill",
+    "catch_up": "catch_up",
+    "waive_missed": "waive",
     "retry_delivery": "retry_delivery",
     "route_events_again": "route_events_again",
     "create_key": "list_keys create_key revoke_key",

@@ -116,6 +116,39 @@ def test_a_backfill_counts_what_a_pause_missed_or_every_record(api, console, hoo
     assert "At least 4 deliveries" in count(console, hook, "backfill", snapshot="on").text
 
 
+@pytest.mark.parametrize(
+    ("verb", "said", "sent"), [("catch_up", "3 deliveries queued", 3), ("waive", "3 changes waived", 0)]
+)
+def test_the_overview_shows_a_pauses_changes_until_they_are_sent_or_waived(
+    api, console, hook, receiver, monkeypatch, verb, said, sent
+):
+    monkeypatch.setattr(windows, "ROWS_AT_ONCE", 2)
+    monkeypatch.setattr(windows, "REQUEST_SECONDS", 0)
+    hook.set_status("paused")
+    add_contacts(api, 3)
+    hook.set_status("active")
+    deliver(api.runtime)
+    overview = console.get(url("show_overview")).text
+    assert "It missed 3 contact.created changes" in overview
+    assert "Nothing needs you" not in overview
+
+    unfinished = console.submit(console.get(url("show_subscription", hook.id)), url(verb, hook.id))
+    assert said in console.submit(unfinished, url(verb, hook.id)).text
+    deliver(api.runtime)
+    assert len(receiver.requests) == sent
+    assert "Nothing needs you" in console.get(url("show_overview")).text
+
+
+def test_a_backfill_counts_and_sends_skipped_changes_if_asked(api, console, hook):
+    hook.set_filter({"field": "last_name", "op": "exists"})
+    add_contacts(api, 2)
+    deliver(api.runtime)
+    hook.set_filter(None)
+    counted = count(console, hook, "backfill", include_skipped="on")
+    assert "Up to 2 deliveries" in counted.text
+    assert "2 deliveries queued" in console.submit(counted, url("backfill", hook.id)).text
+
+
 def test_the_overview_charts_what_was_sent_and_points_at_what_is_failing(api, console, hook, receiver):
     receiver.answers = [reply(200), reply(500)]
     receiver.answer = reply(410)

@@ -45,7 +45,7 @@ def test_an_operator_gets_through_an_outage(api, runtime, receiver, onefold, mon
     assert "410" in onefold(f"connections test {connection}", exit_code=1)
 
     dead = [each["id"] for each in onefold(f"deliveries list --subscription {subscription} --status dead --json")]
-    assert [each["id"] for each in onefold("attention --limit 2 --json")] == dead[:2]
+    assert [each["id"] for each in onefold("attention --limit 2 --json")] == [subscription, dead[0]]
     assert r"\x1b[31m[bold]gone" in onefold(f"deliveries show {dead[0]}")
     assert "paused" in onefold(f"subscriptions pause {subscription}")
     api.contact(first_name="Missed")
@@ -82,6 +82,25 @@ def test_skipped_deliveries_are_listed_with_their_condition(api, runtime, hook, 
     add_contacts(api, 1)
     deliver(runtime)
     assert "filter (last_name exists) was false" in onefold("deliveries list --status skipped_filter")
+
+
+def test_an_operator_catches_up_or_waives(api, runtime, clock, puller, onefold, monkeypatch):
+    monkeypatch.setattr(windows, "ROWS_AT_ONCE", 2)
+    monkeypatch.setattr(windows, "REQUEST_SECONDS", 0)
+    puller.set_filter({"field": "first_name", "op": "ne", "value": "N0"})
+    for command, said in [
+        ("waive --yes", "Waived 3 changes.\n"),
+        ("catch-up", "Queued 2 deliveries. The filter passed over 1.\n"),
+    ]:
+        puller.set_status("paused")
+        add_contacts(api, 3)
+        puller.set_status("active")
+        deliver(runtime)
+        assert "Missed" in onefold("subscriptions list")
+        assert onefold("attention --json")[0]["kind"] == "missed_changes"
+        assert (onefold(f"subscriptions {command} {puller.id}"), onefold("attention")) == (said, "")
+    puller.set_filter(None)
+    assert onefold(f"subscriptions backfill {puller.id} --since 1h --include-skipped --json")["count"] == 3 + 1
 
 
 def test_consent_step_by_step(api, receiver, onefold):

@@ -64,7 +64,7 @@ def test_a_kept_demo_of_made_up_people_leaves_work_for_the_console(machine):
             address = DataFolder(Path(data)).address()
             api = Client(address.url, address.key)
             kinds = Counter(item["kind"] for item in api.items("/v1/attention"))
-            assert kinds == {"failed_merge": 1, "dead_delivery": 2}
+            assert kinds == {"failed_merge": 1, "dead_delivery": 2, "missed_changes": 1}
             assert len(api.get("/v1/duplicates")["data"]) >= 3
             path = f"/v1/deliveries/{api.get('/v1/deliveries', status='dead')['data'][0]['id']}"
             api.post(f"{path}/retry")

@@ -288,6 +288,8 @@ BODIES = {
     "edit_subscription": lambda s: {"version": 1, "status": "paused"},
     "replay_deliveries": Samples.window,
     "backfill_deliveries": Samples.window,
+    "catch_up": lambda s: {},
+    "waive_missed": lambda s: {},
 }
 
 # These start something of their own, so that the other samples stay drafts.

@@ -76,3 +76,5 @@ def attention(
     for item in show_list("/v1/attention", ["id", "since", "message"], as_json, limit=limit):
         if item["kind"] == "table_gap" and not as_json:
             output.note(f"Once integrations are put right: onefold attention --dismiss {item['id']}")
+        if item["kind"] == "missed_changes" and not as_json:
+            output.note(f"To send what it missed: onefold subscriptions catch-up {item['id']}")

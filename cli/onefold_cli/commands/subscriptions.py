@@ -1,7 +1,6 @@
-"""`onefold subscriptions`: which events a connection gets, with replays and backfills."""
+"""`onefold subscriptions`: which events a connection gets, with catch-ups, replays and backfills."""
 
 import re
-from collections import Counter
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
 
@@ -21,7 +20,7 @@ SinceOption = Annotated[str | None, typer.Option("--since", metavar="TIME", help
 UntilOption = Annotated[str | None, typer.Option("--until", metavar="TIME", help="Likewise. By default, now.")]
 
 
-commands = group("Pause, resume, replay and backfill subscriptions.")
+commands = group("Pause, resume, catch up, replay and backfill subscriptions.")
 
 
 @commands.command("create")
@@ -40,7 +39,7 @@ def subscribe(
 @commands.command("list")
 def list_subscriptions(status: StatusOption = None, as_json: JsonOption = False) -> None:
     """List the subscriptions."""
-    fields = ["id", "event_type", "status", "consecutive_dead", "connection_id"]
+    fields = ["id", "event_type", "status", "consecutive_dead", "missed", "connection_id"]
     show_list("/v1/subscriptions", fields, as_json, status=status)
 
 
@@ -66,8 +65,29 @@ def pause(id: Id, as_json: JsonOption = False) -> None:
 
 @commands.command("resume")
 def resume(id: Id, as_json: JsonOption = False) -> None:
-    """Resume a paused subscription. The changes made meanwhile need a backfill."""
+    """Resume a paused subscription. The changes made meanwhile need a catch-up."""
     edit_and_show(f"/v1/subscriptions/{id}", lambda _: {"status": "active"}, as_json)
+
+
+@commands.command("catch-up")
+def catch_up(id: Id, as_json: JsonOption = False) -> None:
+    """Send all that a subscription missed: dead and failed deliveries, and changes made while it was stopped."""
+    expired = _send_again(f"/v1/subscriptions/{id}/catch-up", {}, as_json)["expired"]
+    if expired and not as_json:
+        output.note(f"{output.count(expired, 'change')} could not be sent, being older than the retention.")
+        output.note(f"Put the receiver right, as with a snapshot. Then: onefold subscriptions waive {id}")
+
+
+@commands.command("waive")
+def waive(id: Id, yes: YesOption = False, as_json: JsonOption = False) -> None:
+    """Take what a subscription missed out of attention, and send nothing."""
+    if not yes:
+        output.confirm(f"Waive all that {id} missed, without sending it?")
+    totals = _repeat(f"/v1/subscriptions/{id}/waive", {}, "Waiving")
+    if as_json:
+        output.print_json(totals)
+    else:
+        output.say(f"Waived {output.count(totals['count'], 'change')}.")
 
 
 @commands.command("replay")
@@ -90,12 +110,16 @@ def backfill(
     since: SinceOption = None,
     until: UntilOption = None,
     snapshot: Annotated[bool, typer.Option("--snapshot", help="Send every current record instead.")] = False,
+    include_skipped: Annotated[
+        bool, typer.Option("--include-skipped", help="Also offer skipped changes to today's filter.")
+    ] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Deliver the changes that a subscription missed, before it existed or while it was paused."""
     if snapshot == bool(since or until):
         raise CommandError("Say what to send: --since TIME, or --snapshot.")
-    _send_again(f"/v1/subscriptions/{id}/backfill", _window(since, until) | {"snapshot": snapshot}, as_json)
+    body = _window(since, until) | {"snapshot": snapshot, "include_skipped": include_skipped}
+    _send_again(f"/v1/subscriptions/{id}/backfill", body, as_json)
 
 
 @commands.command("remove")
@@ -105,21 +129,30 @@ def remove(id: Id, yes: YesOption = False) -> None:
     output.say(f"Removed {id}.")
 
 
-def _send_again(path: str, body: dict[str, Any], as_json: bool) -> None:
-    """A request that runs out of time says where it stopped, and the next goes on from there."""
-    totals: Counter[str] = Counter()
-    with connect() as api, output.progress("Queuing deliveries"):
-        while True:
-            answer = api.post(path, body)
-            totals.update(count=answer["count"], skipped=answer["skipped"])
-            if not answer["next_cursor"]:
-                break
-            body = body | {"cursor": answer["next_cursor"]}
+def _send_again(path: str, body: dict[str, Any], as_json: bool) -> dict[str, int]:
+    totals = _repeat(path, body, "Queuing deliveries")
     if as_json:
         output.print_json(totals)
-        return
-    skipped = f" The filter passed over {totals['skipped']:,}." if totals["skipped"] else ""
-    output.say(f"Queued {output.count(totals['count'], 'delivery', 'deliveries')}.{skipped}")
+    else:
+        skipped = f" The filter passed over {totals['skipped']:,}." if totals["skipped"] else ""
+        output.say(f"Queued {output.count(totals['count'], 'delivery', 'deliveries')}.{skipped}")
+    return totals
+
+
+def _repeat(path: str, body: dict[str, Any], doing: str) -> dict[str, int]:
+    """A request that runs out of time says where it stopped, and the next goes on from there.
+
+    Returns the last answer, with `count` and `skipped` added up over all of them.
+    """
+    totals: dict[str, int] = {}
+    with connect() as api, output.progress(doing):
+        while True:
+            answer: dict[str, Any] = api.post(path, body)
+            cursor = answer.pop("next_cursor")
+            totals = answer | {name: totals[name] + answer[name] for name in ("count", "skipped") if name in totals}
+            if not cursor:
+                return totals
+            body = body | {"cursor": cursor}
 
 
 def _window(since: str | None, until: str | None) -> dict[str, Any]:

@@ -3,8 +3,10 @@
 from datetime import timedelta
 
 from onefold import audit
+from onefold.db import Row
 from onefold.db.conditions import in_workspace
 from onefold.deliveries import reads
+from onefold.deliveries.queue import missed
 from onefold.edges import Topic
 from onefold.models import Model
 from onefold.paging import Page, PageQuery, oldest_first
@@ -33,9 +35,38 @@ def route_again(tx: Tx) -> Rerouting:
 
 def paused_subscriptions(tx: Tx, query: PageQuery) -> Page[Item]:
     select = f"""SELECT id, id AS subscription_id, event_type, updated_at AS since FROM onefold.subscriptions s
-                 WHERE {in_workspace()} AND status = 'paused_by_failures' AND {reads.CONNECTED}"""
+                 WHERE {in_workspace()} AND status = 'paused_by_failures' AND {missed.CONNECTED}"""
     message = "Its {event_type} deliveries kept dying. Fix the destination, then resume it."
     return oldest_first(tx, select, query, item_of("subscription_paused_by_failures", message))
+
+
+def missed_changes(tx: Tx, query: PageQuery) -> Page[Item]:
+    """`since` is when the oldest of a subscription's missed changes was made."""
+    select = f"""SELECT id, key, event_type, flowing, oldest.since FROM onefold.subscriptions s, LATERAL (
+               SELECT least(
+                   (SELECT min(since) FROM onefold.expired_misses WHERE subscription_key = s.key),
+                   (SELECT occurred_at FROM onefold.events
+                    WHERE seq = (SELECT event_seq FROM ({missed.events_of("s.key", "1")}) first))
+               ) AS since OFFSET 0
+           ) oldest
+           WHERE {in_workspace()} AND {missed.CONNECTED} AND oldest.since IS NOT NULL"""
+
+    def item(row: Row) -> Item:
+        message = _missed_message(row | missed.counts(tx, [row["key"]])[row["key"]])
+        return Item(kind="missed_changes", id=row["id"], subscription_id=row["id"], since=row["since"], message=message)
+
+    return oldest_first(tx, select, query, item)
+
+
+def _missed_message(row: Row) -> str:
+    total, expired = row["missed"], row["missed_expired"]
+    at_least = "at least " if total - expired >= missed.MAX_COUNTED else ""
+    message = f"It missed {at_least}{total:,} {row['event_type']} change{'' if total == 1 else 's'}."
+    if expired:
+        message += f" Of these, {expired:,} can no longer be sent, being older than the retention."
+    if total == expired:
+        return f"{message} Put the receiver right, as with a snapshot, then waive them."
+    return f"{message} {'Catch up' if row['flowing'] else 'Resume it and catch up'}, or waive them."
 
 
 def old_backlogs(tx: Tx, query: PageQuery) -> Page[Item]:
@@ -71,8 +102,8 @@ def unroutable_events(tx: Tx, query: PageQuery) -> Page[Item]:
 
 
 def dead_deliveries(tx: Tx, query: PageQuery) -> Page[Item]:
-    """Those of a removed subscription or a disconnected connection are left out: nothing can be done for them."""
-    dead = reads.list_deliveries(tx, reads.DeliveryQuery(status="dead", **query.model_dump()), connected_only=True)
+    """Those of a removed subscription or a disconnected connection are left out, and so are those that were waived."""
+    dead = reads.list_deliveries(tx, reads.DeliveryQuery(status="dead", **query.model_dump()), missed_only=True)
     items = [
         Item(
             kind="dead_delivery",

@@ -8,6 +8,7 @@ from onefold.db import Row
 from onefold.db.conditions import in_workspace, without_index
 from onefold.db.queries import columns_of
 from onefold.deliveries.models import Attempt, Delivery, DeliveryWithEvent, Status, delivery_id, read_delivery_id
+from onefold.deliveries.queue.missed import CONNECTED, IS_MISSED
 from onefold.errors import found
 from onefold.jsontext import from_json
 from onefold.models import Id, RecordId
@@ -18,7 +19,6 @@ _LAST = 2**63 - 1
 _COLUMNS = """d.subscription_key, d.event_seq, d.place, d.status, d.attempts, d.next_attempt_at, d.response_status,
               d.error, d.created_at, d.updated_at"""
 _JOINED_COLUMNS = "s.id AS subscription_id, s.connection_id, s.event_type, e.id AS event_id, e.record_id"
-CONNECTED = "removed_at IS NULL AND (SELECT status FROM onefold.connections WHERE id = s.connection_id) = 'connected'"
 
 
 class DeliveryQuery(PageQuery):
@@ -51,16 +51,16 @@ def find(tx: Tx, id: str) -> Row:
     return found(row, "delivery", id)
 
 
-def list_deliveries(tx: Tx, query: DeliveryQuery, *, connected_only: bool = False) -> Page[Delivery]:
+def list_deliveries(tx: Tx, query: DeliveryQuery, *, missed_only: bool = False) -> Page[Delivery]:
     """Newest event first. Pending deliveries are listed by position instead, from the end of the queue."""
     order = "place" if query.status == "pending" and not query.record_id else "event_seq"
     before, before_key = _read_cursor(query)
     rows = tx.rows(
         f"""SELECT {_COLUMNS}, {_JOINED_COLUMNS}
-            FROM ({_of_record(query) if query.record_id else _newest(query, order)}) d
+            FROM ({_of_record(query) if query.record_id else _newest(query, order, missed_only)}) d
             JOIN onefold.subscriptions s ON s.key = d.subscription_key JOIN onefold.events e ON e.seq = d.event_seq
             ORDER BY d.{order} DESC, d.subscription_key DESC""",
-        keys=_subscription_keys(tx, query, connected_only),
+        keys=_subscription_keys(tx, query, missed_only),
         record_id=query.record_id,
         before=before,
         before_key=before_key,
@@ -95,9 +95,9 @@ def _with_skip_reason(row: Row) -> Row:
     return row | ({"skip_reason": row["error"], "error": None} if is_skipped else {"skip_reason": None})
 
 
-def _subscription_keys(tx: Tx, query: DeliveryQuery, connected_only: bool) -> list[int]:
+def _subscription_keys(tx: Tx, query: DeliveryQuery, missed_only: bool) -> list[int]:
     """The subscriptions that the query asks about. Removed ones are among them, because their deliveries stay."""
-    conditions = f" AND {CONNECTED}" if connected_only else ""
+    conditions = f" AND {CONNECTED}" if missed_only else ""
     for noun, column in ("subscription", "id"), ("connection", "connection_id"), ("installation", "installation_id"):
         if id := getattr(query, f"{noun}_id"):
             tx.find(f"{noun}s", "id", noun, id)
@@ -108,10 +108,11 @@ def _subscription_keys(tx: Tx, query: DeliveryQuery, connected_only: bool) -> li
     )
 
 
-def _newest(query: DeliveryQuery, order: str) -> str:
+def _newest(query: DeliveryQuery, order: str, missed_only: bool) -> str:
     """Merges the subscriptions' own lists. Only those whose newest delivery could be on the page are read further."""
     from_cursor = f"""FROM onefold.deliveries d
         WHERE subscription_key = key AND {order} < %(before)s::bigint + (key < %(before_key)s)::int
+        {f"AND {IS_MISSED}" if missed_only else ""}
         {f"AND status = '{query.status}'" if query.status else ""} ORDER BY {order} DESC"""
     return f"""SELECT {_COLUMNS} FROM (
                    SELECT key FROM unnest(%(keys)s::bigint[]) key, LATERAL (SELECT {order} {from_cursor} LIMIT 1) newest

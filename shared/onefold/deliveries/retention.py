@@ -1,7 +1,8 @@
 """Removes old events, finished deliveries and their attempts. A waiting delivery never expires, nor does its event.
 
 A pass goes through the events, oldest first, until it meets one that is too young. The `retention` table remembers how
-far it has come, so one pass can take many calls.
+far it has come, so one pass can take many calls. What a subscription had missed expires too, but is counted, so
+that the loss stays in attention.
 """
 
 from datetime import datetime, timedelta
@@ -10,6 +11,7 @@ from itertools import takewhile
 from psycopg.types.json import Json
 
 from onefold.db.conditions import any_of
+from onefold.deliveries.queue import missed
 from onefold.runtime import Deadline, Runtime, Tx
 
 EVENTS_AT_ONCE = 1000
@@ -60,8 +62,8 @@ def _remove_finished_deliveries(tx: Tx, seqs: list[int], horizon: datetime) -> N
         f"""WITH removed AS (
                 DELETE FROM onefold.deliveries WHERE status NOT IN ('pending', 'retrying')
                 AND ctid = ANY(ARRAY(SELECT d.ctid {_DELIVERIES_OF_BATCH} AND d.updated_at < %(horizon)s))
-                RETURNING subscription_key, event_seq
-            )
+                RETURNING subscription_key, event_seq, {missed.IS_MISSED} AS was_missed
+            ), counted AS ({_count_as_expired("(SELECT subscription_key, event_seq FROM removed WHERE was_missed)")})
             DELETE FROM onefold.delivery_attempts
             WHERE (subscription_key, event_seq) IN (SELECT subscription_key, event_seq FROM removed)""",
         seqs=Json(seqs),
@@ -77,11 +79,28 @@ def _remove_unneeded_events(tx: Tx, seqs: list[int]) -> None:
         AND NOT EXISTS (SELECT FROM onefold.unroutable_events WHERE seq = e.seq)"""
     locked = tx.column(f"SELECT seq {unneeded} FOR UPDATE SKIP LOCKED", seqs=Json(seqs))
     tx.run(
-        f"""WITH removed AS (DELETE {unneeded} RETURNING seq, record_id, body), of_adopted_rows AS (
+        f"""WITH removed AS (
+                DELETE {unneeded} RETURNING seq, workspace_id, type, record_id, body
+            ), of_adopted_rows AS (
                 INSERT INTO onefold.expired_versions AS old (id, version)
                 SELECT record_id, max(onefold.version_in(body)) FROM removed WHERE strpos(record_id, ':') > 0 GROUP BY 1
                 ON CONFLICT (id) DO UPDATE SET version = greatest(old.version, excluded.version)
-            )
+            ), never_sent AS (
+                DELETE FROM onefold.missed_changes WHERE ctid = ANY(ARRAY(
+                    SELECT m.ctid FROM removed e
+                    JOIN onefold.subscriptions s ON (s.workspace_id, s.event_type) = (e.workspace_id, e.type),
+                    LATERAL (SELECT ctid FROM onefold.missed_changes
+                             WHERE (subscription_key, event_seq) = (s.key, e.seq) LIMIT 1) m
+                )) RETURNING subscription_key, event_seq
+            ), counted AS ({_count_as_expired("never_sent")})
             DELETE FROM onefold.late_events WHERE seq = ANY(ARRAY(SELECT seq FROM removed))""",
         seqs=Json(locked),
     )
+
+
+def _count_as_expired(removed: str) -> str:
+    return f"""INSERT INTO onefold.expired_misses (subscription_key, count, since)
+               SELECT subscription_key, count(*), min((SELECT occurred_at FROM onefold.events WHERE seq = event_seq))
+               FROM {removed} each
+               WHERE (SELECT {missed.CONNECTED} FROM onefold.subscriptions s WHERE key = subscription_key)
+               GROUP BY subscription_key"""

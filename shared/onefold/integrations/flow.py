@@ -78,6 +78,13 @@ def revoke(tx: Tx, subscriptions: Sequence[Row], reason: Reason) -> None:
     positions.fail_waiting(tx, subscriptions)
 
 
+def flowing_since(tx: Tx, key: int) -> int | None:
+    """The watermark of the subscription's last start, or None while it is stopped."""
+    select = "SELECT lower(span) FROM onefold.subscriptions, unnest(live) span WHERE key = %(key)s AND upper_inf(span)"
+    watermark: int | None = tx.value(select, key=key)
+    return watermark
+
+
 def _stop_at(tx: Tx, subscriptions: Sequence[Row], watermark: int) -> None:
     tx.run(
         f"UPDATE onefold.subscriptions SET live = live - {_FROM_NOW_ON} WHERE key = ANY(%(keys)s) AND flowing",

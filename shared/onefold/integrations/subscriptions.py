@@ -14,6 +14,8 @@ from pydantic import Field
 
 from onefold import sources
 from onefold.db import Row
+from onefold.deliveries.queue import missed
+from onefold.deliveries.queue.missed import MAX_COUNTED
 from onefold.errors import Invalid
 from onefold.integrations import event_types, flow, history, store
 from onefold.integrations.event_types import TypeName
@@ -58,6 +60,11 @@ class Subscription(Model):
     status: Status
     flowing: bool = Field(description="It is active, its installation is enabled and its connection is connected")
     consecutive_dead: int
+    missed: int = Field(
+        description="Its dead and failed deliveries, and the changes made while it was stopped, unless waived."
+        f" Counting those that can still be sent stops at {MAX_COUNTED:,}"
+    )
+    missed_expired: int = Field(description="The part of `missed` that was older than the retention, and is gone")
     version: int
     created_at: datetime
     updated_at: datetime
@@ -82,12 +89,13 @@ def subscribe(tx: Tx, new: NewSubscription) -> Subscription:
 
 
 def get_subscription(tx: Tx, id: str) -> Subscription:
-    return Subscription.model_validate(store.get(tx, "subscription", id))
+    return _with_missed(tx, [store.get(tx, "subscription", id)])[0]
 
 
 def list_subscriptions(tx: Tx, query: SubscriptionQuery) -> Page[Subscription]:
     event_types.require_known(tx, "event_type", [query.event_type] if query.event_type else [])
-    return store.list_page(tx, "subscription", query, Subscription.model_validate)
+    rows = store.list_page(tx, "subscription", query, dict)
+    return Page[Subscription](data=_with_missed(tx, rows.data), next_cursor=rows.next_cursor)
 
 
 def edit_subscription(tx: Tx, id: str, edit: SubscriptionEdit) -> Subscription:
@@ -160,6 +168,11 @@ def check_enabled(installation: Row) -> None:
         raise store.conflict("installation_id", f"{installation['id']} is suspended", "installation_suspended")
 
 
+def _with_missed(tx: Tx, rows: Sequence[Row]) -> list[Subscription]:
+    counts = missed.counts(tx, [row["key"] for row in rows])
+    return [Subscription.model_validate(row | counts[row["key"]]) for row in rows]
+
+
 def _check_creation(tx: Tx, new: NewSubscription, connection: Row, installation: Row) -> None:
     if new.installation_id not in (None, installation["id"]):
         raise Invalid("installation_id", f"{connection['id']} belongs to another installation")
@@ -197,7 +210,7 @@ def _pause_by_failures(tx: Tx, row: Row) -> None:
     _record(tx, row, "subscription.paused_by_failures")
     message = (
         f"{row['id']} ({row['event_type']} to {row['connection_id']}) was paused after {DEAD_IN_A_ROW} dead deliveries"
-        " in a row. Fix the destination and resume it, then replay the dead deliveries and backfill the pause."
+        " in a row. Fix the destination and resume it, then catch up on what it missed."
     )
     notices.notify(tx, "subscription.paused_by_failures", row["id"], message)
 

@@ -10,7 +10,13 @@ from onefold.db import Row
 from onefold.models import Model
 
 AttentionKind = Literal[
-    "subscription_paused_by_failures", "old_backlog", "unroutable_event", "table_gap", "failed_merge", "dead_delivery"
+    "subscription_paused_by_failures",
+    "missed_changes",
+    "old_backlog",
+    "unroutable_event",
+    "table_gap",
+    "failed_merge",
+    "dead_delivery",
 ]
 
 

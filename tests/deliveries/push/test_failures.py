@@ -35,7 +35,7 @@ def test_with_49_dead_and_several_dying_at_once_there_is_one_pause_and_one_notic
     for log in "/audit", f"{hook.installation_path}/history":
         assert [entry["action"] for entry in api.items(log)].count("subscription.paused_by_failures") == 1
     dead = [("dead_delivery", each["id"]) for each in hook.deliveries(status="dead")[::-1]]
-    assert attention(api, limit=7) == [("subscription_paused_by_failures", hook.id), *dead]
+    assert attention(api, limit=7) == [("subscription_paused_by_failures", hook.id), ("missed_changes", hook.id), *dead]
 
     receiver.answer = reply(200)
     api.contact(first_name="while paused")
@@ -95,7 +95,7 @@ def test_attention_leaves_out_work_that_is_under_way_or_beyond_help(api, strange
         deliver(runtime)
     _, retried, dead = hook.deliveries()
     api.post(f"/deliveries/{retried['id']}/retry")
-    assert (attention(api), attention(stranger)) == ([("dead_delivery", dead["id"])], [])
+    assert (attention(api), attention(stranger)) == ([("missed_changes", hook.id), ("dead_delivery", dead["id"])], [])
     api.delete(hook.connection_path)
     assert attention(api) == []
 

@@ -196,3 +196,19 @@ def test_none_stops_silently_at_a_cap(api, runtime, monkeypatch, window, action,
         answers.append(api.post(f"{puller.path}/{path}", body | {"cursor": cursor}))
     assert [answer["count"] for answer in answers] == ([10] if seconds else [3, 3, 3, 1])
     assert [event["data"]["first_name"] for event in puller.pull()["data"]] == [f"N{n}" for n in range(10)]
+
+
+def test_a_backfill_can_offer_skipped_changes_to_todays_filter(api, runtime, window):
+    puller = Subscriber(api, filter={"field": "first_name", "op": "eq", "value": "N0"})
+    add_contacts(api, 3)
+    run_routing(runtime)
+    api.post(f"{puller.path}/backfill", {"snapshot": True})
+    puller.acknowledge(puller.pull()["cursor"])
+    ids = [each["id"] for each in puller.deliveries()]
+    puller.set_filter({"field": "first_name", "op": "ne", "value": "N2"})
+
+    assert api.post(f"{puller.path}/backfill", window)["count"] == 0
+    answer = api.post(f"{puller.path}/backfill", window | {"include_skipped": True})
+    assert (answer["count"], answer["skipped"]) == (1, 1)
+    assert [(event["id"], event["data"]["first_name"]) for event in puller.pull()["data"]] == [(ids[1], "N1")]
+    assert [each["id"] for each in puller.deliveries()] == ids

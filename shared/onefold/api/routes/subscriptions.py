@@ -1,7 +1,7 @@
-"""Subscriptions, with their replays and backfills."""
+"""Subscriptions, with their replays, backfills and catch-ups."""
 
 from onefold.api.routing import API
-from onefold.deliveries.replay import backfills, replays
+from onefold.deliveries.replay import backfills, catch_ups, replays
 from onefold.deliveries.replay.windows import Progress
 from onefold.integrations import subscriptions
 from onefold.integrations.subscriptions import Subscription
@@ -49,3 +49,15 @@ def replay_deliveries(tx: Tx, id: str, body: replays.Replay) -> Progress:
 def backfill_deliveries(tx: Tx, id: str, body: backfills.Backfill) -> Progress:
     """Delivers the changes in a window that the subscription missed or, with `snapshot`, every current record."""
     return backfills.backfill(tx, id, body)
+
+
+@routes.post("/subscriptions/<id>/catch-up", ADMINS)
+def catch_up(tx: Tx, id: str, body: catch_ups.Missed) -> catch_ups.CatchUp:
+    """Sends all that it has missed: dead and failed deliveries, and the changes made while it was stopped."""
+    return catch_ups.catch_up(tx, id, body)
+
+
+@routes.post("/subscriptions/<id>/waive", ADMINS)
+def waive_missed(tx: Tx, id: str, body: catch_ups.Missed) -> catch_ups.Waiver:
+    """Takes all that it has missed out of attention, and sends nothing. A replay or a backfill still can."""
+    return catch_ups.waive(tx, id, body)

@@ -12,7 +12,7 @@ from onefold.console.display.formats import short, words
 from onefold.console.routing import url
 from onefold.errors import NotFound
 from onefold.imports.jobs import service as imports
-from onefold.integrations import connections, installations, manifests, subscriptions
+from onefold.integrations import connections, installations, manifests, store
 from onefold.records import reads
 from onefold.records.kinds import display_name, kind_of, public_id
 from onefold.runtime import SYSTEM, Tx
@@ -89,8 +89,9 @@ class Names:
             case "connection":
                 return Name(connection_name(connections.get_connection(tx, id)), url("show_connection", id))
             case "subscription":
-                found = subscriptions.get_subscription(tx, id)
-                return Name(f"{found.event_type} → {self.of(found.connection_id).text}", url("show_subscription", id))
+                found = store.get(tx, "subscription", id)  # A name needs no count of what it has missed.
+                text = f"{found['event_type']} → {self.of(found['connection_id']).text}"
+                return Name(text, url("show_subscription", id))
         return Name(short(id), url(_PAGES[prefix], id), id) if prefix in _PAGES else None
 
 

@@ -1,4 +1,4 @@
-"""Subscriptions: their filters, pausing and resuming, and replays and backfills, which show an estimate first."""
+"""Subscriptions: their filters, pausing and resuming, catch-ups, and replays and backfills with their estimates."""
 
 from datetime import timedelta
 from typing import Any
@@ -9,7 +9,8 @@ from onefold.console.replies import Redirect, Reply, View
 from onefold.console.requests import Fields, Request
 from onefold.console.routing import CONSOLE, url
 from onefold.deliveries import reads
-from onefold.deliveries.replay import backfills, estimates, replays
+from onefold.deliveries.queue import missed
+from onefold.deliveries.replay import backfills, catch_ups, estimates, replays
 from onefold.deliveries.replay.windows import Progress
 from onefold.integrations import subscriptions
 from onefold.integrations.subscriptions import NewSubscription, SubscriptionEdit
@@ -36,6 +37,7 @@ def show_subscription(request: Request, id: str) -> View:
         deliveries=reads.list_deliveries(request.tx, reads.DeliveryQuery(subscription_id=id, limit=RECENT_SHOWN)),
         a_day_ago=request.tx.now - timedelta(days=1),
         repeatable=replays.REPEATABLE,
+        max_counted=missed.MAX_COUNTED,
     )
 
 
@@ -47,7 +49,7 @@ def set_filter(request: Request, id: str) -> Redirect:
 @routes.post("/subscriptions/<id>/status", ADMINS)
 def set_subscription_status(request: Request, id: str) -> Redirect:
     status = request.form["status"]
-    message = "Resumed. A backfill sends what changed during the pause." if status == "active" else "Paused."
+    message = "Resumed. A catch-up sends what changed during the pause." if status == "active" else "Paused."
     return _edit(request, id, message, status=status)
 
 
@@ -84,6 +86,18 @@ def backfill(request: Request, id: str) -> Reply:
     return _continue_or_finish(request, id, "backfill", window, backfills.backfill(request.tx, id, window))
 
 
+@routes.post("/subscriptions/<id>/catch-up", ADMINS)
+def catch_up(request: Request, id: str) -> Reply:
+    progress = catch_ups.catch_up(request.tx, id, request.form.parse(catch_ups.Missed))
+    return _continue_or_finish(request, id, "catch_up", None, progress)
+
+
+@routes.post("/subscriptions/<id>/waive", ADMINS)
+def waive(request: Request, id: str) -> Reply:
+    waiver = catch_ups.waive(request.tx, id, request.form.parse(catch_ups.Missed))
+    return _continue_or_finish(request, id, "waive", None, waiver)
+
+
 def _edit(request: Request, id: str, message: str, **changes: object) -> Redirect:
     edit = parse(SubscriptionEdit, changes | {"version": request.form.whole_number("version")})
     subscriptions.edit_subscription(request.tx, id, edit)
@@ -96,7 +110,8 @@ def _replay(request: Request, fields: Fields) -> replays.Replay:
 
 def _backfill(request: Request, fields: Fields) -> backfills.Backfill:
     snapshot = {"snapshot": True, **fields.filled(["cursor"])}
-    return parse(backfills.Backfill, snapshot if fields["snapshot"] else _window(request, fields))
+    skipped = {"include_skipped": bool(fields["include_skipped"])}
+    return parse(backfills.Backfill, snapshot if fields["snapshot"] else _window(request, fields) | skipped)
 
 
 def _window(request: Request, fields: Fields) -> dict[str, Any]:
@@ -105,9 +120,16 @@ def _window(request: Request, fields: Fields) -> dict[str, Any]:
     return {"until": request.tx.now, **times, **fields.filled(["cursor"])}
 
 
-def _continue_or_finish(request: Request, id: str, verb: str, window: object, progress: Progress) -> Reply:
+def _continue_or_finish(
+    request: Request, id: str, verb: str, window: object, progress: Progress | catch_ups.Waiver
+) -> Reply:
     """A large window takes several requests. Each answers with a form that asks for the next."""
     sent = progress.count + (request.form.whole_number("sent") if request.form["sent"] else 0)
     if cursor := progress.next_cursor:
         return View("deliveries/resend.html", id=id, verb=verb, window=window, estimate=None, sent=sent, cursor=cursor)
-    return Redirect(url("list_deliveries", subscription_id=id), f"{count(sent, 'delivery', 'deliveries')} queued.")
+    if verb == "waive":
+        return Redirect(url("show_subscription", id), f"{count(sent, 'change')} waived.")
+    queued = f"{count(sent, 'delivery', 'deliveries')} queued."
+    if verb == "catch_up":  # The subscription's page says if a part could not be sent.
+        return Redirect(url("show_subscription", id), queued)
+    return Redirect(url("list_deliveries", subscription_id=id), queued)

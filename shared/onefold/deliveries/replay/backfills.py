@@ -1,6 +1,8 @@
 """Makes deliveries on request: for the changes that a subscription missed, or for every record as it is now."""
 
+from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 from psycopg.types.json import Json
 from pydantic import Field, StrictBool
@@ -9,11 +11,12 @@ from onefold import sources
 from onefold.db import Row
 from onefold.db.conditions import any_of
 from onefold.deliveries.models import Status
-from onefold.deliveries.queue import positions
+from onefold.deliveries.queue import missed, positions
 from onefold.deliveries.replay import windows
 from onefold.deliveries.routing.fanout import Subscriber, make_deliveries
 from onefold.errors import Invalid
 from onefold.events import commit_order, outbox
+from onefold.integrations import flow
 from onefold.runtime import Tx
 
 RECORDS_AT_ONCE = 500
@@ -23,6 +26,7 @@ _SNAPSHOT_EXTRA_FIELDS: dict[str, dict[str, object]] = {"created": {}, "updated"
 
 class Backfill(windows.Window):
     snapshot: StrictBool = Field(False, description="Sends every current record instead, whatever the window")
+    include_skipped: StrictBool = Field(False, description="Also offers the window's skipped changes to today's filter")
     statuses: list[Status] | None = Field(None, description="Taken as in a replay, but a missed change has no status")
 
 
@@ -34,14 +38,44 @@ def backfill(request: Tx, id: str, backfill: Backfill) -> windows.Progress:
 
     def step(tx: Tx, subscription: Row, cursor: str | None) -> windows.Step:
         seqs, cursor = windows.next_events(tx, subscription, cursor, **bounds)
-        missed = _missed(tx, subscription["key"], seqs)
-        subscriber = _lock_subscriber(tx, subscription["key"])
-        return windows.Step(make_deliveries(tx, [(subscriber, seq) for seq in missed]), cursor)
+        _keep_routing_from(tx, seqs)
+        made = make_missing(tx, subscription["key"], seqs, include_skipped=backfill.include_skipped)
+        return windows.Step(made, cursor)
 
-    return windows.in_steps(request, id, backfill.cursor, step, "subscription.backfilled", **bounds)
+    details: dict[str, Any] = bounds | ({"include_skipped": True} if backfill.include_skipped else {})
+    return windows.in_steps(request, id, backfill.cursor, step, "subscription.backfilled", **details)
 
 
-def _missed(tx: Tx, key: int, seqs: Sequence[int]) -> list[int]:
+def make_missing(tx: Tx, key: int, seqs: Sequence[int], *, include_skipped: bool = False) -> Counter[str]:
+    """Makes the deliveries that the subscription lacks for these events, and returns how many in each status."""
+    lacking = _lacking(tx, key, seqs)
+    subscriber = _lock_subscriber(tx, key)
+    missed.forget_changes(tx, key, seqs)
+    skipped = _remove_skipped(tx, key, seqs) if include_skipped else []
+    return make_deliveries(tx, [(subscriber, seq) for seq in sorted({*lacking, *skipped})])
+
+
+def _keep_routing_from(tx: Tx, seqs: Sequence[int]) -> None:
+    """A router that took one of these events now would not see its new delivery, and would note it as missed."""
+    unrouted = """SELECT true FROM json_array_elements_text(%(seqs)s) wanted
+                  WHERE (SELECT true FROM onefold.outbox WHERE seq = wanted::bigint) LIMIT 1"""
+    if tx.value(unrouted, seqs=Json(seqs)):
+        flow.lock_routing(tx, shared=True)
+
+
+def _remove_skipped(tx: Tx, key: int, seqs: Sequence[int]) -> list[int]:
+    """Returns the changes whose deliveries it removed. Those had no attempts, and are made again with the same ids."""
+    return tx.column(
+        f"""DELETE FROM onefold.deliveries d
+            WHERE ctid = {missed.rows_for_seqs("deliveries")} AND status::text = 'skipped_filter'
+              AND NOT (SELECT snapshot FROM onefold.events WHERE seq = d.event_seq)
+            RETURNING event_seq""",
+        key=key,
+        seqs=Json(seqs),
+    )
+
+
+def _lacking(tx: Tx, key: int, seqs: Sequence[int]) -> list[int]:
     """The changes among these that have no delivery for the subscription, and that routing is not about to give one."""
     # With old statistics, NOT EXISTS would read all of the subscription's deliveries, or the whole outbox.
     return tx.column(

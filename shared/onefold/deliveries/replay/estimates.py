@@ -34,7 +34,8 @@ def of_backfill(tx: Tx, id: str, backfill: Backfill) -> Estimate:
         kind = store.get(tx, "subscription", id)["event_type"].rpartition(".")[0]
         records = sources.find(tx, kind).count(tx, MAX_COUNTED)
         return Estimate(records, complete=records < MAX_COUNTED)
-    return _count(tx, id, _CHANGES, f"NOT snapshot AND {_STATUS} IS NULL", **windows.bounds(backfill, tx.now))
+    status = f"nullif({_STATUS}, 'skipped_filter')" if backfill.include_skipped else _STATUS
+    return _count(tx, id, _CHANGES, f"NOT snapshot AND {status} IS NULL", **windows.bounds(backfill, tx.now))
 
 
 def _count(tx: Tx, id: str, source: str, condition: str, **parameters: Any) -> Estimate:

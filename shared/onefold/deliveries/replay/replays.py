@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from typing import Any
 
 from psycopg.types.json import Json
 from pydantic import Field
@@ -30,7 +31,7 @@ def retry(tx: Tx, id: str) -> DeliveryWithEvent:
     subscription = windows.lock_with_consent(tx, reads.find(tx, id)["subscription_key"])
     delivery = reads.find(tx, id)
     backoffs.end(tx, subscription["connection_id"])
-    if not _queue_again(tx, subscription, [delivery["event_seq"]], REPEATABLE):
+    if not queue_again(tx, subscription, [delivery["event_seq"]], REPEATABLE):
         detail = f"{id} is {delivery['status']}. Only a delivery that is {', '.join(REPEATABLE)} can be retried."
         raise Conflict(detail, code="not_retryable")
     audit.record(tx, "delivery.retried", id, subscription_id=subscription["id"], was=delivery["status"])
@@ -43,13 +44,14 @@ def replay(request: Tx, id: str, replay: Replay) -> windows.Progress:
 
     def step(tx: Tx, subscription: Row, cursor: str | None) -> windows.Step:
         seqs, cursor = windows.next_events(tx, subscription, cursor, **bounds)
-        count = _queue_again(tx, windows.lock_with_consent(tx, subscription["key"]), seqs, statuses)
+        count = queue_again(tx, windows.lock_with_consent(tx, subscription["key"]), seqs, statuses)
         return windows.Step(+Counter(pending=count), cursor)
 
-    return windows.in_steps(request, id, replay.cursor, step, "subscription.replayed", statuses=statuses, **bounds)
+    details: dict[str, Any] = {"statuses": statuses, **bounds}
+    return windows.in_steps(request, id, replay.cursor, step, "subscription.replayed", **details)
 
 
-def _queue_again(tx: Tx, subscription: Row, seqs: Sequence[int], statuses: Collection[Status]) -> int:
+def queue_again(tx: Tx, subscription: Row, seqs: Sequence[int], statuses: Collection[Status]) -> int:
     """Gives each a new position, which voids its timer and any request still in flight. Its attempts are kept."""
     # With old statistics, plain joins read all of the subscription's deliveries. LATERAL and `ctid` look up each one.
     found = tx.column(

@@ -50,9 +50,19 @@ class Step(NamedTuple):
 
 
 def in_steps(
-    request: Tx, id: str, cursor: str | None, step: Callable[[Tx, Row, str | None], Step], action: str, **details: Any
+    request: Tx,
+    id: str,
+    cursor: str | None,
+    step: Callable[[Tx, Row, str | None], Step],
+    action: str,
+    *,
+    counting: str = "pending",
+    **details: Any,
 ) -> Progress:
-    """Runs steps until none is left or time is up. Each commits by itself, so no lock is held for long."""
+    """Runs steps until none is left or time is up. Each commits by itself, so no lock is held for long.
+
+    `counting` says which of the steps' counts is reported and audited.
+    """
     deadline = Deadline(REQUEST_SECONDS)
     total = Counter[str]()
     while True:
@@ -61,10 +71,10 @@ def in_steps(
             is_first = cursor is None
             made, cursor = step(tx, subscription, cursor)
             if made or is_first:
-                history.record(tx, subscription["installation_id"], action, id, count=made["pending"], **details)
+                history.record(tx, subscription["installation_id"], action, id, count=made[counting], **details)
         total += made
         if cursor is None or deadline.remaining() <= 0:
-            return Progress(count=total["pending"], skipped=total["skipped_filter"], next_cursor=cursor)
+            return Progress(count=total[counting], skipped=total["skipped_filter"], next_cursor=cursor)
 
 
 def lock_with_consent(tx: Tx, key: int) -> Row:

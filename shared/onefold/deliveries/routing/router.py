@@ -11,6 +11,7 @@ from psycopg.types.json import Json
 from onefold.db import Row
 from onefold.db.conditions import any_of
 from onefold.deliveries.batch_logs import log_batch
+from onefold.deliveries.queue import missed
 from onefold.deliveries.routing.fanout import SubscribedEvent, Subscriber, make_deliveries
 from onefold.events import commit_order
 from onefold.integrations import flow
@@ -31,14 +32,26 @@ def route(runtime: Runtime, deadline: Deadline) -> datetime | None:
     for the next pass. A later change to the same record cannot overtake it, being numbered beyond this pass's end.
     """
     while last := _newest_unrouted(runtime):
-        after = 0
-        while after < last:
-            if deadline.remaining() < MARGIN_SECONDS:
-                return runtime.clock()
-            after = _route_next_batch(runtime, after, last, EVENTS_AT_ONCE)
+        if not _route_up_to(runtime, deadline, last):
+            return runtime.clock()
     with runtime.transaction(autocommit=True) as tx:
         past_filters.purge(tx)
     return None
+
+
+def route_one_pass(runtime: Runtime, deadline: Deadline, before: int | None) -> bool:
+    """Routes the events that have committed, or those of them numbered before `before`. False if time runs out."""
+    newest = _newest_unrouted(runtime) or 0
+    return _route_up_to(runtime, deadline, min(newest, before or newest))
+
+
+def _route_up_to(runtime: Runtime, deadline: Deadline, last: int) -> bool:
+    after = 0
+    while after < last:
+        if deadline.remaining() < MARGIN_SECONDS:
+            return False
+        after = _route_next_batch(runtime, after, last, EVENTS_AT_ONCE)
+    return True
 
 
 def _newest_unrouted(runtime: Runtime) -> int | None:
@@ -79,15 +92,20 @@ def _unrouted(tx: Tx, after: int, last: int, limit: int) -> list[Row]:
 def _route(tx: Tx, events: Sequence[Row]) -> int:
     """Routes as many of the events as make one batch of deliveries, and returns the number of the last."""
     commit_seqs = _commit_seqs(tx, events)
-    subscribers = _subscribers(tx, events, min(commit_seqs), max(commit_seqs))
+    subscriptions = _subscriptions(tx, events, min(commit_seqs), max(commit_seqs))
+    subscribers, stops = _subscribers(subscriptions), _stops(subscriptions)
     subscribed: list[SubscribedEvent] = []
+    missing: list[tuple[int, int]] = []
     routed: list[int] = []
     for event, commit_seq in zip(events, commit_seqs, strict=True):
         candidates = subscribers[event["workspace_id"], event["type"]]
         subscribed += [(subscriber, event["seq"]) for subscriber, span in candidates if commit_seq in span]
+        if stopped := stops.get((event["workspace_id"], event["type"])):
+            missing += [(key, event["seq"]) for key, span in stopped if commit_seq in span]
         routed.append(event["seq"])
-        if len(subscribed) >= DELIVERIES_AT_ONCE:
+        if len(subscribed) + len(missing) >= DELIVERIES_AT_ONCE:
             break
+    missed.note_changes(tx, missing)
     made = make_deliveries(tx, subscribed)
     tx.run(f"DELETE FROM onefold.outbox WHERE seq = {any_of('seqs', 'bigint')}", seqs=Json(routed))
     if made:
@@ -104,28 +122,42 @@ def _commit_seqs(tx: Tx, events: Sequence[Row]) -> list[int]:
     return [late.get(seq, seq) for seq in seqs]
 
 
-def _subscribers(
-    tx: Tx, events: Sequence[Row], first: int, last: int
-) -> dict[tuple[str, str], list[tuple[Subscriber, range]]]:
-    """By workspace and event type, the subscribers between these commit numbers, each with the span that it covers."""
-    rows = tx.rows(
-        """SELECT key, workspace_id, event_type, connection_id, filter, cut_off_seq, cut_off_reason,
+def _subscriptions(tx: Tx, events: Sequence[Row], first: int, last: int) -> list[Row]:
+    """Those to the events' types, with the spans between these commit numbers in which each was `live` or `stopped`."""
+    return tx.rows(
+        f"""SELECT key, workspace_id, event_type, connection_id, filter, cut_off_seq, cut_off_reason,
                   live * %(span)s::int8multirange AS live,
+                  CASE WHEN NOT live @> %(span)s::int8multirange AND {missed.CONNECTED}
+                       THEN %(span)s::int8multirange - live - int8multirange(int8range(NULL, lower(live)))
+                  END AS stopped,
                   (SELECT json_agg(json_build_array(f.until_seq, f.filter) ORDER BY f.until_seq)
                    FROM onefold.past_filters f WHERE f.subscription_key = s.key AND f.until_seq > %(first)s
                   ) AS past_filters
            FROM onefold.subscriptions s
            WHERE workspace_id = ANY(%(workspaces)s) AND event_type = ANY(%(types)s)
-             AND live && %(span)s::int8multirange""",
+             AND (live && %(span)s::int8multirange OR removed_at IS NULL)""",
         workspaces=list({event["workspace_id"] for event in events}),
         types=list({event["type"] for event in events}),
         first=first,
         span=f"{{[{first},{last}]}}",
     )
+
+
+def _subscribers(subscriptions: Sequence[Row]) -> dict[tuple[str, str], list[tuple[Subscriber, range]]]:
+    """By workspace and event type, the subscribers, each with the span that it covers."""
     subscribers: dict[tuple[str, str], list[tuple[Subscriber, range]]] = defaultdict(list)
-    for row in rows:
+    for row in subscriptions:
         subscribers[row["workspace_id"], row["event_type"]] += _split_at_filter_edits(row)
     return subscribers
+
+
+def _stops(subscriptions: Sequence[Row]) -> dict[tuple[str, str], list[tuple[int, range]]]:
+    """By workspace and event type, the spans in which a subscription missed changes, each with its key."""
+    stops: dict[tuple[str, str], list[tuple[int, range]]] = defaultdict(list)
+    for row in subscriptions:
+        for span in row["stopped"] or ():
+            stops[row["workspace_id"], row["event_type"]].append((row["key"], range(span.lower, span.upper)))
+    return stops
 
 
 def _split_at_filter_edits(row: Row) -> Iterator[tuple[Subscriber, range]]:
