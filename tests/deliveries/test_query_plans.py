@@ -5,7 +5,6 @@ has. Batches are made small, because the tables are much smaller than a real bac
 """
 
 from datetime import timedelta
-from functools import partial
 from itertools import chain, repeat
 from types import SimpleNamespace
 
@@ -50,11 +49,12 @@ ATTEMPTS_SQL = """
     SELECT subscription_key, event_seq, place, created_at, 1, 1, '' FROM onefold.deliveries
     WHERE status = 'delivered' AND event_seq >= %(first)s
 """
-# The first half of the events were waived. Of the rest, a hundred died and the others were made during a pause.
+# Half of the events died and were waived. Of the rest, a hundred died and the others were made during a pause.
 MISSED_SQL = """
     WITH event AS (
-        SELECT key, seq, seq - (%(first)s::bigint + %(last)s) / 2 AS number
-        FROM onefold.subscriptions, generate_series(%(first)s::bigint, %(last)s) seq WHERE id = %(id)s
+        SELECT key, seq, row_number() OVER (ORDER BY seq) - %(half)s AS number
+        FROM onefold.subscriptions s JOIN onefold.events e ON (e.workspace_id, e.type) = (s.workspace_id, s.event_type)
+        WHERE s.id = %(id)s
     ), died AS (
         INSERT INTO onefold.deliveries (subscription_key, event_seq, place, status, created_at, updated_at)
         SELECT key, seq, CASE WHEN number < 0 THEN %(waived)s ELSE 0 END, 'dead', now(), now()
@@ -83,7 +83,7 @@ def add_events(tx, count, type, start, statuses):
 def add_workspace(runtime, count, waiting):
     workspace = create_workspace(runtime, "Test")
     api = Api(runtime, workspace.key)
-    finished, puller, resumed, removed, behind = (Subscriber(api) for _ in range(5))
+    finished, puller, resumed, removed = (Subscriber(api) for _ in range(4))
     finished.subscribe("contact.deleted")
     filtered = Subscriber(api, event_type="contact.updated", filter={"field": "first_name", "op": "exists"})
     with runtime.transaction(workspace.id) as tx:
@@ -92,14 +92,11 @@ def add_workspace(runtime, count, waiting):
         statuses = {finished: "delivered"} | dict.fromkeys((puller, resumed, removed), waiting)
         seqs = add_events(tx, count, "contact.created", tx.now - timedelta(days=1), statuses)
         if waiting == "pending":
-            tx.run(MISSED_SQL, id=behind.id, first=seqs[0], last=seqs[-1], waived=missed.WAIVED)
             unrouted = tx.column(EVENTS_SQL, count=count, type="contact.updated", start=tx.now)
             tx.run("INSERT INTO onefold.outbox (seq) SELECT unnest(%(seqs)s::bigint[])", seqs=unrouted)
         key = tx.value("SELECT key FROM onefold.subscriptions WHERE id = %(id)s", id=finished.id)
     subscribers = {"finished": finished, "puller": puller, "resumed": resumed, "removed": removed, "filtered": filtered}
-    return SimpleNamespace(
-        runtime=runtime, api=api, behind=behind, delivery=delivery_id(key, seqs[count // 2]), **subscribers
-    )
+    return SimpleNamespace(runtime=runtime, api=api, delivery=delivery_id(key, seqs[count // 2]), **subscribers)
 
 
 def analyze(runtime):
@@ -223,18 +220,20 @@ def test_a_step_of_a_replay_or_a_backfill(site, subscriber, action, days_ago, bo
     assert most_pages(site, step) < bound
 
 
-def test_counting_what_was_missed(site):
-    for each in site.behind, site.finished:
-        assert most_pages(site, partial(site.api.get, each.path)) < 60
-
-
-@pytest.mark.parametrize("action", ["catch-up", "waive"])
-def test_a_step_of_a_catch_up_or_a_waiver(site, action):
-    def step():
-        assert site.api.post(f"{site.behind.path}/{action}")["count"] == BATCH
-
-    assert most_pages(site, step) < 700
-
-
 def test_removing_a_batch_of_expired_events(site):
     assert most_pages(site, lambda: retention.remove_expired(site.runtime, time_for_one_batch())) < 1400
+
+
+def test_counting_sending_and_waiving_what_was_missed(site, monkeypatch):
+    monkeypatch.setattr(router, "route_one_pass", lambda *_, **__: True)  # The backlog in the outbox is left alone.
+    behind = Subscriber(site.api)
+    with site.runtime.transaction() as tx:
+        tx.run(MISSED_SQL, id=behind.id, half=EVENTS // 2, waived=missed.WAIVED)
+
+    def step(action):
+        assert site.api.post(f"{behind.path}/{action}")["count"] == BATCH
+
+    assert most_pages(site, lambda: behind.subscription) < 60
+    assert most_pages(site, lambda: site.finished.subscription) < 60
+    assert most_pages(site, lambda: step("catch-up")) < 750
+    assert most_pages(site, lambda: step("waive")) < 450
