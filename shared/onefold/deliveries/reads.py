@@ -58,7 +58,11 @@ def list_deliveries(tx: Tx, query: DeliveryQuery, *, missed_only: bool = False) 
     rows = tx.rows(
         f"""SELECT {_COLUMNS}, {_JOINED_COLUMNS}
             FROM ({_of_record(query) if query.record_id else _newest(query, order, missed_only)}) d
-            JOIN onefold.subscriptions s ON s.key = d.subscription_key JOIN onefold.events e ON e.seq = d.event_seq
+            -- With old statistics, a plain join can read every subscription up to this key.
+            CROSS JOIN LATERAL (
+                SELECT id, connection_id, event_type FROM onefold.subscriptions WHERE key = d.subscription_key LIMIT 1
+            ) s
+            JOIN onefold.events e ON e.seq = d.event_seq
             ORDER BY d.{order} DESC, d.subscription_key DESC""",
         keys=_subscription_keys(tx, query, missed_only),
         record_id=query.record_id,
