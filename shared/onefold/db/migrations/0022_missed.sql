@@ -20,6 +20,7 @@ CREATE TABLE onefold.expired_misses (
     since            timestamptz NOT NULL  -- when the oldest of them was made
 );
 CREATE INDEX ON onefold.expired_misses (subscription_key);
+ALTER TABLE onefold.expired_misses REPLICA IDENTITY FULL;  -- It has no key, and the database may publish all its tables.
 
 -- The pauses so far. Routing will note the events that it has not seen yet.
 WITH stopped AS MATERIALIZED (
