@@ -89,7 +89,7 @@ class AdoptedTable(Source):
 
     def count(self, tx: Tx, at_most: int) -> int:
         """In a transaction of its own, since a scan's would keep the table from being altered until it ends."""
-        self.rows.keys_among([])
+        self.rows.require_readable()
         with tx.runtime.transaction(autocommit=True) as counting:
             rows = f"SELECT FROM {self.table.table} t WHERE {self.table.is_live} LIMIT %(limit)s"
             return int(counting.value(f"SELECT count(*) FROM ({rows}) some_rows", limit=at_most))
@@ -110,7 +110,8 @@ class AdoptedTable(Source):
     def next_ids(self, tx: Tx, after: str | None, limit: int) -> list[str]:
         if after is None:
             self._wait_for_unrecorded_writes(tx)
-        if self.rows.keys_among([after] if after else []) != ([after] if after else []):
+        self.rows.require_readable()
+        if after and not self.rows.keys_among([after]):
             raise Invalid("cursor", "is not the `next_cursor` of an earlier answer")
         return tx.column(
             f"SELECT {self.table.key}::text {matching.following(self.rows, after)}", after=after, limit=limit

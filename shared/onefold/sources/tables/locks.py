@@ -1,10 +1,11 @@
 """How long Onefold waits for a lock in the user's tables.
 
 While it waits for one lock it holds others, and the application may be waiting for those. So each wait is shorter
-than Postgres's `deadlock_timeout`, so that in a deadlock it is Onefold that gives up, and never the application.
+than Postgres's `deadlock_timeout`, so that in a deadlock it is Onefold that gives up.
 
-Postgres looks for a deadlock once, that long into a wait, and fails whoever looked. So a short wait is not enough if
-the application began to wait first. Onefold does not wait at all while it is being waited for.
+Postgres looks for a deadlock once, that long into a wait, and fails whoever looked. A short wait is thus not enough if
+the application began to wait first. So a merge does not wait at all if, at the start of a step, it is waited for.
+The application can still lose a deadlock that forms late in one long statement.
 """
 
 from collections.abc import Callable

@@ -10,6 +10,7 @@ from psycopg import errors
 
 from onefold.db import Row
 from onefold.errors import Conflict
+from onefold.records.kinds import stored_id
 from onefold.records.models import Record
 from onefold.runtime import Tx
 from onefold.sources.tables.definition import Column, Definition
@@ -54,10 +55,13 @@ class Rows:
     def __init__(self, table: Definition) -> None:
         self.table = table
 
-    def keys_among(self, ids: Iterable[str]) -> list[str]:
-        """The ids that are written as the key's type writes its values. Casting any other could fail."""
+    def require_readable(self) -> None:
         if self.table.problem:
             raise Conflict(self.table.problem, code="blocked")
+
+    def keys_among(self, ids: Iterable[str]) -> list[str]:
+        """The ids that are written as the key's type writes its values. Casting any other could fail."""
+        self.require_readable()
         match self.table.columns[self.table.key_column].family:
             case "integer":
                 return [id for id in ids if _INTEGER.fullmatch(id) and -(2**63) <= int(id) < 2**63]
@@ -94,7 +98,7 @@ class Rows:
 
     def release_reused(self, tx: Tx, rows: list[Row]) -> None:
         """Takes rows with the `id_columns`. A key that was absorbed, and that a new row has, now means that row."""
-        if reused := [f"{self.table.kind}:{row['id']}" for row in rows if row["is_reused"]]:
+        if reused := [stored_id(self.table.kind, row["id"]) for row in rows if row["is_reused"]]:
             tx.run("SELECT onefold.release_keys(%(ids)s)", ids=reused)
 
     @cached_property
