@@ -36,7 +36,7 @@ class Options(Input):
     @field_validator("country")
     @classmethod
     def _is_a_country(cls, country: str | None) -> str | None:
-        from onefold.imports.countries import country_code
+        from onefold.records.countries import country_code
 
         code = country and country_code(country)
         if country and not code:

@@ -270,3 +270,22 @@ def test_a_filter_at_the_limits_is_taken():
 def test_a_filter_that_would_swallow_every_event_of_its_type_is_refused(filter, event_type):
     with pytest.raises(Invalid, match=event_type):
         read_filter(filter, type_called(event_type))
+
+
+@pytest.mark.parametrize("wanted", ["US", "us", "United States"])
+def test_a_country_is_one_country_however_the_record_or_the_filter_spells_it(wanted):
+    def truths(country):
+        event = {"data": {"address": {"country": country}}}
+        tests = [("eq", wanted), ("ne", wanted), ("in", ["SE", wanted])]
+        return [read_filter({"field": "address.country", "op": op, "value": value})(event).truth for op, value in tests]
+
+    for same in "us", "US", "U.S.A.", "United States", "the united states of america", "États-Unis", "США", "美国":
+        assert truths(same) == [T, F, T], same
+    for other in "UM", "Norway", "Atlantis", "":
+        assert truths(other) == [F, T, F], other
+    assert truths(None) == truths(1) == [U, U, U]
+
+
+def test_a_region_is_not_read_as_a_country():
+    in_georgia = read_filter({"field": "address.region", "op": "eq", "value": "GE"})
+    assert in_georgia({"data": {"address": {"region": "Georgia"}}}).truth is F

@@ -20,7 +20,7 @@ from onefold.duplicates.matching.organizations import NAME
 from onefold.duplicates.matching.single_record import Cleaned, RecordComparer
 from onefold.duplicates.subjects import PROFILES, subject_of
 from onefold.imports.cells import MAX_KEYWORD_LENGTH
-from onefold.imports.countries import country_code
+from onefold.records.countries import country_code
 from onefold.records.kinds import ORGANIZATION, RecordKind
 from onefold.records.models import Record
 

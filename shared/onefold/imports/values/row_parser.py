@@ -12,13 +12,13 @@ from onefold.imports import cells
 from onefold.imports.cells import as_text
 from onefold.imports.columns.known_names import ADDRESS_FIELDS
 from onefold.imports.columns.mapping import IDENTIFYING, in_order
-from onefold.imports.countries import country_code
 from onefold.imports.formats import Row
 from onefold.imports.formats.tables import JSON_LINES, VCARD
 from onefold.imports.models import Column, Layout
 from onefold.imports.values import dates, field_parsers, lists
 from onefold.imports.values.parsed_rows import OWN_ID, ParsedRow
 from onefold.jsontext import from_json
+from onefold.records.countries import country_code
 from onefold.records.kinds import KINDS
 
 CONSENT_FIELDS = ("email_opt_out", "email_opt_in", "email_status")
@@ -155,5 +155,5 @@ class RowParser:
         # A home phone is in the home address's country. That is in `custom` if the record took another address.
         kept = parsed.custom.get(self._countries.get(column.address.rstrip(digits), ""))
         named = as_text(kept) if kept else parsed.fields.get("address", {}).get("country")
-        country = country_code(named[: cells.MAX_KEYWORD_LENGTH]) if named else self._layout.country
+        country = country_code(named) if named else self._layout.country
         field_parsers.read_list(partial(lists.phones, country=country), parsed, column, value)

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from onefold.integrations.filters.hours import Hours
 from onefold.jsontext import Number
+from onefold.records.countries import country_identity
 
 Truth = bool | None  # None is unknown.
 Event = Mapping[str, Any]  # As it is delivered: {type, timestamp, data}.
@@ -80,6 +81,17 @@ def is_missing(field: str, event: Event) -> Truth:
 
 def compare(field: str, op: str, value: Any, event: Event) -> Truth:
     return OPERATORS[op](_read(event["data"], field), value)
+
+
+def compare_countries(field: str, op: str, countries: Any, event: Event) -> Truth:
+    """`countries` has been through `as_countries` too, so that `us`, `US` and `United States` are equal."""
+    return OPERATORS[op](as_countries(_read(event["data"], field)), countries)
+
+
+def as_countries(value: Any) -> Any:
+    if isinstance(value, list):
+        return [country_identity(item) if isinstance(item, str) else item for item in value]
+    return country_identity(value) if isinstance(value, str) else value
 
 
 def during(hours: Hours, event: Event) -> Truth:
