@@ -5,7 +5,7 @@ from typing import Any
 
 from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEventV2 as Event
 
-from onefold.api import bodies
+from onefold.api import bodies, record_ids
 from onefold.errors import Conflict, TooLarge, Unauthenticated
 from onefold.jsontext import to_json
 from onefold.models import Input, parse
@@ -33,7 +33,7 @@ def answer(runtime: Runtime, event: Event, request_id: str, endpoint: Route, pat
     with runtime.transaction(caller.workspace_id, caller.key_id, request_id) as tx:
 
         def work() -> str:
-            return to_json(endpoint.handler(tx, **arguments)).decode()
+            return to_json(endpoint.handler(tx, **record_ids.with_own_ids(tx, endpoint, arguments))).decode()
 
         if not idempotency_key:
             return _response(endpoint, work(), may_compress)

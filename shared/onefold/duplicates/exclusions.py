@@ -37,13 +37,13 @@ class NotDuplicateQuery(PageQuery):
 
 
 def mark_distinct(tx: Tx, ids: list[str], kind: str | None = None) -> list[NotDuplicate]:
-    source = sources.of_record(tx, ids[0], kind)
-    survivors = source.survivors(tx, ids)
+    source = sources.of_records(tx, ids, kind)
+    survivors = source.survivors(tx, ids) | source.own_ids(tx, ids)
     ids = [survivors.get(id, id) for id in ids]
     live = source.load(tx, ids)
     for index, id in enumerate(ids):
         if id not in live:
-            raise Invalid(f"record_ids.{index}", f"there is no {source.name} {id}")
+            raise Invalid(f"record_ids.{index}", source.explain_unknown(id))
         if id in ids[:index]:
             raise Invalid(f"record_ids.{index}", f"is the same {source.name} as record_ids.{ids.index(id)}")
     return remember(tx, source, combinations(ids, 2))

@@ -102,13 +102,15 @@ def get_group(tx: Tx, id: str) -> Group:
 
 def dismiss(tx: Tx, id: str, dismissal: Dismissal) -> list[NotDuplicate]:
     group = get_group(tx, id)
-    outsiders = dismissal.record_ids or group.record_ids
+    source = sources.find(tx, group.kind)
+    own_ids = source.own_ids(tx, dismissal.record_ids or ())
+    outsiders = [own_ids.get(id, id) for id in dismissal.record_ids or group.record_ids]
     for index, record_id in enumerate(outsiders):
         if record_id not in group.record_ids:
             raise Invalid(f"record_ids.{index}", "is not in this group")
     pairs = list(combinations(group.record_ids, 2))
     across = [(one, other) for one, other in pairs if (one in outsiders) != (other in outsiders)]
-    return exclusions.remember(tx, sources.find(tx, group.kind), across or pairs)
+    return exclusions.remember(tx, source, across or pairs)
 
 
 def _current_groups(tx: Tx, source: Source, rows: list[Row]) -> list[Row]:

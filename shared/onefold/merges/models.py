@@ -39,6 +39,12 @@ class PlanRequest(Input):
     def ids(self) -> list[str]:
         return [self.survivor_id, *self.absorbed_ids]
 
+    def with_ids(self, own_ids: dict[str, str]) -> "PlanRequest":
+        """A copy in which these ids take the place of others."""
+        survivor_id, *absorbed_ids = (own_ids.get(id, id) for id in self.ids)
+        choices = {field: own_ids.get(id, id) for field, id in self.choices.items()}
+        return self.model_copy(update={"survivor_id": survivor_id, "absorbed_ids": absorbed_ids, "choices": choices})
+
 
 class Approval(Input):
     fingerprint: str = Field(description="The fingerprint that the person saw")

@@ -6,17 +6,19 @@ record. The words of a record's name, emails and phones go in its `search` colum
 
 import hashlib
 import re
+from collections.abc import Iterable
 from functools import cache
 
 from anyascii import anyascii
 
-from onefold.records import values
+from onefold.records import salesforce_ids, values
 from onefold.records.kinds import RecordKind
 from onefold.records.models import Record
 
 MAX_WORD_LENGTH = 40
 
 _WORD = re.compile(rf"([a-z0-9]{{1,{MAX_WORD_LENGTH}}})[a-z0-9]*")
+_SHORT_ID_TERM = re.compile(r'(id:.*,")([A-Za-z0-9]{15})("])')
 _NOT_A_DIGIT = re.compile(r"[^0-9]")
 _PHONE_NUMBER = re.compile(r"[0-9+() ./-]*")
 
@@ -48,6 +50,16 @@ def terms_of(record: Record) -> set[str]:
 def lookup_key(workspace_id: str, kind: RecordKind, term: str) -> str:
     """A hash keeps the index narrow whatever the value's length."""
     return hashlib.blake2b(f"{workspace_id} {kind.name} {term}".encode(), digest_size=16).hexdigest()
+
+
+def terms_by_key(workspace_id: str, kind: RecordKind, terms: Iterable[str]) -> dict[str, str]:
+    """Every key under which these terms may be stored. Release 0.1 hashed a long Salesforce id as it was spelled."""
+    by_key = {}
+    for term in terms:
+        by_key[lookup_key(workspace_id, kind, term)] = term
+        if match := _SHORT_ID_TERM.fullmatch(term):
+            by_key[lookup_key(workspace_id, kind, f"{match[1]}{salesforce_ids.long_form(match[2])}{match[3]}")] = term
+    return by_key
 
 
 def words_in(text: str) -> list[str]:

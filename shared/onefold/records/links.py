@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
 
 from onefold.errors import Invalid
-from onefold.records import aliases, reads
+from onefold.records import aliases, reads, source_ids
 from onefold.records.kinds import ORGANIZATION
 from onefold.records.models import Record
 from onefold.runtime import Tx
@@ -29,7 +29,8 @@ def resolved(tx: Tx, batch: Sequence[Record]) -> Sequence[Record]:
     ids = {id for fields in batch for id in linked_ids(fields)}
     if not ids:
         return batch
-    leads_to = aliases.follow(tx, ids, partial(reads.live_ids, tx, ORGANIZATION))
+    holders = source_ids.holders(tx, ORGANIZATION, ids)
+    leads_to = holders | aliases.follow(tx, ids - holders.keys(), partial(reads.live_ids, tx, ORGANIZATION))
     if unknown := ids - leads_to.keys():
         field = "parent_id" if any(fields.get("parent_id") for fields in batch) else "organizations"
         raise Invalid(field, f"there is no {ORGANIZATION.name} {min(unknown)}")

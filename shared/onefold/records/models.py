@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, StrictBool, StringConstraints
 
-from onefold.models import Id, Input, Label, Model
+from onefold.models import Input, Label, Model, RecordId
 from onefold.records import values
 
 MAX_RECORD_BYTES = 128 * 1024
@@ -33,7 +33,7 @@ class ExternalId(Input):
 
 
 class Membership(Input):
-    id: Id = Field(description="The organization")
+    id: RecordId = Field(description="The organization")
     role: Text = None
 
 
@@ -91,7 +91,7 @@ class OrganizationFields(Input):
     domains: Domains = Field(default_factory=list)
     phones: Phones = Field(default_factory=list)
     address: AddressOrNone = None
-    parent_id: Id | None = None
+    parent_id: RecordId | None = None
     tags: Tags = Field(default_factory=list)
     external_ids: ExternalIds = Field(default_factory=list)
     custom: Custom = Field(default_factory=dict)

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from onefold.db.conditions import in_workspace, without_index
 from onefold.errors import Invalid, found
-from onefold.models import Id
+from onefold.models import RecordId
 from onefold.paging import Page, PageQuery, oldest_first
 from onefold.records import indexing
 from onefold.records.kinds import KINDS, RecordKind
@@ -39,12 +39,12 @@ class RecordQuery(PageQuery):
 
 class ContactQuery(RecordQuery):
     email: str | None = None
-    organization_id: Id | None = None
+    organization_id: RecordId | None = None
 
 
 class OrganizationQuery(RecordQuery):
     domain: str | None = None
-    parent_id: Id | None = None
+    parent_id: RecordId | None = None
 
 
 def get(tx: Tx, kind: RecordKind, id: str) -> Record:
@@ -72,7 +72,7 @@ def live_ids(tx: Tx, kind: RecordKind, ids: Iterable[str], lock: str = "") -> li
 
 def ids_by_term(tx: Tx, kind: RecordKind, terms: Iterable[str], at_most: int = 2) -> dict[str, list[str]]:
     """For each of the `indexing` terms that some record has, the ids of the oldest records that have it."""
-    by_key = {indexing.lookup_key(tx.workspace_id, kind, term): term for term in terms}
+    by_key = indexing.terms_by_key(tx.workspace_id, kind, terms)
     rows = tx.rows(
         """SELECT wanted.key, oldest.record_id FROM json_array_elements_text(%(keys)s) AS wanted (key), LATERAL (
                SELECT record_id FROM onefold.lookups WHERE key = wanted.key::uuid ORDER BY record_id LIMIT %(at_most)s
@@ -82,7 +82,9 @@ def ids_by_term(tx: Tx, kind: RecordKind, terms: Iterable[str], at_most: int = 2
     )
     ids: dict[str, list[str]] = {}
     for row in rows:
-        ids.setdefault(by_key[row["key"]], []).append(row["record_id"])
+        holders = ids.setdefault(by_key[row["key"]], [])
+        if row["record_id"] not in holders:  # A term may have two keys.
+            holders.append(row["record_id"])
     return ids
 
 
@@ -98,8 +100,8 @@ def _conditions(tx: Tx, kind: RecordKind, query: RecordQuery) -> tuple[list[str]
     given = query.model_dump(exclude_none=True, exclude={"limit", "cursor"})
     conditions = []
     for name, term in _terms(given).items():
-        given[name] = indexing.lookup_key(tx.workspace_id, kind, term)
-        conditions.append(f"r.id IN (SELECT record_id FROM onefold.lookups WHERE key = %({name})s::uuid)")
+        given[name] = list(indexing.terms_by_key(tx.workspace_id, kind, [term]))
+        conditions.append(f"r.id IN (SELECT record_id FROM onefold.lookups WHERE key = ANY(%({name})s::uuid[]))")
     if "organization_id" in given:
         members = (
             "SELECT contact_id FROM onefold.memberships WHERE organization_id = onefold.resolve(%(organization_id)s)"

@@ -96,7 +96,7 @@ def write_rows(tx: Tx, kind: RecordKind, changes: Sequence[Change], *, measured:
     gone, added = _differences(changes, _links_of)
     old_links, new_links = _membership_rows(gone), _membership_rows(added)
     gone, added = _differences(changes, indexing.terms_of)
-    old_keys, new_keys = _lookup_rows(tx, kind, gone), _lookup_rows(tx, kind, added)
+    old_keys, new_keys = _stored_lookup_rows(tx, kind, gone), _lookup_rows(tx, kind, added)
     _delete(tx, "memberships", old_links, "contact_id", "organization_id")
     _delete(tx, "lookups", old_keys, "key", "record_id")
     _delete_records(tx, kind, [change.id for change in changes if change.after is None])
@@ -177,6 +177,11 @@ def _links_of(record: Record) -> set[tuple[str, str | None]]:
 
 def _membership_rows(parts: PartsById) -> list[Row]:
     return [{"contact_id": id, "organization_id": to, "role": role} for id, links in parts for to, role in links]
+
+
+def _stored_lookup_rows(tx: Tx, kind: RecordKind, parts: PartsById) -> list[Row]:
+    keys = ((id, indexing.terms_by_key(tx.workspace_id, kind, terms)) for id, terms in parts)
+    return [{"key": key, "record_id": id} for id, each in keys for key in each]
 
 
 def _lookup_rows(tx: Tx, kind: RecordKind, parts: PartsById) -> list[Row]:

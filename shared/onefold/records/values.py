@@ -12,6 +12,7 @@ from functools import lru_cache, partial
 from typing import Any, TypeVar
 
 from onefold.jsontext import to_json
+from onefold.records import salesforce_ids
 
 T = TypeVar("T")
 
@@ -73,7 +74,7 @@ def domain_identity(domain: str) -> str:
 
 def external_id_identity(external_id: dict[str, str]) -> str:
     """An id keeps its letter case: Salesforce tells records apart by case alone."""
-    return to_json([external_id["source"].casefold(), external_id["id"]]).decode()
+    return to_json([external_id["source"].casefold(), salesforce_ids.short_form(external_id["id"])]).decode()
 
 
 def name_identity(name: str) -> str:

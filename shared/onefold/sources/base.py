@@ -103,6 +103,13 @@ class Source(ABC):
     def stored_ids(self, ids: Iterable[str]) -> list[str]:
         return list(map(self.stored_id, ids))
 
+    def own_ids(self, tx: Tx, texts: Iterable[str]) -> dict[str, str]:
+        """For each of the texts that names a live record as `SOURCE:ID`, that record's id."""
+        return {}
+
+    def explain_unknown(self, id: str) -> str:
+        return f"there is no {self.name} {id}"
+
     def survivors(self, tx: Tx, ids: Iterable[str]) -> dict[str, str]:
         """For each of the ids that was absorbed, the id that it leads to. That record may have been deleted since."""
         pairs = aliases.survivors(tx, self.stored_ids(ids)).items()

@@ -6,7 +6,18 @@ from functools import partial
 from typing import Any
 
 from onefold.db.conditions import in_workspace, without_index
-from onefold.records import erasure, event_catalog, field_times, links, locks, reads, references, store, values
+from onefold.records import (
+    erasure,
+    event_catalog,
+    field_times,
+    links,
+    locks,
+    reads,
+    references,
+    source_ids,
+    store,
+    values,
+)
 from onefold.records.field_times import CUSTOM
 from onefold.records.kinds import CONTACT, ORGANIZATION, RecordKind, display_name
 from onefold.records.models import MAX_PHONES, Record
@@ -28,6 +39,13 @@ class BuiltIn(Source):
         self.kind = kind
         self.name = self.matched_as = kind.name
         self.plural, self.column, self.fields = kind.plural, kind.column, kind.fields
+
+    def own_ids(self, tx: Tx, texts: Iterable[str]) -> dict[str, str]:
+        return source_ids.holders(tx, self.kind, texts)
+
+    def explain_unknown(self, id: str) -> str:
+        advice = "" if "_" in id or source_ids.is_source_id(id) else f"; write another system's id as SOURCE:{id}"
+        return super().explain_unknown(id) + advice
 
     def get(self, tx: Tx, id: str) -> Record:
         return reads.get(tx, self.kind, id)

@@ -7,8 +7,8 @@ from onefold.duplicates import exclusions, groups, scans
 from onefold.duplicates.groups import Match
 from onefold.models import Input
 from onefold.paging import Page, PageQuery
-from onefold.records import reads
-from onefold.records.kinds import KINDS, RecordKind
+from onefold.records import links, reads, source_ids
+from onefold.records.kinds import KINDS, ORGANIZATION, RecordKind
 from onefold.records.models import Record
 from onefold.records.not_duplicates import NotDuplicate
 from onefold.runtime import Tx
@@ -78,7 +78,9 @@ def declare_checks(kind: RecordKind) -> None:
     @routes.post(f"/{kind.plural}/check", READERS, name=f"check_{kind.name}", body=kind.input)
     def check_unsaved(tx: Tx, body: Input) -> Page[Match]:
         """The likely duplicates of a record that is not saved, and that this does not save."""
-        return matches(tx, body.model_dump())
+        record = body.model_dump()
+        own_ids = source_ids.holders(tx, ORGANIZATION, links.linked_ids(record))
+        return matches(tx, record | links.redirected(record, own_ids))
 
     @routes.get(f"/{kind.plural}/<id>/duplicates", READERS, name=f"list_{kind.name}_duplicates")
     def check_saved(tx: Tx, id: str) -> Page[Match]:

@@ -12,7 +12,7 @@ from onefold.errors import Conflict, found
 from onefold.exports import export
 from onefold.models import parse
 from onefold.paging import PageQuery
-from onefold.records import aliases, attachments, deletion, reads, writes
+from onefold.records import aliases, attachments, deletion, reads, source_ids, writes
 from onefold.records.attachments import ATTACHMENTS, TASK, Attachment
 from onefold.records.kinds import CONTACT, KINDS, ORGANIZATION, RecordKind, display_name, kind_of
 from onefold.records.models import Record
@@ -28,6 +28,8 @@ def list_records(request: Request) -> Reply:
     kind, words = _kind(request), request.query["q"].strip()
     if words.startswith(tuple(f"{each.id_prefix}_0" for each in KINDS.values())) and words.isascii():
         return Redirect(url("show_record", words))
+    if id := source_ids.holders(request.tx, kind, [words]).get(words):
+        return Redirect(url("show_record", id))
     query = request.page(reads.ContactQuery if kind is CONTACT else reads.OrganizationQuery)
     return View("records/list.html", kind=kind, page=reads.list_records(request.tx, kind, query))
 

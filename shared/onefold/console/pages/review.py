@@ -48,9 +48,10 @@ def review_group(request: Request, id: str) -> View:
 def review_records(request: Request) -> View:
     """Records are ticked in a list, which gives `id`. Rows' keys are typed, one on each line of `keys`."""
     ids, typed = request.query.all("id"), [line for line in request.query["keys"].split("\n") if line]
-    source = sources.of_record(request.tx, next(iter(ids), ""), request.query["kind"])
+    source = sources.of_records(request.tx, ids, request.query["kind"])
+    own_ids = source.own_ids(request.tx, ids)
     survivors = source.survivors(request.tx, typed) if typed else {}
-    ids = unique([*ids, *(survivors.get(key, key) for key in typed)])
+    ids = unique([*(own_ids.get(id, id) for id in ids), *(survivors.get(key, key) for key in typed)])
     if len(ids) < 2:
         raise Invalid("records", "choose two or more to compare" + (", that are not yet merged" if survivors else ""))
     return _review(request, source.name, ids)

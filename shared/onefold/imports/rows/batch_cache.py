@@ -97,7 +97,8 @@ class BatchCache:
     def look_up(self, *, keys: Collection[str] = (), terms: Collection[str] = (), ids: Collection[str] = ()) -> None:
         """Reads the past rows with these keys and the holders of these terms, and notes the ids for `load`."""
         for key, row in self._select("record_id, pass_id, given, absorbed", "imported_rows", keys):
-            self._past_rows[key] = PastRow(*row.values())
+            if key not in self._past_rows or self._past_rows[key].pass_id < row["pass_id"]:  # It may have two hashes.
+                self._past_rows[key] = PastRow(*row.values())
         self._new_keys.update(key for key in keys if key not in self._past_rows)
         self._past_rows |= {key: PastRow(*row) for key, row in self._previewed("rows", keys).items()}
         self.look_up_holders(terms, at_most=MAX_HOLDERS + 1)
@@ -235,7 +236,7 @@ class BatchCache:
         """Up to `MAX_HOLDERS` rows for each key, from a table that stores keys or terms as hashes."""
         if not keys:
             return []
-        by_hash = {self._hash(key): key for key in keys}
+        by_hash = indexing.terms_by_key(self.tx.workspace_id, self.kind, keys)
         rows = self.tx.rows(
             f"""SELECT wanted.hash, {columns} FROM json_array_elements_text(%(hashes)s) AS wanted (hash), LATERAL (
                     SELECT {columns} FROM onefold.{table} WHERE key = wanted.hash::uuid LIMIT {MAX_HOLDERS}

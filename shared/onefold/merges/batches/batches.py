@@ -62,7 +62,7 @@ class Batch(BatchSummary):
 def create_batch(tx: Tx, request: BatchRequest) -> Batch:
     plans.begin_planning(tx)
     first = request.groups[0]
-    id, kind = new_id("batch"), sources.of_record(tx, first.survivor_id, request.kind or first.kind).name
+    id, kind = new_id("batch"), sources.of_records(tx, first.ids, request.kind or first.kind).name
     row = {"id": id, "workspace_id": tx.workspace_id, "kind": kind, "status": "draft", "created_at": tx.now}
     tx.insert("merge_batches", [row])
     return add_groups(tx, id, request.groups)
@@ -71,6 +71,7 @@ def create_batch(tx: Tx, request: BatchRequest) -> Batch:
 def add_groups(tx: Tx, id: str, groups: list[PlanRequest]) -> Batch:
     plans.begin_planning(tx)
     source = sources.find(tx, _lock(tx, id, "draft")["kind"])
+    groups = plans.with_own_ids(tx, source, groups)
     _require_disjoint(tx, source, id, groups)
     plans.create_plans(tx, source, groups, id)
     return get_batch(tx, id)

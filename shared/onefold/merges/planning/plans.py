@@ -38,7 +38,21 @@ class PlanQuery(PageQuery):
 
 def create_plan(tx: Tx, request: PlanRequest) -> Plan:
     begin_planning(tx)
-    return _plan(create_plans(tx, sources.of_record(tx, request.survivor_id, request.kind), [request])[0])
+    source = sources.of_records(tx, request.ids, request.kind)
+    return _plan(create_plans(tx, source, with_own_ids(tx, source, [request]))[0])
+
+
+def with_own_ids(tx: Tx, source: Source, requests: list[PlanRequest]) -> list[PlanRequest]:
+    """The same requests, with each `SOURCE:ID` replaced by the id of the record that has it."""
+    own_ids = source.own_ids(tx, (id for each in requests for id in (*each.ids, *each.choices.values())))
+    if not own_ids:
+        return requests
+    for request in requests:
+        named: dict[str, str] = {}
+        for id in request.ids:
+            if (other := named.setdefault(own_ids.get(id, id), id)) != id:
+                raise Invalid("absorbed_ids", f"{other} and {id} are already one {source.name}")
+    return [request.with_ids(own_ids) for request in requests]
 
 
 def create_plans(tx: Tx, source: Source, requests: Sequence[PlanRequest], batch_id: str | None = None) -> list[Row]:
@@ -133,7 +147,10 @@ def replan(planner: Planner, plan: Row, choices: dict[str, str] | None = None) -
     tx, source = planner.tx, planner.source
     request = PlanRequest(survivor_id=plan["survivor_id"], absorbed_ids=plan["absorbed_ids"])
     group = _group(tx, source, request, source.load(tx, request.ids))
-    _check_choices(group, choices or {})
+    if choices:
+        own_ids = source.own_ids(tx, choices.values())
+        choices = {field: own_ids.get(id, id) for field, id in choices.items()}
+        _check_choices(group, choices)
     choices = plan["choices"] if choices is None else choices
     planned = planner.preview(group, choices, overruled=() if plan["batch_id"] else _plan(plan).overruled)
     draft = _draft(planned, choices, plan["batch_id"])
@@ -192,7 +209,7 @@ def _group(tx: Tx, source: Source, request: PlanRequest, records: dict[str, Reco
             raise Invalid(field, f"{id} is {'the survivor' if id == request.survivor_id else 'given twice'}")
         if id not in records:
             survivor = source.survivors(tx, [id]).get(id)
-            raise Invalid(field, f"{id} was merged into {survivor}" if survivor else f"there is no {source.name} {id}")
+            raise Invalid(field, f"{id} was merged into {survivor}" if survivor else source.explain_unknown(id))
     return Group(source, [records[id] for id in request.ids])
 
 
