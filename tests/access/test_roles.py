@@ -5,7 +5,7 @@ import re
 from onefold.api.routes import all_endpoints
 
 ROLES = ("admin", "operator", "editor", "reader", "pull")
-RECORDS_AND_MERGES = r"/v1/(contacts|organizations|imports|duplicate|not-duplicates|merge-plans|merge-batches|tables/)"
+RECORDS_AND_MERGES = r"/v1/(contacts|organizations|imports|duplicate|not-duplicates|merge-|review-sheet|tables/)"
 
 
 def roles_that_may_call(endpoint):

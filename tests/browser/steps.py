@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-NOT_PAGES = {"follow_link", "export_records", "suggest_organizations", "download_rejects"}
+NOT_PAGES = {"follow_link", "download_sheet", "export_records", "suggest_organizations", "download_rejects"}
 
 
 def press(page, name):

@@ -35,3 +35,15 @@ def test_import_then_duplicates_then_merge(machine):
     machine.run("not-duplicates", *nunez["record_ids"])
     assert machine.json("merge", "--duplicates", "--min-score", 0.9, "--yes") == {"succeeded": 1, "failed": 0}
     assert machine.json("duplicates") == []
+
+
+def test_a_review_in_a_spreadsheet(machine):
+    (machine.home / "contacts.csv").write_text(CONTACTS, encoding="utf-8")
+    machine.run("import", "contacts.csv", "--source", "crm")
+    sheet, text = machine.home / "review.csv", machine.run("duplicates", "--csv", "--excel")
+    sheet.write_text(text.replace(",merge,", ",keep,", 1), encoding="utf-8")
+    assert "review.csv, line 3: Group 1 already has a keep" in machine.refusal("merge", "--from", sheet, "--yes")
+    sheet.write_text(text.replace(",merge,", ",apart,", 1), encoding="utf-8")
+    done = machine.json("merge", "--from", sheet, "--yes")
+    assert done == {"succeeded": 1, "failed": 0, "dismissed": 1, "left_out": []}
+    assert machine.json("duplicates") == []

@@ -251,6 +251,16 @@ def _new_choice(s):
     return {"choices": {"job_title": s.api.get(f"/merge-plans/{s.plan}")["survivor_id"]}}
 
 
+def _decisions(s):
+    group = s.new_group()
+    rows = [(1, group["survivor_id"], "keep"), (2, *group["absorbed_ids"], "merge")]
+    rows = [dict(zip(("line", "id", "decision"), row, strict=True)) for row in rows]
+    return {
+        "batch_id": s._make("/merge-batches", {"groups": [s.new_group()]}),
+        "groups": [{"group": "1", "rows": rows}],
+    }
+
+
 BODIES = {
     **_record_bodies("contact", lambda s: PERSON | {"organizations": [{"id": s.organization}]}),
     **_record_bodies("organization", lambda s: FIRM | {"parent_id": s.parent}),
@@ -265,6 +275,8 @@ BODIES = {
     "add_to_merge_batch": lambda s: {"groups": [s.new_group()]},
     "execute_merge_batch": lambda s: s.approval(f"/merge-batches/{s.batch}"),
     "set_survivorship_rules": lambda s: {"contact": {"job_title": "newest"}},
+    "check_review_sheet": lambda s: b"group,decision,id,checksum\n1,keep,crm:1,\n1,merge,crm:2,\n",
+    "plan_review_sheet": _decisions,
     "start_scan": lambda s: {"kind": "contact"},
     "dismiss_duplicate_group": lambda s: {"record_ids": s.twins[:1]},
     "mark_not_duplicates": lambda s: {"record_ids": s.twins},

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from onefold_cli import output
+from onefold_cli import output, review_sheets
 from onefold_cli.client import ApiError, Client, connect
 from onefold_cli.errors import CommandError
 from onefold_cli.kinds import BUILT_IN, count_records, kind_option, plural
@@ -19,11 +19,19 @@ Group = dict[str, Any]
 def duplicates(
     kind: AnyKindOption = None,
     min_score: Annotated[float, typer.Option(min=0, max=1, help="Leave out groups that score less.")] = 0,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Write a sheet to review, for `merge --from`.")] = False,
+    excel: Annotated[bool, typer.Option("--excel", help="Mark CSV as UTF-8, as Excel needs for accents.")] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Find the duplicates. This changes no record."""
+    if (as_csv and as_json) or (excel and not as_csv):
+        raise CommandError("Pass one of --csv and --json. --excel goes with --csv.")
     kind = "contact" if kind is None else kind
     with connect() as api:
+        if as_csv:
+            run_scan(api, kind)
+            review_sheets.write_sheet(api, kind, min_score, excel)
+            return
         groups = scan(api, kind, min_score)
     if as_json:
         output.print_json(groups)
@@ -44,18 +52,22 @@ def not_duplicates(ids: Annotated[list[str], typer.Argument(metavar="ID ID...")]
 
 def scan(api: Client, kind: str, min_score: float = 0) -> list[Group]:
     """Scans with a progress bar, and returns the groups, the likeliest first. They share no record."""
+    run_scan(api, kind)
+    while True:
+        try:
+            return list(api.items("/v1/duplicates", kind=kind, min_score=min_score))
+        except ApiError as error:
+            if error.code != "scan_replaced":  # Someone else's scan ended between two pages: read its groups.
+                raise
+
+
+def run_scan(api: Client, kind: str) -> None:
     with output.progress(f"Looking for duplicate {plural(kind)}") as update:
         started = api.post("/v1/duplicate-scans", {"kind": kind})
         for state in api.watch(f"/v1/duplicate-scans/{started['id']}", until=lambda state: state["finished_at"]):
             update(float(state["progress"]), 1)
         if state["failure"]:
             raise CommandError(state["failure"])
-        while True:
-            try:
-                return list(api.items("/v1/duplicates", kind=kind, min_score=min_score))
-            except ApiError as error:
-                if error.code != "scan_replaced":  # Someone else's scan ended between two pages: read its groups.
-                    raise
 
 
 def show_group(group: Group) -> None:

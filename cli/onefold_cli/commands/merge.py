@@ -1,11 +1,12 @@
 """`onefold merge`: show a plan or a batch, ask, execute, and wait for the end."""
 
 from itertools import islice
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from onefold_cli import output
+from onefold_cli import output, review_sheets
 from onefold_cli.client import Client, connect
 from onefold_cli.commands.duplicates import SURE, Group, scan
 from onefold_cli.errors import CommandError
@@ -27,19 +28,30 @@ def merge(
     kind: AnyKindOption = None,
     min_score: Annotated[float | None, typer.Option(min=0, max=1, help=f"For --duplicates. [default: {SURE}]")] = None,
     batch: Annotated[str | None, typer.Option(metavar="ID", help="Replan and merge what is left of a batch.")] = None,
+    file: Annotated[Path | None, typer.Option("--from", metavar="FILE", help="A reviewed `duplicates --csv`.")] = None,
+    encoding: Annotated[str | None, typer.Option(metavar="E", help="For --from, if the one detected is wrong.")] = None,
+    sheet: Annotated[str | None, typer.Option(metavar="NAME", help="For --from, the sheet of a workbook.")] = None,
     yes: YesOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Merge records exactly as shown, or not at all. A merge cannot be undone."""
-    if sum(map(bool, (ids, duplicates, batch))) != 1 or (ids and len(ids) < 2):
-        raise CommandError("Name two or more records, or pass one of --duplicates and --batch.")
+    if sum(map(bool, (ids, duplicates, batch, file))) != 1 or (ids and len(ids) < 2):
+        raise CommandError("Name two or more records, or pass one of --duplicates, --from and --batch.")
     if (keep and not ids) or (min_score is not None and not duplicates):
         raise CommandError("--keep goes with record ids, and --min-score with --duplicates.")
+    if (encoding or sheet) and not file:
+        raise CommandError("--encoding and --sheet go with --from.")
     if duplicates and yes and min_score is None:
         raise CommandError(f"--yes needs --min-score, since a merge cannot be undone. {SURE} takes only the sure ones.")
 
+    reviewed = review_sheets.read_sheet(file, kind=kind, encoding=encoding, sheet=sheet) if file else None
+    more = {}
     with connect() as api:
-        if ids:
+        if reviewed:
+            draft, left_out = review_sheets.plan_sheet(api, reviewed)
+            succeeded, failed = _merge_batch(api, draft, yes, as_json) if draft else _nothing_to_do(as_json)
+            more = {"dismissed": draft["totals"]["dismissals"] if draft else 0, "left_out": left_out}
+        elif ids:
             succeeded, failed = _merge_records(api, kind, ids, _choices(keep or [], ids), yes, as_json)
         elif batch:
             succeeded, failed = _merge_batch(api, _replan(api, batch, kind), yes, as_json)
@@ -47,7 +59,7 @@ def merge(
             kind, min_score = "contact" if kind is None else kind, float(SURE) if min_score is None else min_score
             succeeded, failed = _merge_duplicates(api, kind, min_score, yes, as_json)
     if as_json:
-        output.print_json({"succeeded": succeeded, "failed": failed})
+        output.print_json({"succeeded": succeeded, "failed": failed} | more)
     if failed:
         raise typer.Exit(1)
 
@@ -108,6 +120,11 @@ def _merge_duplicates(api: Client, kind: str, min_score: float, yes: bool, as_js
     return 0, 0
 
 
+def _nothing_to_do(as_json: bool) -> tuple[int, int]:
+    (output.note if as_json else output.say)("The sheet has nothing to merge or to keep apart.")
+    return 0, 0
+
+
 def _merge_records(
     api: Client, kind: str | None, ids: list[str], choices: dict[str, str], yes: bool, as_json: bool
 ) -> tuple[int, int]:
@@ -135,13 +152,18 @@ def _merge_batch(api: Client, batch: Batch, yes: bool, as_json: bool) -> tuple[i
     """Returns how many plans were executed, and how many were not, whether they failed or were blocked."""
     before = batch["totals"]
     _show_batch(api, batch, examples=not yes, stderr=as_json)
-    if before["left"] > before["blocked"]:
+    ready, pairs = before["left"] - before["blocked"], before["dismissals_left"]
+    apart = output.count(pairs, "pair")
+    if ready or pairs:
         if not yes:
-            output.confirm(f"Execute {output.count(before['left'] - before['blocked'], 'merge')}? There is no undo.")
+            also = f", and keep {apart} apart" if pairs else ""
+            output.confirm(f"Execute {output.count(ready, 'merge')}{also}? There is no undo.")
         batch = run_batch(api, batch)
     totals = batch["totals"]
     succeeded, left = totals["succeeded"] - before["succeeded"], totals["left"]
     (output.note if as_json else output.say)(f"Merged {output.count(succeeded, 'group')}; {left:,} left.")
+    if pairs:
+        (output.note if as_json else output.say)(f"Marked {apart} as not duplicates.")
     approved = api.items("/v1/merge-plans", batch_id=batch["id"], status="approved") if totals["failed"] else ()
     for merge_id in islice((plan["merge_id"] for plan in approved if plan["merge_id"]), SHOWN):
         failure = api.get(f"/v1/merges/{merge_id}")["failure"]

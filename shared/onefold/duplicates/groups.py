@@ -94,6 +94,13 @@ def list_groups(tx: Tx, query: GroupQuery) -> Page[Group]:
     return page(current, query, Group.model_validate, key=lambda row: f"{row['scan_id']}.{row['id']}")
 
 
+def record_ids(tx: Tx, query: GroupQuery) -> list[str]:
+    """The members of all the groups that the query lists, as the scan found them."""
+    select = f"""SELECT unnest(record_ids) FROM onefold.duplicate_groups
+                 WHERE {in_workspace()} AND kind = %(kind)s AND score >= %(min_score)s"""
+    return tx.column(select, kind=query.kind, min_score=query.min_score)
+
+
 def get_group(tx: Tx, id: str) -> Group:
     row = tx.find("duplicate_groups", _COLUMNS, "duplicate group", id)
     current = _current_groups(tx, sources.find(tx, row["kind"]), [row])

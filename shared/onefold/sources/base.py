@@ -142,6 +142,14 @@ class Source(ABC):
     def visible(self, record: Record) -> Record:
         return record
 
+    def flat_names(self, tx: Tx, ids: Iterable[str]) -> list[str]:
+        """The columns of a table in which people could read these records."""
+        return [field for field in self.fields if field not in self.hidden]
+
+    def flat(self, tx: Tx, records: dict[str, Record]) -> dict[str, Record]:
+        """The rows of that table. Takes what `load` gives."""
+        return {id: self.visible(record) for id, record in records.items()}
+
     def history(self, tx: Tx, id: str, query: PageQuery) -> Page[audit.AuditEntry]:
         """What happened to the record, and to every record that it absorbed."""
         id = self.get(tx, id)["id"]

@@ -10,6 +10,7 @@ from onefold.records import (
     erasure,
     event_catalog,
     field_times,
+    flat,
     links,
     locks,
     reads,
@@ -55,6 +56,12 @@ class BuiltIn(Source):
 
     def names(self, tx: Tx, ids: list[str]) -> dict[str, str]:
         return {record["id"]: display_name(record) for record in self._select(tx, self.name_columns, ids)}
+
+    def flat_names(self, tx: Tx, ids: Iterable[str]) -> list[str]:
+        return flat.names(tx, self.kind, ids)
+
+    def flat(self, tx: Tx, records: dict[str, Record]) -> dict[str, Record]:
+        return flat.rows(tx, records)
 
     def count(self, tx: Tx, at_most: int) -> int:
         records = f"SELECT FROM onefold.{self.plural} WHERE {in_workspace()} LIMIT %(limit)s"

@@ -8,6 +8,7 @@ from onefold.api.routes import (  # noqa: F401
     integrations,
     merges,
     records,
+    review_sheets,
     subscriptions,
     tables,
     workspace,

@@ -15,6 +15,7 @@ from onefold.console.pages import (  # noqa: F401
     records,
     reference,
     review,
+    review_sheets,
     subscriptions,
     tables,
 )

@@ -11,13 +11,14 @@ from onefold.db.conditions import in_workspace
 from onefold.db.queries import columns_of
 from onefold.errors import Conflict, Invalid, found
 from onefold.ids import new_id
-from onefold.merges.batches import batch_runs
+from onefold.merges.batches import batch_runs, dismissals
 from onefold.merges.models import PlanRequest
 from onefold.merges.planning import plans
 from onefold.merges.planning.planner import Planner
 from onefold.models import AnyKindName, Input, Model
 from onefold.paging import Page, PageQuery, newest_first
 from onefold.records.kinds import public_id
+from onefold.records.models import Record
 from onefold.runtime import Tx
 from onefold.sources.base import Source
 
@@ -44,6 +45,8 @@ class Totals(Model):
     succeeded: int
     failed: int
     left: int = Field(description="Plans that are neither executed nor waiting: what replanning would take up")
+    dismissals: int = Field(description="Pairs that a review sheet says are not duplicates")
+    dismissals_left: int = Field(description="Those that take effect when the batch is executed")
 
 
 class BatchSummary(Model):
@@ -55,32 +58,48 @@ class BatchSummary(Model):
 
 
 class Batch(BatchSummary):
-    fingerprint: str = Field(description="Covers the fingerprint of every plan")
+    fingerprint: str = Field(description="Covers the fingerprint of every plan, and the dismissals")
     totals: Totals
 
 
 def create_batch(tx: Tx, request: BatchRequest) -> Batch:
     plans.begin_planning(tx)
     first = request.groups[0]
-    id, kind = new_id("batch"), sources.of_records(tx, first.ids, request.kind or first.kind).name
-    row = {"id": id, "workspace_id": tx.workspace_id, "kind": kind, "status": "draft", "created_at": tx.now}
+    source = sources.of_records(tx, first.ids, request.kind or first.kind)
+    return add_groups(tx, create_empty(tx, source), request.groups)
+
+
+def create_empty(tx: Tx, source: Source) -> str:
+    id = new_id("batch")
+    row = {"id": id, "workspace_id": tx.workspace_id, "kind": source.name, "status": "draft", "created_at": tx.now}
     tx.insert("merge_batches", [row])
-    return add_groups(tx, id, request.groups)
+    return id
 
 
 def add_groups(tx: Tx, id: str, groups: list[PlanRequest]) -> Batch:
     plans.begin_planning(tx)
-    source = sources.find(tx, _lock(tx, id, "draft")["kind"])
-    groups = plans.with_own_ids(tx, source, groups)
-    _require_disjoint(tx, source, id, groups)
-    plans.create_plans(tx, source, groups, id)
+    source = lock_draft(tx, id)
+    plan_groups(tx, source, id, plans.with_own_ids(tx, source, groups))
     return get_batch(tx, id)
+
+
+def lock_draft(tx: Tx, id: str) -> Source:
+    return sources.find(tx, _lock(tx, id, "draft")["kind"])
+
+
+def plan_groups(
+    tx: Tx, source: Source, id: str, groups: list[PlanRequest], records: dict[str, Record] | None = None
+) -> None:
+    """The caller has called `begin_planning`, and has made or locked the draft."""
+    _require_disjoint(tx, source, id, groups)
+    plans.create_plans(tx, source, groups, id, records)
 
 
 def execute_batch(tx: Tx, id: str, fingerprint: str) -> Batch:
     """Approves each plan that has no blocker, at its present fingerprint. A repeat starts nothing."""
-    already_started = _lock(tx, id, "draft", "running", "finished")["status"] != "draft"
-    if not already_started:
+    locked = _lock(tx, id, "draft", "running", "finished")
+    if not (already_started := locked["status"] != "draft"):
+        dismissals.carry_out(tx, locked["kind"], id)  # It locks records, which an erasure too locks before plans.
         # This comes before the fingerprints are compared, because it locks the plans against a refresh.
         tx.run(
             f"""UPDATE onefold.merge_plans SET status = 'approved', approved_by = %(actor)s, awaits_batch = true
@@ -140,10 +159,11 @@ def replan_batch(tx: Tx, id: str) -> Batch:
 
 def get_batch(tx: Tx, id: str) -> Batch:
     """One statement, so that the status and the totals agree."""
-    totals = ", ".join(f"totals.{name}" for name in Totals.model_fields)
+    totals = ", ".join(f'"{name}"' for name in Totals.model_fields)
     row = tx.row(
-        f"""SELECT {columns_of(BatchSummary)}, {totals}, fingerprint
-            FROM onefold.merge_batches b, LATERAL (
+        f"""SELECT {columns_of(BatchSummary)}, {totals},
+                   CASE dismissals WHEN 0 THEN fingerprint ELSE md5(fingerprint || dismissals) END AS fingerprint
+            FROM onefold.merge_batches b, LATERAL ({dismissals.TOTALS}) apart, LATERAL (
                 SELECT count(*) AS plans,
                        coalesce(sum(cardinality(absorbed_ids)), 0) AS absorbed,
                        coalesce(sum(conflict_count), 0) AS conflicts,

@@ -55,10 +55,16 @@ def with_own_ids(tx: Tx, source: Source, requests: list[PlanRequest]) -> list[Pl
     return [request.with_ids(own_ids) for request in requests]
 
 
-def create_plans(tx: Tx, source: Source, requests: Sequence[PlanRequest], batch_id: str | None = None) -> list[Row]:
-    """The caller has called `begin_planning`."""
+def create_plans(
+    tx: Tx,
+    source: Source,
+    requests: Sequence[PlanRequest],
+    batch_id: str | None = None,
+    records: dict[str, Record] | None = None,
+) -> list[Row]:
+    """The caller has called `begin_planning`. If it has loaded and checked the `records`, it passes them."""
     planner = Planner(tx, source)
-    records = source.load(tx, (id for request in requests for id in request.ids))
+    records = records or source.load(tx, (id for request in requests for id in request.ids))
     shared = {"workspace_id": tx.workspace_id, "kind": source.name, "batch_id": batch_id, "created_at": tx.now}
     rows, mentioned = [], {}
     for request in requests:

@@ -1,0 +1,46 @@
+// Sends a review sheet, has its decisions planned a few groups at a time, and then goes to their batch.
+
+import { send } from "./forms.js";
+import { ask, on } from "./page.js";
+
+on("change", "form[data-sheet]", (form) => {
+  const input = form.querySelector("[type=file]");
+  const [file] = input.files;
+  const bar = form.querySelector("progress");
+  if (!file) return;
+  send(form, async () => {
+    bar.hidden = false;
+    try {
+      return report(form, await plan(form, file, bar));
+    } finally {
+      bar.hidden = true;
+      input.value = "";
+    }
+  });
+});
+
+async function plan(form, file, bar) {
+  const headers = { "X-Form-Token": form.elements.token.value };
+  const post = async (address, body) => (await ask(address, { method: "POST", headers, body })).json();
+  const zipped = await new Response(file.stream().pipeThrough(new CompressionStream("gzip"))).blob();
+  const { kind, groups, then, atOnce } = await post(form.action, zipped.slice(0, zipped.size, "application/octet-stream"));
+  const leftOut = [];
+  let planned = {};
+  for (let start = 0; start < groups.length; start += atOnce) {
+    planned = await post(then, JSON.stringify({ kind, batch_id: planned.batch_id, groups: groups.slice(start, start + atOnce) }));
+    leftOut.push(...planned.left_out);
+    bar.value = (start + atOnce) / groups.length;
+  }
+  return { page: planned.page, leftOut };
+}
+
+/** The groups that were left out are named here, since the batch knows nothing of them. */
+function report(form, { page, leftOut }) {
+  const element = (tag, properties) => Object.assign(document.createElement(tag), properties);
+  const place = form.querySelector("[data-problems]");
+  if (!leftOut.length) location.assign(page);
+  place.role = "alert";
+  place.replaceChildren(...leftOut.map(({ group, line, reason }) => element("p", { textContent: `Group ${group} is left out. Line ${line}: ${reason}` })));
+  if (page && leftOut.length) place.prepend(element("a", { href: page, className: "button primary", textContent: "Go on with the rest" }));
+  return form;
+}
