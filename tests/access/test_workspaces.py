@@ -24,7 +24,8 @@ def id_fields(model):
         for inner in [*schema.get("anyOf", ()), *filter(None, [schema.get("items")])]:
             yield from below(inner, names)
         for name, inner in schema.get("properties", {}).items():
-            if re.fullmatch(r"id|\w+_ids?", name) and name != "external_ids":
+            is_a_sources = name == "external_ids" or (name == "id" and "source" in schema["properties"])
+            if re.fullmatch(r"id|\w+_ids?", name) and not is_a_sources:
                 yield (*names, name)
             yield from below(inner, (*names, name))
 

@@ -31,6 +31,18 @@ def test_a_dry_run_an_import_and_an_export(machine):
     assert [json.loads(line)["name"] for line in exported] == ["Fjordlys AS", "Kelpie, Reed & Co"]
 
 
+def test_a_sync_shows_its_counts_and_changes_nothing_without_a_yes(machine, tmp_path):
+    file, flags = tmp_path / "crm.csv", ["--sync", "--source", "crm"]
+    file.write_text("ID,Name,City\n1,Ada Vik,Oslo\n2,Bea Vik,\n")
+    machine.run("import", file, *flags, "--yes")
+    file.write_text("ID,Name,City\n1,Ada Vik,\n")
+    with machine.start("import", file, *flags) as command:
+        asked = command.communicate()[1]
+    assert (command.returncode, "1 value cleared, 1 id removed, 1 record tagged gone-from-crm" in asked) == (1, True)
+    found = {"ids_removed": 1, "records_gone": 1, "values_cleared": 1}
+    assert machine.json("import", file, *flags, "--yes") == counts(updated=1) | found
+
+
 def test_importing_the_old_file_brings_no_erased_person_back(machine, tmp_path):
     (tmp_path / "old.csv").write_text("Name,Email\nAnn Quill,quill@example.com\nBo Ray,ray@example.com\n")
     machine.run("import", tmp_path / "old.csv")

@@ -239,6 +239,8 @@ def _record_bodies(kind, fields):
     return {
         **{f"{verb}_{kind}": fields for verb in ("create", "edit", "check")},
         f"create_{kind}s": lambda s: {"data": [fields(s)]},
+        f"upsert_{kind}": lambda s: fields(s) | {"source": "Old CRM", "id": new_id("row")[4:]},
+        f"upsert_{kind}s": lambda s: {"data": [fields(s) | {"source": "Old CRM", "id": "1"}]},
         **{
             f"{verb}_{kind}_{plural[:-1]}": lambda s, body=body: body
             for verb in ("add", "edit")

@@ -2,6 +2,7 @@
 
 import io
 import sys
+from collections.abc import Iterator
 from contextlib import nullcontext, suppress
 from itertools import count
 from pathlib import Path
@@ -13,7 +14,7 @@ from onefold.jsontext import readable_json
 from onefold_cli import output
 from onefold_cli.client import Client, connect
 from onefold_cli.errors import CommandError
-from onefold_cli.options import FileKindOption, JsonOption, KindOption
+from onefold_cli.options import FileKindOption, JsonOption, KindOption, YesOption
 
 PROBLEMS_SHOWN = 5
 
@@ -29,6 +30,9 @@ def import_records(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="CSV, TSV, xlsx, vCard or JSON Lines.")],
     kind: FileKindOption = None,
     source: Annotated[str | None, _option("--source", "NAME", "The system that the file's ids belong to.")] = None,
+    sync: Annotated[
+        bool, typer.Option("--sync", help="The file is all that the source now holds: replace and clear to match.")
+    ] = False,
     mapping: Annotated[
         list[str] | None, _option("--map", "COLUMN=FIELD", "Fill this field, `custom` or `ignore`. May be repeated.")
     ] = None,
@@ -42,13 +46,19 @@ def import_records(
         Path | None, _option("--rejects", "FILE", "Where rejected rows go. By default NAME.rejects.csv, here.")
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would happen, and change nothing.")] = False,
+    yes: YesOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Import contacts or organizations from a CRM's export, as it is."""
+    if sync and not source:
+        raise CommandError("--sync needs --source NAME, the system that the file is from.")
     options = {"kind": kind, "source": source, "country": country, "date_order": date_order, "encoding": encoding}
     with _open(file) as content, connect() as api:
         chosen = options | {"sheet": sheet, "mapping": _mapping(mapping or [])}
-        result = _upload_and_run(api, file.name, content, chosen, dry_run)
+        result = _upload(api, file.name, content, chosen | ({"sync": True} if sync else {}))
+        if sync and not (yes or dry_run):
+            _preview_and_ask(api, result)
+        result = _run(api, result, dry_run)
         try:
             if _rows_done(result):
                 _report(api, result, as_json)
@@ -63,7 +73,7 @@ def import_records(
 def import_file(api: Client, file: Path, **options: object) -> dict[str, int]:
     """Imports a file, with a progress bar, and returns the counts. The options are the API's, such as `kind`."""
     with _open(file) as content:
-        result = _upload_and_run(api, file.name, content, options, dry_run=False)
+        result = _run(api, _upload(api, file.name, content, options), dry_run=False)
     _raise_unless_done(result)
     return dict(result["counts"])
 
@@ -105,7 +115,7 @@ def _mapping(pairs: list[str]) -> dict[str, str]:
     return {column.strip(): field for column, _, field in (pair.rpartition("=") for pair in pairs)}
 
 
-def _upload_and_run(api: Client, name: str, content: BinaryIO, options: Import, dry_run: bool) -> Import:
+def _upload(api: Client, name: str, content: BinaryIO, options: Import) -> Import:
     size = content.seek(0, io.SEEK_END)
     content.seek(0)
     name = name.encode(errors="surrogateescape").decode(errors="replace")
@@ -115,6 +125,26 @@ def _upload_and_run(api: Client, name: str, content: BinaryIO, options: Import, 
         for number, part in enumerate(iter(lambda: content.read(result["part_size"]), b""), start=1):
             api.send("PUT", f"{path}/parts/{number}", part, headers={"Content-Type": "application/octet-stream"})
             update(content.tell(), size)
+    return result
+
+
+def _preview_and_ask(api: Client, upload: Import) -> None:
+    """Returns only if the import is to go ahead. Otherwise the file is not left on the server."""
+    try:
+        preview = _run(api, upload, dry_run=True)
+        _raise_unless_done(preview)
+        _show_problems(api, preview)
+        for line in _summary(preview):
+            output.note(line)
+        output.confirm("Go ahead?")
+    except (CommandError, KeyboardInterrupt):
+        with suppress(CommandError):
+            api.delete(f"/v1/imports/{upload['id']}")
+        raise
+
+
+def _run(api: Client, result: Import, dry_run: bool) -> Import:
+    path, name = f"/v1/imports/{result['id']}", result["filename"]
     try:
         api.post(f"{path}/{'preview' if dry_run else 'run'}")
         with output.progress(f"{'Checking' if dry_run else 'Importing'} {name}") as update:
@@ -139,9 +169,19 @@ def _rows_done(result: Import) -> int:
 
 
 def _report(api: Client, result: Import, as_json: bool) -> None:
-    layout, counts = result["layout"], result["counts"]
     if result["dry_run"]:
         _show_preview(result, stderr=as_json)
+    _show_problems(api, result)
+    if as_json:
+        output.print_json(result["counts"] | (result.get("sync") or {}))
+        return
+    first, *rest = _summary(result)
+    for line in f"Dry run, so nothing was changed. {first}" if result["dry_run"] else first, *rest:
+        output.say(line)
+
+
+def _show_problems(api: Client, result: Import) -> None:
+    layout, counts = result["layout"], result["counts"]
     if names := layout["accented_names"]:
         output.note(f"Read as {layout['encoding']}: {'; '.join(names)}")
         output.note("If these look wrong, name another encoding with --encoding.")
@@ -154,13 +194,19 @@ def _report(api: Client, result: Import, as_json: bool) -> None:
         if total > len(shown):
             more = f"... and {total - len(shown):,} more"
             output.note(more if result["dry_run"] else f"{more}: GET /v1/imports/{result['id']}/{topic}")
-    if as_json:
-        output.print_json(counts)
-        return
+
+
+def _summary(result: Import) -> Iterator[str]:
+    layout, counts = result["layout"], result["counts"]
     outcomes = ", ".join(f"{counts[name]:,} {name}" for name in ("created", "updated", "unchanged", "rejected"))
     summary = f"{output.count(_rows_done(result), 'row')} of {layout['kind']}s: {outcomes}"
-    lead = "Dry run, so nothing was changed. " if result["dry_run"] else ""
-    output.say(f"{lead}{summary}; {output.count(counts['warnings'], 'warning')}.")
+    yield f"{summary}; {output.count(counts['warnings'], 'warning')}."
+    if sync := result.get("sync"):
+        yield (
+            f"Sync: {output.count(sync['values_cleared'], 'value')} cleared, "
+            f"{output.count(sync['ids_removed'], 'id')} removed, "
+            f"{output.count(sync['records_gone'], 'record')} tagged gone-from-{result['options']['source']}."
+        )
 
 
 def _show_preview(result: Import, stderr: bool) -> None:

@@ -125,7 +125,10 @@ def _responses(endpoint: Route, references: dict[ModelUse, Json]) -> dict[int, J
     if answer := _answer(endpoint):
         success |= _content("application/json", references[answer])
     problem = _content(MEDIA_TYPE, references[PROBLEM])
-    return {endpoint.status: success} | {status: {"description": text, **problem} for status, text in PROBLEMS.items()}
+    successes = {endpoint.status: success}
+    if endpoint.may_find_existing:
+        successes[200] = success | {"description": "It existed already"}
+    return successes | {status: {"description": text, **problem} for status, text in PROBLEMS.items()}
 
 
 def _content(media_type: str, schema: Json) -> Json:

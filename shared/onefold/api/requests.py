@@ -12,11 +12,12 @@ from onefold.models import Input, parse
 from onefold.runtime import Runtime
 from onefold.web.payloads import Payload, request_body
 from onefold.web.responses import OVER_THE_LIMIT, response
-from onefold.web.routing import Route
+from onefold.web.routing import Existing, Route
 from onefold.workspaces import idempotency, keys
 
 JSON_HEADERS = {"Content-Type": "application/json"}
 
+_EXISTING = "200 "  # It goes before the text of an answer, so that a saved answer keeps its status.
 _ACCEPTS_GZIP = re.compile(r"\bgzip\b(?!\s*;\s*q=0(\.0*)?\s*(,|$))", re.IGNORECASE)  # A weight of zero refuses it.
 
 
@@ -33,7 +34,8 @@ def answer(runtime: Runtime, event: Event, request_id: str, endpoint: Route, pat
     with runtime.transaction(caller.workspace_id, caller.key_id, request_id) as tx:
 
         def work() -> str:
-            return to_json(endpoint.handler(tx, **record_ids.with_own_ids(tx, endpoint, arguments))).decode()
+            result = endpoint.handler(tx, **record_ids.with_own_ids(tx, endpoint, arguments))
+            return f"{_EXISTING if isinstance(result, Existing) else ''}{to_json(result).decode()}"
 
         if not idempotency_key:
             return _response(endpoint, work(), may_compress)
@@ -65,7 +67,8 @@ def _inputs(endpoint: Route, event: Event, body: bytes) -> dict[str, Any]:
 def _response(endpoint: Route, text: str, may_compress: bool) -> Payload:
     if endpoint.status == 204:
         return response(204, "", {})
-    return response(endpoint.status, text, JSON_HEADERS, may_compress=may_compress)
+    status = 200 if text.startswith(_EXISTING) else endpoint.status
+    return response(status, text.removeprefix(_EXISTING), JSON_HEADERS, may_compress=may_compress)
 
 
 def _repeated_response(endpoint: Route, text: str) -> Payload:

@@ -77,7 +77,17 @@ class Counts(Model):
         return self.created + self.updated + self.unchanged + self.rejected
 
 
-class Import(Model):
+class SyncCounts(Model):
+    ids_removed: int = Field(default=0, description="The source's ids that the file no longer has")
+    records_gone: int = Field(default=0, description="Left with none of them, and tagged `gone-from-SOURCE`")
+    values_cleared: int = Field(default=0, description="Removed with no other value in their place")
+
+
+class Findings(Model):
+    sync: SyncCounts | None = Field(default=None, description="What a sync does besides importing its rows")
+
+
+class Import(Findings):
     id: str
     filename: str
     size: int

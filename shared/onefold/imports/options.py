@@ -1,8 +1,8 @@
 """What a person can say about a file. Everything is optional: a usual export needs none of it."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from onefold.models import Input, Label, Model
 from onefold.records.kinds import KindName
@@ -16,6 +16,7 @@ MAX_COLUMNS = 2_000
 class Options(Input):
     kind: KindName | None = Field(default=None, description="Contacts, unless the columns can only be organizations'")
     source: Label | None = Field(default=None, description="The system that the file's ids belong to")
+    sync: bool = Field(default=False, description="The file is all that the source now holds. Needs `source`")
     encoding: Label | None = Field(default=None, description="Overrides the encoding that was detected")
     sheet: Label | None = Field(default=None, description="The sheet to read, where a workbook has several tables")
     date_order: DateOrder | None = Field(default=None, description="How to read a date such as 03/09/1984")
@@ -23,6 +24,12 @@ class Options(Input):
     mapping: dict[str, Label] = Field(
         default={}, max_length=MAX_COLUMNS, description="Column name to field, `custom` or `ignore`"
     )
+
+    @model_validator(mode="after")
+    def _a_sync_has_a_source(self) -> Self:
+        if self.sync and not self.source:
+            raise ValueError("a sync needs a source: the name of the system that the file is from")
+        return self
 
     @field_validator("encoding")
     @classmethod

@@ -112,6 +112,14 @@ class Organization(OrganizationFields, Stored):
     pass
 
 
+class ContactUpsert(ContactFields, ExternalId):
+    """The contact with this source's `id` gets the fields that are given."""
+
+
+class OrganizationUpsert(OrganizationFields, ExternalId):
+    """The organization with this source's `id` gets the fields that are given."""
+
+
 class Versioned(Input):
     version: int | None = Field(None, strict=True, description="If given, the edit is refused unless this is current")
 

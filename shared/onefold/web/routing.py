@@ -22,6 +22,10 @@ PATH_PARAMETER = re.compile(r"<(\w+)>")
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 
 
+class Existing(dict[str, Any]):
+    """A handler's result, if the thing that the request would have created was there already."""
+
+
 @dataclass(frozen=True)
 class Route:
     method: str
@@ -42,8 +46,17 @@ class Route:
 
     @property
     def may_use_secrets(self) -> bool:
-        """Only admins make or use a connection's secrets, so other requests need not wait for the vault's key."""
-        return self.method in ("POST", "PATCH") and self.roles == ADMINS
+        """Few requests need to wait for the vault's key: admins', for a connection's secrets, and a contact's upsert.
+
+        That looks for the keyed hash of an erased person's id.
+        """
+        is_admins = self.method in ("POST", "PATCH") and self.roles == ADMINS
+        return is_admins or self.name.startswith("upsert_contact")
+
+    @property
+    def may_find_existing(self) -> bool:
+        """Whether the handler may return `Existing`, for which the status is 200 rather than 201."""
+        return self.path.endswith("/upsert")
 
 
 @dataclass(frozen=True)

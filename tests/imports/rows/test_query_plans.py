@@ -4,7 +4,6 @@ import psycopg
 import pytest
 
 from onefold.imports.jobs import turn
-from onefold.imports.models import Counts, Import
 from onefold.imports.rows.batch_cache import Carryover, Pass
 from tests.imports.support import counts
 from tests.support.pages import pages_read
@@ -50,11 +49,12 @@ def test_importing_again_reads_a_few_pages_for_each_row(importer, runtime, works
 
 
 def test_a_batch_reads_only_its_own_keys_of_a_large_previews_carryover(runtime, transaction):
-    upload = Import.model_construct(id="large", counts=Counts(created=1))
-
     def read():
         for _ in range(8):
             with transaction() as tx:
-                assert Carryover(tx, Pass(upload, "pass", None, False)).read("topic", ["1", "2"]) == {"1": 1, "2": 1}
+                assert Carryover(tx, Pass("pass", "large", first_batch=False)).read("topic", ["1", "2"]) == {
+                    "1": 1,
+                    "2": 1,
+                }
 
     assert pages_read(runtime, read) < 200

@@ -12,9 +12,10 @@ from onefold.paging import Page, PageQuery
 from onefold.records import aliases, attachments, deletion, reads, writes
 from onefold.records.attachments import ATTACHMENTS, Attached, Attachment
 from onefold.records.kinds import CONTACT, ORGANIZATION, RecordKind
-from onefold.records.models import Record
+from onefold.records.models import ContactUpsert, OrganizationUpsert, Record
 from onefold.runtime import Tx
 from onefold.sources.built_in import BUILT_IN
+from onefold.web.routing import Existing
 from onefold.workspaces.keys import ADMINS, EDITORS, READERS
 
 MAX_BATCH_RECORDS = 1000
@@ -93,6 +94,36 @@ def declare_records(kind: RecordKind, filters: type[reads.RecordQuery]) -> None:
         declare_attachments(kind, attachment)
 
 
+def declare_upserts(kind: RecordKind, model: type[Input]) -> None:
+    def upsert_all(tx: Tx, bodies: list[Input]) -> list[tuple[Record, bool]]:
+        from onefold.imports.upsert import Upsert, upsert  # It loads the importer, which other requests do not need.
+
+        given = (body.model_dump(include=body.model_fields_set) for body in bodies)
+        return [*upsert(tx, kind, [Upsert(fields.pop("source"), fields.pop("id"), fields) for fields in given])]
+
+    path = f"/{kind.plural}"
+
+    @routes.post(f"{path}/upsert", EDITORS, status=201, name=f"upsert_{kind.name}", body=model, returns=kind.output)
+    def upsert_one(tx: Tx, body: Input) -> Record:
+        """Creates the record (201), or edits the one that has the source's id (200). Two at once make one record.
+
+        Lists and `custom` keep what was added in Onefold or by other sources, and an opt-out is never cleared.
+        """
+        [(record, created)] = upsert_all(tx, [body])
+        return record if created else Existing(record)
+
+    @routes.post(
+        f"{path}/batch-upsert",
+        EDITORS,
+        name=f"upsert_{kind.plural}",
+        body=generic(Batch, model),
+        returns=generic(Batch, kind.output),
+    )
+    def upsert_batch(tx: Tx, body: Batch[Input]) -> dict[str, list[Record]]:
+        """In order, and all or nothing."""
+        return {"data": [record for record, _ in upsert_all(tx, body.data)]}
+
+
 def declare_attachments(kind: RecordKind, attachment: Attachment) -> None:
     many = f"/{kind.plural}/<record_id>/{attachment.plural}"
     one, name, output = f"{many}/<id>", f"{kind.name}_{attachment.name}", attachment.output
@@ -134,4 +165,6 @@ def erase_contact(tx: Tx, id: str) -> erasure.Erasure:
 
 
 declare_records(CONTACT, reads.ContactQuery)
+declare_upserts(CONTACT, ContactUpsert)
 declare_records(ORGANIZATION, reads.OrganizationQuery)
+declare_upserts(ORGANIZATION, OrganizationUpsert)

@@ -19,7 +19,7 @@ PROBLEMS_SHOWN = 10
 
 routes = CONSOLE.section("imports")
 
-_OPTION = re.compile(r"--(kind|source|encoding|sheet|country|date-order)(?: NAME)?")
+_OPTION = re.compile(r"--(kind|source|encoding|sheet|country|date-order|sync)(?: NAME)?")
 _MAP_HINT = re.compile(r"with --map, as in --map '[^']*'")
 
 

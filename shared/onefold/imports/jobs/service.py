@@ -9,7 +9,7 @@ from onefold.db.conditions import in_workspace
 from onefold.edges import Topic
 from onefold.errors import Conflict, Invalid, TooLarge
 from onefold.ids import new_id
-from onefold.imports.jobs import storage
+from onefold.imports.jobs import findings, storage
 from onefold.imports.models import MAX_IMPORT_BYTES, PART_BYTES, UNDER_WAY, Counts, Import, NewImport, Status
 from onefold.imports.options import Options
 from onefold.paging import Page, PageQuery, newest_first
@@ -18,9 +18,9 @@ from onefold.runtime import Tx
 KEPT_FOR = timedelta(days=7)
 CREATION_LOCK = "new imports"  # An erasure holds it, so that no import begins unseen while that runs.
 
-COLUMNS = """id, workspace_id, filename, size, parts, options, status, failure, pass_id, dry_run, actor, attempts,
+COLUMNS = f"""id, workspace_id, filename, size, parts, options, status, failure, pass_id, dry_run, actor, attempts,
              bytes_read, layout, samples, created, updated, unchanged, rejected, warnings, created_at, finished_at,
-             expires_at"""
+             expires_at, {findings.SELECT}"""
 
 _NO_RESULT = """failure = NULL, finished_at = NULL, layout = NULL, samples = '[]', bytes_read = 0, attempts = 0,
                 created = 0, updated = 0, unchanged = 0, rejected = 0, warnings = 0"""
@@ -129,7 +129,8 @@ def finish(tx: Tx, upload: Import, status: Status, failure: str | None = None) -
         failure=failure,
     )
     if not upload.dry_run:
-        audit.record(tx, f"import.{status}", upload.id, **upload.counts.model_dump())
+        synced = upload.sync.model_dump() if upload.sync else {}
+        audit.record(tx, f"import.{status}", upload.id, **upload.counts.model_dump(), **synced)
 
 
 def delete(tx: Tx, id: str) -> None:
@@ -158,7 +159,7 @@ def forget_pass(tx: Tx, id: str) -> None:
 
 
 def from_row(row: Row) -> Import:
-    return Import.model_validate(row | {"counts": Counts.model_validate(row)})
+    return Import.model_validate(row | (row["findings"] or {}) | {"counts": Counts.model_validate(row)})
 
 
 def _row(tx: Tx, id: str, lock: str = "") -> Row:

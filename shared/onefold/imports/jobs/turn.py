@@ -1,33 +1,37 @@
 """One turn of a worker on one import: either reading the file through, or writing some batches of its rows."""
 
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
-from itertools import islice
+from itertools import count, islice
 
 from psycopg.types.json import Json
 
 from onefold.db import Row
 from onefold.db.queries import assignments
-from onefold.imports.jobs import service, storage
+from onefold.imports.jobs import findings, service, storage
+from onefold.imports.jobs.listed_ids import list_ids
 from onefold.imports.jobs.reading import read_file
-from onefold.imports.models import Layout, Status
+from onefold.imports.models import Layout, Status, SyncCounts
 from onefold.imports.options import Unreadable
-from onefold.imports.rows import erased_people
+from onefold.imports.rows import erased_people, gone_ids
 from onefold.imports.rows.accents import accented_names
-from onefold.imports.rows.batch_cache import Pass
+from onefold.imports.rows.batch_cache import BatchCache, Carryover, Pass
 from onefold.imports.rows.batches import RowBatch
 from onefold.imports.rows.preparing import Prepared, Preparer
 from onefold.imports.values.parsed_rows import ParsedRow
 from onefold.jobs import RETRY_AFTER
 from onefold.models import Model
+from onefold.records import locks
+from onefold.records.kinds import KINDS
 from onefold.runtime import Deadline, Runtime, Tx
 from onefold.workspaces.service import get_workspace
 
 BATCHES_AHEAD = 2
 BATCH_ROWS = 1500  # With more, each full garbage collection has more to go through than Postgres saves.
+IDS_AT_ONCE = 20_000
 MAX_READING_SECONDS = 600  # Unlike the writing, it must fit one invocation.
 MAX_WARNINGS_KEPT = 10_000
 SAMPLE_ROWS = 5
@@ -51,7 +55,7 @@ class Turn:
             try:
                 if self.upload.layout is None:
                     self._read()
-                else:
+                elif not self.upload.options.sync or self._remove_gone_ids(self.upload.layout, deadline):
                     self._import(self.upload.layout, deadline)
             except Unreadable as error:
                 self.fail(str(error), error.layout)
@@ -70,6 +74,7 @@ class Turn:
     def _read(self) -> None:
         with self._transaction() as tx:
             service.forget_pass(tx, self.upload.id)
+            findings.forget(tx, self.upload.id)
             country = get_workspace(tx).default_country
 
         patience = Deadline(MAX_READING_SECONDS)
@@ -81,8 +86,52 @@ class Turn:
                 self._set(tx, bytes_read=bytes_read)
 
         layout = read_file(self.runtime.files, self.upload, self.pieces, country, report)
+        if self.upload.options.sync:
+            self._keep_ids(layout, partial(report, self.upload.size))
         with self._transaction() as tx:
             self._set(tx, layout=layout.model_dump(), attempts=0, due_at=tx.now)
+            if self.upload.options.sync:
+                findings.save(tx, self.upload.model_copy(update={"sync": SyncCounts()}), checked_up_to="")
+
+    def _keep_ids(self, layout: Layout, report: Callable[[], None]) -> None:
+        batches = storage.batches(self.runtime.files, self.pieces, layout.piece_ends, 0, IDS_AT_ONCE)
+        try:
+            for lines in list_ids(layout, batches):
+                report()
+                with self._transaction() as tx:
+                    gone_ids.keep(Carryover(tx, self._pass(last=False)), self.upload.options.source or "", lines)
+        except Unreadable as error:
+            error.layout = layout
+            raise
+
+    def _remove_gone_ids(self, layout: Layout, deadline: Deadline) -> bool:
+        """Returns whether that was done before this turn, so that the rows can begin."""
+        turn = Deadline(TURN_SECONDS)
+        for step in count():
+            with self._transaction() as tx:
+                found, after = findings.load(tx, self.upload.id)
+                self.upload.sync = synced = found.sync or SyncCounts()
+                if after is None and not step:
+                    return True
+                if after is None or (step and min(turn.remaining(), deadline.remaining() - SPARE_SECONDS) < 0):
+                    self._set(tx, due_at=self.runtime.clock())
+                    break
+                if not self.upload.dry_run:
+                    tx.lock("import")
+                    locks.lock_hierarchy_shared(tx)
+                cache = BatchCache(tx, self._pass(last=False), KINDS[layout.kind])
+                removed = gone_ids.remove(cache, self.upload.options.source or "", after)
+                cache.save()
+                synced.ids_removed += removed.ids
+                synced.records_gone += removed.tagged
+                findings.save(tx, self.upload, removed.up_to)
+                self._set(tx, attempts=0)
+        return False
+
+    def _pass(self, *, last: bool) -> Pass:
+        upload = self.upload
+        is_first = not (upload.counts.rows or upload.sync)  # A sync has left a carryover before its first rows.
+        return Pass(self.row["pass_id"], upload.id, upload.dry_run, is_first, last)
 
     def _import(self, layout: Layout, deadline: Deadline) -> None:
         counts = self.upload.counts
@@ -101,11 +150,14 @@ class Turn:
                 # A turn may run over while no other import is waiting, because starting a new one leaves Postgres idle.
                 goes_on = has_time and (turn.remaining() > 0 or not self._is_another_due())
                 with self._transaction() as tx:
-                    batch = RowBatch(tx, Pass(self.upload, self.row["pass_id"], layout, last))
+                    batch = RowBatch(tx, self._pass(last=last), layout, self.upload.options)
                     accepted = batch.apply(rows)
                     batch.save()
                     self._keep_examples(tx, layout, rows)
                     self._count(tx, accepted, rows.parsed_rows)
+                    if self.upload.sync and batch.values_cleared:
+                        self.upload.sync.values_cleared += batch.values_cleared
+                        findings.save(tx, self.upload)
                     if last:
                         self._succeed(tx)
                     elif not goes_on:
@@ -143,8 +195,8 @@ class Turn:
         for problems, earlier in (rejects, counts.rejected), (kept_warnings, counts.warnings):
             numbered = enumerate(problems, start=earlier + 1)
             tx.insert("import_problems", [each | {"import_id": self.upload.id, "number": n} for n, each in numbered])
-        for name, count in {**accepted, "rejected": len(rejects), "warnings": len(warnings)}.items():
-            setattr(counts, name, getattr(counts, name) + count)
+        for name, number in {**accepted, "rejected": len(rejects), "warnings": len(warnings)}.items():
+            setattr(counts, name, getattr(counts, name) + number)
         self._set(tx, **counts.model_dump(), attempts=0)
 
     def _succeed(self, tx: Tx) -> None:

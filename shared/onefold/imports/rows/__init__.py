@@ -8,5 +8,8 @@
 5. `combining` applies the row's new values, and `linking` finds or creates the organization that it mentions.
 6. `opt_outs` passes the row's opt-out on to every contact who has the same email.
 
+A sync first removes the `gone_ids`. In place of `combining`, its `syncing` and `replacing` go by the `origins` of each
+of the record's values.
+
 `accents` picks the names that a preview shows, so that a person can check the file's encoding.
 """

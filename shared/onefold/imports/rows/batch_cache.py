@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 from psycopg.types.json import Json
 
 from onefold.db.conditions import any_of
-from onefold.imports.models import Import, Layout
 from onefold.records import aliases, indexing, locks, reads, store
 from onefold.records.kinds import RecordKind
 from onefold.records.models import Record
@@ -17,16 +16,19 @@ from onefold.runtime import Tx
 
 #: A term's holders are the records that have it. One that more than this many have, such as info@, identifies nobody.
 MAX_HOLDERS = 10
+#: Only the hash of a row's key is stored. For a row that was found by its record, this and the hash stand for the key.
+UNKNOWN_KEY = "hash:"
 
 
 @dataclass(frozen=True)
 class Pass:
-    """One preview or one run of a file. The ids of passes sort by time."""
+    """One preview or one run of a file, or one request to upsert. The ids of passes sort by time."""
 
-    upload: Import
     id: str
-    layout: Layout
-    last_batch: bool
+    import_id: str = ""
+    is_preview: bool = False
+    first_batch: bool = True
+    last_batch: bool = True
 
 
 class PastRow(NamedTuple):
@@ -45,7 +47,7 @@ class Carryover:
         self._tx, self._pass = tx, this_pass
 
     def read(self, topic: str, keys: Collection[str]) -> dict[str, Any]:
-        if not (keys and self._pass.upload.counts.rows):
+        if not keys or self._pass.first_batch:
             return {}
         # As a plain join, this reads all of the import's carryover whenever the statistics say that there is little.
         rows = self._tx.rows(
@@ -53,7 +55,7 @@ class Carryover:
                    SELECT value FROM onefold.import_scratch
                    WHERE import_id = %(id)s AND key = %(topic)s || md5(wanted.key) LIMIT 1
                ) s""",
-            id=self._pass.upload.id,
+            id=self._pass.import_id,
             topic=topic,
             keys=Json(list(keys)),
         )
@@ -65,7 +67,7 @@ class Carryover:
                 """INSERT INTO onefold.import_scratch (import_id, key, value)
                    SELECT %(id)s, %(topic)s || md5(key), value FROM json_each(%(values)s)
                    ON CONFLICT (import_id, key) DO UPDATE SET value = excluded.value""",
-                id=self._pass.upload.id,
+                id=self._pass.import_id,
                 topic=topic,
                 values=Json(values),
             )
@@ -80,9 +82,10 @@ class BatchCache:
     def __init__(self, tx: Tx, this_pass: Pass, kind: RecordKind) -> None:
         self.tx, self.this_pass, self.kind = tx, this_pass, kind
         self.carryover = Carryover(tx, this_pass)
-        self._is_preview = this_pass.upload.dry_run
+        self._is_preview = this_pass.is_preview
         self._past_rows: dict[str, PastRow] = {}  # By row key.
         self._new_keys: set[str] = set()  # Row keys that are known not to be stored yet.
+        self._keys_by_record: dict[str, dict[str, None]] = {}
         self._holders: dict[str, dict[str, None]] = {}  # For each term, an ordered set of record ids.
         self._absorbed_holders: dict[str, list[str]] = {}
         self._ids_to_load: set[str] = set()
@@ -100,13 +103,17 @@ class BatchCache:
             if key not in self._past_rows or self._past_rows[key].pass_id < row["pass_id"]:  # It may have two hashes.
                 self._past_rows[key] = PastRow(*row.values())
         self._new_keys.update(key for key in keys if key not in self._past_rows)
-        self._past_rows |= {key: PastRow(*row) for key, row in self._previewed("rows", keys).items()}
+        self._look_up_previewed_rows(keys)
         self.look_up_holders(terms, at_most=MAX_HOLDERS + 1)
         # A survivor holds the ids and emails of the records that it absorbed, but not their names.
         maybe_absorbed = [term for term in terms if (term in self._holders) != term.startswith("name:")]
         for term, row in self._select("record_id", "absorbed_lookups", maybe_absorbed):
             self._absorbed_holders.setdefault(term, []).append(row["record_id"])
         self._ids_to_load.update(ids)
+
+    def _look_up_previewed_rows(self, keys: Collection[str]) -> None:
+        by_hash = {self._hash(key): key for key in keys} if self._is_preview else {}
+        self._past_rows |= {by_hash[hash]: PastRow(*row) for hash, row in self._previewed("rows", by_hash).items()}
 
     def look_up_holders(self, terms: Collection[str], *, at_most: int) -> None:
         stored = reads.ids_by_term(self.tx, self.kind, terms, at_most) if terms else {}
@@ -124,7 +131,7 @@ class BatchCache:
         """Finds out which of the loaded records have had a row in an earlier batch of this file."""
         if self._is_preview:
             self._ids_in_this_file.update(self._previewed("in file", self._records))
-        elif self._records and self.this_pass.upload.counts.rows:
+        elif self._records and not self.this_pass.first_batch:
             ids = self.tx.column(
                 f"""SELECT record_id FROM onefold.imported_rows
                     WHERE record_id = {any_of("ids")} AND pass_id = %(pass_id)s AND cardinality(given) > 0""",
@@ -132,6 +139,39 @@ class BatchCache:
                 pass_id=self.this_pass.id,
             )
             self._ids_in_this_file.update(ids)
+
+    def look_up_rows_of_records(self, likely_keys: Collection[str]) -> None:
+        """Reads every past row of the loaded records, and of those that they have absorbed, for `rows_of`."""
+        self.look_up(keys=set(likely_keys).difference(self._past_rows, self._new_keys))
+        known = indexing.terms_by_key(self.tx.workspace_id, self.kind, self._past_rows)
+        rows = self.tx.rows(
+            """SELECT live.id, owner.id AS record_id, hash, pass_id, given, absorbed
+               FROM json_array_elements_text(%(ids)s) AS live (id), LATERAL (
+                   SELECT live.id COLLATE "C"
+                   UNION ALL SELECT id FROM onefold.aliases WHERE record_id = live.id OFFSET 0
+               ) owner (id), LATERAL (
+                   SELECT replace(key::text, '-', '') AS hash, pass_id, given, absorbed FROM onefold.imported_rows
+                   WHERE record_id = owner.id OFFSET 0
+               ) past""",
+            ids=Json(list(self._records)),
+        )
+        unknown = {}
+        for row in rows:
+            self._survivor_ids[row["record_id"]] = row["id"]
+            if row["hash"] not in known:
+                past = PastRow(row["record_id"], row["pass_id"], row["given"], row["absorbed"])
+                unknown[UNKNOWN_KEY + row["hash"]] = past
+        self._past_rows |= unknown
+        self._look_up_previewed_rows(unknown)
+        for key in self._past_rows:
+            if record := self.record_of_row(key):
+                self._keys_by_record.setdefault(record["id"], {})[key] = None
+
+    def rows_of(self, record: Record) -> dict[str, PastRow]:
+        return {key: self._past_rows[key] for key in self._keys_by_record.get(record["id"], ())}
+
+    def loaded(self) -> Iterable[Record]:
+        return self._records.values()
 
     def was_imported(self, key: str) -> bool:
         """Unlike `past_row`, this is known before `load`."""
@@ -154,6 +194,10 @@ class BatchCache:
     def record(self, id: str) -> Record | None:
         """An absorbed id leads to its survivor."""
         return self._records.get(self._survivor_ids.get(id, id))
+
+    def stored(self, id: str) -> Record:
+        """The record as it was loaded."""
+        return self._stored[id]
 
     def holder_ids(self, term: str, at_most: int = MAX_HOLDERS + 1) -> list[str]:
         return list(islice(self._holders.get(term, ()), at_most))
@@ -186,16 +230,20 @@ class BatchCache:
     def remember(self, key: str, record_id: str, checksums: Iterable[int] = (), *, absorbed: bool = False) -> None:
         past = PastRow(record_id, self.this_pass.id, list(checksums), absorbed)
         self._past_rows[key] = self._unsaved_rows[key] = past
+        if record_id in self._keys_by_record:
+            self._keys_by_record[record_id][key] = None
         if past.checksums:  # Without any, it is no row of the file, but a mention or an opt-out in another row.
             self._ids_in_this_file.add(record_id)
 
-    def save(self) -> None:
+    def save(self) -> dict[str, Record | None]:
+        """Returns the records that were written, with their new versions."""
         if self._is_preview:
             self._save_preview()
-            return
+            return {}
         if changes := list(filter(None, map(self._change, self._unsaved_records.values()))):
             store.save(self.tx, self.kind, changes, measured=True)
         self._save_rows()
+        return {change.id: change.after for change in changes}
 
     def _change(self, record: Record) -> store.Change | None:
         if before := self._stored.get(record["id"]):
@@ -215,7 +263,7 @@ class BatchCache:
     def _save_preview(self) -> None:
         topics: dict[str, dict[str, Any]] = {
             "records": self._unsaved_records,
-            "rows": {key: list(past) for key, past in self._unsaved_rows.items()},
+            "rows": {self._hash(key): list(past) for key, past in self._unsaved_rows.items()},
             "holders": {term: self.holder_ids(term) for term in self._unsaved_terms},
             "in file": {past.record_id: True for past in self._unsaved_rows.values() if past.checksums},
         }
@@ -230,6 +278,8 @@ class BatchCache:
         return list({record["id"]: record for id in ids if (record := self.record(id))}.values())
 
     def _hash(self, key: str) -> str:
+        if key.startswith(UNKNOWN_KEY):
+            return key.removeprefix(UNKNOWN_KEY)
         return indexing.lookup_key(self.tx.workspace_id, self.kind, key)
 
     def _select(self, columns: str, table: str, keys: Collection[str]) -> list[tuple[str, Record]]:

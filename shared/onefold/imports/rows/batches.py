@@ -3,7 +3,9 @@
 from collections import Counter
 
 from onefold.errors import Invalid, Refusal
-from onefold.imports.rows import checksums, differences, erased_people, matching
+from onefold.imports.models import Layout
+from onefold.imports.options import Options
+from onefold.imports.rows import checksums, differences, erased_people, gone_ids, matching
 from onefold.imports.rows.batch_cache import BatchCache, Pass, PastRow
 from onefold.imports.rows.combining import combine
 from onefold.imports.rows.differences import NAME_FIELDS
@@ -12,6 +14,7 @@ from onefold.imports.rows.linking import Linked, Linker
 from onefold.imports.rows.matching import Match, Matcher
 from onefold.imports.rows.opt_outs import OptOuts, opts_out
 from onefold.imports.rows.preparing import KeyedRow, Prepared, placeholder_key
+from onefold.imports.rows.syncing import Syncer
 from onefold.imports.values.parsed_rows import ParsedRow
 from onefold.records import locks, store, values
 from onefold.records.kinds import KINDS, ORGANIZATION
@@ -24,17 +27,19 @@ NAME_THE_SOURCE = "Import the rejected rows with --source NAME, to say which sys
 class RowBatch:
     """Call `apply`, which changes only the cache, and then `save`."""
 
-    def __init__(self, tx: Tx, this_pass: Pass) -> None:
+    def __init__(self, tx: Tx, this_pass: Pass, layout: Layout, options: Options) -> None:
         self.tx = tx
         self.this_pass = this_pass
-        self.source = this_pass.upload.options.source
-        self.kind = KINDS[this_pass.layout.kind]
+        self.source = options.source
+        self.kind = KINDS[layout.kind]
         self.organizations = BatchCache(tx, this_pass, ORGANIZATION)
         self.records = self.organizations if self.kind is ORGANIZATION else BatchCache(tx, this_pass, self.kind)
         self.linker = Linker(self.organizations, self.source)
-        self.matcher = Matcher(self.records, self.linker)
+        self.matcher = Matcher(self.records, self.linker, layout.columns)
         self.erased = ErasedPeople(self.records, self.source)
         self.opt_outs = OptOuts(self.records)
+        self.syncer = Syncer(self.records, self.linker, layout, self.source) if options.sync and self.source else None
+        self.values_cleared = 0
 
     def apply(self, rows: Prepared) -> Counter[str]:
         """Counts the rows by what became of them. A row that is rejected is given its reason instead."""
@@ -50,7 +55,7 @@ class RowBatch:
     def _load(self, prepared: Prepared) -> None:
         rows = prepared.keyed_rows
         mentioned = [link for row in rows for link in row.parsed.links]
-        if not self.this_pass.upload.dry_run:
+        if not self.this_pass.is_preview:
             self.tx.lock("import")  # Or two imports could each find a record missing, and both create it.
             (locks.lock_hierarchy if mentioned and self.kind is ORGANIZATION else locks.lock_hierarchy_shared)(self.tx)
         self.linker.look_up(mentioned)
@@ -60,6 +65,8 @@ class RowBatch:
             self.opt_outs.look_up(rows)
             self.organizations.load(to_edit=False)
         self.records.load(to_edit=True)
+        if self.syncer:
+            self.syncer.look_up(rows)
         if not all(row.has_id for row in rows):
             self.records.load_earlier_batches()
         # A row that the parser rejected would be kept among the rejects with its cells, and may be an erased person's.
@@ -76,7 +83,7 @@ class RowBatch:
     def _apply_row(self, row: KeyedRow) -> str:
         """Returns what became of the row: "created", "updated" or "unchanged"."""
         match = self.matcher.match(row)
-        if not match and self._only_opts_out_known_contacts(row):
+        if not (match or self.syncer) and self._only_opts_out_known_contacts(row):
             if row.parsed.custom:
                 row.parsed.warnings.append("Several contacts have this email, so only the opt-out was imported.")
             return "updated" if self.opt_outs.apply(row, None) else "unchanged"
@@ -84,10 +91,12 @@ class RowBatch:
             if self.erased.is_stranger(row.parsed):
                 raise Refusal(f"The id {row.parsed.id!r} belonged to another contact. {NAME_THE_SOURCE}")
             raise Refusal(erased_people.REASON)
+        if self.syncer:
+            self.syncer.require_its_own_id(row)
         if not match:
             self.opt_outs.apply(row, self._create(row))
             return "created"
-        result = self._update(row, match)
+        result = self._sync(self.syncer, row, match) if self.syncer else self._update(row, match)
         opted_out = self.opt_outs.apply(row, match.record["id"], match.record)
         return "updated" if opted_out else result
 
@@ -117,14 +126,16 @@ class RowBatch:
             if row.terms and not row.has_id:  # Matching needs to know which rows a file has, even if they are not new.
                 self.records.remember(row.key, record["id"], earlier, absorbed=match.absorbed)
             return "unchanged"
-        if any(checksums.of_custom(*cell) not in repeated for cell in parsed.opt_out_cells):
-            repeated.discard(checksums.OPTED_OUT)  # With a new date, it is a new opt-out.
+        _renew_opt_out(parsed, repeated)
 
         only_blanks = match.absorbed and not match.supersedes
         # A row found by its email has the same name already, perhaps without the accents.
         keep = self.kind.fields if only_blanks else () if row.has_id else NAME_FIELDS
         if changes := combine(record, parsed, repeated, keep=keep):
             record = record | self.kind.validate({name: record[name] for name in self.kind.fields} | changes)
+        if self.source and "external_ids" in changes:
+            record = gone_ids.without_tag(record, self.source)
+            earlier.discard(checksums.gone_from(self.source))
         new_links = [link for link in parsed.links if checksums.of_link(link) not in repeated]
         linked = self.linker.link(record, parsed, new_links, only_blanks=only_blanks)
         changed = not values.same(linked.record, match.record)
@@ -144,6 +155,22 @@ class RowBatch:
             self.records.remember(placeholder, record["id"], row.checksums | earlier)
         return "created" if placeholder else "updated" if changed else "unchanged"
 
+    def _sync(self, syncer: Syncer, row: KeyedRow, match: Match) -> str:
+        record, past = match.record, self.records.past_row(row.key)
+        if syncer.is_as_before(row, record):
+            return "unchanged"
+        earlier = set(past.checksums) if past else set()
+        repeated = checksums.repeated(row.checksums, earlier)
+        _renew_opt_out(row.parsed, repeated)
+        synced = syncer.sync(row, match, earlier, repeated)
+        changed = not values.same(synced.linked.record, record)
+        placeholder = self._placeholder_key_in_this_pass(row, record)
+        self._accept(row, synced.linked, synced.checksums, changed=changed, absorbed=match.absorbed)
+        for key in synced.gone_keys:
+            self.records.remember(key, record["id"], absorbed=True)
+        self.values_cleared += synced.cleared
+        return "created" if placeholder else "updated" if changed else "unchanged"
+
     def _differs_from_its_last_row(self, parsed: ParsedRow, record: Record) -> bool:
         """If so, this may be a namesake's row. The record's old phones are then not remembered as this row's."""
         return bool(differences.find(self.kind, matching.as_record(parsed), record, same_file=True, suffix_known=False))
@@ -158,6 +185,8 @@ class RowBatch:
             self.records.put(linked.record, row.terms + row.consent_emails)
         if linked.missing:  # Forgotten, so that the next import tries these links again.
             sums = checksums.without(sums, list(map(checksums.of_link, linked.missing)))
+        if linked.ids and row.has_id:
+            sums = sums.union(map(checksums.of_linked, linked.ids))
         self.records.remember(row.key, linked.record["id"], sums, absorbed=absorbed)
 
     def _doubt_id(self, parsed: ParsedRow, record: Record, is_second_row: bool) -> None:
@@ -179,3 +208,9 @@ class RowBatch:
                 if self.records.past_row(key) == PastRow(record["id"], self.this_pass.id, [], absorbed=False):
                     return key
         return None
+
+
+def _renew_opt_out(parsed: ParsedRow, repeated: set[int]) -> None:
+    """With a new date, it is a new opt-out."""
+    if any(checksums.of_custom(*cell) not in repeated for cell in parsed.opt_out_cells):
+        repeated.discard(checksums.OPTED_OUT)

@@ -5,7 +5,7 @@ can replace the earlier one from that column. The items of a list have no high h
 are stored, so the way that they are computed must not change.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 from typing import Any
 from zlib import crc32
@@ -30,6 +30,16 @@ def of_custom(key: str, value: Any) -> int:
 
 def of_link(link: Link) -> int:
     return crc32(to_json((*link,)), _seed("link"))
+
+
+def of_linked(organization_id: str) -> int:
+    """Which organization a row's link led to, so that a sync can remove the link once the row names another."""
+    return of_value("linked to", organization_id)
+
+
+def gone_from(source: str) -> int:
+    """Marks a row whose id the source no longer has."""
+    return of_value("gone from", source.casefold())
 
 
 def of_row(parsed: ParsedRow, source: str = "") -> set[int]:
@@ -62,6 +72,29 @@ def not_replaced(now: set[int], before: Collection[int]) -> set[int]:
     """The earlier checksums from the columns that the row now lacks or leaves blank, and those of lists."""
     columns = {each >> 32 for each in now} - {0}
     return {each for each in before if each >> 32 not in columns}
+
+
+def values_in(sums: Iterable[int]) -> set[int]:
+    return {each & _LOW for each in sums}
+
+
+def of_items(sums: Iterable[int]) -> set[int]:
+    """Those that have no column."""
+    return {each for each in sums if each <= _LOW}
+
+
+def links_in(sums: Iterable[int]) -> set[int]:
+    """This and the next two are for rows with an id, whose columns have no `source`."""
+    return {each & _LOW for each in sums if each & ~_LOW == _column("", "link")}
+
+
+def columns_of(names: Iterable[str]) -> set[int]:
+    return {_column("", name) for name in names}
+
+
+def outside(sums: Iterable[int], columns: Collection[int]) -> set[int]:
+    """Those that came from some other column. The items of lists are left out."""
+    return {each for each in sums if each > _LOW and each & ~_LOW not in columns}
 
 
 def without(sums: set[int], values: Collection[int]) -> set[int]:

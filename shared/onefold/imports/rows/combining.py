@@ -14,7 +14,7 @@ def combine(record: Record, parsed: ParsedRow, repeated: Collection[int], *, kee
     for name, value in parsed.fields.items():
         if isinstance(value, list):
             if added := [item for item in value if of_value(name, item) not in repeated]:
-                known = _completed_phones(record[name], added) if name == "phones" else record[name]
+                known = completed_phones(record[name], added) if name == "phones" else record[name]
                 changes[name] = known + added
         elif name == "address":
             if of_value(name, value) not in repeated:
@@ -28,7 +28,7 @@ def combine(record: Record, parsed: ParsedRow, repeated: Collection[int], *, kee
     return changes
 
 
-def _completed_phones(known: list[str], added: list[str]) -> list[str]:
+def completed_phones(known: list[str], added: list[str]) -> list[str]:
     """A number that was kept as typed, because its country was unknown, is replaced by its international form."""
     forms = [phone for phone in added[:MAX_PHONES] if phone.startswith("+")]
     return [
@@ -44,11 +44,18 @@ def _address(known: Record, given: Record, *, only_blanks: bool) -> Record:
     return known | given
 
 
+def custom_keys(known: Record, values: Record) -> list[str]:
+    """The record's key for each of the row's custom values. A header in other letter case is the same column."""
+    spelled = {key.casefold(): key for key in known}
+    return [
+        key if key in known or spelled.get(key.casefold()) in values else spelled.get(key.casefold(), key)
+        for key in values
+    ]
+
+
 def _custom(known: Record, values: Record, repeated: Collection[int], *, only_blanks: bool) -> Record:
-    spelled = {key.casefold(): key for key in known}  # A header in other letter case is the same column.
     changes = {}
-    for key, value in values.items():
-        name = key if key in known or spelled.get(key.casefold()) in values else spelled.get(key.casefold(), key)
+    for name, (key, value) in zip(custom_keys(known, values), values.items(), strict=True):
         is_new = of_custom(key, value) not in repeated
         if is_new and (name not in known or not (is_blank(value) or (only_blanks and not is_blank(known[name])))):
             changes[name] = value

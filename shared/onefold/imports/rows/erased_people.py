@@ -53,6 +53,22 @@ def remember(tx: Tx, erasure_id: str, lookup_keys: Iterable[str]) -> None:
         )
 
 
+def anyone_is_erased(tx: Tx) -> bool:
+    return bool(tx.value(f"SELECT true FROM onefold.erased_identifiers WHERE {in_workspace()} LIMIT 1"))
+
+
+def erasures_of(tx: Tx, terms: Iterable[str]) -> dict[str, str]:
+    """For each of the terms that an erased person had, the id of the erasure."""
+    keyed_hash = tx.runtime.vault.keyed_hash
+    by_hash = {keyed_hash(key): term for key, term in indexing.terms_by_key(tx.workspace_id, CONTACT, terms).items()}
+    found = tx.rows(
+        f"""SELECT replace(hash::text, '-', '') AS hash, erasure_id FROM onefold.erased_identifiers
+            WHERE {in_workspace()} AND hash = ANY(%(hashes)s::uuid[])""",
+        hashes=list(by_hash),
+    )
+    return {by_hash[row["hash"]]: row["erasure_id"] for row in found}
+
+
 class ErasedPeople:
     """What one batch knows of them. In a workspace that has erased nobody, that costs one statement."""
 
@@ -63,8 +79,7 @@ class ErasedPeople:
 
     def look_up(self, rows: Prepared) -> None:
         """Call this before the cache loads its records, which will then include whoever holds such a term today."""
-        tx = self._cache.tx
-        if not tx.value(f"SELECT true FROM onefold.erased_identifiers WHERE {in_workspace()} LIMIT 1"):
+        if not anyone_is_erased(self._cache.tx):
             return
         terms = {term for parsed in rows.parsed_rows for term in self._terms_of(parsed)}
         self._find(terms | {key for row in rows.keyed_rows for key in (row.key, row.namesake_key) if key})
@@ -73,15 +88,7 @@ class ErasedPeople:
         self._find({term for each in with_erased_id for term in _id_and_name_terms(self._id_term(each), each.fields)})
 
     def _find(self, terms: set[str]) -> None:
-        tx = self._cache.tx
-        keyed_hash = tx.runtime.vault.keyed_hash
-        by_hash = {keyed_hash(indexing.lookup_key(tx.workspace_id, CONTACT, term)): term for term in terms}
-        found = tx.rows(
-            f"""SELECT replace(hash::text, '-', '') AS hash, erasure_id FROM onefold.erased_identifiers
-               WHERE {in_workspace()} AND hash = ANY(%(hashes)s::uuid[])""",
-            hashes=list(by_hash),
-        )
-        self._erasures |= {by_hash[row["hash"]]: row["erasure_id"] for row in found}
+        self._erasures |= erasures_of(self._cache.tx, terms)
 
     def are_named_in(self, parsed: ParsedRow) -> bool:
         return bool(self._erasures) and any(term in self._erasures for term in self._terms_of(parsed))

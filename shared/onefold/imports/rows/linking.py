@@ -16,6 +16,7 @@ class Linked(NamedTuple):
     record: Record
     made: list[tuple[Link, Record]]  # The organizations to add if the row is accepted.
     missing: list[Link]  # Those whose id no organization has yet.
+    ids: list[str]  # Of the organizations that the links led to.
 
 
 class Linker:
@@ -32,7 +33,7 @@ class Linker:
         self._cache.look_up(keys=set(map(onefold_id_key, own_ids)), terms=terms, ids=own_ids)
 
     def link(self, record: Record, parsed: ParsedRow, mentioned: list[Link], *, only_blanks: bool = False) -> Linked:
-        made, missing = [], []
+        made, missing, ids = [], [], []
         for link in mentioned:
             if only_blanks and record.get("parent_id"):
                 continue
@@ -43,15 +44,17 @@ class Linker:
                     parsed.warnings.append(f"The parent {link.name or link.id!r} is left out: it would make a loop.")
                 else:
                     record = _with_link(record, id, link.role, only_blanks)
+                    ids.append(id)
             elif link.name or OWN_ID.fullmatch(link.id or ""):
                 made.append((link, organization := self._cache.new(ORGANIZATION.validate({"name": link.name}))))
                 record = _with_link(record, organization["id"], link.role, only_blanks)
+                ids.append(organization["id"])
             else:
                 parsed.warnings.append(
                     f"No organization has the id {link.id!r}. Import it and then this file, with one --source."
                 )
                 missing.append(link)
-        return Linked(record, made, missing)
+        return Linked(record, made, missing, ids)
 
     def find(self, link: Link) -> str | None:
         """The organization's id. Of several with the name, the oldest."""

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from onefold.imports.columns.known_names import normalized_name
+from onefold.imports.models import Column
 from onefold.imports.rows import checksums, differences
 from onefold.imports.rows.batch_cache import MAX_HOLDERS, BatchCache
 from onefold.imports.rows.differences import NAME_FIELDS, names_conflict, whole_name
@@ -34,10 +35,9 @@ class Match(NamedTuple):
 
 
 class Matcher:
-    def __init__(self, cache: BatchCache, linker: Linker) -> None:
+    def __init__(self, cache: BatchCache, linker: Linker, columns: Sequence[Column]) -> None:
         self._cache = cache
         self._linker = linker
-        columns = cache.this_pass.layout.columns
         self._has_suffix_column = any(normalized_name(column.name) in ("suffix", "namesuffix") for column in columns)
 
     def look_up(self, rows: Sequence[KeyedRow]) -> None:
