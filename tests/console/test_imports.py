@@ -40,14 +40,24 @@ def test_a_file_that_is_not_unicode_shows_its_names_as_they_were_read(console, u
 
 
 def test_a_file_that_cannot_be_read_says_which_field_to_set(api, console, upload):
-    page = upload(b"Who,Birthday\nAnn Lee,03/09/1984\n")
+    page = upload(b"Who,Birthday\nXiu Okonjo,03/09/1984\n")
     assert "under Columns" in page.text
     page = after_work(console, console.submit(page, f"{page.address}/preview", **{"column.0": "full_name"}))
     assert "“Date order” day-first" in page.text
     page = after_work(console, console.submit(page, f"{page.address}/preview", date_order="day-first"))
     assert not api.items("/contacts")
     after_work(console, console.submit(page, f"{page.address}/run"))
-    assert [(each["last_name"], each["birth_date"]) for each in api.items("/contacts")] == [("Lee", "1984-09-03")]
+    assert [(each["last_name"], each["birth_date"]) for each in api.items("/contacts")] == [("Okonjo", "1984-09-03")]
+
+
+def test_the_lines_that_are_left_out_are_shown_and_the_header_can_be_chosen(console, upload):
+    page = upload(b"Ann Lee,ann@example.org\nName,Email\nBo Ray,bo@example.org\n")
+    assert "1 line left out" in page.text
+    assert "line 1: Ann Lee ann@example.org" in page.text
+    assert "with “Header line”" in page.text
+    page = after_work(console, console.submit(page, f"{page.address}/preview", header_line="0"))
+    assert "To create 3 " in page.text
+    assert "left out" not in page.text
 
 
 @pytest.mark.parametrize("action", ["run", "preview"])

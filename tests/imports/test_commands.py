@@ -53,6 +53,16 @@ def test_importing_the_old_file_brings_no_erased_person_back(machine, tmp_path):
     assert "quill" not in (machine.home / "old.rejects.csv").read_text(encoding="utf-8").lower()
 
 
+def test_the_summary_shows_what_was_left_out_and_guessed_under_a_chosen_header(machine, tmp_path):
+    (tmp_path / "a.csv").write_text("Name,Email\nWho,Where\nAnn Lee,ann@example.org\n")
+    with machine.start("import", tmp_path / "a.csv", "--header-line", "2", "--dry-run") as command:
+        printed, notes = command.communicate()
+    assert "Not a row, line 1: Name Email" in notes
+    assert "'Where' was read as emails" in notes
+    assert "1 row of contacts: 1 created" in printed
+    assert "1 other line left out" in printed
+
+
 @pytest.mark.parametrize("flags", [["--dry-run"], ["--json"]])
 def test_a_file_that_is_not_unicode_is_shown_as_it_was_read(machine, flags):
     with machine.start("import", SAMPLES / "windows-1251.csv", *flags) as command:

@@ -28,7 +28,6 @@ HEAVY = {
     "pyreqwest": {"api", "deliver"},  # The API checks URLs with it, and sends test events.
     "rapidfuzz": {"scan", "import_records"},
     "uvloop": {"deliver"},
-    "vobject": set(),
 }
 
 

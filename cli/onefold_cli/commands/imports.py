@@ -42,6 +42,9 @@ def import_records(
     date_order: Annotated[DateOrder | None, typer.Option("--date-order", help="How to read 03/09/1984.")] = None,
     encoding: Annotated[str | None, _option("--encoding", "E", "If the one detected is wrong.")] = None,
     sheet: Annotated[str | None, _option("--sheet", "NAME", "The sheet of a workbook to read.")] = None,
+    header_line: Annotated[
+        int | None, _option("--header-line", "N", "The line that names the columns, or 0 if none does.")
+    ] = None,
     rejects: Annotated[
         Path | None, _option("--rejects", "FILE", "Where rejected rows go. By default NAME.rejects.csv, here.")
     ] = None,
@@ -54,7 +57,7 @@ def import_records(
         raise CommandError("--sync needs --source NAME, the system that the file is from.")
     options = {"kind": kind, "source": source, "country": country, "date_order": date_order, "encoding": encoding}
     with _open(file) as content, connect() as api:
-        chosen = options | {"sheet": sheet, "mapping": _mapping(mapping or [])}
+        chosen = options | {"sheet": sheet, "header_line": header_line, "mapping": _mapping(mapping or [])}
         result = _upload(api, file.name, content, chosen | ({"sync": True} if sync else {}))
         if sync and not (yes or dry_run):
             _preview_and_ask(api, result)
@@ -185,8 +188,13 @@ def _show_problems(api: Client, result: Import) -> None:
     if names := layout["accented_names"]:
         output.note(f"Read as {layout['encoding']}: {'; '.join(names)}")
         output.note("If these look wrong, name another encoding with --encoding.")
+    for column in layout["columns"]:
+        if column["guessed"]:
+            output.note(f"{column['name']!r} was read as {column['field']}, by its values. --map corrects that.")
     for line in layout["skipped"]:
         output.note((f"Not a row, {line}", "dim"))
+    if unlisted := max(0, layout["skipped_count"] - len(layout["skipped"])):
+        output.note((f"... and {unlisted:,} more", "dim"))
     for topic, label, total in ("warnings", "Warning", counts["warnings"]), ("rejects", "Rejected", counts["rejected"]):
         shown = api.get(f"/v1/imports/{result['id']}/{topic}", limit=PROBLEMS_SHOWN)["data"] if total else []
         for problem in shown:
@@ -201,6 +209,10 @@ def _summary(result: Import) -> Iterator[str]:
     outcomes = ", ".join(f"{counts[name]:,} {name}" for name in ("created", "updated", "unchanged", "rejected"))
     summary = f"{output.count(_rows_done(result), 'row')} of {layout['kind']}s: {outcomes}"
     yield f"{summary}; {output.count(counts['warnings'], 'warning')}."
+    if layout["company_cards"]:
+        yield f"Among them, {output.count(layout['company_cards'], 'company card')} went to the organizations."
+    if skipped := layout["skipped_count"]:
+        yield f"{output.count(skipped, 'other line')} left out, as listed above."
     if sync := result.get("sync"):
         yield (
             f"Sync: {output.count(sync['values_cleared'], 'value')} cleared, "
@@ -216,6 +228,8 @@ def _show_preview(result: Import, stderr: bool) -> None:
     for label, key in ("Encoding", "encoding"), ("Dates", "date_order"), ("Country for phones", "country"):
         if layout[key]:
             say((f"{label}: ", "bold"), layout[key])
+    if layout["header_line"] is not None:
+        say(("Header: ", "bold"), f"line {layout['header_line']}" if layout["header_line"] else "none")
     say()
     output.table(
         ("Column", "Field"), [(column["name"], column["field"]) for column in layout["columns"]], stderr=stderr

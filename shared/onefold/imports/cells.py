@@ -23,6 +23,7 @@ _ESCAPED_NUL = re.compile(r"(\\\\)|\\u0000")
 _ODD_SPACE = re.compile(r"[\xa0\u2007\u202f]")
 _DAMAGED_NUMBER = re.compile(r"\d(?:[.,]\d+)?E\+\d+|\d\.\d+E\d\d|#N/A|#[A-Z/0]+[!?]", re.I)
 _WHOLE_NUMBER = re.compile(r"(\d+)\.0+|([1-9]\d{0,2}(?:,\d{3})+)")
+_OTHER_LIST = re.compile(r"""\[('[^\n\r]*')\]|\{[^{}:\n\r]+\}""")
 _PLACEHOLDERS = {"", "-", "n/a", "na", "nan", "null", "none", "unknown", "(no value)"}
 
 
@@ -76,20 +77,39 @@ def as_json(value: Any) -> Any:
 
 
 def as_list(value: Any, separators: re.Pattern[str]) -> list[str]:
-    """The values in a cell: a JSON list, Mailchimp's `"a","b"`, or text with separators."""
+    """The values in a cell: a list as JSON, Python or Postgres writes it, Mailchimp's `"a","b"`, or separated text."""
     value = as_json(value)
-    if isinstance(value, list):
-        return [as_text(value_of(item)) for item in value if item not in (None, "")]
-    text = as_text(value_of(value))
+    if not isinstance(value, str):
+        return [as_text(item) for item in _items(value) if item not in (None, "")]
+    text = value
+    if text.startswith(("[", "{")) and separators is not OWN_SEPARATOR and (listed := _OTHER_LIST.fullmatch(text)):
+        quote = "'" if listed[1] else '"'
+        inside = next(csv.reader([text[1:-1]], quotechar=quote, skipinitialspace=True))
+        return [stripped for part in inside if (stripped := part.strip())]
     is_quoted = text.startswith('"') and text.endswith('"') and "\n" not in text and "\r" not in text
     parts = next(csv.reader([text], skipinitialspace=True)) if is_quoted else separators.split(text)
     return [stripped for part in parts if (stripped := part.strip())]
 
 
+def _items(value: Any) -> list[Any]:
+    """The one that is marked as primary comes first."""
+    if isinstance(value, list):
+        return [value_of(item) for item in sorted(value, key=lambda item: not _is_primary(item))]
+    if isinstance(value, dict) and value_of(value) is value:  # Such as {"work": "...", "others": ["..."]}.
+        inner = [each for item in value.values() for each in (item if isinstance(item, list) else [item])]
+        return inner if all(isinstance(each, str | None) for each in inner) else [value]
+    inner = value_of(value)
+    return inner if isinstance(inner, list) else [inner]
+
+
+def _is_primary(item: Any) -> bool:
+    return isinstance(item, dict) and any(item.get(key) is True for key in ("primary", "is_primary", "isPrimary"))
+
+
 def value_of(item: Any) -> Any:
     """The value inside an object such as `{"value": "...", "primary": true}`, which APIs often list."""
     if isinstance(item, dict):
-        keys = ("value", "email", "address", "number", "name", "state", "status")
+        keys = ("value", "email", "email_address", "emailAddress", "address", "number", "name", "state", "status")
         return next((item[key] for key in keys if key in item), item)
     return item
 

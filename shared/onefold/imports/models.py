@@ -44,6 +44,12 @@ class Column(Model):
     field: str
     rank: tuple[int, ...] = Field(description="Of several columns for one field, the lowest is preferred")
     address: str = Field(description="Which of a row's addresses the column belongs to")
+    guessed: bool = Field(default=False, description="Whether its values, and not its name, told the field")
+
+
+class Problem(Model):
+    line: int
+    reason: str
 
 
 class Layout(Model):
@@ -55,16 +61,21 @@ class Layout(Model):
         default=[], description="Unless the file is Unicode, its first accented names, to check the encoding by"
     )
     kind: KindName
+    header_line: int | None = Field(default=None, description="0 if no line names the columns; null in vCard and JSON")
     columns: list[Column]
     date_order: DateOrder | None
+    serial_dates: bool = Field(default=True, description="Whether a birth date such as 30750 is a spreadsheet's number")
     country: str | None
     rows: int
-    skipped: list[str] = Field(description="Titles and footers, which are not rows")
+    company_cards: int = Field(default=0, description="How many of a file of contacts' rows are organizations' vCards")
+    skipped: list[str] = Field(description="The first 100 titles, footers and groups' vCards, which are not rows")
+    skipped_count: int = Field(default=0, description="How many there are in all. Blank lines are not counted")
+    warnings: list[Problem] = Field(default=[], description="About the whole file. They lead the import's warnings")
     piece_ends: list[int] = Field(description="The rows are stored in pieces: how many there are up to the end of each")
 
 
 class Counts(Model):
-    """The first four add up to the rows done. Warnings are about single cells."""
+    """The first four add up to the rows done. Warnings are about single cells, or the file's columns."""
 
     created: int = 0
     updated: int = 0
@@ -121,8 +132,3 @@ class Import(Findings):
     @property
     def part_count(self) -> int:
         return math.ceil(self.size / PART_BYTES)
-
-
-class Problem(Model):
-    line: int
-    reason: str

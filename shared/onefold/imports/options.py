@@ -19,6 +19,9 @@ class Options(Input):
     sync: bool = Field(default=False, description="The file is all that the source now holds. Needs `source`")
     encoding: Label | None = Field(default=None, description="Overrides the encoding that was detected")
     sheet: Label | None = Field(default=None, description="The sheet to read, where a workbook has several tables")
+    header_line: int | None = Field(
+        default=None, ge=0, le=10**9, description="The line or sheet's row that names the columns, or 0 if none does"
+    )
     date_order: DateOrder | None = Field(default=None, description="How to read a date such as 03/09/1984")
     country: Label | None = Field(default=None, description="For national phone numbers in rows that name no country")
     mapping: dict[str, Label] = Field(

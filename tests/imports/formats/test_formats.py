@@ -35,12 +35,11 @@ def zipped(name):
         (bytes(range(255, -1, -1)) * 9, "not valid UTF-8"),
         (b"\xef\xbb\xbf \r\n\r\n", "is empty"),
         (",,\n,,\n", "is empty"),
-        ("\x1a\nAnn\n", "No column names a contact"),
+        ("\x1a\n12\n", "No column names a contact"),
         (as_workbook([]), "is empty"),
         ("Name,Email\n", "header and no rows"),
         ('[{"name": "Ann"}]', "Save it as JSON Lines"),
-        ("Ann,ann@example.com\nBob,bob@example.com\n", "No column names a contact"),
-        ("Kunde,Kanal\nAnn,Post\nBob,Email\nCy,Post\n", "the file has 'Kunde', 'Kanal'"),
+        ("Nr,Kanal\n1,Post\n2,Email\n3,Post\n", "the file has 'Nr', 'Kanal'"),
         ('Name,Notes\nAnn,"never closed\nBob,"fine"\n', "quote on line 2"),
         ('Name,Notes\nAnn,fine\nBob,"cut sh', "quote on line 3"),
         ("Name," + "x," * 2000 + "\nAnn", "limit of 2,000 columns"),
@@ -144,7 +143,7 @@ def test_vcards_of_each_version_are_read_and_a_broken_one_costs_only_itself():
         "phones": ["+4722123456"],
         "custom": {"Fax": "+47 22 12 34 57"},
     }
-    assert "The card cannot be read" in broken
+    assert broken == {"first_name": "Broken"}
     assert ann == {
         "first_name": "Ann",
         "last_name": "Lee",

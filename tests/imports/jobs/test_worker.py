@@ -16,7 +16,7 @@ from tests.support.events import events
 from tests.support.merges import plan, run_task, submit
 from tests.support.races import at_once, in_background, wait_until_blocked
 
-FIRST_BATCH = 9  # The first piece is split evenly, into batches of at most 10 rows.
+FIRST_BATCH = 8  # The first piece is split evenly, into batches of at most 10 rows.
 
 
 @pytest.fixture(autouse=True)
@@ -178,7 +178,7 @@ def test_deleting_a_cancelled_import_under_its_worker_is_no_fault(importer, runt
 
 
 def test_a_preview_shows_the_mapping_which_can_be_corrected_before_the_run(importer, api, sql):
-    path = importer.upload("Kunde;Born;Tel\nAnn Lee;03/09/1984;22 12 34 56\n")
+    path = importer.upload("Wer;Born;Tel\nAino Aho;03/09/1984;22 12 34 56\n")
     api.patch("/workspace", {"default_country": "NO"})
     audited = sql("SELECT * FROM onefold.audit")
 
@@ -186,9 +186,9 @@ def test_a_preview_shows_the_mapping_which_can_be_corrected_before_the_run(impor
     assert "--date-order" in asked["failure"]
     assert [column["field"] for column in asked["layout"]["columns"]] == ["custom", "birth_date", "phones"]
 
-    api.patch(path, {"options": {"date_order": "day-first", "mapping": {"Kunde": "full_name"}}})
+    api.patch(path, {"options": {"date_order": "day-first", "mapping": {"Wer": "full_name"}}})
     previewed = importer.finish(path, "preview")
-    expected = {"first_name": "Ann", "last_name": "Lee", "birth_date": "1984-09-03", "phones": ["+4722123456"]}
+    expected = {"first_name": "Aino", "last_name": "Aho", "birth_date": "1984-09-03", "phones": ["+4722123456"]}
     assert (previewed["status"], previewed["samples"]) == ("previewed", [{"line": 2} | expected])
     assert (importer.contacts(), sql("SELECT * FROM onefold.audit")) == ([], audited)
 

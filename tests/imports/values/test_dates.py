@@ -39,12 +39,21 @@ def test_a_birthday_may_lack_its_year(text):
 
 
 @pytest.mark.parametrize(
-    "text", ["1984-02-30", "1984-13-01", "March 1984", "1984", "30750", "soon", "13/13/1984", "May", f"May {'9' * 30}m"]
+    "text", ["1984-02-30", "1984-13-01", "March 1984", "1984", "99999", "soon", "13/13/1984", "May", f"May {'9' * 30}m"]
 )
 def test_an_invalid_date_is_kept_as_typed_with_a_warning(text):
     record, [warning] = parse_cells({"Birthday": text})
     assert record == {"custom": {"birth_date_as_typed": text}}
     assert warning.startswith(f"Birthday: {text!r} is not a date")
+
+
+@pytest.mark.parametrize("text", ["30750", "30750.0", "30750,5", "30,750"])
+def test_a_spreadsheets_serial_number_is_a_date(text):
+    assert parse_cells({"Birthday": text}) == ({"birth_date": "1984-03-09"}, [])
+
+
+def test_five_digits_among_dates_of_six_have_lost_a_zero_and_are_no_serial_number():
+    assert records("Name,Born\nAnn,30984\nBo,251284\n")[0]["custom"] == {"birth_date_as_typed": "30984"}
 
 
 @pytest.mark.parametrize("text", ["0/0/00", "1/1/4501", "0000-00-00", "n/a"])

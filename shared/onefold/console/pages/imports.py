@@ -19,7 +19,8 @@ PROBLEMS_SHOWN = 10
 
 routes = CONSOLE.section("imports")
 
-_OPTION = re.compile(r"--(kind|source|encoding|sheet|country|date-order|sync)(?: NAME)?")
+_OPTION = re.compile(r"--(kind|source|encoding|sheet|country|date-order|header-line|sync)(?: NAME)?")
+_CHANGE_THE_COLUMNS = ("kind", "sheet", "encoding", "header_line")
 _MAP_HINT = re.compile(r"with --map, as in --map '[^']*'")
 
 
@@ -121,5 +122,6 @@ def _options(upload: Import, form: Fields) -> Options:
     for column in upload.layout.columns if upload.layout else ():
         if form[f"column.{column.position}"] not in ("", column.field):
             chosen[column.name] = form[f"column.{column.position}"]
-    reads_as_before = all(form[name] == (getattr(upload.options, name) or "") for name in ("kind", "sheet", "encoding"))
+    before = upload.options.model_dump(exclude_none=True)
+    reads_as_before = all(form[name] == str(before.get(name, "")) for name in _CHANGE_THE_COLUMNS)
     return form.parse(Options, mapping=chosen if reads_as_before else {})

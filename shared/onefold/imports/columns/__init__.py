@@ -1,4 +1,5 @@
 """From a file's header to a record's fields.
 
-`known_names` looks up one column's name. `mapping` then decides for the whole header, with the user's own choices.
+`known_names` looks up one column's name, and `name_parts` the words of one that is not listed. `mapping` then decides
+for the whole header, with the user's own choices. Last, `contents` and `split_values` go by `samples` of the values.
 """

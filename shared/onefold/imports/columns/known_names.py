@@ -58,7 +58,8 @@ ALIASES: dict[KindName, dict[str, str]] = {
         "birth_date": "birth date, birthday, date of birth, dob, bday, born, geburtstag, geburtsdatum, "
         "date de naissance, anniversaire, fecha de nacimiento, geboortedatum, fodselsdato, "
         "data urodzenia, datum narozeni",
-        "organization": f"{_COMPANY}, related company, parent customer id name, default address company",
+        "organization": f"{_COMPANY}, related company, parent customer id name, default address company, "
+        "works at, works for, workplace, affiliation, institution, firm",
         "organization_id": "account id, organization id, company id, associated company id, associated company ids, "
         "primary associated company id, org id, account name id",
         "organizations": "organizations",
@@ -80,6 +81,9 @@ ALIASES: dict[KindName, dict[str, str]] = {
     },
 }
 ADDRESS_FIELDS = ("street", "city", "region", "postal_code", "country")
+# For a value that is split over several columns.
+BIRTH_PARTS = ("birth_year", "birth_month", "birth_day")
+PHONE_PARTS = ("phone_country", "phone_area_code", "phone_extension")
 
 # What some systems put before every column: "Person - First name", "properties.email".
 _PREFIXES: dict[KindName, str] = {
@@ -102,9 +106,26 @@ _QUALIFIED = re.compile(
 
 # Every system has its own words for consent, and missing an opt-out does harm, so these are found anywhere in a name.
 _ABOUT_EMAIL = r"^(?=.*(?:email|mailing|newsletter|marketing)).*"
+_MAIL = r"(?:all|bulk|marketing|promotional)*(?:e?mail(?:ing)?s?|newsletters?|marketing|promotions|communications?)"
+_OPT_OUT = (
+    r"opt(?:ed|s)?out|unsub|(?:d(?:onot|ont)|never)(?:allow|send|bulk)*(?:e?mail|contact|market|solicit)",
+    rf"{_MAIL}(?:is|are)?(?:disabled|blocked|suppress|stop|excluded|refused|declined|denied|bl[ao]cklist|off$)",
+    rf"(?:disable|block|suppress|stop|exclude|remove|refuse|decline)[sd]?(?:ed)?(?:from)?{_MAIL}(?:list)?c?$",
+    rf"^(?:is|has|wants)?(?:no{_MAIL}|nocontact|dnc|dne|suppress(?:ed|ion)?(?:list|at|date)?)(?:flag|please)?c?$",
+    r"notsubscribed|consent(?:withdrawn|revoked)|(?:marked|reported)(?:as)?spam",
+    r"desabonn|desinscri|nepascontacter|werbesperre|werbewiderspruch|keine?(?:werbung|email|newsletter)|abgemeldet",
+    r"afgemeld|uitgeschreven|dadodebaja|nocontactar|disiscritt|descadastr",
+)
+_OPT_IN = (
+    rf"{_ABOUT_EMAIL}(?:opt(?:ed)?in|consent|subscribed|permission|einwilligung|erlaubt)",
+    rf"{_MAIL}(?:is|are)?(?:enabled|allowed|permitted|ok|okay)c?$",
+    rf"(?:allows?|accepts?|enable|receives?|wants?|agreed?s?|subscribe|join|signup)(?:to|for|our|the)*{_MAIL}(?:list|updates)?c?$",
+    r"^(?:ok|okay|can|may|permission)(?:to|we|be)*(?:email|contact|market)(?:ed|you)?c?$",
+    r"^(?:is)?(?:emailable|contactable|marketable|marketing|mailinglist|(?:gdpr)?consent(?:given)?)c?$",
+)
 _CONSENT = {
-    "email_opt_out": r"opt(?:ed)?out|unsub|d(?:onot|ont)(?:allow|send|bulk)*(?:e?mail|contact|market)|desabonn",
-    "email_opt_in": rf"{_ABOUT_EMAIL}(?:opt(?:ed)?in|consent|subscribed|permission)",
+    "email_opt_out": "|".join(_OPT_OUT),
+    "email_opt_in": "|".join(_OPT_IN),
     "email_status": rf"{_ABOUT_EMAIL}(?:status|subscription|preference)",
 }
 _OTHER_CHANNEL = re.compile(r"sms|text|whatsapp|phone|call(?!y)|fax|post|donotmail|cookie")
@@ -137,10 +158,19 @@ def _look_up_header(kind: KindName, header: str) -> Alias | None:
 
 def consent_field(header: str) -> str | None:
     """For a column of contacts that the table does not know, such as `Newsletter_Opt_Out__c`."""
-    name = re.sub(r"(?<=optedoutofemail).*", "", normalized_name(header))  # HubSpot goes on to name the mailing list.
-    if _NOT_THE_ANSWER.search(name) or (_OTHER_CHANNEL.search(name) and "email" not in name):
-        return None
-    return next((field for field, words in _CONSENT.items() if re.search(words, name)), None)
+    name = _without_mailing_list(header)
+    found = (field for field, words in _CONSENT.items() if re.search(words, name))
+    return next(found, None) if is_about_email_consent(header) else None
+
+
+def is_about_email_consent(header: str) -> bool:
+    """Whether the column could be: it is not about another channel, or a detail such as the reason."""
+    name = _without_mailing_list(header)
+    return not (_NOT_THE_ANSWER.search(name) or (_OTHER_CHANNEL.search(name) and "email" not in name))
+
+
+def _without_mailing_list(header: str) -> str:
+    return re.sub(r"(?<=optedoutofemail).*", "", normalized_name(header[:500]))  # HubSpot goes on to name the list.
 
 
 def loose_pattern(kind: KindName, field: str, names: str) -> str:
@@ -169,7 +199,8 @@ def _look_up(kind: KindName, name: str) -> Alias | None:
     numbers = [int(digits) for digits in re.findall(r"\d", name)]
     # A number at the end is a line of the street ("Street 2"). Any other says which address ("Address 2 - Street").
     which = re.sub(r"[a-z1]", "", name.rstrip("0123456789") if alias.field == "street" else name)
-    return Alias(alias.field, (preference, *(numbers or [0]), alias.rank[-1]), "".join(qualifiers) + which)
+    label = re.sub("business|office", "work", "".join(qualifiers))  # One file may say Business Street and Work City.
+    return Alias(alias.field, (preference, *(numbers or [0]), alias.rank[-1]), label + which)
 
 
 @lru_cache

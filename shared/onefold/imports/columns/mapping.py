@@ -3,7 +3,18 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from onefold.imports.columns.known_names import ADDRESS_FIELDS, ALIASES, Alias, consent_field, look_up, normalized_name
+from onefold.imports.cells import MAX_KEYWORD_LENGTH
+from onefold.imports.columns.known_names import (
+    ADDRESS_FIELDS,
+    ALIASES,
+    BIRTH_PARTS,
+    PHONE_PARTS,
+    Alias,
+    consent_field,
+    look_up,
+    normalized_name,
+)
+from onefold.imports.columns.name_parts import NAME_FIELDS, ROLES, is_role_alone, read_by_parts
 from onefold.imports.models import Column
 from onefold.imports.options import Options, Unreadable
 from onefold.records.kinds import KindName
@@ -14,20 +25,26 @@ IDENTIFYING: dict[KindName, set[str]] = {
     "organization": {"name", "domains"},
 }
 # A second column for one of these goes to `custom`: it may hold another system's ids, or dates in another order.
-ONE_COLUMN_ONLY = ("id", "birth_date", "organization_id", "parent_id")
+ONE_COLUMN_ONLY = ("id", "birth_date", *BIRTH_PARTS, "organization_id", "parent_id")
 
 
 def fields_of(kind: KindName) -> list[str]:
     """Everything that a column can be mapped to."""
-    return [*sorted(ALIASES[kind].keys() - {"ignore"}), "custom", "ignore"]
+    parts = (*PHONE_PARTS, *BIRTH_PARTS) if kind == "contact" else PHONE_PARTS
+    return [*sorted({*ALIASES[kind], *parts} - {"ignore"}), "custom", "ignore"]
 
 
 def known_columns(header: Sequence[str], options: Options) -> int:
     """How much a row looks like a header: the count of different names in it that we, or the user, can map."""
     chosen = {normalized_name(name) for name in options.mapping}
-    return len(
-        {name for name in header if normalized_name(name) in chosen or any(look_up(kind, name) for kind in KINDS)}
-    )
+    return len({name for name in header if normalized_name(name) in chosen or _is_known(name)})
+
+
+def _is_known(name: str) -> bool:
+    if any(look_up(kind, name) for kind in KINDS):
+        return True
+    reading = read_by_parts("contact", name[:MAX_KEYWORD_LENGTH])
+    return reading is not None and not is_role_alone(reading)
 
 
 def choose_kind(header: Sequence[str], options: Options) -> KindName:
@@ -51,6 +68,7 @@ def map_columns(header: Sequence[str], kind: KindName, options: Options) -> list
         if field := chosen.get(normalized_name(name)):
             alias = Alias(field.removeprefix("address."), (), alias.address)
         columns.append(Column(position=position, name=name, **alias._asdict()))
+    _read_by_parts([each for each in columns if normalized_name(each.name) not in chosen], columns, kind)
     _read_in_context([column for column in columns if column.rank], {column.field for column in columns})
     _join_addresses(columns)
     for field in ONE_COLUMN_ONLY:
@@ -75,8 +93,28 @@ def check_mapping(columns: Sequence[Column], kind: KindName, options: Options) -
         example = "last_name" if kind == "contact" else "name"
         raise Unreadable(
             f"No column names a {kind}: the file has {_listed(columns)}. "
-            f"Say which does with --map, as in --map 'COLUMN={example}', or choose another --kind."
+            f"Say which does with --map, as in --map 'COLUMN={example}', or choose another --kind or --header-line."
         )
+
+
+def _read_by_parts(open_columns: list[Column], columns: list[Column], kind: KindName) -> None:
+    """Fills the fields that no listed name does. Of `Buyer Email` and `Attendee Email`, only one is the row's own."""
+    unknown = [column for column in open_columns if column.field == "custom"]
+    found = [(each, reading) for each in unknown if (reading := read_by_parts(kind, each.name[:MAX_KEYWORD_LENGTH]))]
+    listed = {column.field for column in columns}
+    plain = listed | {reading.alias.field for _, reading in found if not reading.role}
+    roles = {reading.role for _, reading in found if not is_role_alone(reading)} - {""}
+    own_role = min(roles or {reading.role for _, reading in found} - {""}, key=ROLES.index, default="")
+    has_names = any(reading.alias.field in NAME_FIELDS for _, reading in found if not is_role_alone(reading))
+    for column, reading in found:
+        field = reading.alias.field
+        if reading.role:
+            rivals = next((group for group in (NAME_FIELDS, ADDRESS_FIELDS) if field in group), (field,))
+            fits = reading.role == own_role and plain.isdisjoint(rivals) and not (has_names and is_role_alone(reading))
+        else:
+            fits = field in ("emails", "phones", "domains") or field not in listed
+        if fits:
+            column.field, column.rank, column.address = reading.alias
 
 
 def _read_in_context(guessed: list[Column], fields: set[str]) -> None:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
-from onefold.imports.formats.grids import HEADER_SEARCH_ROWS, fill_from_grid, find_header
+from onefold.imports.formats.grids import fill_from_grid
+from onefold.imports.formats.headers import HEADER_SEARCH_ROWS, find_header
 from onefold.imports.formats.tables import Row, Table, too_wide
 from onefold.imports.formats.text import MAX_LINE_LENGTH, Text, too_long
 from onefold.imports.options import MAX_COLUMNS, Options, Unreadable
@@ -18,7 +19,8 @@ csv.field_size_limit(MAX_LINE_LENGTH)  # With the default limit, one huge cell w
 
 def read_delimited(text: Text, options: Options) -> Table:
     # The separator is the one that gives the best header. Counting characters would be misled by commas in names.
-    top = [line[:_SAMPLE_LINE_LENGTH] for line in islice(text.lines(), 2 * HEADER_SEARCH_ROWS)]
+    above = max(0, (options.header_line or 0) - 1)
+    top = [line[:_SAMPLE_LINE_LENGTH] for line in islice(text.lines(), above, above + 2 * HEADER_SEARCH_ROWS)]
     separator = max(SEPARATORS, key=lambda candidate: find_header(_sample_rows(top, candidate), options)[:2])
     return fill_from_grid(Table(SEPARATORS[separator], text.encoding), _rows(text.lines(), separator), options)
 

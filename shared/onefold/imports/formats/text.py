@@ -14,9 +14,9 @@ _ADVICE = "Name its encoding with --encoding (such as cp1252, cp1250, mac_roman,
 
 
 class Text:
-    def __init__(self, file: BinaryIO, encoding: str | None) -> None:
+    def __init__(self, file: BinaryIO, encoding: str | None, errors: str = "strict") -> None:
         self.encoding = encoding or encoding_of(file)
-        self._stream = io.TextIOWrapper(file, self.encoding, newline="")
+        self._stream = io.TextIOWrapper(file, self.encoding, errors, newline="")
 
     def lines(self) -> Iterator[str]:
         """Each call starts again from the top. The lines keep their line ends."""

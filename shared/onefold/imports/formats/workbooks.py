@@ -9,7 +9,8 @@ from typing import Any, BinaryIO
 
 from openpyxl.cell.read_only import EMPTY_CELL
 
-from onefold.imports.formats.grids import fill_from_grid, find_header, top_of
+from onefold.imports.formats.grids import fill_from_grid
+from onefold.imports.formats.headers import find_header, has_contact_details, top_of
 from onefold.imports.formats.tables import Row, Table, too_wide
 from onefold.imports.formats.text import MAX_LINE_LENGTH, too_long
 from onefold.imports.formats.workbook_limits import DAMAGED, MAX_ROWS, LimitedReader, over_limit
@@ -26,7 +27,15 @@ def read_workbook(file: BinaryIO, options: Options) -> Table:
         workbook = LimitedReader(file, formulas=False).wb
     sheet = _choose_sheet(workbook.worksheets, options)
     rows = _rows(sheet, formulas=_rows_with_formulas(file, sheet.title))
-    return fill_from_grid(Table(f"xlsx, sheet {sheet.title!r}", None), rows, options)
+    table = Table(f"xlsx, sheet {sheet.title!r}", None)
+    for other in () if options.sheet else workbook.worksheets:
+        if other is not sheet and other.sheet_state == "visible" and _seems_to_list_people(other):
+            table.warn(1, f"The sheet {other.title!r} lists people too, and is left out. Import it with --sheet.")
+    return fill_from_grid(table, rows, options)
+
+
+def _seems_to_list_people(sheet: Any) -> bool:
+    return sum(map(has_contact_details, top_of(_rows(sheet)))) > 1
 
 
 def _choose_sheet(sheets: list[Any], options: Options) -> Any:
@@ -38,7 +47,8 @@ def _choose_sheet(sheets: list[Any], options: Options) -> Any:
     visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
     if not visible:
         raise Unreadable("The file is empty.")
-    headers = {sheet: find_header(top_of(_rows(sheet)), options) for sheet in visible}
+    unguided = options.model_copy(update={"header_line": None})
+    headers = {sheet: find_header(top_of(_rows(sheet)), unguided) for sheet in visible}
     best = max(visible, key=lambda sheet: headers[sheet][:2])
     tables = [sheet for sheet in visible if headers[sheet].known >= max(1, min(2, headers[best].known))]
     if len(tables) > 1:

@@ -4,6 +4,7 @@ from operator import itemgetter
 
 from onefold.db import Row
 from onefold.imports.cells import as_text, csv_line
+from onefold.imports.formats import rejects
 from onefold.imports.jobs import service
 from onefold.imports.models import Import, Problem
 from onefold.paging import NUMBER_CURSOR, Page, PageQuery, TextPage, page, text_page
@@ -20,11 +21,11 @@ def rejects_file(tx: Tx, id: str, query: PageQuery) -> TextPage:
     """The rejected rows as CSV, under the file's own header, so that they can be corrected and imported."""
     upload = service.get(tx, id)
     names = [column.name for column in upload.layout.columns] if upload.layout else []
-    header = "" if query.cursor else csv_line(["Rejected line", "Rejected because", *names])
+    header = "" if query.cursor else csv_line([*rejects.ADDED_COLUMNS, *names])
 
     def line(row: Row) -> str:
         cells = ["" if cell is None else as_text(cell) for cell in row["cells"]]
-        return csv_line([str(row["line"]), row["reason"], *cells, *[""] * (len(names) - len(cells))])
+        return csv_line([str(row["line"]), row["reason"], *rejects.cells_to_write(cells, len(names))])
 
     return text_page(header, _rows(tx, upload, query, rejected=True), query.limit, line, "number")
 

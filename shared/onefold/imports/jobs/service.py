@@ -146,7 +146,7 @@ def forget_contents(tx: Tx, id: str) -> None:
     forget_pass(tx, id)
     tx.run(
         """UPDATE onefold.imports SET samples = '[]', expires_at = NULL,
-               layout = (layout::jsonb || '{"skipped": [], "accented_names": []}')::json
+               layout = (layout::jsonb || '{"skipped": [], "warnings": [], "accented_names": []}')::json
            WHERE id = %(id)s""",
         id=id,
     )

@@ -4,6 +4,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from itertools import count, islice
 
@@ -20,7 +21,8 @@ from onefold.imports.rows import erased_people, gone_ids
 from onefold.imports.rows.accents import accented_names
 from onefold.imports.rows.batch_cache import BatchCache, Carryover, Pass
 from onefold.imports.rows.batches import RowBatch
-from onefold.imports.rows.preparing import Prepared, Preparer
+from onefold.imports.rows.company_cards import PreparerByKind, RowsOfKind, in_file_order
+from onefold.imports.rows.preparing import Prepared
 from onefold.imports.values.parsed_rows import ParsedRow
 from onefold.jobs import RETRY_AFTER
 from onefold.models import Model
@@ -136,32 +138,41 @@ class Turn:
     def _import(self, layout: Layout, deadline: Deadline) -> None:
         counts = self.upload.counts
         turn = Deadline(TURN_SECONDS)
-        preparer = Preparer(layout, self.upload.options.source, self.runtime.clock().date())
+        preparer = PreparerByKind(layout, self.upload.options, self.runtime.clock().date())
         batches = storage.batches(self.runtime.files, self.pieces, layout.piece_ends, counts.rows, BATCH_ROWS)
         with ThreadPoolExecutor(1) as parser:
             # A thread parses the next batches whenever this one waits for Postgres.
             parsing = deque(parser.submit(preparer.prepare, each) for each in islice(batches, BATCHES_AHEAD))
             goes_on = True
             while goes_on:
-                rows = parsing.popleft().result()
+                kinds = parsing.popleft().result()
+                rows = in_file_order(kinds)
                 parsing += (parser.submit(preparer.prepare, each) for each in islice(batches, 1))
                 last = counts.rows + len(rows.parsed_rows) == layout.rows
                 has_time = not last and deadline.remaining() > SPARE_SECONDS
                 # A turn may run over while no other import is waiting, because starting a new one leaves Postgres idle.
                 goes_on = has_time and (turn.remaining() > 0 or not self._is_another_due())
                 with self._transaction() as tx:
-                    batch = RowBatch(tx, self._pass(last=last), layout, self.upload.options)
-                    accepted = batch.apply(rows)
-                    batch.save()
+                    accepted = self._write(tx, kinds, last=last)
                     self._keep_examples(tx, layout, rows)
-                    self._count(tx, accepted, rows.parsed_rows)
-                    if self.upload.sync and batch.values_cleared:
-                        self.upload.sync.values_cleared += batch.values_cleared
-                        findings.save(tx, self.upload)
+                    self._count(tx, layout, accepted, rows.parsed_rows)
                     if last:
                         self._succeed(tx)
                     elif not goes_on:
                         self._set(tx, due_at=self.runtime.clock())
+
+    def _write(self, tx: Tx, kinds: list[RowsOfKind], *, last: bool) -> Counter[str]:
+        accepted: Counter[str] = Counter()
+        for each in kinds:
+            this_pass = self._pass(last=last and each is kinds[-1])
+            this_pass = this_pass if each is kinds[0] else replace(this_pass, first_batch=False)
+            batch = RowBatch(tx, this_pass, each.layout, each.options)
+            accepted += batch.apply(each.rows)
+            batch.save()
+            if self.upload.sync and batch.values_cleared:
+                self.upload.sync.values_cleared += batch.values_cleared
+                findings.save(tx, self.upload)
+        return accepted
 
     def _is_another_due(self) -> bool:
         with self.runtime.transaction(autocommit=True) as tx:
@@ -177,7 +188,7 @@ class Turn:
             layout.accented_names = names
             self._set(tx, layout=layout.model_dump())
 
-    def _count(self, tx: Tx, accepted: Counter[str], parsed_rows: list[ParsedRow]) -> None:
+    def _count(self, tx: Tx, layout: Layout, accepted: Counter[str], parsed_rows: list[ParsedRow]) -> None:
         counts = self.upload.counts
         rejects = [
             {"rejected": True, "line": parsed.row.line, "reason": parsed.rejection}
@@ -185,7 +196,8 @@ class Turn:
             for parsed in parsed_rows
             if parsed.rejection
         ]
-        warnings = [
+        warnings = [{"rejected": False, **each.model_dump()} for each in layout.warnings if not counts.rows]
+        warnings += [
             {"rejected": False, "line": parsed.row.line, "reason": warning}
             for parsed in parsed_rows
             if not parsed.rejection

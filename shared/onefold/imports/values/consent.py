@@ -4,8 +4,11 @@ import re
 import unicodedata
 from functools import lru_cache
 
-_YES = {"true", "t", "yes", "y", "x", "on", "checked", "wahr", "ja", "vrai", "oui", "si", "sí"}
+_YES = {"true", "t", "yes", "y", "x", "on", "checked", "wahr", "ja", "vrai", "oui", "si", "sí", "sim", "tak", "да"}
 _NO = {"false", "f", "no", "n", "off", "unchecked", "falsch", "nein", "nei", "nej", "faux", "non", "falso"}
+_YES |= {"verdadero", "vero", "waar", "истина", "是", "はい"}
+_NO |= {"nee", "não", "nie", "нет", "onwaar", "ложь", "否", "いいえ"}
+_REFUSED = {"declined", "denied", "refused", "rejected", "disabled", "not given"}
 _ZERO_OR_ONE = re.compile(r"-?[01](?:[.,]0+)?(?:e\+0+)?")
 _OPTED_OUT = re.compile(
     r"unsub|opt(?:ed)?[ _-]?out|do[ _-]?not[ _-]?(?:e-?mail|mail|contact|allow|market|send)|no[ _-]?consent"
@@ -28,6 +31,11 @@ def says_opted_out(text: str) -> bool | None:
     """What a status in words says of consent to email. None if it says nothing."""
     word = _keyword(text)
     return True if _OPTED_OUT.match(word) else False if _OPTED_IN.match(word) else None
+
+
+def is_refusal(text: str) -> bool:
+    """As the answer to an opt-in. As a status, such a word may be about a deal or a login."""
+    return _keyword(text) in _REFUSED
 
 
 def _keyword(text: str) -> str:

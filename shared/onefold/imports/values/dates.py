@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from functools import cache, lru_cache
 from typing import Any
 
@@ -21,6 +21,8 @@ _YEAR_FIRST = re.compile(rf"(\d{{4}})(?:[-/. ](\d\d?)[-/. ](\d\d?)|(\d\d)(\d\d))
 _YEAR_LAST = re.compile(rf"(\d\d?)[-/. ] ?(\d\d?)(?:[-/. ] ?(\d{{4}}|\d\d)|\.?){_TIME}")
 _NO_YEAR = re.compile(r"--(\d\d)-?(\d\d)")
 _UNSET = re.compile(r"0+[-/.]0+[-/.]0+(?: [0:]+)?|1/1/4501|4501-01-01")  # As Outlook and MySQL write "none".
+_SERIAL = re.compile(r"([1-9]\d[,. ]?\d{3}|[4-9]\d{3})(?:[.,]\d+)?")  # Smaller ones may be years, or 3112 for a day.
+_SERIAL_ZERO = date(1899, 12, 30)
 _NO_YEAR_MARKS = (0, 1604)  # Years that stand for "not known". Apple's contacts write 1604.
 _DEFAULT_DATES = (datetime(2000, 1, 1), datetime(2004, 3, 2))  # noqa: DTZ001 - only their day and leap year matter
 
@@ -35,6 +37,14 @@ def is_unset(text: str) -> bool:
 def read_date(text: str, order: DateOrder | None, today: date) -> str | None:
     """`1984-03-09`, or `--03-09` where the year is not known. None if the text is no date."""
     return _read_date(text, order, today) if len(text) <= MAX_DATE_LENGTH else None
+
+
+def read_serial(text: str, today: date) -> str | None:
+    """A spreadsheet counts days, and shows `30750` for 1984-03-09 once a cell has lost its date format."""
+    if not (match := _SERIAL.fullmatch(text)):
+        return None
+    day = _SERIAL_ZERO + timedelta(days=int(re.sub(r"\D", "", match[1])))
+    return day.isoformat() if day <= today else None
 
 
 @lru_cache(maxsize=30_000)  # About as many as there are birth dates.
@@ -92,6 +102,11 @@ def _full_year(digits: str, today: date) -> int:
     return int(digits) if len(digits) == 4 else today.year - (today.year - int(digits)) % 100
 
 
+def full_year(text: str, today: date) -> str:
+    """The year that a column of its own gives in two or four digits. Any other text stays as it is."""
+    return str(_full_year(text, today)) if len(text) == 2 and text.isdecimal() else text
+
+
 def _order_shown_by(first: int, second: int) -> DateOrder | None:
     if 1 <= second <= 12 < first <= 31:
         return "day-first"
@@ -105,6 +120,7 @@ class DateEvidence:
     day_first: str | None = None  # An example from the column, such as 25/12/1990.
     month_first: str | None = None
     ambiguous: tuple[int, str] | None = None  # The line and text of the first date that can be read both ways.
+    has_six_digits: bool = False  # Beside 251284, the number 30984 is 03/09/84 without its zero, and no serial number.
 
     def observe(self, cells: Iterable[tuple[int, str]]) -> None:
         for line, text in cells:
@@ -117,6 +133,8 @@ class DateEvidence:
                     self.month_first = text
                 elif first != second and 1 <= first <= 12 and 1 <= second <= 12:
                     self.ambiguous = self.ambiguous or (line, text)
+            elif len(text) == 6 and text.isdecimal() and text != "000000":
+                self.has_six_digits = True
 
     def order(self, column: str) -> DateOrder | None:
         if self.ambiguous is None:

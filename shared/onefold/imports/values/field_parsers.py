@@ -22,6 +22,22 @@ def keep_in_custom(parsed: ParsedRow, column: Column, value: Any) -> None:
         parsed.custom[column.name] = value
 
 
+def keep_unused_birth_part(parsed: ParsedRow, column: Column, value: Any) -> None:
+    """Such as a year with no day. Some address books write 0 for a part that they lack."""
+    birth_date = parsed.fields.get("birth_date", "")
+    is_used = birth_date[:1].isdigit() if column.field == "birth_year" else birth_date
+    if not is_used and as_text(value).strip("0"):
+        keep_in_custom(parsed, column, value)
+
+
+def keep_unused_phone_part(parsed: ParsedRow, column: Column, value: Any) -> None:
+    """Such as a country with no number, or beside a number that has another country's code."""
+    digits = re.sub(r"\D", "", cells.whole_number(as_text(value))).lstrip("0")
+    wanted = {"phone_country": f"+{digits}", "phone_extension": f"ext. {digits}"}.get(column.field, digits)
+    if not any(wanted in phone for phone in parsed.fields.get("phones", ())):
+        keep_in_custom(parsed, column, value)
+
+
 def read_text(parsed: ParsedRow, column: Column, value: Any) -> None:
     text = _one_line(parsed, value)
     if text and parsed.fields.setdefault(column.field, text) != text:
@@ -111,6 +127,8 @@ def read_consent(parsed: ParsedRow, column: Column, value: Any) -> None:
 def _means_opted_out(parsed: ParsedRow, column: Column, text: str) -> bool:
     if (opted_out := consent.says_opted_out(text)) is not None:
         return opted_out
+    if column.field == "email_opt_in":
+        return consent.is_refusal(text)
     if column.field != "email_opt_out" or cells.is_placeholder(text) or dates.is_unset(text):
         return False
     if not re.search(r"\d{4}|\d[-/.]\d+[-/.]\d", text):  # A date says when they opted out.

@@ -10,6 +10,7 @@ from typing import Any
 
 from onefold.imports.cells import OWN_SEPARATOR, as_list, is_placeholder, whole_number
 from onefold.imports.values.phones import MAX_PHONE_LENGTH, NeedsCountry, read_phone
+from onefold.imports.values.split_values import with_objects_joined
 from onefold.records.values import clean_domain, clean_email
 
 MAX_TAG_LENGTH = 200
@@ -61,7 +62,7 @@ def _addresses(value: Any, clean: Callable[[str], str], what: str) -> Iterator[I
 
 
 def phones(value: Any, from_own_export: bool, country: str | None) -> Iterator[Item]:
-    for text in as_list(value, OWN_SEPARATOR if from_own_export else _BETWEEN_PHONES):
+    for text in as_list(with_objects_joined(value), OWN_SEPARATOR if from_own_export else _BETWEEN_PHONES):
         try:
             phone = (
                 text if from_own_export and len(text) <= MAX_PHONE_LENGTH else read_phone(whole_number(text), country)

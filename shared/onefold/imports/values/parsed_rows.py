@@ -57,7 +57,7 @@ class ParsedRow:
 
     def keep_as_typed(self, column: Column, text: str, what: str) -> None:
         """Keeps an invalid value in `custom`, with a warning that says `what` it should have been."""
-        key = f"{column.field}_as_typed"
+        key = f"{'birth_date' if column.field == 'birth_day' else column.field}_as_typed"
         self.needs_validation = True
         if len(self.custom.get(key, "")) > MAX_RECORD_BYTES:
             return  # The row will be rejected for its size.

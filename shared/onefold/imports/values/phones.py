@@ -1,6 +1,7 @@
 """Reads phone numbers into their international form (E.164)."""
 
 import re
+from contextlib import suppress
 
 import phonenumbers
 
@@ -12,6 +13,17 @@ _PHONE = re.compile(r"(?:tel:)?(?P<number>[\d+()\[\] ./\u2010-\u2015-]+)(?:[,;]?
 
 class NeedsCountry(Exception):
     """The text looks like a national number, but nothing says of which country."""
+
+
+def could_be_dialled(text: str, country: str | None) -> bool:
+    """Whether bare digits are a number in use: in the country, or once the + that a spreadsheet drops is put back."""
+    if not (text.isascii() and text.isdigit() and 8 <= len(text) <= 15):
+        return False
+    for number in (text, f"+{text}") if len(text) > 10 else (text,):
+        with suppress(phonenumbers.NumberParseException):
+            if phonenumbers.is_valid_number(phonenumbers.parse(number, country)):
+                return True
+    return False
 
 
 def read_phone(text: str, country: str | None) -> str | None:

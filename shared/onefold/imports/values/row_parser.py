@@ -1,21 +1,22 @@
 """Parses each row of a file, by calling for each column the parser of the field that it is mapped to."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable
 from datetime import date
 from functools import partial
+from itertools import starmap
 from string import digits
 from typing import Any
 
 from onefold.imports import cells
 from onefold.imports.cells import as_text
-from onefold.imports.columns.known_names import ADDRESS_FIELDS
+from onefold.imports.columns.known_names import ADDRESS_FIELDS, BIRTH_PARTS, PHONE_PARTS
 from onefold.imports.columns.mapping import IDENTIFYING, in_order
+from onefold.imports.columns.split_values import phones_of
 from onefold.imports.formats import Row
 from onefold.imports.formats.tables import JSON_LINES, VCARD
 from onefold.imports.models import Column, Layout
-from onefold.imports.values import dates, field_parsers, lists
+from onefold.imports.values import dates, field_parsers, lists, split_values
 from onefold.imports.values.parsed_rows import OWN_ID, ParsedRow
 from onefold.jsontext import from_json
 from onefold.records.countries import country_code
@@ -47,15 +48,23 @@ class RowParser:
             for column in layout.columns
             if column.field == "country" and column.address.isalpha()
         }
+        self._birth_parts = {column.field: column.position for column in layout.columns if column.field in BIRTH_PARTS}
+        self._phone_parts: dict[int, list[Column]] = defaultdict(list)  # By the position of the number's column.
+        for part in layout.columns:
+            for phone in phones_of(part, layout.columns) if part.field in PHONE_PARTS else ():
+                self._phone_parts[phone.position].append(part)
         # In the order in which they are read: a later one may look at what an earlier one found.
         by_field: dict[str, Reader] = {
             **dict.fromkeys(("first_name", "last_name", "name"), field_parsers.read_text),
             "job_title": field_parsers.read_job_title,
             "birth_date": self._read_birth_date,
+            "birth_day": self._read_birth_day,
+            **dict.fromkeys(("birth_month", "birth_year"), field_parsers.keep_unused_birth_part),
             "emails": partial(field_parsers.read_list, lists.emails),
             "domains": partial(field_parsers.read_list, lists.domains),
             "tags": partial(field_parsers.read_list, lists.tags),
             "phones": self._read_phones,
+            **dict.fromkeys(PHONE_PARTS, field_parsers.keep_unused_phone_part),
             "organizations": field_parsers.read_links,
             **dict.fromkeys(("organization", "parent"), field_parsers.read_link_name),
             **dict.fromkeys(("organization_id", "parent_id"), field_parsers.read_link_id),
@@ -73,8 +82,8 @@ class RowParser:
 
     def parse_all(self, stored_rows: list[bytes]) -> list[ParsedRow]:
         rows = [
-            ParsedRow(Row(line, row_cells, fault), rejection=fault, has_consent_column=self._has_consent_column)
-            for line, row_cells, fault in from_json(b"[%b]" % b",".join(stored_rows))
+            ParsedRow(row, rejection=row.fault, warnings=[*row.warnings], has_consent_column=self._has_consent_column)
+            for row in starmap(Row, from_json(b"[%b]" % b",".join(stored_rows)))
         ]
         readable = [(parsed, self._begin(parsed)) for parsed in rows if not parsed.row.fault]
         # A column at a time is faster than a row at a time, because the same code runs many times in succession.
@@ -144,16 +153,32 @@ class RowParser:
         text = as_text(value)
         if dates.is_unset(text) or cells.is_placeholder(text):
             return
-        if birth_date := dates.read_date(text, self._layout.date_order, self._today):
-            parsed.fields["birth_date"] = birth_date
-        elif re.fullmatch(r"\d{5}(?:\.\d+)?", text):
-            parsed.keep_as_typed(column, text, "a date, though it may be a spreadsheet's serial number for one")
-        else:
+        birth_date = dates.read_date(text, self._layout.date_order, self._today)
+        if not birth_date and self._layout.serial_dates:
+            birth_date = dates.read_serial(text, self._today)
+        if not birth_date:
             parsed.keep_as_typed(column, text, "a date")
+            return
+        if birth_date.startswith("--") and (year := self._part(parsed, "birth_year")):
+            with_year = dates.full_year(year, self._today) + birth_date[1:]
+            birth_date = dates.read_date(with_year, None, self._today) or birth_date
+        parsed.fields["birth_date"] = birth_date
+
+    def _read_birth_day(self, parsed: ParsedRow, column: Column, value: Any) -> None:
+        if text := split_values.birth_date_text(*(self._part(parsed, field) for field in BIRTH_PARTS)):
+            self._read_birth_date(parsed, column, text)
+        field_parsers.keep_unused_birth_part(parsed, column, value)
+
+    def _part(self, parsed: ParsedRow, field: str) -> str:
+        position = self._birth_parts.get(field)
+        return "" if position is None else split_values.cell_text(parsed.row.cells, position)
 
     def _read_phones(self, parsed: ParsedRow, column: Column, value: Any) -> None:
         # A home phone is in the home address's country. That is in `custom` if the record took another address.
         kept = parsed.custom.get(self._countries.get(column.address.rstrip(digits), ""))
         named = as_text(kept) if kept else parsed.fields.get("address", {}).get("country")
         country = country_code(named) if named else self._layout.country
+        if (columns := self._phone_parts.get(column.position)) and isinstance(value, str | int):
+            texts = ((part.field, split_values.cell_text(parsed.row.cells, part.position)) for part in columns)
+            value = split_values.phone_text(as_text(value), {field: text for field, text in texts if text}) or value
         field_parsers.read_list(partial(lists.phones, country=country), parsed, column, value)

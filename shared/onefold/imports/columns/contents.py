@@ -1,0 +1,189 @@
+"""Recognises by their values the columns that no name gives away, and says which were left that may matter.
+
+Only a field that no column fills yet is looked for, so a file with an `Email` never gains its `Owner`'s as well.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+
+from onefold.duplicates.matching.names import nicknames_of
+from onefold.duplicates.matching.vocabulary import word_set
+from onefold.imports.cells import as_list
+from onefold.imports.columns import shapes, split_values
+from onefold.imports.columns.known_names import is_about_email_consent, normalized_name
+from onefold.imports.columns.name_parts import NAME_FIELDS, is_role_alone, read_by_parts, words_of
+from onefold.imports.columns.samples import Samples
+from onefold.imports.models import Column
+from onefold.imports.options import Options
+from onefold.records.kinds import KindName
+
+MOST = 0.7  # The share of a column's values that must fit.
+SOME = 0.3  # The share of names that must be well known, or be in their row's email.
+MAX_STATUSES = 12  # A column with more different values holds notes.
+MAX_COLUMNS_NAMED = 3
+
+_SOMEONE_ELSES = word_set("""
+    owner manager assistant asst secretary supervisor boss rep agent by referrer referral referred assigned assignee
+    creator author parent guardian mother father spouse partner child emergency kin host organizer sender teacher doctor
+    company organization employer account support
+""")
+_BETWEEN_VALUES = re.compile(r":::|[;,|\n]")
+_PHONE_WORD = re.compile(r"phone|\btel|mobil|\bcell|whats ?app|\bsms|\bgsm|\bcall")
+_DIGITS = re.compile(r"'?[\d+() ./-]{7,25}")
+_DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}(?: .*)?")
+
+
+class Contents:
+    """`recognise` changes the columns' fields. A column that the user mapped stays as it is."""
+
+    def __init__(self, columns: Sequence[Column], kind: KindName, samples: Samples, options: Options) -> None:
+        chosen = set(map(normalized_name, options.mapping))
+        self._columns, self._kind, self._samples = columns, kind, samples
+        self._open = [column for column in columns if normalized_name(column.name) not in chosen]
+
+    def recognise(self) -> None:
+        if self._kind == "contact":
+            self._drop_roles_without_names()
+            split_values.find_birth_parts(self._open, self._samples)
+            self._find("emails", lambda column: self._samples.share(column, _holds_emails) > MOST)
+        self._find("phones", self._has_phones)
+        split_values.find_phone_parts(self._open, self._columns, self._samples)
+        if self._kind == "contact":
+            self._find_names()
+            for column in self._with_opt_outs():
+                if len(set(self._samples.values(column))) <= MAX_STATUSES:
+                    self._guess(column, "email_status")
+
+    def warnings(self, could_be_dialled: Callable[[str], bool]) -> Iterator[str]:
+        """After `recognise`: the names, emails, phones and opt-outs that seem to be left in `custom`."""
+        share, is_contact = self._samples.share, self._kind == "contact"
+        left = [column for column in self._open if column.field == "custom"]
+        doubts = []
+        if is_contact and not self._is_named_in_header("last_name", "full_name", "first_name"):
+            if not self._is_filled("last_name", "full_name"):
+                doubts.append(("names", "full_name", list(filter(self._may_have_names, left))))
+        elif not is_contact and not self._is_filled("name"):
+            doubts.append(("names", "name", list(filter(self._may_have_names, left))))
+        if is_contact and not self._is_named_in_header("emails"):
+            doubts.append(("emails", "emails", [each for each in left if share(each, _has_an_email) > SOME]))
+        if not self._is_named_in_header("phones"):
+            dialled = [each for each in left if self._has_phones(each, SOME) or share(each, could_be_dialled) > 0.9]
+            doubts.append(("phone numbers", "phones", [each for each in dialled if _may_be_a_phone(each)]))
+        if is_contact:
+            doubts.append(("opt-outs", "email_status", [each for each in self._with_opt_outs() if each in left]))
+        for what, field, columns in doubts:
+            if columns:
+                names = " or ".join(repr(column.name[:80]) for column in columns[:MAX_COLUMNS_NAMED])
+                yield (
+                    f"{names} may hold {what}, and is only kept in custom. "
+                    f"Say what it holds with --map, as in --map 'COLUMN={field}'."
+                )
+
+    def _drop_roles_without_names(self) -> None:
+        for column in self._open:
+            reading = read_by_parts("contact", column.name)
+            if column.field == "full_name" and column.rank[0] and reading and is_role_alone(reading):
+                has_words = self._samples.share(column, _is_name_in_any_case) > MOST
+                if not (has_words and self._samples.varies(column)):
+                    column.field = "custom"
+
+    def _find(self, field: str, fits: Callable[[Column], bool]) -> None:
+        """A column called `Contact` or `Address` may turn out to hold emails, too."""
+        if not self._is_filled(field):
+            columns = self._candidates("custom", "full_name", "street")
+            if column := next(filter(fits, columns), None):
+                self._guess(column, field)
+
+    def _has_phones(self, column: Column, share: float = MOST) -> bool:
+        is_named_so = _PHONE_WORD.search(" ".join(words_of(column.name)))
+
+        def is_phone(text: str) -> bool:
+            first = next(iter(as_list(text, _BETWEEN_VALUES)), "")
+            is_number = is_named_so and _DIGITS.fullmatch(first) and not _DATE.fullmatch(first)
+            return bool(is_number) or shapes.is_formatted_phone(first)
+
+        return _may_be_a_phone(column) and self._samples.share(column, is_phone) > share
+
+    def _find_names(self) -> None:
+        if self._is_filled(*NAME_FIELDS):
+            return
+        share, in_emails = self._samples.share, self._share_in_emails
+        columns = [each for each in self._candidates("custom") if share(each, _is_name_in_any_case) > MOST]
+        evidence = {each.position: max(share(each, shapes.has_known_name), in_emails(each)) for each in columns}
+        likely = [each for each in columns if evidence[each.position] > SOME]
+        whole = [each for each in likely if share(each, lambda text: " " in text) > 0.5]
+        # A town or a firm often has a person's name, so of several columns the likeliest is taken.
+        best = sorted(whole or likely, key=lambda each: -evidence[each.position])[: 1 if whole else 2]
+        if len(best) == 1 and not whole:  # Few surnames are well known, so beside a first name less evidence will do.
+            best += [each for each in columns if each.position == best[0].position + 1 and evidence[each.position]]
+        if len(best) == 2:
+            best.sort(key=lambda each: (-share(each, lambda text: nicknames_of(text.lower())), each.position))
+        for column, field in zip(best, ("full_name",) if whole else ("first_name", "last_name"), strict=False):
+            is_surname = len(best) == 1 and not whole and self._is_surname(column)
+            self._guess(column, "last_name" if is_surname else field)
+
+    def _is_surname(self, column: Column) -> bool:
+        is_first = self._samples.share(column, lambda text: nicknames_of(text.lower())) > SOME
+        return not is_first and self._share_in_emails(column, str.startswith) <= SOME
+
+    def _share_in_emails(self, column: Column, has: Callable[[str, str], bool] = str.__contains__) -> float:
+        """How often a word of the cell is in the row's email, before the @."""
+        emails = next((self._samples.cells(each) for each in self._columns if each.field == "emails"), [])
+        pairs = list(filter(all, zip(self._samples.cells(column), emails, strict=False)))
+        found = sum(
+            any(len(word) > 2 and has(email.lower().partition("@")[0], word) for word in words_of(cell))
+            for cell, email in pairs
+        )
+        return found / len(pairs) if pairs else 0
+
+    def _may_have_names(self, column: Column) -> bool:
+        def is_name(text: str) -> bool:
+            return shapes.is_full_name(text) or shapes.is_name_word(text)
+
+        is_named_so = "name" in normalized_name(column.name) and self._samples.values(column)
+        return bool(is_named_so) or (self._samples.share(column, is_name) > MOST and self._samples.varies(column))
+
+    def _with_opt_outs(self) -> list[Column]:
+        """Some mailing lists call a subscriber's status their `State`."""
+        return [
+            column
+            for column in self._open
+            if column.position in self._samples.with_opt_outs
+            and column.field in ("custom", "region")
+            and is_about_email_consent(column.name)
+        ]
+
+    def _candidates(self, *fields: str) -> list[Column]:
+        return [
+            column
+            for column in self._open
+            if column.field in fields and _SOMEONE_ELSES.isdisjoint(words_of(column.name))
+            if self._samples.varies(column)
+        ]
+
+    def _is_filled(self, *fields: str) -> bool:
+        return any(column.field in fields and self._samples.values(column) for column in self._columns)
+
+    def _is_named_in_header(self, *fields: str) -> bool:
+        return any(each.field in fields and not each.guessed and self._samples.values(each) for each in self._columns)
+
+    def _guess(self, column: Column, field: str) -> None:
+        column.field, column.rank, column.address, column.guessed = field, (300,), "", True
+
+
+def _holds_emails(text: str) -> bool:
+    items = as_list(re.sub(r"[^<>;]*<([^<>]+)>", r"\1", text), _BETWEEN_VALUES) if "@" in text else []
+    return bool(items) and all(map(shapes.is_email, items))
+
+
+def _has_an_email(text: str) -> bool:
+    return "@" in text and any(map(shapes.is_email, re.split(r"""[\s,;<>"'()\[\]]""", text)))
+
+
+def _may_be_a_phone(column: Column) -> bool:
+    return word_set("fax id ssn tax vat iban order invoice date time").isdisjoint(words_of(column.name))
+
+
+def _is_name_in_any_case(text: str) -> bool:
+    is_yes_or_no = text.lower() in ("yes", "no", "true", "false", "y", "n", "x")
+    return not is_yes_or_no and (shapes.is_full_name(text.title()) or shapes.is_name_word(text.title()))
