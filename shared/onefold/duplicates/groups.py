@@ -12,7 +12,7 @@ from pydantic import Field
 from onefold import sources
 from onefold.db import Row
 from onefold.db.conditions import in_workspace
-from onefold.duplicates import exclusions
+from onefold.duplicates import exclusions, survivors
 from onefold.errors import Conflict, Invalid, found
 from onefold.ids import new_id
 from onefold.models import AnyKindName, Input, Model, RecordId
@@ -33,7 +33,7 @@ class Group(Model):
     scan_id: str
     record_ids: list[str] = Field(description="The suggested survivor first")
     names: list[str] = Field(description="Of the records, in the same order")
-    survivor_id: str = Field(description="The record whose name, and then other values, the rest confirm most")
+    survivor_id: str = Field(description="By the rules, or else the one whose values the rest confirm most")
     score: float = Field(description="From 0 to 1: how likely the weakest member is to belong")
     reasons: list[str]
 
@@ -133,7 +133,7 @@ def _current_groups(tx: Tx, source: Source, rows: list[Row]) -> list[Row]:
             obsolete.append(row["id"])
     if obsolete:
         tx.delete_unlocked("duplicate_groups", "id", "id = ANY(%(ids)s)", ids=obsolete)
-    return current
+    return survivors.put_first(tx, source, current)
 
 
 def _without_outsiders(ids: list[str], excluded: set[exclusions.Pair]) -> list[str]:

@@ -65,6 +65,7 @@ class Layout(Model):
     columns: list[Column]
     date_order: DateOrder | None
     serial_dates: bool = Field(default=True, description="Whether a birth date such as 30750 is a spreadsheet's number")
+    source_date_order: DateOrder | None = Field(default=None, description="Of the created and modified dates")
     country: str | None
     rows: int
     company_cards: int = Field(default=0, description="How many of a file of contacts' rows are organizations' vCards")

@@ -14,7 +14,7 @@ MAX_ABSORBED = 49
 PlanStatus = Literal["draft", "approved", "executing", "executed", "discarded"]
 Status = Literal["queued", "running", "succeeded", "failed"]
 StepName = Literal["verify", "accept", "apply", "record"]
-Decision = Literal["choice", "opt_out", "survivor", "newest", "oldest", "longest"]
+Decision = Literal["choice", "opt_out", "survivor", "newest", "oldest", "longest", "rank"]
 FailureCode = Literal[
     "lock_timeout",
     "participant_missing",

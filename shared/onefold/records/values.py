@@ -17,6 +17,7 @@ from onefold.records import salesforce_ids
 T = TypeVar("T")
 
 MAX_EMAIL_LENGTH = 254
+GONE_FROM = "gone-from-"  # With the name of a source, the tag of a record that the source no longer has.
 LEAP_YEAR = 2000  # Stands in for an unknown year, so that 29 February is a valid birthday.
 
 _WEB_ADDRESS = re.compile(r"(?:https?://)?(?P<host>[\w-]+(?:\.[\w-]+)+)\.?(?::\d+)?(?:[/?#]\S*)?")

@@ -4,6 +4,7 @@ import base64
 import hashlib
 from collections.abc import Iterator
 from decimal import ROUND_DOWN, Decimal
+from itertools import accumulate
 from typing import Any
 
 from pydantic import Field
@@ -13,7 +14,7 @@ from onefold.duplicates import groups
 from onefold.duplicates.groups import Group, GroupQuery
 from onefold.imports.cells import csv_line
 from onefold.jsontext import readable_json
-from onefold.paging import MAX_PAGE_CHARACTERS, TextPage
+from onefold.paging import TextPage
 from onefold.records.field_times import CUSTOM
 from onefold.records.models import Record
 from onefold.review_sheets import checksums
@@ -23,17 +24,18 @@ SURE = 0.9
 FIRST_COLUMNS = ("group", "score", "reasons", "decision", "id")
 CHECKSUM = "checksum"
 MAX_VALUE_COLUMNS = 300
-MAX_CELL_LENGTH = 200  # With these two limits, the largest group of plain text fits in a reply.
+MAX_CELL_LENGTH = 200
+CELLS_PER_PAGE = 20_000  # Even if each is full, that many fit in a reply.
 GROUPS_PER_PAGE = 500
 KEY_LENGTH = 8
 
-_CURSOR = rf"[0-9]{{1,9}}\.(?:[\w-]{{{KEY_LENGTH}}})*\.\w{{1,40}}\.\w{{1,40}}"
+_CURSOR = rf"[0-9]{{1,9}}\.(?:[\w-]{{{KEY_LENGTH}}})*\.[\w.-]{{1,200}}"
 
 
 class SheetQuery(GroupQuery):
     limit: int = Field(GROUPS_PER_PAGE, ge=1, le=GROUPS_PER_PAGE, description="In groups")
     cursor: str | None = Field(
-        None, max_length=MAX_VALUE_COLUMNS * KEY_LENGTH + 100, description="The `next_cursor` of the page before"
+        None, max_length=MAX_VALUE_COLUMNS * KEY_LENGTH + 220, description="The `next_cursor` of the page before"
     )
 
 
@@ -51,21 +53,24 @@ def write(tx: Tx, query: SheetQuery) -> TextPage:
         names = source.flat_names(tx, groups.record_ids(tx, query))[:MAX_VALUE_COLUMNS]
         number, text, keys, after = 0, csv_line(_header(names)), list(map(_key, names)), None
 
-    page = groups.list_groups(tx, query.model_copy(update={"cursor": after}))
+    listing = query.model_copy(update={"cursor": after})
+    page = groups.list_groups(tx, listing)
+    # Each row may have a cell for every column, so a sheet with many columns has fewer groups on a page.
+    sizes = accumulate(len(group.record_ids) * len(keys) for group in page.data)
+    if (fitting := max(1, sum(size <= CELLS_PER_PAGE for size in sizes))) < len(page.data):
+        page = groups.list_groups(tx, listing.model_copy(update={"limit": fitting}))
     records = source.load(tx, (id for group in page.data for id in group.record_ids))
     values = _values_by_key(source.flat(tx, records))
-    rows, last = 0, None
+    gone = source.gone_from_their_source(tx, list(records))
+    rows = 0
     for group in page.data:
-        if len(text) > MAX_PAGE_CHARACTERS:
-            break
-        number, last = number + 1, group
+        number += 1
         members = [records[id] for id in group.record_ids if id in records]
-        for record, start in zip(members, _first_cells(number, group, members), strict=True):
+        for record, start in zip(members, _first_cells(number, group, members, gone), strict=True):
             cells = (_cell(values[record["id"]].get(key)) for key in keys)
             text += csv_line([*start, *cells, checksums.of_record(source, record)])
         rows += len(members)
-    more = last and (page.next_cursor or last is not page.data[-1])
-    next_cursor = f"{number}.{''.join(keys)}.{last.scan_id}.{last.id}" if last and more else None
+    next_cursor = page.next_cursor and f"{number}.{''.join(keys)}.{page.next_cursor}"
     return TextPage(content=text, next_cursor=next_cursor, rows=rows)
 
 
@@ -83,11 +88,12 @@ def _header(names: list[str]) -> list[str]:
     return [*FIRST_COLUMNS, *map(heading, names), CHECKSUM]
 
 
-def _first_cells(number: int, group: Group, members: list[Record]) -> Iterator[list[str]]:
+def _first_cells(number: int, group: Group, members: list[Record], gone: set[str]) -> Iterator[list[str]]:
     # Cut off and not rounded, so that no group looks surer than it is.
     score = str(Decimal(str(group.score)).quantize(Decimal("0.01"), ROUND_DOWN))
-    for position, record in enumerate(members):
-        decision = "" if group.score < SURE else "merge" if position else "keep"
+    is_decided = group.score >= SURE and group.survivor_id not in gone
+    for record in members:
+        decision = "" if not is_decided else "keep" if record["id"] == group.survivor_id else "merge"
         yield [str(number), score, "; ".join(group.reasons), decision, record["id"]]
 
 

@@ -195,6 +195,16 @@ class Source(ABC):
         """What `read` finds in the catalog, the rules and the checks. If none has changed, it need not run again."""
         return read()
 
+    def holds_one_value(self, name: str) -> bool:
+        """Whether a choice or a rule can decide this field."""
+        if self.custom_field and name.startswith(field_times.CUSTOM):
+            return True
+        return name in self.fields and name not in self.lists and name != self.custom_field
+
+    def shows_one_value(self, name: str) -> bool:
+        """Whether its values may be ranked. Ranking a hidden field's would confirm a guess at them."""
+        return self.holds_one_value(name) and name not in self.hidden
+
     @abstractmethod
     def value_of(self, record: Record, name: str, ids: list[str]) -> Any:
         """A record's single value, when it merges with the `ids`."""
@@ -211,8 +221,16 @@ class Source(ABC):
         """Sets the fields that depend on others, once each has been decided."""
 
     @abstractmethod
-    def time_of(self, record: Record, name: str, stored: dict[str, str | None]) -> datetime:
-        """When a value was set, for the rules `newest` and `oldest`. `stored` has the record's `field_times`."""
+    def time_of(self, record: Record, name: str, stored: field_times.Stored, *, earliest: bool) -> datetime:
+        """When a value was set, for the rules `newest` and `oldest`. If unsure, the `earliest` or the latest time."""
+
+    @abstractmethod
+    def dates_of(self, record: Record, stored: field_times.Stored) -> tuple[datetime, datetime]:
+        """When the record was created and when it was last modified, for choosing a survivor."""
+
+    def gone_from_their_source(self, tx: Tx, ids: list[str]) -> set[str]:
+        """Those of the records that a sync found to be gone from the system that they came from."""
+        return set()
 
     def lost_in_lists(self, result: Result) -> Iterable[tuple[str, str, Any]]:
         """The field, the record's id and the value, for anything that uniting the lists has no room for."""

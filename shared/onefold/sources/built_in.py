@@ -108,8 +108,21 @@ class BuiltIn(Source):
         ids = [record["id"] for record in records]
         return next((value for each in records if (value := self.value_of(each, name, ids)) is not None), None)
 
-    def time_of(self, record: Record, name: str, stored: dict[str, str | None]) -> datetime:
-        return field_times.time_of(record, stored, name)
+    def time_of(self, record: Record, name: str, stored: field_times.Stored, *, earliest: bool) -> datetime:
+        return field_times.time_of(record, stored, name, earliest=earliest)
+
+    def dates_of(self, record: Record, stored: field_times.Stored) -> tuple[datetime, datetime]:
+        return field_times.dates_of(record, stored)
+
+    def gone_from_their_source(self, tx: Tx, ids: list[str]) -> set[str]:
+        return {row["id"] for row in self._select(tx, "tags", ids) if any(map(_says_gone, row["tags"]))}
+
+    def complete(self, result: Result) -> None:
+        """A result that has one of a source's ids is not gone from it, though it absorbs a record that was."""
+        fields = result.fields
+        if any(map(_says_gone, fields["tags"])):
+            present = {f"{values.GONE_FROM}{each['source']}".casefold() for each in fields["external_ids"]}
+            fields["tags"] = [tag for tag in fields["tags"] if tag.casefold() not in present]
 
     def blockers(self, tx: Tx, result: Result) -> Iterator[Blocker]:
         if (parent_id := result.fields.get("parent_id")) and links.is_below(tx, parent_id, result.ids):
@@ -192,6 +205,10 @@ class Organizations(BuiltIn):
     def lock(self, tx: Tx, ids: list[str], planned: Record) -> Callable[[], Locked]:
         locks.lock_hierarchy(tx)
         return super().lock(tx, ids, planned)
+
+
+def _says_gone(tag: str) -> bool:
+    return tag.casefold().startswith(values.GONE_FROM)
 
 
 CONTACTS, ORGANIZATIONS = Contacts(CONTACT), Organizations(ORGANIZATION)

@@ -12,7 +12,6 @@ from onefold import sources
 from onefold.console.display.formats import count, words
 from onefold.console.routing import url
 from onefold.errors import Conflict, Invalid
-from onefold.merges.planning.survivorship import holds_one_value
 from onefold.records import values
 from onefold.records.field_times import CUSTOM
 from onefold.records.kinds import KINDS, display_name, stored_id
@@ -97,7 +96,7 @@ class BuiltInKind(Kind):
         return bool(value) if field == OPT_OUT else super().is_filled(field, value)
 
     def can_choose(self, field: str) -> bool:
-        return holds_one_value(self.source, field)
+        return self.source.holds_one_value(field)
 
 
 class TableKind(Kind):

@@ -5,7 +5,7 @@ from any row, whatever the format.
 """
 
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 from onefold.edges import Files
@@ -14,11 +14,12 @@ from onefold.imports.columns.contents import Contents
 from onefold.imports.columns.mapping import check_mapping, choose_kind, map_columns
 from onefold.imports.columns.name_parts import NAME_FIELDS
 from onefold.imports.columns.samples import Samples
-from onefold.imports.formats import Row, Table, open_table
+from onefold.imports.formats import Row, open_table
 from onefold.imports.formats.tables import VCARD
 from onefold.imports.jobs import storage
 from onefold.imports.models import Column, Import, Layout, Problem
 from onefold.imports.options import Options, Unreadable
+from onefold.imports.values import source_dates
 from onefold.imports.values.dates import DateEvidence
 from onefold.imports.values.phones import could_be_dialled
 from onefold.records.kinds import KindName
@@ -33,7 +34,7 @@ def read_file(files: Files, upload: Import, pieces: str, country: str | None, re
     country = options.country or country
     file = storage.Upload(files, upload, report)
     table = open_table(io.BufferedReader(file, 64 * 1024), options)
-    dates, samples = DateEvidence(), Samples()
+    dates, created_and_modified, samples = DateEvidence(), DateEvidence(), Samples()
     piece_ends: list[int] = []
     count = company_cards = stored_bytes = 0
     for rows, content in storage.in_pieces(table.rows):
@@ -43,7 +44,9 @@ def read_file(files: Files, upload: Import, pieces: str, country: str | None, re
         files.put(f"{pieces}/{len(piece_ends)}", content)
         count += len(rows)
         piece_ends.append(count)
-        dates.observe(_birth_dates(table, rows, options))
+        by_name = map_columns(table.header, options.kind or "contact", options)
+        dates.observe(_cells(rows, [column for column in by_name if column.field == "birth_date"]))
+        created_and_modified.observe(_cells(rows, source_dates.columns_of(by_name).values()))
         if table.format == VCARD:
             company_cards += sum(row.is_organization for row in rows)
         else:
@@ -84,6 +87,7 @@ def read_file(files: Files, upload: Import, pieces: str, country: str | None, re
     except Unreadable as error:
         error.layout = layout
         raise
+    layout.source_date_order = created_and_modified.proven_order() or layout.date_order
     return layout
 
 
@@ -115,12 +119,10 @@ def _check(layout: Layout, options: Options) -> None:
         raise Unreadable("The file has a header and no rows.")
 
 
-def _birth_dates(table: Table, rows: list[Row], options: Options) -> list[tuple[int, str]]:
-    columns = map_columns(table.header, options.kind or "contact", options)
+def _cells(rows: list[Row], columns: Iterable[Column]) -> list[tuple[int, str]]:
     return [
         (row.line, tidy(as_text(row.cells[column.position])))
         for column in columns
-        if column.field == "birth_date"
         for row in rows
         if column.position < len(row.cells) and not row.fault
     ]

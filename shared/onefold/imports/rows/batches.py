@@ -1,6 +1,7 @@
 """Imports one batch of rows, in the caller's transaction: a few statements, however many the rows."""
 
 from collections import Counter
+from datetime import datetime
 
 from onefold.errors import Invalid, Refusal
 from onefold.imports.models import Layout
@@ -16,7 +17,7 @@ from onefold.imports.rows.opt_outs import OptOuts, opts_out
 from onefold.imports.rows.preparing import KeyedRow, Prepared, placeholder_key
 from onefold.imports.rows.syncing import Syncer
 from onefold.imports.values.parsed_rows import ParsedRow
-from onefold.records import locks, store, values
+from onefold.records import field_times, locks, store, values
 from onefold.records.kinds import KINDS, ORGANIZATION
 from onefold.records.models import Record
 from onefold.runtime import Tx
@@ -40,6 +41,7 @@ class RowBatch:
         self.opt_outs = OptOuts(self.records)
         self.syncer = Syncer(self.records, self.linker, layout, self.source) if options.sync and self.source else None
         self.values_cleared = 0
+        self.source_dates: dict[str, dict[str, datetime]] = {}
 
     def apply(self, rows: Prepared) -> Counter[str]:
         """Counts the rows by what became of them. A row that is rejected is given its reason instead."""
@@ -48,6 +50,7 @@ class RowBatch:
         for row in rows.keyed_rows:
             try:
                 accepted[self._apply_row(row)] += 1
+                self._note_source_dates(row)
             except Refusal as refusal:
                 row.parsed.rejection = f"{refusal.detail}." if isinstance(refusal, Invalid) else refusal.detail
         return accepted
@@ -79,6 +82,13 @@ class RowBatch:
             self.organizations.save()
         self.records.save()
         self.opt_outs.save()
+        if self.source_dates and not self.this_pass.is_preview:
+            field_times.save_source_dates(self.tx, self.source_dates)
+
+    def _note_source_dates(self, row: KeyedRow) -> None:
+        if row.parsed.source_dates and (record := self.records.record_of_row(row.key)):
+            earlier = self.source_dates.get(record["id"], {})
+            self.source_dates[record["id"]] = field_times.widest([earlier, row.parsed.source_dates])
 
     def _apply_row(self, row: KeyedRow) -> str:
         """Returns what became of the row: "created", "updated" or "unchanged"."""

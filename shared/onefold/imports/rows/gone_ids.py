@@ -13,6 +13,7 @@ from onefold.imports.rows.batch_cache import BatchCache, Carryover
 from onefold.imports.rows.origins import ids_in
 from onefold.records import indexing
 from onefold.records.models import Record
+from onefold.records.values import GONE_FROM
 
 RECORDS_AT_ONCE = 3000
 MAX_TAG_LENGTH = 200
@@ -75,7 +76,7 @@ def _mark(cache: BatchCache, key: str, id: Record, record: Record, source: str) 
 
 
 def tag(source: str) -> str:
-    return f"gone-from-{source}"[:MAX_TAG_LENGTH].strip()
+    return f"{GONE_FROM}{source}"[:MAX_TAG_LENGTH].strip()
 
 
 def is_tagged(record: Record, source: str) -> bool:

@@ -136,11 +136,16 @@ class DateEvidence:
             elif len(text) == 6 and text.isdecimal() and text != "000000":
                 self.has_six_digits = True
 
+    def proven_order(self) -> DateOrder | None:
+        if bool(self.day_first) == bool(self.month_first):
+            return None
+        return "day-first" if self.day_first else "month-first"
+
     def order(self, column: str) -> DateOrder | None:
         if self.ambiguous is None:
             return None
-        if bool(self.day_first) != bool(self.month_first):
-            return "day-first" if self.day_first else "month-first"
+        if order := self.proven_order():
+            return order
         line, text = self.ambiguous
         both = f", and the column has both {self.day_first} and {self.month_first}" if self.day_first else ""
         raise Unreadable(

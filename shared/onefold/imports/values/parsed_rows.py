@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -35,6 +36,7 @@ class ParsedRow:
     has_consent_column: bool = False
     opt_out_cells: tuple[tuple[str, Any], ...] = ()  # The entries of `custom` that opt out of email, such as a date.
     links: list[Link] = field(default_factory=list)
+    source_dates: dict[str, datetime] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     rejection: str | None = None
 

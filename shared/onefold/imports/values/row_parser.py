@@ -16,7 +16,7 @@ from onefold.imports.columns.split_values import phones_of
 from onefold.imports.formats import Row
 from onefold.imports.formats.tables import JSON_LINES, VCARD
 from onefold.imports.models import Column, Layout
-from onefold.imports.values import dates, field_parsers, lists, split_values
+from onefold.imports.values import dates, field_parsers, lists, source_dates, split_values
 from onefold.imports.values.parsed_rows import OWN_ID, ParsedRow
 from onefold.jsontext import from_json
 from onefold.records.countries import country_code
@@ -79,6 +79,8 @@ class RowParser:
             for name, reader in by_field.items()
             for column in in_order(column for column in layout.columns if column.field == name)
         ]
+        for which, column in source_dates.columns_of(layout.columns).items():
+            self._readers.append((column, partial(self._read_source_date, which)))
 
     def parse_all(self, stored_rows: list[bytes]) -> list[ParsedRow]:
         rows = [
@@ -172,6 +174,16 @@ class RowParser:
     def _part(self, parsed: ParsedRow, field: str) -> str:
         position = self._birth_parts.get(field)
         return "" if position is None else split_values.cell_text(parsed.row.cells, position)
+
+    def _read_source_date(self, which: str, parsed: ParsedRow, column: Column, value: Any) -> None:
+        text, order = as_text(value), self._layout.source_date_order
+        if not order and source_dates.is_ambiguous(text):
+            parsed.warnings.append(
+                f"In column {column.name!r}, {text} could be day first or month first, so it does not count as the "
+                "record's age. Say which with --date-order."
+            )
+        elif moment := source_dates.read(text, order, self._today):
+            parsed.source_dates[which] = moment
 
     def _read_phones(self, parsed: ParsedRow, column: Column, value: Any) -> None:
         # A home phone is in the home address's country. That is in `custom` if the record took another address.

@@ -60,6 +60,8 @@ def _audit_entries(plan: Row, planned: Planned) -> Iterator[tuple[str, dict[str,
     approval = {name: plan[name] for name in ("approved_by", "executed_by", "absorbed_ids", "choices", "fingerprint")}
     if decisions := planned.preview.not_duplicates:
         approval["not_duplicates"] = decisions
+    if dates := planned.result.source_dates:
+        approval["source_dates"] = dates
     yield "merge.succeeded", {"plan_id": plan["id"], **approval, "participants": records, "dropped_rows": first}
     for chunk in rest:
         yield "merge.snapshot_continued", {"dropped_rows": chunk}

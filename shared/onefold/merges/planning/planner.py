@@ -9,19 +9,19 @@ from typing import Any, NamedTuple
 from psycopg import errors
 
 from onefold.db import Row
+from onefold.duplicates.survivors import FIELD_RULES
 from onefold.errors import Conflict
 from onefold.jsontext import to_json
 from onefold.merges.group import Group, parameters_of
 from onefold.merges.models import Move, Preview
 from onefold.merges.planning import sizes, survivorship
-from onefold.merges.planning.rules import RULES
 from onefold.merges.relations import relations_for
 from onefold.merges.relations.base import Relation, Survey
 from onefold.merges.relations.objections import REGISTERED_CHECKS, Check
 from onefold.records import field_times
 from onefold.records.references import ReferencingTable
 from onefold.runtime import Tx
-from onefold.sources.base import Blocker, Result, Source
+from onefold.sources.base import Blocker, Source
 
 COLLAPSED_EXAMPLES = 10
 DROPPED_ROLES_LISTED = 1000
@@ -35,7 +35,7 @@ class Planned:
     """What merging a group would do: the survivor's fields, and each relation's rows."""
 
     group: Group
-    result: Result
+    result: survivorship.Survivor
     preview: Preview
     surveys: list[tuple[Relation, Survey]]
     basis: dict[str, str]
@@ -132,7 +132,7 @@ def explaining_changed_tables() -> Iterator[None]:
 
 
 def _read_setup(tx: Tx, source: Source) -> Setup:
-    ours = tx.rows_later(f"SELECT ({RULES}) AS rules, ARRAY({REGISTERED_CHECKS}) AS checks", kind=source.name)
+    ours = tx.rows_later(f"SELECT ({FIELD_RULES}) AS rules, ARRAY({REGISTERED_CHECKS}) AS checks", kind=source.name)
     referencing = source.references(tx)
     relations = relations_for(tx, source, referencing)
     (found,) = ours()

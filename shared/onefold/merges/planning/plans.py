@@ -14,7 +14,6 @@ from onefold.merges.group import Group
 from onefold.merges.models import Plan, PlanRequest, PlanStatus, PlanSummary, Preview
 from onefold.merges.planning import mentions, sizes
 from onefold.merges.planning.planner import Planned, Planner
-from onefold.merges.planning.survivorship import holds_one_value
 from onefold.models import Id
 from onefold.paging import MAX_PAGE_BYTES, Page, PageQuery, page
 from onefold.records.field_times import CUSTOM
@@ -223,7 +222,7 @@ def _check_choices(group: Group, choices: dict[str, str]) -> None:
     source = group.source
     custom = {CUSTOM + key for record in group.records for key in record.get(source.custom_field or "", ())}
     for field, id in choices.items():
-        if not holds_one_value(source, field):
+        if not source.holds_one_value(field):
             raise Invalid(f"choices.{field}", "is not a field that holds one value; lists keep all their values")
         if field not in source.fields and field not in custom:
             raise Invalid(f"choices.{field}", "is not a custom field of any of the records")

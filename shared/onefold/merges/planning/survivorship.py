@@ -8,12 +8,15 @@ from typing import Any, Literal, NamedTuple
 from onefold.jsontext import to_json
 from onefold.merges.group import Group
 from onefold.merges.models import Candidate, Conflict, Decision, DroppedValue, HiddenConflict
-from onefold.records import values
+from onefold.records import field_times, values
 from onefold.records.field_times import CUSTOM
 from onefold.records.models import Record
-from onefold.sources.base import Result, Source
+from onefold.records.ranks import Ranking
+from onefold.sources.base import Result
 
-Rule = Literal["survivor", "newest", "oldest", "longest"]
+NamedRule = Literal["survivor", "newest", "oldest", "longest"]
+Rule = NamedRule | dict[str, list[Any]]
+"""As it is stored. A ranking is `{"rank": [...]}`."""
 
 
 @dataclass
@@ -21,6 +24,8 @@ class Survivor(Result):
     conflicts: list[Conflict] = field(default_factory=list)
     hidden_conflicts: list[HiddenConflict] = field(default_factory=list)
     dropped: list[DroppedValue] = field(default_factory=list)
+    source_dates: dict[str, dict[str, datetime]] = field(default_factory=dict)
+    """Those of each participant that has any."""
 
 
 class FieldValue(NamedTuple):
@@ -32,22 +37,20 @@ class FieldValue(NamedTuple):
     value: Any
 
 
-def holds_one_value(source: Source, name: str) -> bool:
-    """Whether a choice or a rule can decide this field."""
-    if source.custom_field and name.startswith(CUSTOM):
-        return True
-    return name in source.fields and name not in source.lists and name != source.custom_field
-
-
 def survivor_of(group: Group, choices: dict[str, str], rules: dict[str, Rule], times: dict[str, Any]) -> Survivor:
     """`times` has the stored `field_times` of each record that has any."""
     source, survivor = group.source, Survivor(group.records)
 
+    survivor.source_dates = {id: dates for id in times if (dates := field_times.source_dates(times[id]))}
+    united_dates = field_times.widest(survivor.source_dates.values())
+    # A value with no time of its own goes by these dates. So when they change, every value must be given its time.
+    if dates_change := united_dates != survivor.source_dates.get(group.survivor_id, {}):
+        survivor.set_at |= united_dates
+
     def value_of(record: Record, name: str) -> FieldValue:
         id = record["id"]
-        return FieldValue(
-            source.time_of(record, name, times.get(id, {})), len(id), id, source.value_of(record, name, group.ids)
-        )
+        set_at = source.time_of(record, name, times.get(id, {}), earliest=rules.get(name) == "oldest")
+        return FieldValue(set_at, len(id), id, source.value_of(record, name, group.ids))
 
     def pick(name: str) -> Any:
         by_id = {record["id"]: value_of(record, name) for record in group.records}
@@ -73,7 +76,7 @@ def survivor_of(group: Group, choices: dict[str, str], rules: dict[str, Rule], t
         # Where several records agree on the value, it gets the time by which the rule would favour it.
         agreeing = [each.set_at for each in candidates if each not in losers]
         set_at = (min if rule == "oldest" else max)(agreeing, default=winner.set_at)
-        if name not in source.opt_outs and set_at != own.set_at:
+        if name not in source.opt_outs and (dates_change or set_at != own.set_at):
             survivor.set_at[name] = set_at
         return winner.value
 
@@ -96,6 +99,13 @@ def _winner(group: Group, name: str, candidates: list[FieldValue], rule: Rule) -
     """The value that stays, and why. `candidates` has the survivor's first, and then the newest."""
     if is_opt_out := group.source.opt_outs.get(name):
         return max(candidates, key=lambda each: is_opt_out(each.value)), "opt_out"
+    if isinstance(rule, dict):
+        if name not in group.source.hidden:  # It may have been hidden since the rule was set.
+            ranking = Ranking(rule["rank"])
+            places = [ranking.place_of(each.value) for each in candidates]
+            if min(places) < max(places):
+                return candidates[places.index(min(places))], "rank"
+        rule = "survivor"
     winner = _by_rule(candidates, rule)
     reason: Decision = "newest" if rule == "survivor" and winner.record_id != group.survivor_id else rule
     if with_year := [each for each in candidates if values.adds_the_year(name, winner.value, each.value)]:
@@ -103,7 +113,7 @@ def _winner(group: Group, name: str, candidates: list[FieldValue], rule: Rule) -
     return winner, reason
 
 
-def _by_rule(candidates: list[FieldValue], rule: Rule) -> FieldValue:
+def _by_rule(candidates: list[FieldValue], rule: NamedRule) -> FieldValue:
     match rule:
         case "newest":
             return max(candidates)

@@ -11,6 +11,7 @@ from onefold.edges import Topic
 from onefold.errors import Conflict, Invalid, NotFound, found
 from onefold.events import outbox
 from onefold.records import aliases, attachments, deletion
+from onefold.records.field_times import Stored
 from onefold.records.models import Record
 from onefold.records.references import ReferencingTable
 from onefold.records.store import Change
@@ -169,8 +170,11 @@ class AdoptedTable(Source):
             elif target.field in result.taken_from:  # Nothing may show the new value.
                 result.fields[field] = None
 
-    def time_of(self, record: Record, name: str, stored: dict[str, str | None]) -> datetime:
+    def time_of(self, record: Record, name: str, stored: Stored, *, earliest: bool) -> datetime:
         return cast(TableRow, record).changed_at
+
+    def dates_of(self, record: Record, stored: Stored) -> tuple[datetime, datetime]:
+        return cast(TableRow, record).changed_at, cast(TableRow, record).changed_at
 
     def contents(self, record: Record) -> Any:
         """Without the secret, a fingerprint would confirm a guess at a hidden value."""
