@@ -5,6 +5,7 @@ from collections.abc import Callable
 from onefold.deliveries import attention as deliveries
 from onefold.merges import attention as merges
 from onefold.paging import Page, PageQuery
+from onefold.publishing import invalid_events
 from onefold.runtime import Tx
 from onefold.sources.tables import gaps
 from onefold.workspaces.attention_items import AttentionKind, Item
@@ -16,6 +17,7 @@ SOURCES: dict[AttentionKind, Callable[[Tx, PageQuery], Page[Item]]] = {
     "unroutable_event": deliveries.unroutable_events,
     "table_gap": gaps.list_gaps,
     "failed_merge": merges.failed_merges,
+    "invalid_event": invalid_events.attention_items,
     "dead_delivery": deliveries.dead_deliveries,
 }
 """In the order in which they are listed: those that hold up the most come first."""

@@ -1,17 +1,22 @@
-"""Erases a contact or an adopted row: removes its personal data, and that of all it absorbed, from every copy we keep.
+"""Erases a contact, an adopted row or an event's subject: removes its personal data from every copy that we keep.
 
+A record takes with it all that it absorbed, and the application's own events that have any of them as their subject.
 Ids stay, as do times, versions and the names of changed fields, so history and deliveries keep their shape. Each domain
 does its own part, in its `erasure.py`.
 """
 
 from collections.abc import Callable
 
+from pydantic import Field
+
 from onefold import audit, sources
 from onefold.deliveries import erasure as deliveries
 from onefold.duplicates import erasure as duplicates
 from onefold.merges import erasure as merges
 from onefold.merges.planning import plans
-from onefold.models import Model
+from onefold.models import Input, Model
+from onefold.publishing import invalid_events
+from onefold.publishing.own_events import Subject
 from onefold.records import erasure as records
 from onefold.records.models import Record
 from onefold.runtime import Tx
@@ -22,6 +27,14 @@ from onefold.workspaces import idempotency
 
 class Erasure(Model):
     erased_ids: list[str]
+
+
+class SubjectToErase(Input):
+    subject: Subject
+
+
+class SubjectErasure(Model):
+    count: int = Field(description="The events that were blanked, and the invalid ones that were deleted")
 
 
 def erase_contact(tx: Tx, id: str) -> Erasure:
@@ -45,11 +58,26 @@ def erase_row(tx: Tx, kind: str, key: str) -> Erasure:
     return _erase(tx, source, key, lambda _: None)
 
 
+def erase_subject(tx: Tx, subject: str) -> SubjectErasure:
+    """Only the application's own events. The audit log does not name the subject, in case that is personal data."""
+    count = _erase_own_events(tx, [subject])
+    deliveries.erase(tx, [subject])
+    idempotency.forget_answers_about(tx, [subject])
+    audit.record(tx, "subject.erased", tx.workspace_id, count=count)
+    return SubjectErasure(count=count)
+
+
+def _erase_own_events(tx: Tx, subjects: list[str]) -> int:
+    """Invalid ones go last, because routing may be setting one aside while the others are blanked."""
+    return records.blank_own_events(tx, subjects) + invalid_events.erase(tx, subjects)
+
+
 def _erase(tx: Tx, source: Source, id: str, with_copies: Callable[[list[Record]], None]) -> Erasure:
     deleted = source.remove_for_erasure(tx, id)
     ids = [id, *source.aliases_of(tx, id)]
     stored_ids = source.stored_ids(ids)
     records.blank_events(tx, source.name, stored_ids, with_copies)
+    _erase_own_events(tx, stored_ids)
     with_copies([*deleted, *merges.erase(tx, stored_ids)])
     deliveries.erase(tx, stored_ids)
     duplicates.erase(tx, source, ids)

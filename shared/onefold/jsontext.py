@@ -27,6 +27,12 @@ def _number(text: str) -> Number | float:
     return number if is_readable else math.nan
 
 
+def _decimal(text: str) -> Decimal:
+    if not isinstance(_number(text), Number):
+        raise ValueError("The number is too large or too long.")
+    return Decimal(text)
+
+
 def _encodable(value: Any) -> Any:
     """A model is dumped to Python's types, because pydantic's own JSON would put each Decimal in quotes."""
     return msgspec.Raw(value.text) if isinstance(value, Number) else value.model_dump(by_alias=True)
@@ -34,6 +40,7 @@ def _encodable(value: Any) -> Any:
 
 to_json = msgspec.json.Encoder(decimal_format="number", enc_hook=_encodable).encode
 _decode = msgspec.json.Decoder(float_hook=_number).decode
+_decode_decimals = msgspec.json.Decoder(float_hook=_decimal).decode
 
 
 def from_json(text: str | bytes) -> Any:
@@ -46,6 +53,11 @@ def from_json(text: str | bytes) -> Any:
 def from_users_json(text: str | bytes) -> Any:
     """Unlike `from_json`, lets lone surrogates and NaN through, so that validation can name their field."""
     return json.loads(text, parse_float=_number)
+
+
+def from_json_with_decimals(text: str | bytes) -> Any:
+    """For libraries that take a Decimal but no subclass of it. Raises ValueError for a number that is unreadable."""
+    return _decode_decimals(text)
 
 
 def readable_json(value: Any, indent: int = 0) -> str:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from copy import copy
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -35,7 +35,13 @@ class Runtime:
 
     @contextmanager
     def transaction(
-        self, workspace_id: str = "", actor: str = SYSTEM, correlation_id: str = "", *, autocommit: bool = False
+        self,
+        workspace_id: str = "",
+        actor: str = SYSTEM,
+        correlation_id: str = "",
+        installation_id: str | None = None,
+        *,
+        autocommit: bool = False,
     ) -> Iterator["Tx"]:
         """Commits when the block ends, or rolls back if it raises. Workers that serve every workspace name none.
 
@@ -43,7 +49,7 @@ class Runtime:
         block of one statement, `autocommit` saves two round trips.
         """
         with self.database.transaction(autocommit=autocommit) as connection:
-            tx = Tx(self, connection, workspace_id, actor, correlation_id)
+            tx = Tx(self, connection, workspace_id, actor, correlation_id, installation_id)
             yield tx
         tx.run_follow_ups()
 
@@ -52,7 +58,7 @@ class Runtime:
 
 
 class Tx(Queries):
-    """Every statement may use %(workspace)s, %(actor)s and %(now)s without passing them."""
+    """Every statement may use %(workspace)s, %(installation)s, %(actor)s and %(now)s without passing them."""
 
     def __init__(
         self,
@@ -61,9 +67,12 @@ class Tx(Queries):
         workspace_id: str = "",
         actor: str = SYSTEM,
         correlation_id: str = "",
+        installation_id: str | None = None,
     ) -> None:
         super().__init__(connection)
         self.runtime = runtime
+        self.installation_id = installation_id
+        """Set for an integration's key, which may see this installation alone."""
         self._topics: set[Topic] = set()
         self._follow_ups: list[Callable[[], object]] = []
         self._act_for(workspace_id, actor, correlation_id)
@@ -76,6 +85,10 @@ class Tx(Queries):
         scoped = copy(self)
         scoped._act_for(workspace_id, actor or self.actor, correlation_id or self.correlation_id)
         return scoped
+
+    def another(self) -> AbstractContextManager["Tx"]:
+        """A separate transaction for the same caller, for a request whose work commits in steps."""
+        return self.runtime.transaction(self.workspace_id, self.actor, self.correlation_id, self.installation_id)
 
     def find(self, table: str, columns: str, noun: str, id: str, lock: str = "") -> Row:
         """The row of one of our tables that has this id in this workspace, or `NotFound` naming the noun."""
@@ -110,7 +123,7 @@ class Tx(Queries):
         self.actor = actor
         self.correlation_id = correlation_id
         self.now = self.runtime.clock()
-        self._bound = {"workspace": workspace_id, "actor": actor, "now": self.now}
+        self._bound = {"workspace": workspace_id, "installation": self.installation_id, "actor": actor, "now": self.now}
 
 
 def _best_effort(action: Callable[[], object]) -> None:

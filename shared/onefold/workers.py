@@ -25,6 +25,7 @@ WORKERS = {
 SWEEPS = (
     "onefold.merges.workflow.reconciler:sweep",
     "onefold.deliveries.sweep:sweep",
+    "onefold.publishing.invalid_events:sweep",
     "onefold.imports.jobs.worker:sweep",
     "onefold.duplicates.worker:sweep",
     "onefold.sources.tables.upkeep:sweep",

@@ -137,7 +137,7 @@ def test_an_erasure_waits_with_no_transaction_open_and_only_if_a_delivery_waits(
 ):
     open_while_waiting = []
     busy = "SELECT query FROM pg_stat_activity WHERE datname = current_database() AND state = 'idle in transaction'"
-    monkeypatch.setattr("onefold.deliveries.erasure.sleep", lambda _: open_while_waiting.append(sql(busy)))
+    monkeypatch.setattr("onefold.deliveries.queue.rereads.sleep", lambda _: open_while_waiting.append(sql(busy)))
     delivered = api.contact(first_name="Ada")
     deliver(runtime)
     receiver.answer = reply(500)

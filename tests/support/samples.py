@@ -16,7 +16,7 @@ from onefold.runtime import Deadline
 from onefold.workspaces.service import create_workspace
 from tests.support import merges
 from tests.support.api import Api
-from tests.support.subscribers import deliver
+from tests.support.subscribers import deliver, run_routing
 from tests.support.trees import put
 
 EVENT = "contact.created"
@@ -87,12 +87,27 @@ class Samples:
     def _first(self, path):
         return self.api.get(path)["data"][0]["id"]
 
-    event_type = EVENT
     part = "1"
 
     @cached_property
     def key(self):
         return self._make("/keys", {"role": "reader"})
+
+    @cached_property
+    def event_type(self):
+        """It looks like an id, so that tests try another workspace's."""
+        return self.api.post("/event-types", BODIES["register_event_type"](self) | {"type": new_id("type")})["type"]
+
+    @cached_property
+    def invalid_event(self):
+        workspace_id, type = self.api.get("/workspace")["id"], self.event_type
+        with self.runtime.transaction(workspace_id) as tx:
+            id = tx.value("""SELECT onefold.publish(%(workspace)s, %(type)s, 'a', '{"total": "x"}')""", type=type)
+        run_routing(self.runtime)
+        return id
+
+    def new_event(self):
+        return {"type": self.event_type, "subject": "invoice-1", "data": {"total": 12}, "key": "first"}
 
     @cached_property
     def audit_entry(self):
@@ -221,6 +236,7 @@ THINGS = {
     "imports": "upload",
     "installations": "installation",
     "integrations": "integration",
+    "invalid-events": "invalid_event",
     "keys": "key",
     "merge-batches": "batch",
     "merge-plans": "plan",
@@ -268,7 +284,7 @@ BODIES = {
     **_record_bodies("organization", lambda s: FIRM | {"parent_id": s.parent}),
     "add_row_hold": lambda s: ATTACHED["holds"],
     "edit_workspace": lambda s: {"name": "Renamed"},
-    "create_key": lambda s: {"role": "reader"},
+    "create_key": lambda s: {"role": "integration", "installation_id": s.installation},
     "create_merge_plan": Samples.new_group,
     "approve_merge_plan": lambda s: s.approval(f"/merge-plans/{s.plan}"),
     "execute_merge_plan": lambda s: s.approval(f"/merge-plans/{s.plan}"),
@@ -285,6 +301,11 @@ BODIES = {
     "create_import": lambda s: {"filename": "people.csv", "size": len(FILE), "options": {"source": "Old CRM"}},
     "upload_import_part": lambda s: FILE,
     "edit_import": lambda s: {"options": {"source": "Old CRM"}},
+    "register_event_type": lambda s: {"type": "invoice.paid", "schema": {"properties": {"total": {"type": "number"}}}},
+    "publish_event": Samples.new_event,
+    "publish_events": lambda s: {"data": [s.new_event()]},
+    "erase_subject": lambda s: {"subject": "invoice-1"},
+    "dismiss_invalid_events": lambda s: {"type": s.event_type},
     "create_integration": lambda s: {"name": "Billing", "events": [EVENT]},
     "edit_integration": lambda s: {"name": "Renamed"},
     "create_installation": lambda s: {"integration_id": s.integration, "accepted_events": [EVENT]},

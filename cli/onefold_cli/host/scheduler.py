@@ -11,6 +11,7 @@ import psycopg
 
 from onefold.db import Database
 from onefold.edges import Topic
+from onefold.event_types import catalog
 from onefold.logs import log
 from onefold.runtime import Runtime
 from onefold.sources.tables import upkeep
@@ -112,7 +113,7 @@ class OutboxWatch:
     def look(self) -> bool:
         """Returns whether to go on looking. An event wakes routing once, so a router that fails keeps its pauses."""
         with self._runtime.transaction(autocommit=True) as tx:
-            if not upkeep.makes_events(tx):
+            if not (catalog.has_own_types(tx) or upkeep.makes_events(tx)):
                 return False
             newest = tx.value("SELECT seq FROM onefold.outbox ORDER BY seq DESC LIMIT 1")
         if newest and newest != self._newest:

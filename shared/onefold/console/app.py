@@ -59,7 +59,7 @@ class RequestHandler:
         query, body = Fields(self.event.raw_query_string), request_body(self.event.raw_event)
         if route.may_use_secrets:
             self.runtime.vault.load()
-        scope = (caller.workspace_id, caller.key_id, self.request_id) if caller else ()
+        scope = (caller.workspace_id, caller.key_id, self.request_id, caller.installation_id) if caller else ()
         with self.runtime.transaction(*scope) as tx:
             request = Request(tx, self.event.raw_path, query, body, session, caller)
             if caller and not self.is_read:

@@ -1,41 +1,31 @@
 """What erasing a record does to its deliveries, including those that a worker already holds in memory.
 
-An erasure raises its workspace's count of erasures. Each heartbeat reads that count, and reads its events again if the
-count has changed. No request starts more than CONSENT_SECONDS after a heartbeat. So once that long has passed since the
-commit, no worker can send the old data, and the erasure waits that long before it returns.
+Those are read again (see `rereads`), and the erasure returns only once no worker can send the old data.
 """
 
 from collections.abc import Sequence
 from functools import partial
-from time import sleep
 
 from onefold.db.conditions import in_workspace
-from onefold.deliveries.queue import claims
+from onefold.deliveries.queue import claims, rereads
 from onefold.deliveries.queue.claims import Claim
-from onefold.deliveries.queue.leases import CONSENT_SECONDS
 from onefold.runtime import Runtime, Tx
-
-MARGIN_SECONDS = 0.25  # For a request that was allowed at the last moment to reach the network.
 
 
 def erase(tx: Tx, ids: list[str]) -> None:
     """The caller has blanked these records' events in this transaction."""
     _remove_responses(tx, ids)
-    tx.run(
-        """INSERT INTO onefold.erasure_counts AS counts (workspace_id, count) VALUES (%(workspace)s, 1)
-           ON CONFLICT (workspace_id) DO UPDATE SET count = counts.count + 1"""
-    )
+    rereads.request(tx)
     tx.after_commit(partial(_wait_for_workers, tx.runtime, tx.workspace_id, ids))
 
 
 def refresh_claims(tx: Tx, held: Sequence[Claim], recorded: Sequence[Claim]) -> None:
-    """A heartbeat's part, after an erasure. `recorded` are the claims whose results it has just saved.
+    """A heartbeat's part, after an erasure or a narrowing. `recorded` are the claims whose results it has just saved.
 
     The claims are changed in place, because a request that is still waiting for DNS must get the new body too.
     """
-    bodies = claims.read_bodies(tx, [*held, *recorded])
-    for claim in *held, *recorded:
-        if (body := bodies.get(claim.event_seq, claim.body)) != claim.body:
+    for claim, body in zip([*held, *recorded], claims.read_bodies(tx, [*held, *recorded]), strict=True):
+        if body != claim.body:
             claim.body, claim.was_erased = body, True
     for key, seq in ((claim.subscription_key, claim.event_seq) for claim in recorded if claim.was_erased):
         this_delivery = "subscription_key = %(key)s AND event_seq = %(seq)s"
@@ -50,7 +40,7 @@ def _wait_for_workers(runtime: Runtime, workspace_id: str, ids: list[str]) -> No
             may_be_claimed = _has_deliveries_to_push(tx, ids)
     finally:
         if may_be_claimed:
-            sleep(CONSENT_SECONDS + MARGIN_SECONDS)
+            rereads.wait_for_workers()
     with runtime.transaction(workspace_id, autocommit=True) as tx:
         _remove_responses(tx, ids)  # Again, for answers that were saved before the erasure had committed.
 
@@ -62,7 +52,7 @@ def _has_deliveries_to_push(tx: Tx, ids: list[str]) -> bool:
                    SELECT status FROM onefold.deliveries WHERE (subscription_key, event_seq) = (s.key, e.seq) OFFSET 0
                ) d
                WHERE e.record_id = ANY(%(ids)s) AND {in_workspace("s")} AND s.event_type = e.type
-                 AND e.type NOT LIKE '%%.deleted' AND d.status IN ('pending', 'retrying')
+                 AND (e.own OR e.type NOT LIKE '%%.deleted') AND d.status IN ('pending', 'retrying')
                  AND (SELECT pushed FROM onefold.lines WHERE connection_id = s.connection_id)
                LIMIT 1""",
         ids=ids,

@@ -55,7 +55,9 @@ class Delivery(Model):
 
 
 class DeliveryWithEvent(Delivery):
-    event: dict[str, Any] = Field(description="What is sent: {type, timestamp, data}")
+    event: dict[str, Any] = Field(
+        description="What is sent: {type, timestamp, data}, and the `subject` of your own events"
+    )
 
 
 class Attempt(Model):

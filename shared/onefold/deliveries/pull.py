@@ -6,6 +6,7 @@ from pydantic import BeforeValidator, Field
 
 from onefold.deliveries import metrics
 from onefold.deliveries.models import delivery_id
+from onefold.deliveries.queue import payloads
 from onefold.errors import Conflict, Forbidden, Invalid
 from onefold.integrations import connections, store
 from onefold.jsontext import from_json
@@ -23,6 +24,7 @@ class Pulled(Model):
     id: str = Field(description="The delivery's id")
     type: str
     timestamp: str
+    subject: str | None = Field(None, exclude_if=lambda subject: subject is None, description="Only in your own events")
     data: dict[str, Any]
 
 
@@ -61,12 +63,12 @@ def read(tx: Tx, caller: Caller, id: str, query: PullQuery) -> PulledPage:
     _check_pullable(tx, caller, id)
     after = tx.value("SELECT cursor FROM onefold.lines WHERE connection_id = %(id)s", id=id)
     rows = tx.rows(
-        f"""SELECT subscription_key, event_seq, place, body FROM (
-                SELECT subscription_key, event_seq, place, body,
+        f"""SELECT subscription_key, event_seq, place, grant_seq FROM (
+                SELECT subscription_key, event_seq, place, grant_seq,
                        sum(octet_length(body)) OVER (ORDER BY place) - octet_length(body) AS bytes_before
                 FROM (
-                    SELECT subscription_key, event_seq, place FROM onefold.subscriptions s, LATERAL (
-                        SELECT subscription_key, event_seq, place {_READABLE} ORDER BY place LIMIT %(limit)s
+                    SELECT subscription_key, event_seq, place, grant_seq FROM onefold.subscriptions s, LATERAL (
+                        SELECT subscription_key, event_seq, place, grant_seq {_READABLE} ORDER BY place LIMIT %(limit)s
                     ) d WHERE s.connection_id = %(id)s AND s.flowing ORDER BY place LIMIT %(limit)s
                 ) d JOIN onefold.events ON seq = event_seq
             ) sized WHERE bytes_before < %(max_bytes)s ORDER BY place""",
@@ -75,7 +77,9 @@ def read(tx: Tx, caller: Caller, id: str, query: PullQuery) -> PulledPage:
         limit=query.limit,
         max_bytes=MAX_PAGE_BYTES * 9 // 10,  # Leaves room for the row that crosses it, and for the ids.
     )
-    data = [Pulled(id=delivery_id(row["subscription_key"], row["event_seq"]), **from_json(row["body"])) for row in rows]
+    deliveries = [(row["subscription_key"], row["event_seq"], row["grant_seq"]) for row in rows]
+    bodies = zip(deliveries, payloads.read(tx, deliveries), strict=True)
+    data = [Pulled(id=delivery_id(key, seq), **from_json(body)) for (key, seq, _), body in bodies]
     return PulledPage(data=data, cursor=rows[-1]["place"] if rows else after)
 
 

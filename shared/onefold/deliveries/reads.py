@@ -7,9 +7,12 @@ from pydantic import Field
 from onefold.db import Row
 from onefold.db.conditions import in_workspace, without_index
 from onefold.db.queries import columns_of
+from onefold.deliveries import visibility
 from onefold.deliveries.models import Attempt, Delivery, DeliveryWithEvent, Status, delivery_id, read_delivery_id
+from onefold.deliveries.queue import payloads
 from onefold.deliveries.queue.missed import CONNECTED, IS_MISSED
 from onefold.errors import found
+from onefold.integrations import store
 from onefold.jsontext import from_json
 from onefold.models import Id, RecordId
 from onefold.paging import Page, PageQuery, page
@@ -17,8 +20,13 @@ from onefold.runtime import Tx
 
 _LAST = 2**63 - 1
 _COLUMNS = """d.subscription_key, d.event_seq, d.place, d.status, d.attempts, d.next_attempt_at, d.response_status,
-              d.error, d.created_at, d.updated_at"""
+              d.error, d.grant_seq, d.created_at, d.updated_at"""
 _JOINED_COLUMNS = "s.id AS subscription_id, s.connection_id, s.event_type, e.id AS event_id, e.record_id"
+_FILTER_COLUMNS: dict[store.Noun, str] = {
+    "subscription": "id",
+    "connection": "connection_id",
+    "installation": "installation_id",
+}
 
 
 class DeliveryQuery(PageQuery):
@@ -35,16 +43,18 @@ class AttemptQuery(PageQuery):
 
 def get_delivery(tx: Tx, id: str) -> DeliveryWithEvent:
     row = find(tx, id)
-    return DeliveryWithEvent.model_validate(_with_skip_reason(row) | {"id": id, "event": from_json(row["body"])})
+    (body,) = payloads.read(tx, [(row["subscription_key"], row["event_seq"], row["grant_seq"])])
+    return DeliveryWithEvent.model_validate(_with_skip_reason(row) | {"id": id, "event": from_json(body)})
 
 
 def find(tx: Tx, id: str) -> Row:
     key, seq = read_delivery_id(id)
     row = tx.row(
-        f"""SELECT {_COLUMNS}, {_JOINED_COLUMNS}, e.body
+        f"""SELECT {_COLUMNS}, {_JOINED_COLUMNS}
             FROM onefold.deliveries d, onefold.subscriptions s, onefold.events e
             WHERE (d.subscription_key, d.event_seq) = (%(key)s, %(seq)s) AND s.key = %(key)s AND e.seq = %(seq)s
-              AND {without_index(in_workspace("s"))}""",
+              AND {without_index(f"{in_workspace('s')} AND {visibility.of_subscription(tx)}")}
+              AND {visibility.of_delivery(tx)}""",
         key=key,
         seq=seq,
     )
@@ -55,9 +65,12 @@ def list_deliveries(tx: Tx, query: DeliveryQuery, *, missed_only: bool = False) 
     """Newest event first. Pending deliveries are listed by position instead, from the end of the queue."""
     order = "place" if query.status == "pending" and not query.record_id else "event_seq"
     before, before_key = _read_cursor(query)
+    shown = visibility.of_delivery(tx)
+    shown += f" AND {IS_MISSED}" if missed_only else ""
+    shown += f" AND d.status = '{query.status}'" if query.status else ""
     rows = tx.rows(
         f"""SELECT {_COLUMNS}, {_JOINED_COLUMNS}
-            FROM ({_of_record(query) if query.record_id else _newest(query, order, missed_only)}) d
+            FROM ({_of_record(shown) if query.record_id else _newest(order, shown)}) d
             -- With old statistics, a plain join can read every subscription up to this key.
             CROSS JOIN LATERAL (
                 SELECT id, connection_id, event_type FROM onefold.subscriptions WHERE key = d.subscription_key LIMIT 1
@@ -85,7 +98,14 @@ def list_attempts(tx: Tx, id: str, query: AttemptQuery) -> Page[Attempt]:
         skip=int(query.cursor or 0),
         limit=query.limit + 1,
     )
+    if tx.installation_id and _was_narrowed(tx, delivery):
+        rows = [row | {"response": ""} for row in rows]  # An answer may echo a field that has since been withdrawn.
     return page(rows, query, Attempt.model_validate)
+
+
+def _was_narrowed(tx: Tx, delivery: Row) -> bool:
+    grants = payloads.grants_of(tx, [delivery["subscription_key"]])
+    return any(each.was_narrowed_since(delivery["grant_seq"]) for each in grants.values())
 
 
 def _delivery(row: Row) -> Delivery:
@@ -101,23 +121,24 @@ def _with_skip_reason(row: Row) -> Row:
 
 def _subscription_keys(tx: Tx, query: DeliveryQuery, missed_only: bool) -> list[int]:
     """The subscriptions that the query asks about. Removed ones are among them, because their deliveries stay."""
-    conditions = f" AND {CONNECTED}" if missed_only else ""
-    for noun, column in ("subscription", "id"), ("connection", "connection_id"), ("installation", "installation_id"):
+    conditions = visibility.of_subscription(tx) + (f" AND {CONNECTED}" if missed_only else "")
+    for noun, column in _FILTER_COLUMNS.items():
         if id := getattr(query, f"{noun}_id"):
+            if tx.installation_id:
+                store.get(tx, noun, id)
             tx.find(f"{noun}s", "id", noun, id)
             conditions += f" AND {column} = %({noun}_id)s"
     return tx.column(
-        f"SELECT key FROM onefold.subscriptions s WHERE {in_workspace()}{conditions}",
+        f"SELECT key FROM onefold.subscriptions s WHERE {in_workspace()} AND {conditions}",
         **query.model_dump(include={"subscription_id", "connection_id", "installation_id"}),
     )
 
 
-def _newest(query: DeliveryQuery, order: str, missed_only: bool) -> str:
+def _newest(order: str, shown: str) -> str:
     """Merges the subscriptions' own lists. Only those whose newest delivery could be on the page are read further."""
     from_cursor = f"""FROM onefold.deliveries d
         WHERE subscription_key = key AND {order} < %(before)s::bigint + (key < %(before_key)s)::int
-        {f"AND {IS_MISSED}" if missed_only else ""}
-        {f"AND status = '{query.status}'" if query.status else ""} ORDER BY {order} DESC"""
+        AND {shown} ORDER BY {order} DESC"""
     return f"""SELECT {_COLUMNS} FROM (
                    SELECT key FROM unnest(%(keys)s::bigint[]) key, LATERAL (SELECT {order} {from_cursor} LIMIT 1) newest
                    ORDER BY {order} DESC, key DESC LIMIT %(limit)s
@@ -125,13 +146,12 @@ def _newest(query: DeliveryQuery, order: str, missed_only: bool) -> str:
                ORDER BY {order} DESC, key DESC LIMIT %(limit)s"""
 
 
-def _of_record(query: DeliveryQuery) -> str:
+def _of_record(shown: str) -> str:
     return f"""SELECT {_COLUMNS} FROM onefold.events e
                JOIN onefold.subscriptions s ON s.key = ANY(%(keys)s::bigint[]) AND s.event_type = e.type
                JOIN onefold.deliveries d ON (d.subscription_key, d.event_seq) = (s.key, e.seq)
                WHERE e.record_id = %(record_id)s AND (e.seq, s.key) < (%(before)s, %(before_key)s)
-               {f"AND d.status = '{query.status}'" if query.status else ""}
-               ORDER BY e.seq DESC, s.key DESC LIMIT %(limit)s"""
+               AND {shown} ORDER BY e.seq DESC, s.key DESC LIMIT %(limit)s"""
 
 
 def _read_cursor(query: PageQuery) -> tuple[int, int]:

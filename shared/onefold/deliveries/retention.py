@@ -80,10 +80,13 @@ def _remove_unneeded_events(tx: Tx, seqs: list[int]) -> None:
     locked = tx.column(f"SELECT seq {unneeded} FOR UPDATE SKIP LOCKED", seqs=Json(seqs))
     tx.run(
         f"""WITH removed AS (
-                DELETE {unneeded} RETURNING seq, workspace_id, type, record_id, body
+                DELETE {unneeded} RETURNING seq, id, workspace_id, type, record_id, own, body
+            ), freed_keys AS (
+                DELETE FROM onefold.event_keys WHERE event_id = ANY(ARRAY(SELECT id FROM removed WHERE own))
             ), of_adopted_rows AS (
                 INSERT INTO onefold.expired_versions AS old (id, version)
-                SELECT record_id, max(onefold.version_in(body)) FROM removed WHERE strpos(record_id, ':') > 0 GROUP BY 1
+                SELECT record_id, max(onefold.version_in(body)) FROM removed
+                WHERE strpos(record_id, ':') > 0 AND NOT own GROUP BY 1
                 ON CONFLICT (id) DO UPDATE SET version = greatest(old.version, excluded.version)
             ), never_sent AS (
                 DELETE FROM onefold.missed_changes WHERE ctid = ANY(ARRAY(

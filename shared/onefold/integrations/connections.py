@@ -8,7 +8,7 @@ from pydantic import Field, StrictBool
 
 from onefold.db import Row
 from onefold.db.conditions import in_workspace
-from onefold.deliveries.queue import backoffs, positions
+from onefold.deliveries.queue import backoffs, positions, turns
 from onefold.deliveries.queue.backoffs import Backoff
 from onefold.errors import Conflict, Invalid
 from onefold.integrations import address_guard, flow, headers, history, signing, store
@@ -20,6 +20,7 @@ from onefold.runtime import Tx
 from onefold.workspaces import keys
 
 MAX_IN_FLIGHT = 256
+MAX_BATCH_SIZE = 1000
 ROTATION_OVERLAP = timedelta(hours=24)
 MAX_PREVIOUS_SECRETS = 10
 
@@ -37,6 +38,8 @@ class _Settings(Input):
     rate_limit: Annotated[float, Field(ge=0.1, le=100_000, strict=True)] | None = Field(
         None, description="The most deliveries a second"
     )
+    ordered: StrictBool = Field(False, description="A subject's next delivery waits until the one before has ended")
+    batch_size: int = Field(1, ge=1, le=MAX_BATCH_SIZE, strict=True, description="The most deliveries in one request")
     headers: dict[str, str] | None = Field(
         None,
         repr=False,
@@ -81,6 +84,8 @@ class Connection(Model):
     external_id: str | None = Field(description="The role's trust policy must require this as `sts:ExternalId`")
     max_in_flight: int
     rate_limit: float | None
+    ordered: bool
+    batch_size: int
     header_names: list[str] = Field(description="Of a webhook's fixed `headers`, whose values are never shown")
     backoff: Backoff | None = Field(None, description="Set while nothing is sent to it. Waiting spends no attempt")
     previous_secret_expires_at: datetime | None
@@ -104,7 +109,7 @@ def connect(tx: Tx, new: NewConnection) -> ConnectionWithCredential:
     store.get(tx, "installation", new.installation_id, "FOR NO KEY UPDATE")
     columns = new.model_dump(exclude={"headers"})
     check_address(columns, tx.runtime.settings.egress_allow)
-    _check_headers(new.kind, new.headers)
+    _check_webhook_settings(new.kind, new)
     secret = signing.new_secret() if new.kind == "webhook" else None
     row = store.create(
         tx,
@@ -142,7 +147,9 @@ def edit_connection(tx: Tx, id: str, edit: ConnectionEdit) -> Connection:
     row = check_connected(store.get_for_change(tx, "connection", id)[0])
     if changes := store.changes(row, edit.model_dump(exclude_unset=True, exclude={"headers"})):
         check_address(row | changes, tx.runtime.settings.egress_allow)
-    _check_headers(row["kind"], edit.headers)
+    _check_webhook_settings(row["kind"], edit)
+    if changes.get("ordered") and row["kind"] != "pull":
+        turns.give_to_backlog(tx, id, [each["key"] for each in flow.lock_subscriptions(tx, "connection_id", id)])
     changed_fields = list(changes)
     if edit.headers or _drops_headers(row, edit):
         headers.replace(tx, id, edit.headers or {})
@@ -200,10 +207,10 @@ def still_signing(row: Row, now: datetime) -> dict[str, str]:
     return {sealed: end for sealed, end in row["sealed_previous_secrets"].items() if datetime.fromisoformat(end) > now}
 
 
-def _check_headers(kind: ConnectionKind, given: dict[str, str] | None) -> None:
-    if given and kind != "webhook":
-        raise Invalid("headers", f"is not used when kind is {kind}")
-    headers.check(given or {})
+def _check_webhook_settings(kind: ConnectionKind, given: _Settings) -> None:
+    if kind != "webhook" and (given.headers or given.batch_size > 1):
+        raise Invalid("headers" if given.headers else "batch_size", f"is not used when kind is {kind}")
+    headers.check(given.headers or {})
 
 
 def _drops_headers(row: Row, edit: ConnectionEdit) -> bool:

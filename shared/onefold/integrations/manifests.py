@@ -6,8 +6,9 @@ from pydantic import Field
 
 from onefold import audit
 from onefold.errors import Conflict
-from onefold.integrations import event_types, flow, installations, store
-from onefold.integrations.event_types import TypeNames
+from onefold.event_types import catalog
+from onefold.event_types.catalog import TypeNames
+from onefold.integrations import flow, installations, store
 from onefold.models import Input, Label, Model
 from onefold.paging import Page, PageQuery
 from onefold.records.models import Versioned
@@ -34,7 +35,7 @@ class Integration(Model):
 
 
 def register(tx: Tx, manifest: Manifest) -> Integration:
-    event_types.require_known(tx, "events.{}", manifest.events)
+    catalog.require_known(tx, "events.{}", manifest.events)
     row = store.create(tx, "integration", **manifest.model_dump())
     audit.record(tx, "integration.created", row["id"], events=manifest.events)
     return Integration.model_validate(row)
@@ -52,7 +53,7 @@ def edit_manifest(tx: Tx, id: str, edit: ManifestEdit) -> Integration:
     """Declaring a new type grants nothing: each installation still has to accept it."""
     row = store.get(tx, "integration", id, "FOR NO KEY UPDATE")
     if not set(edit.events) <= set(row["events"]):  # A table that is no longer adopted may stay in the list.
-        event_types.require_known(tx, "events.{}", edit.events)
+        catalog.require_known(tx, "events.{}", edit.events)
     if changes := store.changes(row, edit.model_dump(exclude_unset=True)):
         row = store.update(tx, "integration", id, **changes)
         audit.record(tx, "integration.updated", id, changed_fields=list(changes), events=row["events"])

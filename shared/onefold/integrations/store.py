@@ -21,10 +21,12 @@ T = TypeVar("T")
 
 COLUMNS: dict[Noun, str] = {
     "integration": "id, name, events, version, created_at, updated_at",
-    "installation": "id, integration_id, status, accepted_events, version, created_at, updated_at",
+    "installation": """id, integration_id, status, accepted_events, version, created_at, updated_at,
+                       coalesce((SELECT accepted_fields FROM onefold.field_grants WHERE installation_id = id
+                                 ORDER BY since_seq DESC LIMIT 1), '{}') AS accepted_fields""",
     "connection": """id, workspace_id, installation_id, name, kind, status, url, event_bus_arn, role_arn, external_id,
                      max_in_flight, rate_limit, sealed_secret, sealed_previous_secrets, previous_secret_expires_at,
-                     version, created_at, updated_at,
+                     ordered, batch_size, version, created_at, updated_at,
                      -- Read with the URL in one statement, so that one host's token is never paired with another host.
                      ARRAY(SELECT unnest(names) FROM onefold.connection_headers
                            WHERE connection_id = id) AS header_names,
@@ -33,9 +35,17 @@ COLUMNS: dict[Noun, str] = {
                        consecutive_dead, version, created_at, updated_at, removed_at""",
 }
 
+# An integration's key finds only its own installation's rows. Any other looks as if it did not exist.
+_OF_INSTALLATION: dict[Noun, str] = {
+    "integration": "id = (SELECT integration_id FROM onefold.installations WHERE id = %(installation)s)",
+    "installation": "id = %(installation)s",
+    "connection": "installation_id = %(installation)s",
+    "subscription": "installation_id = %(installation)s",
+}
+
 
 def get(tx: Tx, noun: Noun, id: str, lock: Literal["", "FOR SHARE", "FOR NO KEY UPDATE"] = "") -> Row:
-    return found(tx.row(f"{_select(noun)} AND id = %(id)s {lock}", id=id), noun, id)
+    return found(tx.row(f"{_select(tx, noun)} AND id = %(id)s {lock}", id=id), noun, id)
 
 
 def get_for_change(tx: Tx, noun: Literal["connection", "subscription"], id: str) -> tuple[Row, Row]:
@@ -48,7 +58,7 @@ def list_page(tx: Tx, noun: Noun, query: PageQuery, build: Callable[[Row], T]) -
     """Each field of the query, apart from those for paging, filters on the column of that name."""
     wanted = query.model_dump(exclude=set(PageQuery.model_fields), exclude_none=True)
     conditions = "".join(f" AND {column} = %({column})s" for column in wanted)
-    return oldest_first(tx, _select(noun) + conditions, query, build, **wanted)
+    return oldest_first(tx, _select(tx, noun) + conditions, query, build, **wanted)
 
 
 def create(tx: Tx, noun: Noun, **columns: Any) -> Row:
@@ -82,6 +92,7 @@ def conflict(field: str, message: str, code: str) -> Conflict:
     return Conflict(f"{field}: {message}", code=code, errors=[{"field": field, "message": message}])
 
 
-def _select(noun: Noun) -> str:
+def _select(tx: Tx, noun: Noun) -> str:
     present = "" if noun == "connection" else " AND removed_at IS NULL"  # A disconnected connection is still shown.
-    return f"SELECT {COLUMNS[noun]} FROM onefold.{noun}s WHERE {in_workspace()}{present}"
+    own = f" AND {_OF_INSTALLATION[noun]}" if tx.installation_id else ""
+    return f"SELECT {COLUMNS[noun]} FROM onefold.{noun}s WHERE {in_workspace()}{present}{own}"

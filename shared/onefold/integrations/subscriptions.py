@@ -17,8 +17,9 @@ from onefold.db import Row
 from onefold.deliveries.queue import missed
 from onefold.deliveries.queue.missed import MAX_COUNTED
 from onefold.errors import Invalid
-from onefold.integrations import event_types, flow, history, store
-from onefold.integrations.event_types import TypeName
+from onefold.event_types import catalog
+from onefold.event_types.catalog import TypeName
+from onefold.integrations import flow, history, store
 from onefold.integrations.filters import past_filters
 from onefold.integrations.filters.parser import read_filter
 from onefold.models import Id, Input, Model
@@ -56,7 +57,7 @@ class Subscription(Model):
     installation_id: str
     connection_id: str
     event_type: str
-    filter: dict[str, Any] | None
+    filter: dict[str, Any] | None = Field(description="Always null for an integration's key")
     status: Status
     flowing: bool = Field(description="It is active, its installation is enabled and its connection is connected")
     consecutive_dead: int
@@ -71,7 +72,7 @@ class Subscription(Model):
 
 
 def subscribe(tx: Tx, new: NewSubscription) -> Subscription:
-    event_types.require_known(tx, "event_type", [new.event_type])
+    catalog.require_known(tx, "event_type", [new.event_type])
     connection, installation = store.get_for_change(tx, "connection", new.connection_id)
     _check_creation(tx, new, connection, installation)
     row = store.create(
@@ -83,19 +84,21 @@ def subscribe(tx: Tx, new: NewSubscription) -> Subscription:
         **new.model_dump(exclude={"installation_id"}),
     )
     flow.start(tx, flow.lock_subscriptions(tx, "id", row["id"]))
-    sources.find(tx, new.event_type.rpartition(".")[0]).subscribed(tx)
+    if kind := catalog.kind_of(tx, new.event_type):
+        sources.find(tx, kind).subscribed(tx)
     _record(tx, row, "subscription.created", filtered=new.filter is not None, widening=True)
     return get_subscription(tx, row["id"])
 
 
 def get_subscription(tx: Tx, id: str) -> Subscription:
-    return _with_missed(tx, [store.get(tx, "subscription", id)])[0]
+    return _as_shown(tx, [store.get(tx, "subscription", id)])[0]
 
 
 def list_subscriptions(tx: Tx, query: SubscriptionQuery) -> Page[Subscription]:
-    event_types.require_known(tx, "event_type", [query.event_type] if query.event_type else [])
+    if query.event_type and not tx.installation_id:  # The refusal lists the workspace's types.
+        catalog.require_known(tx, "event_type", [query.event_type])
     rows = store.list_page(tx, "subscription", query, dict)
-    return Page[Subscription](data=_with_missed(tx, rows.data), next_cursor=rows.next_cursor)
+    return Page[Subscription](data=_as_shown(tx, rows.data), next_cursor=rows.next_cursor)
 
 
 def edit_subscription(tx: Tx, id: str, edit: SubscriptionEdit) -> Subscription:
@@ -104,7 +107,7 @@ def edit_subscription(tx: Tx, id: str, edit: SubscriptionEdit) -> Subscription:
     changes = store.changes(row, edit.model_dump(exclude_unset=True))
     if "filter" in changes:
         if edit.filter is not None:
-            read_filter(edit.filter, event_types.describe(tx, row["event_type"]))
+            read_filter(edit.filter, catalog.describe(tx, row["event_type"]))
         past_filters.keep(tx, row)
         _record(tx, row, "subscription.filter_changed", filtered=edit.filter is not None)
 
@@ -168,9 +171,10 @@ def check_enabled(installation: Row) -> None:
         raise store.conflict("installation_id", f"{installation['id']} is suspended", "installation_suspended")
 
 
-def _with_missed(tx: Tx, rows: Sequence[Row]) -> list[Subscription]:
+def _as_shown(tx: Tx, rows: Sequence[Row]) -> list[Subscription]:
     counts = missed.counts(tx, [row["key"] for row in rows])
-    return [Subscription.model_validate(row | counts[row["key"]]) for row in rows]
+    hidden = {"filter": None} if tx.installation_id else {}  # It may quote the values of fields that are not granted.
+    return [Subscription.model_validate(row | counts[row["key"]] | hidden) for row in rows]
 
 
 def _check_creation(tx: Tx, new: NewSubscription, connection: Row, installation: Row) -> None:
@@ -182,7 +186,7 @@ def _check_creation(tx: Tx, new: NewSubscription, connection: Row, installation:
     if new.event_type not in installation["accepted_events"]:
         raise Invalid("event_type", _not_accepted(installation, new.event_type), code="type_not_accepted")
     if new.filter is not None:
-        read_filter(new.filter, event_types.describe(tx, new.event_type))
+        read_filter(new.filter, catalog.describe(tx, new.event_type))
     check_enabled(installation)
     check_consent(new.model_dump(), connection, installation)
     existing = tx.value(

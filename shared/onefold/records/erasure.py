@@ -1,11 +1,12 @@
 """What erasing a record does to the record itself, and to the copies of it in events."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from psycopg.types.json import Json
 
 from onefold import audit
+from onefold.db.conditions import in_workspace, without_index
 from onefold.errors import NotFound
 from onefold.events import outbox
 from onefold.jsontext import from_json, to_json
@@ -39,15 +40,25 @@ def _tell_of_earlier_deletion(tx: Tx, kind: RecordKind, id: str) -> None:
 
 def blank_events(tx: Tx, kind: str, ids: list[str], with_copies: Callable[[list[Record]], None]) -> None:
     """Hands the copies that it blanks to `with_copies`, a page at a time. Waiting deliveries still go out."""
+    for copies in _blank(tx, kind, ids, "NOT own AND type <> %(kind)s::text || '.deleted'"):
+        with_copies(copies)
+
+
+def blank_own_events(tx: Tx, subjects: list[str]) -> int:
+    """Returns how many it blanked. Unlike a record's id, a subject may be in use in other workspaces too."""
+    return sum(map(len, _blank(tx, "", subjects, f"own AND {without_index(in_workspace())}")))
+
+
+def _blank(tx: Tx, kind: str, ids: list[str], condition: str) -> Iterator[list[Record]]:
+    """Yields the data that the events held."""
     with tx.connection.cursor("events_to_erase") as cursor:
-        cursor.execute(
-            "SELECT seq, body FROM onefold.events WHERE record_id = ANY(%s) AND type <> %s", [ids, f"{kind}.deleted"]
-        )
+        select = f"SELECT seq, body FROM onefold.events WHERE record_id = ANY(%(ids)s) AND {condition}"
+        cursor.execute(select, {"ids": ids, "kind": kind, "workspace": tx.workspace_id})
         while rows := cursor.fetchmany(EVENTS_AT_ONCE):
             bodies = {row["seq"]: from_json(row["body"]) for row in rows}
-            with_copies([event["data"] for event in bodies.values()])
+            yield [event["data"] for event in bodies.values()]
             tx.run(
-                """UPDATE onefold.events e SET body = new.body
+                """UPDATE onefold.events e SET body = new.body, changed_paths = NULL
                    FROM json_to_recordset(%(rows)s) AS new (seq bigint, body text) WHERE e.seq = new.seq""",
                 rows=Json([{"seq": seq, "body": _blanked(kind, event)} for seq, event in bodies.items()]),
             )

@@ -3,7 +3,7 @@
 A change's row, version, index entries, audit entry and event are written together or not at all.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from operator import itemgetter
 from typing import Any
@@ -44,10 +44,25 @@ class Change:
 
     def event(self, kind: str) -> outbox.Event:
         data = self.after or {"id": self.id, "version": (self.before or {})["version"] + 1}
-        return outbox.Event(self._action(kind), data | self.facts, stored_id(kind, self.id))
+        return outbox.Event(self._action(kind), data | self.facts, stored_id(kind, self.id), self._changed_paths())
+
+    def _changed_paths(self) -> list[str] | None:
+        if not (self.before and self.after):
+            return None
+        changed = self.facts["changed_fields"]
+        return [path for name in changed for path in _changes_inside(name, self.before, self.after)] or None
 
     def _action(self, kind: str) -> str:
         return f"{kind}.{'created' if self.before is None else 'deleted' if self.after is None else 'updated'}"
+
+
+def _changes_inside(name: str, before: Record, after: Record) -> Iterator[str]:
+    """The dotted paths at which this field differs, if it is an object. A missing value counts as null."""
+    old, new = before.get(name) or {}, after.get(name) or {}
+    if isinstance(old, dict) and isinstance(new, dict):
+        for inner in old | new:
+            if not values.same(old.get(inner), new.get(inner)):
+                yield from (f"{name}.{path}" for path in list(_changes_inside(inner, old, new)) or [inner])
 
 
 def creation(tx: Tx, kind: RecordKind, fields: Record) -> Change:

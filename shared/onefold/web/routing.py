@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import Any, Self, TypeVar, get_type_hints
 from urllib.parse import unquote
 
-from onefold.workspaces.keys import ADMINS, Roles
+from onefold.workspaces.keys import ADMINS, INTEGRATIONS, Roles
 
 ANYONE = Roles()
 """The roles of a route that needs no key and no session."""
@@ -46,11 +46,11 @@ class Route:
 
     @property
     def may_use_secrets(self) -> bool:
-        """Few requests need to wait for the vault's key: admins', for a connection's secrets, and a contact's upsert.
+        """Few requests need to wait for the vault's key: those that use a connection's secrets, and a contact's upsert.
 
         That looks for the keyed hash of an erased person's id.
         """
-        is_admins = self.method in ("POST", "PATCH") and self.roles == ADMINS
+        is_admins = self.method in ("POST", "PATCH") and self.roles - INTEGRATIONS == ADMINS
         return is_admins or self.name.startswith("upsert_contact")
 
     @property

@@ -16,6 +16,7 @@ AttentionKind = Literal[
     "unroutable_event",
     "table_gap",
     "failed_merge",
+    "invalid_event",
     "dead_delivery",
 ]
 

@@ -26,6 +26,7 @@ UNANSWERED = ""  # The `sealed_body` of a claim. That of an erased answer is nul
 ANYONE = "anyone"
 
 _CONTACT_ID = re.compile(f"contact_{ID_SUFFIX}")
+_SUBSCRIPTION_OF_DELIVERY = re.compile(f'"subscription_id":"(subscription_{ID_SUFFIX})"')
 _NAMES_NO_ID = re.compile(f'import_{ID_SUFFIX}|"(?:survivor|record)_id":"(?!(?:contact|org)_{ID_SUFFIX}")')
 
 
@@ -80,7 +81,7 @@ def _save(tx: Tx, request_key: str, answer: str) -> str:
            WHERE {in_workspace()} AND request_key = %(key)s""",
         key=request_key,
         sealed=tx.runtime.vault.seal(answer),
-        contact_ids=_contacts_in(answer),
+        contact_ids=_contacts_in(answer) + list(set(_SUBSCRIPTION_OF_DELIVERY.findall(answer))),
     )
     return answer
 
@@ -104,10 +105,19 @@ def forget_answers_about(tx: Tx, contact_ids: list[str]) -> None:
 
     The hash of the request goes too, since it could confirm a guess at the contact's fields.
     """
+    _forget(tx, [*contact_ids, ANYONE])
+
+
+def forget_answers_about_deliveries(tx: Tx, subscription_ids: list[str]) -> None:
+    """Erases the saved answers that show a delivery of these subscriptions, once its fields may no longer be seen."""
+    _forget(tx, subscription_ids)
+
+
+def _forget(tx: Tx, ids: list[str]) -> None:
     tx.run(
         f"""UPDATE onefold.saved_responses SET sealed_body = NULL, body_hash = ''
             WHERE {without_index(in_workspace())} AND contact_ids && %(ids)s::text[]""",
-        ids=[*contact_ids, ANYONE],
+        ids=ids,
     )
 
 

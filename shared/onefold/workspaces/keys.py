@@ -7,12 +7,14 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Literal
 
+from pydantic import Field
+
 from onefold import audit
+from onefold.db import Row
 from onefold.db.conditions import in_workspace
-from onefold.db.queries import columns_of
-from onefold.errors import Conflict, Forbidden, Unauthenticated
+from onefold.errors import Conflict, Forbidden, Invalid, NotFound, Unauthenticated
 from onefold.ids import new_id
-from onefold.models import Input, Label, Model
+from onefold.models import Id, Input, Label, Model
 from onefold.paging import Page, PageQuery, oldest_first
 from onefold.runtime import Tx
 
@@ -23,6 +25,7 @@ class Role(StrEnum):
     EDITOR = "editor"
     READER = "reader"
     PULL = "pull"
+    INTEGRATION = "integration"
 
 
 Roles = frozenset[Role]
@@ -31,6 +34,10 @@ OPERATORS = ADMINS | {Role.OPERATOR}
 EDITORS = ADMINS | {Role.EDITOR}
 READERS = OPERATORS | EDITORS | {Role.READER}
 PULLERS = ADMINS | {Role.PULL}
+INTEGRATIONS = Roles({Role.INTEGRATION})  # A route that admits these must find its rows within `tx.installation_id`.
+
+_INSTALLATION_ID = "(SELECT installation_id FROM onefold.integration_keys WHERE key_id = api_keys.id)"
+_KEY_COLUMNS = f"id, name, role, connection_id, {_INSTALLATION_ID} AS installation_id, created_at, revoked_at"
 
 
 @dataclass(frozen=True)
@@ -39,6 +46,7 @@ class Caller:
     workspace_id: str
     role: Role
     connection_id: str | None
+    installation_id: str | None
 
     def require(self, roles: Roles) -> None:
         if self.role not in roles:
@@ -46,8 +54,9 @@ class Caller:
 
 
 class KeyRequest(Input):
-    role: Literal["admin", "operator", "editor", "reader"]
+    role: Literal["admin", "operator", "editor", "reader", "integration"]
     name: Label | None = None
+    installation_id: Id | None = Field(None, description="For the role `integration`: the only one that it can see")
 
 
 class Key(Model):
@@ -55,6 +64,7 @@ class Key(Model):
     name: str | None
     role: Role
     connection_id: str | None
+    installation_id: str | None
     created_at: datetime
     revoked_at: datetime | None = None
 
@@ -63,14 +73,18 @@ class NewKey(Key):
     key: str
 
 
-def create_key(tx: Tx, role: Role, *, name: str | None = None, connection_id: str | None = None) -> NewKey:
-    secret = f"onefold_{secrets.token_urlsafe(32)}"
-    key = NewKey(id=new_id("key"), name=name, role=role, connection_id=connection_id, created_at=tx.now, key=secret)
-    tx.insert(
-        "api_keys", [key.model_dump(exclude={"key"}) | {"workspace_id": tx.workspace_id, "hash": hash_of(secret)}]
-    )
-    audit.record(tx, "key.created", key.id, role=role)
-    return key
+def create_key(
+    tx: Tx, role: Role, *, name: str | None = None, connection_id: str | None = None, installation_id: str | None = None
+) -> NewKey:
+    _require_installation(tx, role, installation_id)
+    id, secret = new_id("key"), f"onefold_{secrets.token_urlsafe(32)}"
+    row: Row = {"id": id, "name": name, "role": role, "connection_id": connection_id, "created_at": tx.now}
+    tx.insert("api_keys", [row | {"workspace_id": tx.workspace_id, "hash": hash_of(secret)}])
+    owner = {"installation_id": installation_id} if installation_id else {}
+    if owner:
+        tx.insert("integration_keys", [owner | {"key_id": id}])
+    audit.record(tx, "key.created", id, role=role, **owner)
+    return NewKey(**row, installation_id=installation_id, key=secret)
 
 
 def authenticate(tx: Tx, secret: str) -> Caller:
@@ -83,11 +97,11 @@ def caller_with_key(tx: Tx, key_id: str) -> Caller:
 
 
 def get_key(tx: Tx, id: str) -> Key:
-    return Key.model_validate(tx.find("api_keys", columns_of(Key), "key", id))
+    return Key.model_validate(tx.find("api_keys", _KEY_COLUMNS, "key", id))
 
 
 def list_keys(tx: Tx, query: PageQuery) -> Page[Key]:
-    select = f"SELECT {columns_of(Key)} FROM onefold.api_keys WHERE {in_workspace()}"
+    select = f"SELECT {_KEY_COLUMNS} FROM onefold.api_keys WHERE {in_workspace()}"
     return oldest_first(tx, select, query, Key.model_validate)
 
 
@@ -104,15 +118,33 @@ def revoke_key(tx: Tx, id: str) -> None:
     audit.record(tx, "key.revoked", id)
 
 
+def revoke_integration_keys(tx: Tx, installation_id: str) -> None:
+    select = "SELECT key_id FROM onefold.integration_keys WHERE installation_id = %(id)s"
+    for key_id in tx.column(select, id=installation_id):
+        revoke_key(tx, key_id)
+
+
+def _require_installation(tx: Tx, role: Role, id: str | None) -> None:
+    """It stays locked, so that an uninstall cannot miss the new key."""
+    if (role == Role.INTEGRATION) != (id is not None):
+        raise Invalid("installation_id", "is needed for the role integration, and is not used by any other")
+    if id and tx.find("installations", "removed_at", "installation", id, "FOR SHARE")["removed_at"]:
+        raise NotFound("installation", id)
+
+
 def _caller(tx: Tx, column: str, value: str) -> Caller:
     row = tx.row(
-        f"""SELECT id, workspace_id, role, connection_id FROM onefold.api_keys
+        f"""SELECT id, workspace_id, role, connection_id, {_INSTALLATION_ID} AS installation_id FROM onefold.api_keys
             WHERE {column} = %(value)s AND revoked_at IS NULL""",
         value=value,
     )
     if row is None:
         raise Unauthenticated("The key is not known, or was revoked.")
-    return Caller(row["id"], row["workspace_id"], Role(row["role"]), row["connection_id"])
+    id = row["installation_id"]
+    # A suspended installation is sent nothing, so its key must not read what waits for it either.
+    if id and tx.value("SELECT status FROM onefold.installations WHERE id = %(id)s", id=id) != "enabled":
+        raise Forbidden("This key's installation is suspended.", code="installation_suspended")
+    return Caller(row["id"], row["workspace_id"], Role(row["role"]), row["connection_id"], id)
 
 
 def hash_of(secret: str) -> str:

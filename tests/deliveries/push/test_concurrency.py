@@ -25,7 +25,7 @@ def claim_and_vanish(runtime):
 
 def answer_late(runtime, assignment, outcome):
     assignment.progress.results = [
-        Result(claim, outcome, 1, runtime.clock(), 0, *next_status(runtime, claim, outcome))
+        Result(claim, outcome, 1, runtime.clock(), 0, *next_status(runtime, claim, outcome, jitter=1))
         for claim in assignment.claims
     ]
     return run_heartbeat(runtime, "vanished", [assignment.progress], max_new_leases=0)

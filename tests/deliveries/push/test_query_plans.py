@@ -91,9 +91,9 @@ def claim_three(tx):
     limits = claims.Limits(
         connection_id="conn_1", after={1: 0}, first_attempts=3, first_attempt_bytes=99, retries=3, retry_bytes=99
     )
-    claimed, _ = claims.claim(tx, [limits])
-    assert len(claimed["conn_1"]) == 3
-    return claimed["conn_1"]
+    claimed = claims.claim(tx, [limits])["conn_1"].claims
+    assert len(claimed) == 3
+    return claimed
 
 
 def find_due_work(tx):

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from onefold.errors import Invalid
-from onefold.integrations.event_types import EventType
+from onefold.event_types.catalog import EventType
 from onefold.integrations.filters.parser import read_filter
 from onefold.jsontext import from_json, to_json
 from onefold.records.event_catalog import schema_of
@@ -29,7 +29,7 @@ DATA = {
 
 
 def type_called(name):
-    return EventType(type=name, description="", data_schema=schema_of(name))
+    return EventType(kind="contact", type=name, description="", data_schema=schema_of(name))
 
 
 def verdict(filter, timestamp="2027-03-01T10:00:00Z"):

@@ -4,6 +4,7 @@ from onefold.api.routes import (  # noqa: F401
     connections,
     deliveries,
     duplicates,
+    events,
     imports,
     integrations,
     merges,

@@ -7,7 +7,7 @@ from onefold.integrations import connections
 from onefold.integrations.connections import Connection, ConnectionWithCredential
 from onefold.paging import Page
 from onefold.runtime import Tx
-from onefold.workspaces.keys import ADMINS, OPERATORS, PULLERS, READERS, Caller
+from onefold.workspaces.keys import ADMINS, INTEGRATIONS, OPERATORS, PULLERS, READERS, Caller
 
 routes = API.section("Connections")
 
@@ -18,13 +18,13 @@ def create_connection(tx: Tx, body: connections.NewConnection) -> ConnectionWith
     return connections.connect(tx, body)
 
 
-@routes.get("/connections", READERS)
+@routes.get("/connections", READERS | INTEGRATIONS)
 def list_connections(tx: Tx, caller: Caller, query: connections.ConnectionQuery) -> Page[Connection]:
     page = connections.list_connections(tx, query)
     return Page[Connection](data=[each.seen_by(caller) for each in page.data], next_cursor=page.next_cursor)
 
 
-@routes.get("/connections/<id>", READERS)
+@routes.get("/connections/<id>", READERS | INTEGRATIONS)
 def get_connection(tx: Tx, caller: Caller, id: str) -> Connection:
     return connections.get_connection(tx, id).seen_by(caller)
 
@@ -40,7 +40,7 @@ def disconnect(tx: Tx, id: str) -> None:
     connections.disconnect(tx, id)
 
 
-@routes.post("/connections/<id>/rotate-secret", ADMINS)
+@routes.post("/connections/<id>/rotate-secret", ADMINS | INTEGRATIONS)
 def rotate_secret(tx: Tx, id: str, body: connections.Rotation) -> ConnectionWithCredential:
     """A webhook is signed with both secrets for 24 hours. A pull key works until the rotation after this one."""
     return connections.rotate(tx, id, body)
@@ -52,7 +52,7 @@ def retry_connection(tx: Tx, caller: Caller, id: str) -> Connection:
     return connections.retry(tx, id).seen_by(caller)
 
 
-@routes.post("/connections/<id>/test", ADMINS)
+@routes.post("/connections/<id>/test", ADMINS | INTEGRATIONS)
 def send_test_event(tx: Tx, id: str) -> test_event.TestEventResult:
     """Sends an `onefold.test` event now, and shows what the destination answered."""
     return test_event.send_test_event(tx, id)

@@ -1,8 +1,8 @@
-"""Integrations, installations and the event types that they can take."""
+"""Integrations, and their installations."""
 
 from onefold.api.routing import API
 from onefold.audit import AuditEntry
-from onefold.integrations import event_types, history, installations, manifests
+from onefold.integrations import history, installations, manifests
 from onefold.integrations.installations import Installation
 from onefold.integrations.manifests import Integration
 from onefold.paging import Page, PageQuery
@@ -10,17 +10,6 @@ from onefold.runtime import Tx
 from onefold.workspaces.keys import ADMINS, READERS
 
 routes = API.section("Integrations")
-
-
-@routes.get("/event-types", READERS)
-def list_event_types(tx: Tx, query: PageQuery) -> Page[event_types.EventType]:
-    """Each type, with the JSON Schema of its `data`."""
-    return event_types.list_event_types(tx, query)
-
-
-@routes.get("/event-types/<type>", READERS)
-def get_event_type(tx: Tx, type: str) -> event_types.EventType:
-    return event_types.describe(tx, type)
 
 
 @routes.post("/integrations", ADMINS, status=201)

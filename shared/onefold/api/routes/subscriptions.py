@@ -7,7 +7,7 @@ from onefold.integrations import subscriptions
 from onefold.integrations.subscriptions import Subscription
 from onefold.paging import Page
 from onefold.runtime import Tx
-from onefold.workspaces.keys import ADMINS, OPERATORS, READERS
+from onefold.workspaces.keys import ADMINS, INTEGRATIONS, OPERATORS, READERS
 
 routes = API.section("Subscriptions")
 
@@ -17,12 +17,12 @@ def create_subscription(tx: Tx, body: subscriptions.NewSubscription) -> Subscrip
     return subscriptions.subscribe(tx, body)
 
 
-@routes.get("/subscriptions", READERS)
+@routes.get("/subscriptions", READERS | INTEGRATIONS)
 def list_subscriptions(tx: Tx, query: subscriptions.SubscriptionQuery) -> Page[Subscription]:
     return subscriptions.list_subscriptions(tx, query)
 
 
-@routes.get("/subscriptions/<id>", READERS)
+@routes.get("/subscriptions/<id>", READERS | INTEGRATIONS)
 def get_subscription(tx: Tx, id: str) -> Subscription:
     return subscriptions.get_subscription(tx, id)
 
@@ -39,7 +39,7 @@ def remove_subscription(tx: Tx, id: str) -> None:
     subscriptions.remove_subscription(tx, id)
 
 
-@routes.post("/subscriptions/<id>/replay", OPERATORS)
+@routes.post("/subscriptions/<id>/replay", OPERATORS | INTEGRATIONS)
 def replay_deliveries(tx: Tx, id: str, body: replays.Replay) -> Progress:
     """Sends again the deliveries of the changes in a window of at most 30 days."""
     return replays.replay(tx, id, body)

@@ -3,7 +3,8 @@
 from onefold.console.replies import Redirect, View
 from onefold.console.requests import Request
 from onefold.console.routing import CONSOLE, url
-from onefold.integrations import connections, event_types, history, installations, manifests, subscriptions
+from onefold.event_types import catalog
+from onefold.integrations import connections, history, installations, manifests, subscriptions
 from onefold.integrations.installations import InstallationEdit, InstallationQuery, NewInstallation
 from onefold.models import parse
 from onefold.paging import MAX_PAGE_ROWS, PageQuery
@@ -20,9 +21,7 @@ def list_integrations(request: Request) -> View:
     page = manifests.list_integrations(tx, request.page_query)
     queries = {each.id: InstallationQuery(integration_id=each.id, limit=MAX_PAGE_ROWS) for each in page.data}
     installed = {id: installations.list_installations(tx, query).data for id, query in queries.items()}
-    return View(
-        "integrations/list.html", page=page, installed=installed, event_types=event_types.descriptions(request.tx)
-    )
+    return View("integrations/list.html", page=page, installed=installed, event_types=catalog.descriptions(request.tx))
 
 
 @routes.post("/integrations", ADMINS)
@@ -40,7 +39,7 @@ def remove_integration(request: Request, id: str) -> Redirect:
 @routes.get("/integrations/<id>/install", ADMINS)
 def show_install(request: Request, id: str) -> View:
     integration = manifests.get_integration(request.tx, id)
-    return View("integrations/install.html", integration=integration, event_types=event_types.descriptions(request.tx))
+    return View("integrations/install.html", integration=integration, event_types=catalog.descriptions(request.tx))
 
 
 @routes.post("/integrations/<id>/install", ADMINS)
@@ -61,7 +60,7 @@ def show_installation(request: Request, id: str) -> View:
         page=connections.list_connections(tx, request.page(connections.ConnectionQuery, installation_id=id)),
         subscriptions=subscriptions.list_subscriptions(tx, subscribed).data,
         history=history.list_entries(tx, id, PageQuery(limit=RECENT_SHOWN)),
-        event_types=event_types.descriptions(request.tx),
+        event_types=catalog.descriptions(request.tx),
     )
 
 

@@ -11,7 +11,7 @@ CREATE TABLE onefold.backoffs (
 );
 
 -- A worker that sees this count change reads again the events that it holds in memory.
-CREATE TABLE onefold.erasure_counts (
+CREATE TABLE onefold.reread_counts (
     workspace_id text COLLATE "C" PRIMARY KEY REFERENCES onefold.workspaces,
     count        bigint NOT NULL
 );

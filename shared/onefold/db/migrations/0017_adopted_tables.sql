@@ -163,8 +163,8 @@ BEGIN
         UPDATE onefold.audit SET subject_id = old.new_id WHERE subject_id = old.id;
         UPDATE onefold.dropped_rows SET subject_id = old.new_id WHERE subject_id = old.id;
         UPDATE onefold.merge_participants SET record_id = old.new_id WHERE record_id = old.id;
-        UPDATE onefold.events SET record_id = old.new_id WHERE record_id = old.id AND seq <= (
-            SELECT max(seq + 0) FROM onefold.events WHERE record_id = old.id AND strpos(body, old.merge_id) > 0);
+        UPDATE onefold.events SET record_id = old.new_id WHERE record_id = old.id AND (workspace_id = old.workspace_id) IS TRUE AND seq <= (
+            SELECT max(seq + 0) FROM onefold.events WHERE record_id = old.id AND NOT own AND strpos(body, old.merge_id) > 0);
         UPDATE onefold.not_duplicates
         SET record_id = least(old.new_id, coalesce(nullif(record_id, old.id), other_record_id)),
             other_record_id = greatest(old.new_id, coalesce(nullif(record_id, old.id), other_record_id))

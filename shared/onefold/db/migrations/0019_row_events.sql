@@ -65,27 +65,27 @@ BEGIN
                            onefold.table_name(adopted.table_id), adopted.key_column, old_rows, new_rows);
     END IF;
     RETURN format($statement$
-        WITH saved AS (
-            INSERT INTO onefold.events (id, workspace_id, type, record_id, occurred_at, body)
-            SELECT 'evt_0' || left(replace(gen_random_uuid()::text, '-', ''), 25), %1$L, %2$L || '.' || verb,
-                   %2$L || ':' || id, statement_timestamp(),
-                   '{"type":' || to_json(%2$L || '.' || verb)::text
-                   || ',"timestamp":"' || to_char(statement_timestamp() AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"')
-                   || '","data":{"id":' || to_json(id)::text || ',"version":' || nextval('onefold.row_versions')
-                   || CASE WHEN verb = 'deleted' THEN '' ELSE fields END
-                   || CASE WHEN verb = 'updated' THEN ',"changed_fields":' || to_json(changed)::text ELSE '' END || '}}'
-            FROM (
-                SELECT id, CASE WHEN o.id IS NULL THEN 'created' WHEN n.id IS NULL THEN 'deleted' ELSE 'updated' END AS verb,
-                       array_remove(ARRAY[%6$s]::text[], NULL) AS changed, ''%7$s AS fields
-                FROM (SELECT t.%3$I::text COLLATE "C" AS id%5$s FROM %8$s t WHERE %4$s) o
-                FULL JOIN (SELECT t.%3$I::text COLLATE "C" AS id%5$s FROM %9$s t WHERE %4$s) n USING (id)
-            ) change
-            WHERE id IS NOT NULL AND (verb <> 'updated' OR changed <> '{}')
-              -- A merge publishes these rows' events itself.
-              AND (%2$L || ':' || id = ANY (nullif(current_setting('onefold.merged_rows', true), '')::text[])) IS NOT TRUE
-            RETURNING seq
-        )
-        INSERT INTO onefold.outbox (seq) SELECT seq FROM saved
+        SELECT count(*) FROM (
+            SELECT array_agg(event) AS events FROM (
+                SELECT row_number() OVER () AS number, (
+                           %2$L || '.' || verb, %2$L || ':' || id,
+                           '{"id":' || to_json(id)::text || ',"version":' || nextval('onefold.row_versions')
+                           || CASE WHEN verb = 'deleted' THEN '' ELSE fields END
+                           || CASE WHEN verb = 'updated' THEN ',"changed_fields":' || to_json(changed)::text ELSE '' END || '}',
+                           NULL, NULL
+                       )::onefold.new_event AS event
+                FROM (
+                    SELECT id, CASE WHEN o.id IS NULL THEN 'created' WHEN n.id IS NULL THEN 'deleted' ELSE 'updated' END AS verb,
+                           array_remove(ARRAY[%6$s]::text[], NULL) AS changed, ''%7$s AS fields
+                    FROM (SELECT t.%3$I::text COLLATE "C" AS id%5$s FROM %8$s t WHERE %4$s) o
+                    FULL JOIN (SELECT t.%3$I::text COLLATE "C" AS id%5$s FROM %9$s t WHERE %4$s) n USING (id)
+                ) change
+                WHERE id IS NOT NULL AND (verb <> 'updated' OR changed <> '{}')
+                  -- A merge publishes these rows' events itself.
+                  AND (%2$L || ':' || id = ANY (nullif(current_setting('onefold.merged_rows', true), '')::text[])) IS NOT TRUE
+            ) numbered
+            GROUP BY number / 200  -- An array holds 1 GB at most, and a statement may write any number of rows.
+        ) part, onefold.save_events(%1$L, statement_timestamp(), part.events)
     $statement$, adopted.workspace_id, adopted.kind, adopted.key_column, onefold.is_unmarked(adopted.mark_column),
         selected, changed, fields, old_rows, new_rows);
 END $$;
@@ -117,9 +117,9 @@ DECLARE
                                      IS DISTINCT FROM extract(epoch FROM statement_timestamp())::text;
             PERFORM set_config('onefold.last_write_%1$s', extract(epoch FROM statement_timestamp())::text, true);
 
-            IF is_usual AND TG_OP = 'INSERT' THEN %3$s;
-            ELSIF is_usual AND TG_OP = 'UPDATE' THEN %4$s;
-            ELSIF is_usual THEN %5$s;
+            IF is_usual AND TG_OP = 'INSERT' THEN PERFORM (%3$s);
+            ELSIF is_usual AND TG_OP = 'UPDATE' THEN PERFORM (%4$s);
+            ELSIF is_usual THEN PERFORM (%5$s);
             ELSE
                 BEGIN
                     EXECUTE coalesce((
@@ -138,7 +138,8 @@ BEGIN
     -- A plan is kept for writes of any size. Sorting suits them all, and a hash table or compiled code would not.
     EXECUTE format(
         'CREATE OR REPLACE FUNCTION onefold.write_events_%s() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER
-         SET search_path = pg_catalog, pg_temp SET extra_float_digits = 1 SET enable_hashjoin = off SET jit = off AS %L',
+         SET search_path = pg_catalog, pg_temp SET extra_float_digits = 1 SET enable_hashjoin = off SET enable_hashagg = off
+         SET jit = off AS %L',
         adopted.number, body);
     -- The switch is 1 while the kind has a subscription. It is a sequence because that is quick to read, and because
     -- even a transaction that began earlier sees it change.

@@ -188,7 +188,8 @@ BEGIN ATOMIC
 END;
 
 -- The row for the kind that the table has or is to have, with what was decided when it was last adopted.
-CREATE FUNCTION onefold.choose_kind(table_id regclass, name text) RETURNS onefold.adopted_tables LANGUAGE plpgsql AS $$
+CREATE FUNCTION onefold.choose_kind(table_id regclass, name text, workspace text) RETURNS onefold.adopted_tables
+LANGUAGE plpgsql AS $$
 DECLARE
     earlier onefold.adopted_tables;
     chosen text := coalesce(name, (SELECT kind FROM onefold.adopted_tables a WHERE a.table_id = $1),
@@ -201,6 +202,8 @@ BEGIN
     END IF;
     SELECT * INTO earlier FROM onefold.adopted_tables WHERE kind = chosen COLLATE "C";
     IF chosen IN ('contact', 'organization')
+       OR EXISTS (SELECT FROM onefold.event_types WHERE workspace_id = $3 COLLATE "C" AND type IN (
+           chosen COLLATE "C", chosen || '.created', chosen || '.updated', chosen || '.deleted', chosen || '.merged'))
        OR earlier.unadopted_at IS NULL AND earlier.table_id <> table_id AND onefold.table_name(earlier.table_id) IS NOT NULL THEN
         PERFORM onefold.refuse('The name %s is taken. Give this kind another with --name.', chosen);
     END IF;
@@ -236,7 +239,7 @@ BEGIN
         WHEN NOT onefold.is_readable(oid) THEN 'Onefold cannot read every row of %s, because of its grants or its row security.'
     END) AS checked (problem) WHERE oid = table_id AND problem IS NOT NULL;
 
-    earlier := onefold.choose_kind(table_id, name);
+    earlier := onefold.choose_kind(table_id, name, coalesce(workspace_id, (SELECT min(id) FROM onefold.workspaces)));
     IF earlier.unadopted_at IS NULL THEN
         kept := earlier;
     END IF;

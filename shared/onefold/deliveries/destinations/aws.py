@@ -55,11 +55,6 @@ class AwsAdapter(ABC):
         """AWS answers 200 to a batch in which some entries failed, so this reads each entry's own result."""
 
 
-def with_id(message: Message) -> str:
-    """The event as {id, type, timestamp, data}, since these destinations have no header to carry the id."""
-    return f'{{"id":"{message.id}",{message.body[1:].decode()}'
-
-
 def failed_entry(code: str, message: str | None) -> Outcome:
     """The outcome of one entry that failed in a call that succeeded."""
     response = excerpt(f"{code}: {message or 'no reason given'}".encode())

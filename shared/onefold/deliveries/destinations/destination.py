@@ -39,7 +39,7 @@ class Destination:
             role=(connection["role_arn"], connection["external_id"]),
             sealed_secrets=(connection["sealed_secret"], *still_signing(connection, now)),
             sealed_headers=connection["sealed_headers"],
-            batch_size=1 if connection["kind"] == "webhook" else AWS_BATCH_SIZE,
+            batch_size=connection["batch_size"] if connection["kind"] == "webhook" else AWS_BATCH_SIZE,
         )
 
     async def send(self, messages: Sequence[Message], confirm: ConfirmConsent = assume_consent) -> Sequence[Outcome]:
@@ -51,7 +51,9 @@ class Destination:
         if self.kind == "webhook":
             secrets = [self.runtime.vault.open(sealed) for sealed in self.sealed_secrets if sealed]
             fixed_headers = headers.decrypt(self.runtime.vault, self.sealed_headers)
-            return Webhook(self.address, secrets, self.runtime.settings.egress_allow, fixed_headers)
+            return Webhook(
+                self.address, secrets, self.runtime.settings.egress_allow, fixed_headers, self.batch_size > 1
+            )
         from onefold.deliveries.destinations import eventbridge, sqs  # Slow to import, and few workers need them.
 
         return (sqs.Sqs if self.kind == "sqs" else eventbridge.EventBridge)(self.address, *self.role)

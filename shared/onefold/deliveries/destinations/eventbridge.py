@@ -8,8 +8,9 @@ from threading import Lock
 from typing import Any
 
 from onefold.deliveries.destinations.adapter import Outcome
-from onefold.deliveries.destinations.aws import AwsAdapter, failed_entry, with_id
+from onefold.deliveries.destinations.aws import AwsAdapter, failed_entry
 from onefold.deliveries.destinations.aws_roles import Access
+from onefold.deliveries.destinations.batch_bodies import with_id
 from onefold.deliveries.models import Message
 from onefold.integrations import addresses
 
@@ -51,7 +52,7 @@ class EventBridge(AwsAdapter):
             "Source": "onefold",
             "DetailType": json.loads(message.body)["type"],
             # The text is edited, because parsing the JSON and writing it again would round its decimals.
-            "Detail": _STRING_OR_NUMBER.sub(_quote_if_too_long, with_id(message)),
+            "Detail": _STRING_OR_NUMBER.sub(_quote_if_too_long, with_id(message).decode()),
         }
 
 

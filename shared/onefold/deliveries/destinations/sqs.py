@@ -1,13 +1,16 @@
 """Sends deliveries to an SQS queue."""
 
+import hashlib
 import json
+import re
 import time
 from collections.abc import Sequence
 from typing import Any
 
 from onefold.deliveries.destinations.adapter import Outcome
-from onefold.deliveries.destinations.aws import AwsAdapter, failed_entry, with_id
+from onefold.deliveries.destinations.aws import AwsAdapter, failed_entry
 from onefold.deliveries.destinations.aws_roles import Access
+from onefold.deliveries.destinations.batch_bodies import with_id
 from onefold.deliveries.models import Message
 from onefold.integrations import addresses
 
@@ -29,10 +32,16 @@ class Sqs(AwsAdapter):
         entry = {
             "Id": id,
             # SQS refuses these two characters, which JSON can also write as escapes.
-            "MessageBody": with_id(message).replace("\ufffe", r"\ufffe").replace("\uffff", r"\uffff"),
+            "MessageBody": with_id(message).decode().replace("\ufffe", r"\ufffe").replace("\uffff", r"\uffff"),
             "MessageAttributes": {"type": {"DataType": "String", "StringValue": event["type"]}},
         }
         if self._url.endswith(".fifo"):
             # With the delivery's id alone, SQS would drop a replay that follows within five minutes as a duplicate.
-            entry |= {"MessageGroupId": event["data"]["id"], "MessageDeduplicationId": f"{message.id}-{time.time_ns()}"}
+            entry |= {"MessageGroupId": _group_of(event), "MessageDeduplicationId": f"{message.id}-{time.time_ns()}"}
         return entry
+
+
+def _group_of(event: dict[str, Any]) -> str:
+    """SQS takes only short ASCII here, so any other subject or key is replaced by its hash."""
+    subject: str = event.get("subject") or event["data"]["id"]
+    return subject if re.fullmatch("[!-~]{1,128}", subject) else hashlib.sha256(subject.encode()).hexdigest()

@@ -1,4 +1,4 @@
-"""Sends a delivery to a webhook, as a signed HTTP POST."""
+"""Sends a delivery, or a batch of them, to a webhook, as a signed HTTP POST."""
 
 import asyncio
 import contextlib
@@ -11,7 +11,7 @@ from pyreqwest import exceptions
 from pyreqwest.client import Client
 from pyreqwest.response import Response
 
-from onefold.deliveries.destinations import adapter, pinned_clients
+from onefold.deliveries.destinations import adapter, batch_bodies, pinned_clients
 from onefold.deliveries.destinations.adapter import ATTEMPT_SECONDS, ConfirmConsent, Outcome, assume_consent, excerpt
 from onefold.deliveries.destinations.echoes import Echoes
 from onefold.deliveries.models import Message
@@ -29,7 +29,9 @@ class Webhook:
         secrets: Sequence[str],
         allowed: Sequence[address_guard.Network],
         fixed_headers: Mapping[str, str] | None = None,
+        takes_batches: bool = False,
     ) -> None:
+        self._takes_batches = takes_batches  # Then even one delivery is sent as a batch, so there is one format.
         self._target = address_guard.read_url(url)
         self._secrets = secrets
         self._allowed = allowed
@@ -39,15 +41,15 @@ class Webhook:
         self._next_lookup = 0.0
 
     async def send(self, messages: Sequence[Message], confirm: ConfirmConsent = assume_consent) -> Sequence[Outcome]:
-        (message,) = messages
         try:
-            return [await self._post_to_any_address(message, confirm)]
+            outcome = await self._post_to_any_address(messages, confirm)
         except address_guard.Refused as refusal:
-            return [Outcome("address_refused", response=f"The URL {refusal}", permanent=True)]
+            outcome = Outcome("address_refused", response=f"The URL {refusal}", permanent=True)
         except (exceptions.RequestError, OSError) as error:
-            return [_failure(error)]
+            outcome = _failure(error)
+        return [outcome] * len(messages)
 
-    async def _post_to_any_address(self, message: Message, confirm: ConfirmConsent) -> Outcome:
+    async def _post_to_any_address(self, messages: Sequence[Message], confirm: ConfirmConsent) -> Outcome:
         start = time.monotonic()
         if start >= self._next_lookup:
             async with asyncio.timeout(ATTEMPT_SECONDS):
@@ -59,7 +61,7 @@ class Webhook:
             client = pinned_clients.client_for(pin)
             deadline += await confirm()
             try:
-                return await self._post(client, message, deadline)
+                return await self._post(client, messages, deadline)
             except (exceptions.ConnectError, exceptions.ConnectTimeoutError) as error:  # Nothing was sent.
                 failures.append(_failure(error))
                 self._pins.sort(key=lambda each: each == pin)  # The address that failed goes last.
@@ -67,7 +69,8 @@ class Webhook:
                 break
         return _combined(failures)
 
-    async def _post(self, client: Client, message: Message, deadline: float) -> Outcome:
+    async def _post(self, client: Client, messages: Sequence[Message], deadline: float) -> Outcome:
+        message = batch_bodies.as_batch(messages) if self._takes_batches else messages[0]
         body = message.body  # Read once, since an erasure on the heartbeat's thread may replace it.
         headers = signing.signed_headers(self._secrets, message.id, body)
         headers["onefold-attempt"] = str(message.attempt)
@@ -80,12 +83,15 @@ class Webhook:
             status, answer = response.status, await _start_of_body(response)
             if self._echoes:
                 answer = excerpt(self._echoes.hide(answer).encode())  # Hiding a short value makes it longer.
+            if len(messages) > 1:
+                answer = ""  # It may echo any of them, and would then outlive the erasure of another's record.
             if 200 <= status < 300:
                 return Outcome(None, status, answer)
             retry_after = _header(response, "retry-after")
             is_overloaded = status == HTTPStatus.SERVICE_UNAVAILABLE and retry_after is not None
             throttled = status == HTTPStatus.TOO_MANY_REQUESTS or is_overloaded
-            return Outcome("http_status", status, answer, status == HTTPStatus.GONE, retry_after, throttled)
+            is_gone = status == HTTPStatus.GONE and len(messages) == 1  # In a batch, one delivery may be the cause.
+            return Outcome("http_status", status, answer, is_gone, retry_after, throttled)
 
 
 async def _start_of_body(response: Response) -> str:

@@ -11,7 +11,7 @@ from functools import partial
 from itertools import cycle
 
 from onefold.deliveries.destinations.destination import Destination, attempt
-from onefold.deliveries.push import results
+from onefold.deliveries.push import batching, results, retry_policy
 from onefold.deliveries.push.heartbeat import Assignment, Progress
 from onefold.deliveries.queue.claims import Claim
 from onefold.deliveries.queue.leases import CONSENT_SECONDS, Lease
@@ -43,6 +43,7 @@ class ConnectionSender:
 
         self._tasks: set[asyncio.Task[None]] = set()  # Each has one request open at a time.
         self._max_open = 0
+        self._open_retries = 0  # How many of the open requests are for retries.
         self._must_record_first = False  # Set by a result that may stop the sending, until a heartbeat records it.
         self._retries_turn = cycle((False, True))
         self._rate_limit_lock = asyncio.Lock()
@@ -67,6 +68,8 @@ class ConnectionSender:
 
     def assign(self, assignment: Assignment, max_open: int) -> None:
         """Takes the new claims and the connection's current settings, and starts as many requests as it may."""
+        # Claims from before a connection became ordered were not checked against their subjects' turns.
+        became_ordered = assignment.connection["ordered"] and not self._assignment.connection["ordered"]
         self._assignment = assignment
         self._max_open = min(max_open, assignment.connection["max_in_flight"])
         self._must_record_first = any(result.may_stop_sending for result in self._results)
@@ -74,7 +77,8 @@ class ConnectionSender:
         if destination != self._destination:
             self._destination = destination
         self._add_claims(assignment.claims)
-        self._drop_claims(lambda claim: assignment.is_backing_off or not self._has_consent(claim))
+        self._claimed_through = dict(assignment.progress.lease.claimed_through)
+        self._drop_claims(lambda claim: became_ordered or assignment.is_backing_off or not self._has_consent(claim))
         self._reassigned.set()
 
         waiting = len(self._first_attempts) + len(self._retries)
@@ -96,16 +100,21 @@ class ConnectionSender:
     async def _send(self, batch: list[Claim]) -> None:
         started_at, start = self._runtime.clock(), time.monotonic()
         version = self._assignment.connection["version"]
+        self._open_retries += batch[0].is_retry
         outcomes = await attempt(self._destination, batch, partial(self._confirm_consent, batch))
+        self._open_retries -= batch[0].is_retry
         milliseconds = round((time.monotonic() - start) * 1000)
+        jitter = retry_policy.jitter()  # One for the batch, so that its deliveries come due together.
         for claim, outcome in zip(batch, outcomes, strict=True):
-            status, retry_at = results.next_status(self._runtime, claim, outcome)
+            status, retry_at = results.next_status(self._runtime, claim, outcome, jitter)
             result = results.Result(claim, outcome, version, started_at, milliseconds, status, retry_at)
             del self._in_flight[claim.key]
             self._results.append(result)
             if result.may_stop_sending:
                 self._must_record_first = True
                 self._request_heartbeat()
+        if self._assignment.connection["ordered"] and not (self._first_attempts or self._retries):
+            self._request_heartbeat()  # The next delivery of these subjects can go once this result is recorded.
 
     def take_progress(self, max_claims: int) -> Progress:
         """Hands over the results so far. With `max_claims` 0, the sender starts no more requests."""
@@ -117,11 +126,11 @@ class ConnectionSender:
         else:
             # Enough to keep sending through the next few heartbeats at this speed, so a slow connection holds little.
             enough = 2 * self._max_open * self._destination.batch_size + 4 * len(finished)
-            max_held = min(enough, max(2 * self._max_open, max_claims))
+            max_held = min(enough, max(2 * self._max_open, self._destination.batch_size, max_claims))
         connection = self._assignment.connection
         lease = Lease(connection["id"], dict(self._claimed_through), rate_limit_wait)
         held = [*self._in_flight.values(), *self._first_attempts, *self._retries]
-        return Progress(lease, finished, held, max_held, connection["erasures"])
+        return Progress(lease, finished, held, max_held, connection["rereads"])
 
     def cancel(self) -> None:
         """Drops the open requests. The lease is gone, so their results could not be recorded."""
@@ -132,10 +141,7 @@ class ConnectionSender:
         """A heartbeat returns each first attempt once, but a due retry again and again until its result is recorded."""
         started = {*self._in_flight, *(result.claim.key for result in self._results)}
         self._retries = deque(claim for claim in claims if claim.is_retry and claim.key not in started)
-        for claim in claims:
-            if not claim.is_retry:
-                self._first_attempts.append(claim)
-                self._claimed_through[claim.subscription_key] = claim.position
+        self._first_attempts.extend(claim for claim in claims if not claim.is_retry)
 
     def _drop_claims(self, should_drop: Callable[[Claim], bool]) -> None:
         """Forgets claims that were not started. They are still waiting in the database, and can be claimed again."""
@@ -161,11 +167,10 @@ class ConnectionSender:
     def _next_batch(self, at_most: float = float("inf")) -> list[Claim]:
         if self._is_assignment_stale() or self._must_record_first or len(self._tasks) > self._max_open:
             return []
-        batch: list[Claim] = []
-        while len(batch) < min(at_most, self._destination.batch_size) and (waiting := self._whose_turn()):
-            claim = waiting.popleft()
+        waiting = self._whose_turn()
+        batch = batching.take_batch(waiting, self._destination, at_most) if waiting else []
+        for claim in batch:
             self._in_flight[claim.key] = claim
-            batch.append(claim)
         if len(self._first_attempts) + len(self._retries) <= self._refill_at:
             self._request_heartbeat()
         return batch
@@ -174,8 +179,7 @@ class ConnectionSender:
         """First attempts and retries take turns. Retries are often slow, so they get half of the requests at most."""
         if not (self._retries and self._first_attempts):
             return self._retries or self._first_attempts
-        open_retries = sum(claim.is_retry for claim in self._in_flight.values())
-        is_retries_turn = 2 * open_retries < self._max_open * self._destination.batch_size and next(self._retries_turn)
+        is_retries_turn = 2 * self._open_retries < self._max_open and next(self._retries_turn)
         return self._retries if is_retries_turn else self._first_attempts
 
     async def _confirm_consent(self, batch: list[Claim]) -> float:

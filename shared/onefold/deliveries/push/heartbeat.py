@@ -24,8 +24,8 @@ class Progress:
     lease: Lease
     results: list[Result] = field(default_factory=list)  # Those since the last heartbeat.
     held: list[Claim] = field(default_factory=list)  # The claims that are being sent, or are about to be.
-    max_held: int = INITIAL_CLAIMS
-    erasure_count: int | None = None  # The workspace's, when the bodies of the held claims were last read.
+    max_held: int = 0
+    reread_count: int | None = None  # The workspace's, when the bodies of the held claims were last read.
     is_new_lease: bool = False
 
 
@@ -65,23 +65,28 @@ def run_heartbeat(runtime: Runtime, token: str, progress: Sequence[Progress], ma
 def _assign_work(tx: Tx, progress: dict[str, Progress]) -> list[Assignment]:
     read_at = time.monotonic()
     connections = claims.read_connections(tx, progress)
-    _apply_erasures(tx, [each for id, each in progress.items() if each.erasure_count != connections[id]["erasures"]])
+    _reread_bodies(tx, [each for id, each in progress.items() if each.reread_count != connections[id]["rereads"]])
     backing_off = {id for id, each in progress.items() if throttling.update_backoff(tx, connections[id], each.results)}
 
     spare_bytes = MAX_CLAIMED_BYTES - sum(len(claim.body) for each in progress.values() for claim in each.held)
+    for id, each in progress.items():
+        if each.is_new_lease:
+            each.max_held = max(INITIAL_CLAIMS, 2 * connections[id]["batch_size"])
     limits = [
         _claim_limits(each, connections[id]["consent"], len(progress), spare_bytes)
         for id, each in progress.items()
         if connections[id]["consent"] and each.max_held and id not in backing_off
     ]
-    claimed, more_waiting = claims.claim(tx, limits)
+    claimed = claims.claim(tx, limits)
+    for id, each in progress.items():
+        each.lease.claimed_through.update(claimed[id].read_through)
     return [
-        Assignment(each, connections[id], read_at, claimed[id], id in more_waiting, id in backing_off)
+        Assignment(each, connections[id], read_at, claimed[id].claims, claimed[id].more_waiting, id in backing_off)
         for id, each in progress.items()
     ]
 
 
-def _apply_erasures(tx: Tx, outdated: Sequence[Progress]) -> None:
+def _reread_bodies(tx: Tx, outdated: Sequence[Progress]) -> None:
     held = [claim for each in outdated for claim in each.held]
     recorded = [result.claim for each in outdated for result in each.results]
     erasure.refresh_claims(tx, held, recorded)

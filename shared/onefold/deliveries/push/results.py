@@ -14,6 +14,7 @@ from onefold.deliveries.batch_logs import log_batch
 from onefold.deliveries.destinations.adapter import OWN_FAULT, Outcome
 from onefold.deliveries.models import Status
 from onefold.deliveries.push import retry_policy
+from onefold.deliveries.queue import turns
 from onefold.deliveries.queue.claims import Claim
 from onefold.integrations import subscriptions
 from onefold.runtime import Runtime, Tx
@@ -34,7 +35,7 @@ class Result(NamedTuple):
         return self.status == "dead" or self.outcome.needs_backoff
 
 
-def next_status(runtime: Runtime, claim: Claim, outcome: Outcome) -> tuple[Status, datetime | None]:
+def next_status(runtime: Runtime, claim: Claim, outcome: Outcome, jitter: float) -> tuple[Status, datetime | None]:
     """The delivery's status after this attempt, and the time of its next attempt if it gets one."""
     if outcome.error is None:
         return "delivered", None
@@ -43,7 +44,7 @@ def next_status(runtime: Runtime, claim: Claim, outcome: Outcome) -> tuple[Statu
         return "retrying", now + retry_policy.OWN_FAULT_WAIT
     if outcome.permanent or claim.attempt > len(waits):
         return "dead", None
-    return "retrying", now + retry_policy.retry_wait(waits[claim.attempt - 1], outcome, now)
+    return "retrying", now + retry_policy.retry_wait(waits[claim.attempt - 1] * jitter, outcome, now)
 
 
 def record(tx: Tx, results: Sequence[Result]) -> None:
@@ -51,8 +52,9 @@ def record(tx: Tx, results: Sequence[Result]) -> None:
     if not results:
         return
     locked = _lock_subscriptions(tx, {result.claim.subscription_key for result in results})
-    indexes = tx.value(_RECORD, results=Json(_rows(results)), own_fault=OWN_FAULT)
-    applied = [results[index] for index in sorted(indexes)]
+    (recorded,) = tx.rows(_RECORD, results=Json(_rows(results)), own_fault=OWN_FAULT)
+    applied = [results[index] for index in sorted(recorded["indexes"])]
+    turns.start_next(tx, recorded["ended_turns"])
     _count_dead_in_a_row(tx, locked, applied)
     _add_metrics(tx, locked, applied)
 
@@ -128,7 +130,10 @@ _RECORD = """
         FROM result
         WHERE (d.subscription_key, d.event_seq) = (result.key, result.seq)
           AND (d.place, d.attempts + 1) = (result.place, result.number) AND d.status IN ('pending', 'retrying')
-        RETURNING result.index
+        RETURNING result.index, d.status, d.subject_key, d.turn
     )
-    SELECT coalesce(json_agg(index), '[]') FROM applied
+    SELECT coalesce(json_agg(index), '[]') AS indexes,
+           coalesce(json_agg(ARRAY[subject_key, turn]) FILTER (WHERE subject_key IS NOT NULL AND status <> 'retrying'),
+                    '[]') AS ended_turns
+    FROM applied
 """

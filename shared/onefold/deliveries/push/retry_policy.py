@@ -14,9 +14,14 @@ MAX_OWN_FAULT_BACKOFF = timedelta(minutes=1)
 OWN_FAULT_WAIT = timedelta(seconds=30)
 
 
+def jitter() -> float:
+    """What to multiply a scheduled wait by."""
+    return 1 + random.random() * JITTER
+
+
 def retry_wait(scheduled_seconds: float, outcome: Outcome, now: datetime) -> timedelta:
-    """The schedule's wait with some jitter, or the one that the destination asked for if that is longer."""
-    return max(timedelta(seconds=scheduled_seconds * (1 + random.random() * JITTER)), _retry_after(outcome, now))
+    """The schedule's wait, or the one that the destination asked for if that is longer."""
+    return max(timedelta(seconds=scheduled_seconds), _retry_after(outcome, now))
 
 
 def backoff_wait(waits_in_a_row: int, outcome: Outcome, now: datetime) -> timedelta:

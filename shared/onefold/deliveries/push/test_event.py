@@ -28,10 +28,10 @@ def send_test_event(tx: Tx, id: str) -> TestEventResult:
     if connection["kind"] == "pull":
         raise Conflict(f"{id} is a pull connection, so there is nowhere to send to.", code="pull_connection")
     history.record(tx, connection["installation_id"], "connection.tested", id)
+    body = outbox.body_of(tx, outbox.Event(TEST_EVENT_TYPE, {"id": id, "version": connection["version"]}))
     tx.commit()
 
-    body = outbox.body_of(outbox.Event(TEST_EVENT_TYPE, {"id": id, "version": connection["version"]}), tx.now)
-    message = Message(new_id("test"), body.encode(), attempt=1)
+    message = Message(new_id("test"), body, attempt=1)
     start = time.monotonic()
     (outcome,) = asyncio.run(attempt(Destination.of(tx.runtime, connection, tx.now), [message]))
     return TestEventResult(

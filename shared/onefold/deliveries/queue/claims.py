@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from psycopg.types.json import Json
 from typing_extensions import TypedDict
@@ -10,10 +10,12 @@ from typing_extensions import TypedDict
 from onefold.db import Row
 from onefold.db.conditions import any_of
 from onefold.deliveries.models import Message, delivery_id
-from onefold.deliveries.queue import backoffs
+from onefold.deliveries.queue import backoffs, payloads, turns
 from onefold.deliveries.queue.leases import by_subscription_key
 from onefold.events import outbox
 from onefold.runtime import Tx
+
+BLOCKED_AT_ONCE = 2000
 
 
 @dataclass(slots=True)
@@ -22,8 +24,10 @@ class Claim(Message):
     event_seq: int
     position: int
     correlation_id: str
-    is_retry: bool  # Its status is `retrying`. After a fault of Onefold's own, that can be true of attempt 1.
-    was_erased: bool = False  # The body was blanked after it was claimed, so an answer may echo the erased data.
+    is_retry: bool  # It came due by its timer, as a first attempt does too after waiting for its turn.
+    grant_seq: int | None = None
+    last_status: int | None = None  # The HTTP status of the attempt before.
+    was_erased: bool = False  # The body lost values after it was claimed, so an answer may echo them.
 
     @property
     def key(self) -> tuple[int, int]:
@@ -50,10 +54,11 @@ def read_connections(tx: Tx, connection_ids: Collection[str]) -> dict[str, Row]:
     """
     rows = tx.rows(
         f"""SELECT id, workspace_id, version, kind, url, event_bus_arn, role_arn, external_id, max_in_flight,
-                   rate_limit, sealed_secret, sealed_previous_secrets, s.consent, s.cutting_off,
+                   rate_limit, ordered, batch_size, sealed_secret, sealed_previous_secrets,
+                   s.consent, s.cutting_off,
                    b.since AS backoff_since, b.until AS backoff_until, b.waits AS backoff_waits,
                    (SELECT sealed FROM onefold.connection_headers WHERE connection_id = c.id) AS sealed_headers,
-                   (SELECT count FROM onefold.erasure_counts WHERE workspace_id = c.workspace_id) AS erasures,
+                   (SELECT count FROM onefold.reread_counts WHERE workspace_id = c.workspace_id) AS rereads,
                    (SELECT last_place FROM onefold.lines WHERE connection_id = c.id) AS last_position,
                    kind = 'pull' AND EXISTS (SELECT FROM onefold.returns WHERE connection_id = c.id) AS is_requeueing
             FROM onefold.connections c LEFT JOIN {backoffs.OF_CONNECTION}, LATERAL (
@@ -66,45 +71,82 @@ def read_connections(tx: Tx, connection_ids: Collection[str]) -> dict[str, Row]:
     return {row["id"]: row | {"consent": by_subscription_key(row["consent"] or {})} for row in rows}
 
 
-def claim(tx: Tx, all_limits: Sequence[Limits]) -> tuple[dict[str, list[Claim]], set[str]]:
-    """Claims each connection's next first attempts and its due retries. Also returns those that may have more."""
-    claims: dict[str, list[Claim]] = defaultdict(list)
-    more_waiting: set[str] = set()
-    waiting = {row["connection_id"]: row for row in tx.rows(_WAITING, limits=Json(all_limits))} if all_limits else {}
-    seqs = {seq for row in waiting.values() for _, seq, _, _ in row["first_attempts"] + row["retries"]}
+@dataclass
+class Claimed:
+    """What was claimed for one connection."""
+
+    claims: list[Claim] = field(default_factory=list)
+    read_through: dict[int, int] = field(default_factory=dict)  # By key, the last position that was claimed or blocked.
+    more_waiting: bool = False
+
+
+def claim(tx: Tx, all_limits: Sequence[Limits]) -> dict[str, Claimed]:
+    """Claims each connection's next first attempts and its due retries."""
+    waiting = _read_waiting(tx, all_limits)
+    # Where most were blocked, one busy subject may fill the front of the queue. The others must not wait behind it.
+    crowded = [each for each in all_limits if _is_mostly_blocked(waiting[each["connection_id"]]["first_attempts"])]
+    waiting |= _read_waiting(
+        tx, [each | {"first_attempts": each["first_attempts"] + BLOCKED_AT_ONCE} for each in crowded]
+    )
+
+    seqs = {each[1] for row in waiting.values() for each in row["first_attempts"] + row["retries"] if not each[-1]}
     # Sizes come first, so that no body is read beyond the limits in bytes.
     events = outbox.read(tx, "octet_length(body) AS size, correlation_id", seqs)
+    claimed: dict[str, Claimed] = defaultdict(Claimed)
     for limits in all_limits:
-        id = limits["connection_id"]
-        for is_retry, bytes_left in (False, limits["first_attempt_bytes"]), (True, limits["retry_bytes"]):
-            for key, seq, position, attempts in waiting[id]["retries" if is_retry else "first_attempts"]:
-                if bytes_left <= 0:
-                    more_waiting.add(id)
+        claimed[limits["connection_id"]] = _within_limits(waiting[limits["connection_id"]], limits, events)
+
+    claims = [each for group in claimed.values() for each in group.claims]
+    for each, body in zip(claims, read_bodies(tx, claims), strict=True):
+        each.body = body
+    return claimed
+
+
+def _read_waiting(tx: Tx, all_limits: Sequence[Limits]) -> dict[str, Row]:
+    return {row["connection_id"]: row for row in tx.rows(_WAITING, limits=Json(all_limits))} if all_limits else {}
+
+
+def _is_mostly_blocked(first_attempts: Sequence[list[int]]) -> bool:
+    return 2 * sum(each[-1] for each in first_attempts) > len(first_attempts)
+
+
+def _within_limits(waiting: Row, limits: Limits, events: dict[int, Row]) -> Claimed:
+    claimed = Claimed(more_waiting=len(waiting["first_attempts"]) >= limits["first_attempts"])
+    for is_retry, rows, room, bytes_left in (
+        (False, waiting["first_attempts"], limits["first_attempts"], limits["first_attempt_bytes"]),
+        (True, waiting["retries"], limits["retries"], limits["retry_bytes"]),
+    ):
+        for key, seq, position, attempts, grant_seq, last_status, is_blocked in rows:
+            if not is_blocked:
+                if bytes_left <= 0 or not room:
+                    claimed.more_waiting = True
                     break
-                bytes_left -= events[seq]["size"]
+                room, bytes_left = room - 1, bytes_left - events[seq]["size"]
                 message = delivery_id(key, seq), b"", attempts + 1
-                claims[id].append(Claim(*message, key, seq, position, events[seq]["correlation_id"], is_retry))
-        if len(claims[id]) >= limits["first_attempts"]:
-            more_waiting.add(id)
+                about = events[seq]["correlation_id"], is_retry, grant_seq, last_status
+                claimed.claims.append(Claim(*message, key, seq, position, *about))
+            if not is_retry:
+                claimed.read_through[key] = position
+    return claimed
 
-    claimed = [each for group in claims.values() for each in group]
-    bodies = read_bodies(tx, claimed)
-    for each in claimed:
-        each.body = bodies[each.event_seq]
-    return claims, more_waiting
 
+_COLUMNS = "subscription_key, event_seq, place, attempts, grant_seq, response_status"
 
 # Each LATERAL takes the first few of one subscription, and the query around it merges a connection's subscriptions.
-_WAITING = """
+# A delivery with a timer is never blocked.
+_WAITING = f"""
     SELECT connection_id, array_to_json(ARRAY(
-        SELECT ARRAY[subscription_key, event_seq, place, attempts] FROM json_each_text(limits.after) start, LATERAL (
-            SELECT subscription_key, event_seq, place, attempts FROM onefold.deliveries
-            WHERE subscription_key = start.key::bigint AND status = 'pending' AND place > start.value::bigint
-            ORDER BY place LIMIT limits.first_attempts
-        ) d ORDER BY place LIMIT limits.first_attempts
+        SELECT ARRAY[{_COLUMNS}, {turns.IS_BLOCKED}::int] FROM (
+            SELECT {_COLUMNS}, subject_key, turn FROM json_each_text(limits.after) start, LATERAL (
+                SELECT {_COLUMNS}, subject_key, turn FROM onefold.deliveries
+                WHERE subscription_key = start.key::bigint AND status = 'pending' AND place > start.value::bigint
+                  AND (next_attempt_at IS NULL) IS TRUE
+                ORDER BY place LIMIT limits.first_attempts
+            ) d ORDER BY place LIMIT limits.first_attempts
+        ) d ORDER BY place
     )) AS first_attempts, array_to_json(ARRAY(
-        SELECT ARRAY[subscription_key, event_seq, place, attempts] FROM json_each_text(limits.after) start, LATERAL (
-            SELECT subscription_key, event_seq, place, attempts, next_attempt_at FROM onefold.deliveries
+        SELECT ARRAY[{_COLUMNS}, 0] FROM json_each_text(limits.after) start, LATERAL (
+            SELECT {_COLUMNS}, next_attempt_at FROM onefold.deliveries
             WHERE subscription_key = start.key::bigint AND next_attempt_at <= %(now)s
             ORDER BY next_attempt_at LIMIT limits.retries
         ) d ORDER BY next_attempt_at LIMIT limits.retries
@@ -113,7 +155,5 @@ _WAITING = """
 """
 
 
-def read_bodies(tx: Tx, claims: Sequence[Claim]) -> dict[int, bytes]:
-    """By event, so that an event which goes to many connections is read and held in memory once."""
-    events = outbox.read(tx, "body", {claim.event_seq for claim in claims})
-    return {seq: event["body"].encode() for seq, event in events.items()}
+def read_bodies(tx: Tx, claims: Sequence[Claim]) -> list[bytes]:
+    return payloads.read(tx, [(claim.subscription_key, claim.event_seq, claim.grant_seq) for claim in claims])

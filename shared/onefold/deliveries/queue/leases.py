@@ -23,7 +23,7 @@ class Lease(NamedTuple):
     """The state that passes from one holder of a connection's lease to the next."""
 
     connection_id: str
-    claimed_through: dict[int, int]  # By subscription key, the position of the last first attempt that was claimed.
+    claimed_through: dict[int, int]  # By subscription key, the position of the last first attempt that was read.
     rate_limit_wait: float  # In seconds, until the next request is allowed.
 
 

@@ -10,6 +10,7 @@ from psycopg.types.json import Json
 
 from onefold.db import Row
 from onefold.db.conditions import any_of
+from onefold.deliveries.queue import turns
 from onefold.edges import Topic
 from onefold.runtime import Tx
 
@@ -87,20 +88,21 @@ def fail_revoked(tx: Tx, key: int, sparing: Iterable[int] = ()) -> bool:
     # By `ctid`, because with old statistics a lookup by key reads all of the subscription's deliveries.
     revoked = """SELECT ctid FROM onefold.deliveries WHERE subscription_key = %(key)s
                  AND place <= (SELECT cut_off_place FROM cut) AND place <> ALL(%(spared)s::bigint[])"""
-    failed = tx.count(
+    failed = tx.rows(
         f"""WITH cut AS (SELECT cut_off_place, cut_off_reason FROM onefold.subscriptions WHERE key = %(key)s)
            UPDATE onefold.deliveries
            SET status = 'failed', error = (SELECT cut_off_reason FROM cut), next_attempt_at = NULL, updated_at = %(now)s
            WHERE ctid = ANY(ARRAY(
                ({revoked} AND status = 'pending' ORDER BY place)
                UNION ALL
-               ({revoked} AND next_attempt_at IS NOT NULL ORDER BY next_attempt_at)
+               ({revoked} AND next_attempt_at IS NOT NULL AND status::text <> 'pending' ORDER BY next_attempt_at)
                LIMIT %(limit)s
-           ))""",
+           )) RETURNING subject_key, turn""",
         key=key,
         spared=spared,
         limit=FAILED_AT_ONCE,
     )
+    turns.start_next(tx, [(row["subject_key"], row["turn"]) for row in failed if row["subject_key"]])
     finish = """UPDATE onefold.subscriptions SET cutting_off = false
                 WHERE key = %(key)s AND cut_off_place < ALL(%(spared)s::bigint[])"""
-    return failed < FAILED_AT_ONCE and tx.count(finish, key=key, spared=spared) > 0
+    return len(failed) < FAILED_AT_ONCE and tx.count(finish, key=key, spared=spared) > 0

@@ -11,13 +11,16 @@ from onefold import sources
 from onefold.db import Row
 from onefold.db.conditions import any_of
 from onefold.deliveries.models import Status
-from onefold.deliveries.queue import missed, positions
+from onefold.deliveries.queue import missed, positions, turns
 from onefold.deliveries.replay import windows
 from onefold.deliveries.routing.fanout import Subscriber, make_deliveries
 from onefold.errors import Invalid
+from onefold.event_types import catalog
 from onefold.events import commit_order, outbox
 from onefold.integrations import flow
+from onefold.publishing import invalid_events
 from onefold.runtime import Tx
+from onefold.sources.base import Source
 
 RECORDS_AT_ONCE = 500
 
@@ -76,10 +79,15 @@ def _remove_skipped(tx: Tx, key: int, seqs: Sequence[int]) -> list[int]:
 
 
 def _lacking(tx: Tx, key: int, seqs: Sequence[int]) -> list[int]:
-    """The changes among these that have no delivery for the subscription, and that routing is not about to give one."""
+    """The changes among these that have no delivery for the subscription, and that routing is not about to give one.
+
+    Routing has not yet checked the application's events that are still in the outbox, so those are checked here.
+    """
     # With old statistics, NOT EXISTS would read all of the subscription's deliveries, or the whole outbox.
-    return tx.column(
-        f"""SELECT seq FROM onefold.events e
+    rows = tx.rows(
+        f"""SELECT seq, own AND ((SELECT true FROM onefold.outbox WHERE seq = e.seq)
+                                 OR (SELECT true FROM onefold.unroutable_events WHERE seq = e.seq)) AS is_unchecked
+           FROM onefold.events e
            WHERE seq = {any_of("seqs", "bigint")} AND NOT snapshot
              AND (SELECT 1 FROM onefold.deliveries WHERE (subscription_key, event_seq) = (%(key)s, e.seq)) IS NULL
              AND (SELECT 1 FROM onefold.outbox o, onefold.subscriptions s
@@ -88,20 +96,27 @@ def _lacking(tx: Tx, key: int, seqs: Sequence[int]) -> list[int]:
         seqs=Json(seqs),
         key=key,
     )
+    invalid = invalid_events.problems(tx, [row["seq"] for row in rows if row["is_unchecked"]])
+    return [row["seq"] for row in rows if row["seq"] not in invalid]
+
+
+def snapshot_source(tx: Tx, type: str) -> Source:
+    """The records that a snapshot sends to a subscription of this type."""
+    if not (kind := catalog.kind_of(tx, type)):
+        raise Invalid("snapshot", f"sends records, and {type} is one of your own types. Backfill a window instead")
+    if type.rpartition(".")[2] not in _SNAPSHOT_EXTRA_FIELDS:
+        message = f"needs a subscription to {kind}.created or {kind}.updated, and this one is to {type}"
+        raise Invalid("snapshot", message)
+    return sources.find(tx, kind)
 
 
 def _snapshot(tx: Tx, subscription: Row, cursor: str | None) -> windows.Step:
     type = subscription["event_type"]
-    kind, _, verb = type.rpartition(".")
-    if verb not in _SNAPSHOT_EXTRA_FIELDS:
-        raise Invalid(
-            "snapshot", f"needs a subscription to {kind}.created or {kind}.updated, and this one is to {type}"
-        )
-    source = sources.find(tx, kind)
+    source = snapshot_source(tx, type)
     ids = source.next_ids(tx, cursor, RECORDS_AT_ONCE)
     subscriber = _lock_subscriber(tx, subscription["key"])
     positions.lock_queues(tx, [subscription])  # Before reading, so that no newer version is queued ahead of ours.
-    extra = _SNAPSHOT_EXTRA_FIELDS[verb]
+    extra = _SNAPSHOT_EXTRA_FIELDS[type.rpartition(".")[2]]
     events = [outbox.Event(type, each | extra, source.stored_id(each["id"])) for each in source.snapshot(tx, ids)]
     seqs = outbox.save_snapshot(tx, events)
     made = make_deliveries(tx, [(subscriber, seq) for seq in seqs])
@@ -111,4 +126,5 @@ def _snapshot(tx: Tx, subscription: Row, cursor: str | None) -> windows.Step:
 def _lock_subscriber(tx: Tx, key: int) -> Subscriber:
     """A backfill goes by today's consent and filter, whatever they were when the changes were made."""
     subscription = windows.lock_with_consent(tx, key)
-    return Subscriber(key, subscription["connection_id"], subscription["filter"])
+    connection_id = subscription["connection_id"]
+    return Subscriber(key, connection_id, subscription["filter"], turns.is_ordered(tx, connection_id))

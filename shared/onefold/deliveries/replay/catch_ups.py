@@ -52,7 +52,7 @@ def _in_steps(
     request: Tx, id: str, what: Missed, step: Callable[[Tx, Row, str | None], windows.Step], action: str, counting: str
 ) -> windows.Progress:
     """Routing comes first, because a missed change is only known once it is routed."""
-    with request.runtime.transaction(request.workspace_id) as tx:
+    with request.another() as tx:
         last_start = flow.flowing_since(tx, store.get(tx, "subscription", id)["key"])
     if not router.route_one_pass(request.runtime, Deadline(ROUTING_SECONDS), before=last_start):
         return windows.Progress(count=0, skipped=0, next_cursor=what.cursor or _FROM_THE_START)
@@ -60,6 +60,7 @@ def _in_steps(
 
 
 def _send_next(tx: Tx, subscription: Row, cursor: str | None) -> windows.Step:
+    _lock_if_failing(tx, subscription)
     locked = windows.lock_with_consent(tx, subscription["key"])
     _check_flowing(tx, locked)
     events, cursor = _next_missed(tx, locked["key"], cursor)
@@ -74,6 +75,7 @@ def _send_next(tx: Tx, subscription: Row, cursor: str | None) -> windows.Step:
 
 
 def _waive_next(tx: Tx, subscription: Row, cursor: str | None) -> windows.Step:
+    _lock_if_failing(tx, subscription)
     key = store.get(tx, "subscription", subscription["id"], "FOR NO KEY UPDATE")["key"]
     events, cursor = _next_missed(tx, key, cursor)
     count = missed.waive_deliveries(tx, key, [event["event_seq"] for event in events if event["has_delivery"]])
@@ -82,13 +84,22 @@ def _waive_next(tx: Tx, subscription: Row, cursor: str | None) -> windows.Step:
     return windows.Step(+Counter(waived=count), cursor)
 
 
+def _lock_if_failing(tx: Tx, subscription: Row) -> None:
+    """Failing a delivery may give another subscription's its turn, so then nobody else may change the queue."""
+    if _is_failing(tx, subscription["key"]):
+        positions.lock_queues(tx, flow.lock_subscriptions(tx, "connection_id", subscription["connection_id"]))
+
+
+def _is_failing(tx: Tx, key: int) -> bool:
+    return bool(tx.value("SELECT cutting_off FROM onefold.subscriptions WHERE key = %(key)s", key=key))
+
+
 def _next_missed(tx: Tx, key: int, cursor: str | None) -> tuple[list[Row], str | None]:
     """The next missed events, and the cursor that follows them. The caller has locked the subscription.
 
     After a withdrawal, a worker may not have failed all the waiting deliveries yet. Then that is finished first.
     """
-    is_failing = tx.value("SELECT cutting_off FROM onefold.subscriptions WHERE key = %(key)s", key=key)
-    if is_failing and not positions.fail_revoked(tx, key):
+    if _is_failing(tx, key) and not positions.fail_revoked(tx, key):
         return [], cursor or _FROM_THE_START
     events = missed.next_events(tx, key, int(cursor or _FROM_THE_START), windows.ROWS_AT_ONCE)
     return events, str(events[-1]["event_seq"]) if len(events) == windows.ROWS_AT_ONCE else None

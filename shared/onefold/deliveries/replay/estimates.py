@@ -2,10 +2,10 @@
 
 from typing import Any, NamedTuple
 
-from onefold import sources
 from onefold.db.conditions import in_workspace
+from onefold.deliveries import visibility
 from onefold.deliveries.replay import windows
-from onefold.deliveries.replay.backfills import Backfill
+from onefold.deliveries.replay.backfills import Backfill, snapshot_source
 from onefold.deliveries.replay.replays import Replay
 from onefold.integrations import store
 from onefold.runtime import Tx
@@ -15,7 +15,8 @@ MAX_COUNTED = 2_000_000  # The most changes or records that one estimate reads.
 _CHANGES = f"""SELECT seq, snapshot FROM onefold.events
               WHERE {in_workspace()} AND type = %(type)s AND occurred_at BETWEEN %(since)s AND %(until)s
               UNION ALL SELECT seq, false {windows.BEGUN_EARLIER}"""
-_STATUS = "(SELECT status::text FROM onefold.deliveries WHERE (subscription_key, event_seq) = (%(key)s, each.seq))"
+_DELIVERY = "FROM onefold.deliveries d WHERE (subscription_key, event_seq) = (%(key)s, each.seq)"
+_STATUS = f"(SELECT status::text {_DELIVERY})"
 
 
 class Estimate(NamedTuple):
@@ -24,15 +25,14 @@ class Estimate(NamedTuple):
 
 
 def of_replay(tx: Tx, id: str, replay: Replay) -> Estimate:
-    statuses = replay.repeatable_statuses
-    return _count(tx, id, _CHANGES, f"{_STATUS} = ANY(%(wanted)s)", wanted=statuses, **windows.bounds(replay, tx.now))
+    is_sent = f"(SELECT status::text = ANY(%(wanted)s) AND {visibility.of_delivery(tx)} {_DELIVERY})"
+    return _count(tx, id, _CHANGES, is_sent, wanted=replay.repeatable_statuses, **windows.bounds(replay, tx.now))
 
 
 def of_backfill(tx: Tx, id: str, backfill: Backfill) -> Estimate:
     """An upper bound, because the subscription's filter is not applied."""
     if backfill.snapshot:
-        kind = store.get(tx, "subscription", id)["event_type"].rpartition(".")[0]
-        records = sources.find(tx, kind).count(tx, MAX_COUNTED)
+        records = snapshot_source(tx, store.get(tx, "subscription", id)["event_type"]).count(tx, MAX_COUNTED)
         return Estimate(records, complete=records < MAX_COUNTED)
     status = f"nullif({_STATUS}, 'skipped_filter')" if backfill.include_skipped else _STATUS
     return _count(tx, id, _CHANGES, f"NOT snapshot AND {status} IS NULL", **windows.bounds(backfill, tx.now))

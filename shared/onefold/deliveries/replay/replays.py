@@ -9,9 +9,9 @@ from pydantic import Field
 
 from onefold import audit
 from onefold.db import Row
-from onefold.deliveries import reads
+from onefold.deliveries import reads, visibility
 from onefold.deliveries.models import DeliveryWithEvent, Status
-from onefold.deliveries.queue import backoffs, positions
+from onefold.deliveries.queue import backoffs, positions, turns
 from onefold.deliveries.replay import windows
 from onefold.errors import Conflict
 from onefold.runtime import Tx
@@ -52,13 +52,16 @@ def replay(request: Tx, id: str, replay: Replay) -> windows.Progress:
 
 
 def queue_again(tx: Tx, subscription: Row, seqs: Sequence[int], statuses: Collection[Status]) -> int:
-    """Gives each a new position, which voids its timer and any request still in flight. Its attempts are kept."""
+    """Gives each a new position, which voids its timer and any request still in flight. Its attempts are kept.
+
+    On an ordered connection, one that is still waiting keeps its turn, so that its subject's later ones stay behind it.
+    """
     # With old statistics, plain joins read all of the subscription's deliveries. LATERAL and `ctid` look up each one.
     found = tx.column(
-        """SELECT d.ctid::text FROM json_array_elements_text(%(seqs)s) seq, LATERAL (
-               SELECT ctid, status FROM onefold.deliveries
+        f"""SELECT d.ctid::text FROM json_array_elements_text(%(seqs)s) seq, LATERAL (
+               SELECT ctid, subscription_key, status, place FROM onefold.deliveries
                WHERE (subscription_key, event_seq) = (%(key)s, seq::bigint) LIMIT 1 FOR NO KEY UPDATE
-           ) d WHERE d.status::text = ANY(%(statuses)s)""",
+           ) d WHERE d.status::text = ANY(%(statuses)s) AND {visibility.of_delivery(tx)}""",
         seqs=Json(seqs),
         key=subscription["key"],
         statuses=list(statuses),
@@ -66,12 +69,17 @@ def queue_again(tx: Tx, subscription: Row, seqs: Sequence[int], statuses: Collec
     if not found:
         return 0
     (last_position,) = positions.reserve(tx, {subscription["connection_id"]: len(found)}).values()
+    subject_key = turns.subject_key("%(connection_id)s::text", "event_seq")
     return tx.count(
-        """UPDATE onefold.deliveries
+        f"""UPDATE onefold.deliveries
            SET status = 'pending', place = %(last_position)s + found.number, attempts = 0, next_attempt_at = NULL,
-               response_status = NULL, error = NULL, updated_at = %(now)s
+               response_status = NULL, error = NULL, updated_at = %(now)s,
+               subject_key = CASE WHEN %(ordered)s THEN {subject_key} WHEN status = 'retrying' THEN subject_key END,
+               turn = CASE WHEN status = 'retrying' AND turn > 0 THEN turn ELSE %(last_position)s + found.number END
            FROM json_array_elements_text(%(found)s) WITH ORDINALITY AS found (row, number)
            WHERE deliveries.ctid = found.row::tid""",
         found=Json(found),
         last_position=last_position,
+        connection_id=subscription["connection_id"],
+        ordered=turns.is_ordered(tx, subscription["connection_id"]),
     )

@@ -66,7 +66,7 @@ def in_steps(
     deadline = Deadline(REQUEST_SECONDS)
     total = Counter[str]()
     while True:
-        with request.runtime.transaction(request.workspace_id, request.actor, request.correlation_id) as tx:
+        with request.another() as tx:
             subscription = store.get(tx, "subscription", id)
             is_first = cursor is None
             made, cursor = step(tx, subscription, cursor)
@@ -98,7 +98,7 @@ def begin(request: Tx, id: str, window: Window) -> dict[str, datetime]:
     """
     checked = bounds(window, request.now)
     if not window.cursor:
-        with request.runtime.transaction(request.workspace_id) as tx:
+        with request.another() as tx:
             store.get(tx, "subscription", id)
             flow.lock_routing(tx, shared=True)
             commit_order.add_watermark(tx)

@@ -11,12 +11,13 @@ from psycopg.types.json import Json
 from onefold.db import Row
 from onefold.db.conditions import any_of
 from onefold.deliveries.batch_logs import log_batch
-from onefold.deliveries.queue import missed
+from onefold.deliveries.queue import missed, turns
 from onefold.deliveries.routing.fanout import SubscribedEvent, Subscriber, make_deliveries
 from onefold.events import commit_order
 from onefold.integrations import flow
 from onefold.integrations.filters import past_filters
 from onefold.logs import log_fault
+from onefold.publishing import invalid_events
 from onefold.runtime import Deadline, Runtime, Tx
 
 EVENTS_AT_ONCE = 1000
@@ -80,7 +81,7 @@ def _route_next_batch(runtime: Runtime, after: int, last: int, limit: int) -> in
 
 def _unrouted(tx: Tx, after: int, last: int, limit: int) -> list[Row]:
     return tx.rows(
-        f"""SELECT seq, workspace_id, type, correlation_id, {commit_order.MAY_BE_LATE} AS may_be_late
+        f"""SELECT seq, workspace_id, type, own, correlation_id, {commit_order.MAY_BE_LATE} AS may_be_late
             FROM onefold.outbox LEFT JOIN onefold.events USING (seq)
             WHERE seq > %(after)s AND seq <= %(last)s ORDER BY seq LIMIT %(limit)s""",
         after=after,
@@ -105,8 +106,11 @@ def _route(tx: Tx, events: Sequence[Row]) -> int:
         routed.append(event["seq"])
         if len(subscribed) + len(missing) >= DELIVERIES_AT_ONCE:
             break
+    if invalid := invalid_events.set_aside(tx, [event["seq"] for event in events[: len(routed)] if event["own"]]):
+        subscribed = [(subscriber, seq) for subscriber, seq in subscribed if seq not in invalid]
+        missing = [(key, seq) for key, seq in missing if seq not in invalid]
     missed.note_changes(tx, missing)
-    made = make_deliveries(tx, subscribed)
+    made = make_deliveries(tx, subscribed, dict(zip(routed, commit_seqs, strict=False)))
     tx.run(f"DELETE FROM onefold.outbox WHERE seq = {any_of('seqs', 'bigint')}", seqs=Json(routed))
     if made:
         correlation_ids = [event["correlation_id"] for event in events[: len(routed)]]
@@ -126,6 +130,7 @@ def _subscriptions(tx: Tx, events: Sequence[Row], first: int, last: int) -> list
     """Those to the events' types, with the spans between these commit numbers in which each was `live` or `stopped`."""
     return tx.rows(
         f"""SELECT key, workspace_id, event_type, connection_id, filter, cut_off_seq, cut_off_reason,
+                  ({turns.is_ordered_sql("s.connection_id")}) AS is_ordered,
                   live * %(span)s::int8multirange AS live,
                   CASE WHEN NOT live @> %(span)s::int8multirange AND {missed.CONNECTED}
                        THEN %(span)s::int8multirange - live - int8multirange(int8range(NULL, lower(live)))
@@ -169,7 +174,7 @@ def _split_at_filter_edits(row: Row) -> Iterator[tuple[Subscriber, range]]:
             filter = next((past[until] for until in past if start < until), row["filter"])
             # Revoking consent also stops the subscription, so a span is wholly before or wholly after that.
             reason = row["cut_off_reason"] if start < row["cut_off_seq"] else None
-            yield Subscriber(row["key"], row["connection_id"], filter, reason), range(start, end)
+            yield Subscriber(row["key"], row["connection_id"], filter, row["is_ordered"], reason), range(start, end)
 
 
 def _set_aside(runtime: Runtime, event: Row, error: Exception) -> None:

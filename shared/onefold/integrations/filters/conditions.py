@@ -67,7 +67,7 @@ def single(test: Test, if_false: Verdict, if_unknown: Verdict, event: Event) -> 
 
 
 def changed(field: str, event: Event) -> Truth:
-    return field in event["data"].get("changed_fields", ())
+    return field in (event["data"].get("changed_fields") or ())
 
 
 def exists(field: str, event: Event) -> Truth:

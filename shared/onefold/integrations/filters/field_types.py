@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from onefold.errors import Invalid
-from onefold.integrations.event_types import EventType, FieldType
+from onefold.event_types.catalog import EventType
+from onefold.event_types.schemas import FieldType
 from onefold.integrations.filters import conditions
 from onefold.jsontext import Number
 from onefold.records.event_catalog import CATALOG

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from onefold.errors import Invalid
-from onefold.integrations.event_types import EventType
+from onefold.event_types.catalog import EventType
 from onefold.integrations.filters import conditions, field_types
 from onefold.integrations.filters.conditions import Condition, Test, Verdict
 from onefold.integrations.filters.hours import Hours

@@ -27,7 +27,7 @@ def record_success(tx: Tx, merge_id: str, plan: Row, planned: Planned, changes: 
 
     # The merge comes first, so that a receiver can move its own rows before it hears of the deletions.
     *deleted, updated = (change.event(kind) for change in changes)
-    merged = outbox.Event(f"{kind}.merged", updated.data | {"absorbed_ids": group.absorbed_ids}, survivor)
+    merged = updated._replace(type=f"{kind}.merged", data=updated.data | {"absorbed_ids": group.absorbed_ids})
     outbox.publish(tx, [merged, *deleted, updated])
 
     outcome = Outcome(

@@ -28,7 +28,7 @@ PAUSE_SECONDS = 0.05
 MAX_PAUSES = 100
 
 _IS_REMEMBERED = """SELECT EXISTS (SELECT FROM onefold.audit WHERE subject_id = %(id)s)
-                        OR EXISTS (SELECT FROM onefold.events WHERE record_id = %(id)s)
+                        OR EXISTS (SELECT FROM onefold.events WHERE record_id = %(id)s AND NOT own)
                         OR EXISTS (SELECT FROM onefold.merge_participants WHERE record_id = %(id)s)"""
 
 _NO = (False, 0, "f", "false", "n", "no", "0")

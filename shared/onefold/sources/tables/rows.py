@@ -21,7 +21,7 @@ _EPOCH = datetime.fromtimestamp(0, UTC)
 _BLANK_DIGESTS = {"text": ("0 ",), "json": ("2 {}", "2 []", '2 ""', "4 null")}
 
 LAST_VERSION = """greatest(
-    (SELECT max(onefold.version_in(body)) FROM onefold.events WHERE record_id = {id}),
+    (SELECT max(onefold.version_in(body)) FROM onefold.events WHERE record_id = {id} AND NOT own),
     (SELECT version FROM onefold.expired_versions WHERE id = {id}), 1)"""
 """SQL for a row's version."""
 

@@ -1,0 +1,133 @@
+"""Consent by field: saves the `accepted_fields` of an installation. `queue.payloads` applies them to deliveries."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from onefold import sources
+from onefold.db import Row
+from onefold.deliveries.queue import payloads, rereads
+from onefold.deliveries.queue.payloads import Paths
+from onefold.errors import Invalid
+from onefold.event_types import catalog, schemas
+from onefold.event_types.catalog import EventType, TypeName
+from onefold.events import commit_order
+from onefold.integrations import history
+from onefold.records.event_catalog import CATALOG
+from onefold.runtime import Runtime, Tx
+from onefold.workspaces import idempotency
+
+_FieldNames = Annotated[
+    list[Annotated[str, Field(min_length=1, max_length=300)]],
+    Field(max_length=1000, fail_fast=True),
+    AfterValidator(lambda names: list(dict.fromkeys(names))),
+]
+AcceptedFields = Annotated[
+    dict[TypeName, _FieldNames],
+    Field(
+        max_length=100,
+        description="By kind or event type, the only fields that it receives. One that is not named is granted whole",
+        examples=[{"contact": ["first_name", "custom.tier"]}],
+    ),
+]
+
+PathsByType = dict[str, list[str]]
+
+
+def grant_first(tx: Tx, installation_id: str, accepted: dict[str, list[str]]) -> None:
+    if accepted:
+        _save(tx, installation_id, 0, accepted, _paths_by_type(tx, accepted, {}, {}))
+
+
+def change(tx: Tx, before: Row, accepted: dict[str, list[str]], subscriptions: Sequence[Row]) -> None:
+    """The caller has locked the installation, routing and these subscriptions, which are all of the installation's."""
+    id = before["id"]
+    last = "SELECT paths FROM onefold.field_grants WHERE installation_id = %(id)s ORDER BY since_seq DESC LIMIT 1"
+    old = tx.value(last, id=id) or {}
+    new = _paths_by_type(tx, accepted, before["accepted_fields"], old)
+    _save(tx, id, commit_order.add_watermark(tx), accepted, new)
+    if added := _missing_from(old, new):
+        history.record(tx, id, "installation.fields_accepted", id, fields=added, widening=True)
+    if removed := _missing_from(new, old):
+        history.record(tx, id, "installation.fields_withdrawn", id, fields=removed)
+        idempotency.forget_answers_about_deliveries(tx, [each["id"] for each in subscriptions])
+        rereads.request(tx)
+        tx.after_commit(partial(_wait_for_workers, tx.runtime, id))
+
+
+def _save(tx: Tx, id: str, since_seq: int, accepted: dict[str, list[str]], paths: PathsByType) -> None:
+    row = {"installation_id": id, "since_seq": since_seq, "accepted_fields": accepted, "paths": paths}
+    tx.insert("field_grants", [row])
+
+
+def _missing_from(granted: PathsByType, wanted: PathsByType) -> PathsByType:
+    missing = {type: payloads.missing_from(_paths(granted, type), _paths(wanted, type)) for type in granted}
+    return {type: paths for type, paths in missing.items() if paths}
+
+
+def _paths(by_type: PathsByType, type: str) -> Paths | None:
+    return Paths(by_type[type]) if type in by_type else None
+
+
+def _paths_by_type(
+    tx: Tx, accepted: dict[str, list[str]], accepted_before: dict[str, list[str]], paths_before: PathsByType
+) -> PathsByType:
+    """A kind stands for its four types. If both a kind and one of its types are named, a field must be in both lists.
+
+    A field that was already accepted is not checked again, since its column or its table may be gone.
+    """
+    known, kinds = catalog.descriptions(tx), sources.kinds(tx)
+    by_type: PathsByType = {}
+    for name, fields in accepted.items():
+        if name not in (*known, *kinds, *accepted_before):
+            raise Invalid(
+                f"accepted_fields.{name}", f"is not an event type or a kind; the kinds are {', '.join(kinds)}"
+            )
+        is_type = name in known or name in paths_before
+        types = [name] if is_type else [f"{name}.{verb}" for verb in catalog.VERBS]
+        described = [catalog.describe(tx, type) for type in types if type in known]
+        paths: set[str] = set()
+        for position, field in enumerate(fields):
+            if field not in accepted_before.get(name, ()):
+                _check_field(described, name, field, f"accepted_fields.{name}.{position}")
+                paths.update(_as_declared_now(described[0], field))
+            elif described and not described[0].kind:
+                paths.update(path for path in paths_before[name] if f"{path}.".startswith(f"{field}."))
+            else:
+                paths.add(field)
+        for type in types:
+            by_type[type] = sorted(payloads.in_common(_paths(by_type, type), Paths(paths)) or ())
+    return by_type
+
+
+def _check_field(types: Sequence[EventType], name: str, field: str, place: str) -> None:
+    if any(field in (schemas.declared_fields(each.plain_schema, []) or ()) for each in types):
+        return
+    having = next((each for each in types if each.has_field(field)), None)
+    if not having:
+        raise Invalid(place, f"{name} has no field {field[:80]!r}")
+    # An update names what changed inside a contact's or an organization's objects, but not inside a list or a column.
+    whole = field.partition(".")[0]
+    if having.kind and (having.type not in CATALOG or any(each.is_list for each in having.types_of(whole))):
+        raise Invalid(place, f"{whole!r} can only be accepted whole")
+
+
+def _as_declared_now(event_type: EventType, field: str) -> list[str]:
+    """An object of an own type stands for the fields that it has today, so that those added later are not granted."""
+    objects = [] if event_type.kind else list(schemas.objects_in(event_type.plain_schema, field.split(".")))
+    inner = {".".join([*names, each]) for names, fields in objects for each in fields}
+    return list(inner - {".".join(names) for names, fields in objects if fields}) or [field]
+
+
+def _wait_for_workers(runtime: Runtime, installation_id: str) -> None:
+    """The request is answered only once no worker can send a field that it withdrew."""
+    with runtime.transaction(autocommit=True) as tx:
+        may_be_sending = tx.value(
+            """SELECT true FROM onefold.connections c JOIN onefold.lines ON connection_id = c.id
+               WHERE installation_id = %(id)s AND pushed AND due_at <= %(now)s LIMIT 1""",
+            id=installation_id,
+        )
+    if may_be_sending:
+        rereads.wait_for_workers()
