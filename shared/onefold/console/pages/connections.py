@@ -10,7 +10,7 @@ from onefold.deliveries import metrics
 from onefold.errors import Invalid
 from onefold.integrations import connections, installations, subscriptions
 from onefold.integrations.connections import ConnectionEdit, ConnectionWithCredential, NewConnection, Rotation
-from onefold.workspaces.keys import ADMINS, OPERATORS, READERS
+from onefold.workspaces.keys import ADMINS, INTEGRATIONS, OPERATORS, READERS
 
 routes = CONSOLE.section("integrations")
 
@@ -49,7 +49,7 @@ def edit_connection(request: Request, id: str) -> Redirect:
     return Redirect(url("show_connection", id), "Saved.")
 
 
-@routes.post("/connections/<id>/rotate", ADMINS)
+@routes.post("/connections/<id>/rotate", ADMINS | INTEGRATIONS)
 def rotate_secret(request: Request, id: str) -> Reply:
     return _show_once(connections.rotate(request.tx, id, Rotation(revoke_previous="revoke_previous" in request.form)))
 
@@ -60,7 +60,7 @@ def retry_connection(request: Request, id: str) -> Redirect:
     return Redirect(url("show_connection", id), "Sending again.")
 
 
-@routes.post("/connections/<id>/test", ADMINS)
+@routes.post("/connections/<id>/test", ADMINS | INTEGRATIONS)
 def send_test(request: Request, id: str) -> View:
     from onefold.deliveries.push.test_event import send_test_event  # Only this page needs the senders.
 

@@ -6,7 +6,7 @@ from onefold.console.routing import CONSOLE, url
 from onefold.deliveries import reads
 from onefold.deliveries.replay import replays
 from onefold.integrations import subscriptions
-from onefold.workspaces.keys import OPERATORS, READERS
+from onefold.workspaces.keys import INTEGRATIONS, OPERATORS, READERS
 
 SUBSCRIPTIONS_OFFERED = 200
 
@@ -27,7 +27,7 @@ def show_delivery(request: Request, id: str) -> View:
     return View("deliveries/show.html", delivery=delivery, page=attempts, repeatable=replays.REPEATABLE)
 
 
-@routes.post("/deliveries/<id>/retry", OPERATORS)
+@routes.post("/deliveries/<id>/retry", OPERATORS | INTEGRATIONS)
 def retry_delivery(request: Request, id: str) -> Redirect:
     replays.retry(request.tx, id)
     return Redirect(url("show_delivery", id), "It is back in the queue.")

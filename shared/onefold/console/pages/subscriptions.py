@@ -15,7 +15,7 @@ from onefold.deliveries.replay.windows import Progress
 from onefold.integrations import subscriptions
 from onefold.integrations.subscriptions import NewSubscription, SubscriptionEdit
 from onefold.models import parse
-from onefold.workspaces.keys import ADMINS, OPERATORS, READERS
+from onefold.workspaces.keys import ADMINS, INTEGRATIONS, OPERATORS, READERS
 
 RECENT_SHOWN = 10
 
@@ -60,14 +60,14 @@ def remove_subscription(request: Request, id: str) -> Redirect:
     return Redirect(url("show_connection", connection_id), "The subscription was removed.")
 
 
-@routes.get("/subscriptions/<id>/replay", OPERATORS)
+@routes.get("/subscriptions/<id>/replay", OPERATORS | INTEGRATIONS)
 def count_replay(request: Request, id: str) -> View:
     window = _replay(request, request.query)
     estimate = estimates.of_replay(request.tx, id, window)
     return View("deliveries/resend.html", id=id, verb="replay", window=window, estimate=estimate)
 
 
-@routes.post("/subscriptions/<id>/replay", OPERATORS)
+@routes.post("/subscriptions/<id>/replay", OPERATORS | INTEGRATIONS)
 def replay(request: Request, id: str) -> Reply:
     window = _replay(request, request.form)
     return _continue_or_finish(request, id, "replay", window, replays.replay(request.tx, id, window))
