@@ -78,14 +78,13 @@ def as_json(value: Any) -> Any:
 
 def as_list(value: Any, separators: re.Pattern[str]) -> list[str]:
     """The values in a cell: a list as JSON, Python or Postgres writes it, Mailchimp's `"a","b"`, or separated text."""
-    value = as_json(value)
-    if not isinstance(value, str):
-        return [as_text(item) for item in _items(value) if item not in (None, "")]
+    if not isinstance(value, str) or value.startswith(("[", "{")):
+        if not isinstance(value := as_json(value), str):
+            return [as_text(item) for item in _items(value) if item not in (None, "")]
+        if separators is not OWN_SEPARATOR and (listed := _OTHER_LIST.fullmatch(value)):
+            inside = next(csv.reader([value[1:-1]], quotechar="'" if listed[1] else '"', skipinitialspace=True))
+            return [stripped for part in inside if (stripped := part.strip())]
     text = value
-    if text.startswith(("[", "{")) and separators is not OWN_SEPARATOR and (listed := _OTHER_LIST.fullmatch(text)):
-        quote = "'" if listed[1] else '"'
-        inside = next(csv.reader([text[1:-1]], quotechar=quote, skipinitialspace=True))
-        return [stripped for part in inside if (stripped := part.strip())]
     is_quoted = text.startswith('"') and text.endswith('"') and "\n" not in text and "\r" not in text
     parts = next(csv.reader([text], skipinitialspace=True)) if is_quoted else separators.split(text)
     return [stripped for part in parts if (stripped := part.strip())]

@@ -56,6 +56,7 @@ def test_columns_are_known_by_name_however_it_is_spelled(system, spelling):
         ("Name,Company,Website", "contact"),
         ("Company,Email", "contact"),
         ("Name,Website", "organization"),
+        ("Name,Website,Primary Contact Email", "organization"),
         ("Account ID,Account Name,Phone", "organization"),
     ],
 )

@@ -46,6 +46,10 @@ def test_a_file_with_no_header_loses_no_first_row(rows):
     assert (layout.header_line, [each.rejection for each in parsed_rows]) == (0, [None] * len(rows))
 
 
+def test_a_column_may_be_named_after_an_email():
+    assert read("Name,Email,bo@example.org\nAnn,ann@example.org,3 calls\n")[0].header_line == 1
+
+
 def test_a_header_that_could_be_a_person_gets_a_warning():
     [warning] = read("\n".join(["Xiu Okonjo", *NAMES]))[0].warnings
     assert (warning.line, "--header-line 0" in warning.reason) == (1, True)
@@ -87,7 +91,7 @@ def test_the_title_and_the_firm_around_a_reports_small_print_are_no_people():
 @given(st.lists(st.sampled_from([*ROWS, "", "Cher", "Total: 2", "A report", "a,b,c,d", "Name,Email,Company"])))
 def test_every_line_is_the_header_a_row_or_counted_as_skipped(lines):
     lines = [*lines, "Name,Email,Company", ROWS[0]]
-    layout, _ = read("\n".join(lines), mapping={})
+    layout, _ = read("\n".join(lines))
     assert bool(layout.header_line) + layout.rows + layout.skipped_count == len(list(filter(None, lines)))
 
 

@@ -67,7 +67,7 @@ class Contents:
         if is_contact and not self._is_named_in_header("emails"):
             doubts.append(("emails", "emails", [each for each in left if share(each, _has_an_email) > SOME]))
         if not self._is_named_in_header("phones"):
-            dialled = [each for each in left if self._has_phones(each, SOME) or share(each, could_be_dialled) > 0.9]
+            dialled = [each for each in left if self._has_phones(each, SOME) or self._first_fit(each, could_be_dialled)]
             doubts.append(("phone numbers", "phones", [each for each in dialled if _may_be_a_phone(each)]))
         if is_contact:
             doubts.append(("opt-outs", "email_status", [each for each in self._with_opt_outs() if each in left]))
@@ -152,6 +152,10 @@ class Contents:
             and column.field in ("custom", "region")
             and is_about_email_consent(column.name)
         ]
+
+    def _first_fit(self, column: Column, slow_test: Callable[[str], bool]) -> bool:
+        values = self._samples.values(column)[:10]
+        return bool(values) and all(map(slow_test, values))
 
     def _candidates(self, *fields: str) -> list[Column]:
         return [

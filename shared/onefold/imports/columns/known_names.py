@@ -156,6 +156,7 @@ def _look_up_header(kind: KindName, header: str) -> Alias | None:
     return alias and alias._replace(rank=(*alias.rank, 1))  # "ID" is preferred to "Customer ID".
 
 
+@lru_cache(maxsize=2_048)
 def consent_field(header: str) -> str | None:
     """For a column of contacts that the table does not know, such as `Newsletter_Opt_Out__c`."""
     name = _without_mailing_list(header)
@@ -170,7 +171,7 @@ def is_about_email_consent(header: str) -> bool:
 
 
 def _without_mailing_list(header: str) -> str:
-    return re.sub(r"(?<=optedoutofemail).*", "", normalized_name(header[:500]))  # HubSpot goes on to name the list.
+    return re.sub(r"(?<=optedoutofemail).*", "", normalized_name(header))  # HubSpot goes on to name the list.
 
 
 def loose_pattern(kind: KindName, field: str, names: str) -> str:

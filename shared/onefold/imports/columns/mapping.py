@@ -41,6 +41,8 @@ def known_columns(header: Sequence[str], options: Options) -> int:
 
 
 def _is_known(name: str) -> bool:
+    if not any(map(str.isalpha, name)):
+        return False
     if any(look_up(kind, name) for kind in KINDS):
         return True
     reading = read_by_parts("contact", name[:MAX_KEYWORD_LENGTH])
@@ -51,20 +53,24 @@ def choose_kind(header: Sequence[str], options: Options) -> KindName:
     if options.kind:
         return options.kind
     as_contact, as_organization = ({column.field for column in map_columns(header, kind, options)} for kind in KINDS)
+    has_company_fields = "name" in as_organization and as_organization & {"domains", "parent", "parent_id"}
+    if has_company_fields:  # A company's row may go on to give its "Primary Contact Email".
+        listed = {alias.field for name in header if (alias := look_up("contact", name))} | {*options.mapping.values()}
+        as_contact -= {"emails", "job_title"} - listed
     if as_contact & {"first_name", "last_name", "emails", "job_title", "birth_date"} or "name" not in as_organization:
         return "contact"
     if "full_name" not in as_contact:
         return "organization"
     # "Name" fits both. Beside a company column it is a person's; beside a domain or a parent, a company's.
-    is_company = "organization" not in as_contact and as_organization & {"domains", "parent", "parent_id"}
-    return "organization" if is_company else "contact"
+    return "organization" if has_company_fields and "organization" not in as_contact else "contact"
 
 
 def map_columns(header: Sequence[str], kind: KindName, options: Options) -> list[Column]:
     chosen = {normalized_name(name): field for name, field in options.mapping.items()}
     columns = []
     for position, (given, name) in enumerate(zip(header, _distinct(header), strict=True)):
-        alias = look_up(kind, given) or Alias((kind == "contact" and consent_field(given)) or "custom")
+        consent = consent_field(given[:MAX_KEYWORD_LENGTH]) if kind == "contact" else None
+        alias = look_up(kind, given) or Alias(consent or "custom")
         if field := chosen.get(normalized_name(name)):
             alias = Alias(field.removeprefix("address."), (), alias.address)
         columns.append(Column(position=position, name=name, **alias._asdict()))

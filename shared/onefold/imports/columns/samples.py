@@ -9,16 +9,18 @@ from onefold.imports.models import Column
 
 ROWS_AT_A_TIME = 200
 MAX_ROWS = 600
+MAX_VALUES = 100  # Of one column.
 MAX_CELL_LENGTH = 500
 
 _OPT_OUT = re.compile(r"unsubscribed?|opt(?:ed)?[ _-]?out|do[ _]not[ _](?:e-?mail|contact)|abgemeldet", re.I)
-_OPT_OUT_BEGINNINGS = (b"unsubscribe", b"opt", b"do not ", b"do_not_", b"abgemeldet")
+_SIGNS = (b"unsubscribe", b"opted", b"optout", b"opt out", b"opt-out", b"opt_out", b"do not", b"do_not", b"abgem")
 
 
 class Samples:
     def __init__(self) -> None:
         self.rows: list[list[str]] = []
         self.with_opt_outs: set[int] = set()  # The positions of the columns in which any row says "unsubscribed".
+        self._values: dict[int, list[str]] = {}
 
     def add(self, rows: Sequence[list[Any]], as_json: bytes) -> None:
         """Takes rows from all through the file, since a column may be blank at the top."""
@@ -28,7 +30,7 @@ class Samples:
             del self.rows[1::2]
         # One opt-out among a million rows counts, so all are searched. The bytes show quickly if that is needless.
         lowered = as_json.lower()
-        if any(beginning in lowered for beginning in _OPT_OUT_BEGINNINGS):
+        if any(sign in lowered for sign in _SIGNS):
             short = {each for cells in rows for each in enumerate(cells) if type(each[1]) is str and len(each[1]) < 20}
             self.with_opt_outs.update(position for position, text in short if _OPT_OUT.fullmatch(text.strip()))
 
@@ -37,7 +39,11 @@ class Samples:
         return [row[column.position] if column.position < len(row) else "" for row in self.rows]
 
     def values(self, column: Column) -> list[str]:
-        return [cell for cell in self.cells(column) if not is_placeholder(cell) and cell not in ("[]", "{}")]
+        """Those that are not blank. Call it only once all rows have been added."""
+        if column.position not in self._values:
+            values = [cell for cell in self.cells(column) if not is_placeholder(cell) and cell not in ("[]", "{}")]
+            self._values[column.position] = values[:: len(values) // MAX_VALUES + 1]
+        return self._values[column.position]
 
     def share(self, column: Column, test: Callable[[str], object]) -> float:
         """Of the column's values, from 0 to 1."""

@@ -40,6 +40,8 @@ def find_header(top: Sequence[Row], options: Options) -> Header:
     if not rows or options.header_line is not None:
         return rows[0]._replace(is_missing=not options.header_line) if rows else Header(0, 0, 0)
     best = rows[0]
+    if best.known > 1 and has_contact_details(top[best.position]):
+        return best  # A column may be named after someone's email.
     for each in rows:
         if not has_contact_details(top[each.position]):
             best = each if each.known > 1 and each[:2] > best[:2] else best

@@ -5,6 +5,7 @@ from any row, whatever the format.
 """
 
 import io
+import re
 from collections.abc import Callable, Iterable
 from functools import partial
 
@@ -26,6 +27,8 @@ from onefold.records.kinds import KindName
 
 # Rows can be far larger than their file, where cells share a long text or objects lack most of the keys.
 MAX_STORED_BYTES = 4 * 1024**3
+
+_YEAR_FIRST = re.compile(r"\d{4}-").match
 
 
 def read_file(files: Files, upload: Import, pieces: str, country: str | None, report: Callable[[int], None]) -> Layout:
@@ -125,4 +128,5 @@ def _cells(rows: list[Row], columns: Iterable[Column]) -> list[tuple[int, str]]:
         for column in columns
         for row in rows
         if column.position < len(row.cells) and not row.fault
+        if not _YEAR_FIRST(str(row.cells[column.position]))  # Most are, and they show nothing. This saves time.
     ]

@@ -62,7 +62,9 @@ def _addresses(value: Any, clean: Callable[[str], str], what: str) -> Iterator[I
 
 
 def phones(value: Any, from_own_export: bool, country: str | None) -> Iterator[Item]:
-    for text in as_list(with_objects_joined(value), OWN_SEPARATOR if from_own_export else _BETWEEN_PHONES):
+    if type(value) is not str or value[:1] in "[{":
+        value = with_objects_joined(value)
+    for text in as_list(value, OWN_SEPARATOR if from_own_export else _BETWEEN_PHONES):
         try:
             phone = (
                 text if from_own_export and len(text) <= MAX_PHONE_LENGTH else read_phone(whole_number(text), country)

@@ -51,11 +51,9 @@ def phone_text(number: str, parts: Mapping[str, str]) -> str:
 def with_objects_joined(value: Any) -> Any:
     """Gives each phone such as `{"number": "301234567", "callingCode": "+36"}` its whole number, as `value`."""
     items = as_json(value)
-    if not isinstance(items, list | dict):
-        return value
-    if isinstance(items, dict):
-        return _joined(items)
-    return [_joined(item) if isinstance(item, dict) else item for item in items]
+    if isinstance(items, list):
+        return [_joined(item) if isinstance(item, dict) else item for item in items]
+    return _joined(items) if isinstance(items, dict) else value
 
 
 def _joined(phone: dict[str, Any]) -> dict[str, Any]:
