@@ -24,7 +24,7 @@ _ODD_SPACE = re.compile(r"[\xa0\u2007\u202f]")
 _DAMAGED_NUMBER = re.compile(r"\d(?:[.,]\d+)?E\+\d+|\d\.\d+E\d\d|#N/A|#[A-Z/0]+[!?]", re.I)
 _WHOLE_NUMBER = re.compile(r"(\d+)\.0+|([1-9]\d{0,2}(?:,\d{3})+)")
 _OTHER_LIST = re.compile(r"""\[('[^\n\r]*')\]|\{[^{}:\n\r]+\}""")
-_PLACEHOLDERS = {"", "-", "n/a", "na", "nan", "null", "none", "unknown", "(no value)"}
+_PLACEHOLDERS = {"", "-", "n/a", "na", "nan", "null", "none", "unknown", "(no value)", "[]", "{}"}
 
 
 def csv_line(cells: Iterable[str]) -> str:

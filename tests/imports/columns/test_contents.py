@@ -31,6 +31,8 @@ def test_a_crms_nested_columns_give_the_name_the_emails_and_the_phone():
         "Buyer Name=custom|Buyer Email=custom|Attendee Name=full_name|Attendee Email=emails",
         "Name=full_name|Email=emails|Member Email=custom|Emails / Type=custom|Last Contact=custom|Phone Type=custom",
         "Owner / Name=custom|Company / Address City=custom|Address / City=city|Name / Last=last_name",
+        "Guest Email(s)=custom|Invitee Name=full_name|Invitee Email=emails|Phone of invitee=phones",
+        "Student Name=custom|Donor Name=full_name|Donor Email=emails",
         "姓=last_name|XING=custom|Телефон=phones",
     ],
 )

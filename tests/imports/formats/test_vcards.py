@@ -84,6 +84,7 @@ def test_an_encoding_that_no_property_names_is_detected_or_given():
         ('X-A;LABEL="never closed:a', 0),
         ("no property at all", 1),
         ("BDAY:soon", 1),
+        ("BDAY:03/09/1984", 1),
         ("NAME:A card\r\nLABEL:1 Quay, Oslo\r\nID:7", 0),
     ],
 )
@@ -91,6 +92,10 @@ def test_an_odd_property_costs_no_other(odd, warnings):
     [parsed] = read(card("N:Ravn;Ida", odd, "EMAIL:ida@example.org"))[1]
     assert (parsed.fields, parsed.id) == (IDA | {"emails": ["ida@example.org"]}, None)
     assert len(parsed.warnings) == warnings
+
+
+def test_the_lines_of_a_card_may_all_have_a_group():
+    assert records("home.begin:vcard\nhome.n:Ravn;Ida\nhome.end:vcard\n") == [IDA]
 
 
 def test_backslashes_are_removed():

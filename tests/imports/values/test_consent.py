@@ -30,6 +30,7 @@ from tests.imports.support import parse_cells, records
         *((name, ["Yes"], ["No"]) for name in ("Exclude from mailings", "Emails blocked", "DNC", "Never email")),
         *((name, ["No", "Declined"], ["Yes"]) for name in ("May we email you?", "emailEnabled", "Receive newsletter")),
         *((name, [], ["0", "true"]) for name in ("Emails received", "active_subscription", "No. emails sent")),
+        ("Email Suppressions", ['[{"reason": "UNSUBSCRIBE"}]'], ["[]"]),
         ("Unsubscribe URL", [], ["https://example.com/leave"]),
         ("HasOptedOutOfFax", [], ["true"]),
         ("SMS Marketing Consent", [], ["no"]),

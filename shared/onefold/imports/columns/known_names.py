@@ -17,7 +17,7 @@ _SHARED = {
     "phones": "phone, phones, phone number, phone numbers, phone no, telephone, telephone number, tel, tel no, "
     "direct dial, mobile, mobile number, mobile no, cell, cell number, cellphone, cellular, contact number, telefon, "
     "telefonnummer, telefono, telefone, telefoon, telefoonnummer, numero de telephone, mobil, mobiltelefon, handy, "
-    "portable, tel mobile, movil, celular, cellulare, mobiel",
+    "portable, tel mobile, movil, celular, cellulare, mobiel, contact no, mob, handynummer, mobilnummer",
     "street": "street, street address, address, address line, street line, address 1 line, addr, strasse, "
     "adresse, rue, direccion, calle, indirizzo, adres, straat, endereco, adress, ulica, ulice, street address line",
     "city": "city, town, town city, city town, locality, city town village locality, suburb, ort, stadt, ville, "
@@ -50,7 +50,7 @@ ALIASES: dict[KindName, dict[str, str]] = {
         "nom de famille, apellido, apellidos, cognome, sobrenome, achternaam, etternavn, efternavn, efternamn, "
         "nazwisko, prijmeni, name last, name family",
         "full_name": "full name, name, display name, complete name, contact, person, nom complet, nombre completo, "
-        "naam, navn, namn",
+        "naam, navn, namn, first and last name, first last name, vor und nachname, nom et prenom, nombre y apellidos",
         "emails": "email, emails, email address, email addresses, email id, mail, mail address, emailadresse, "
         "emailadres, adresse email, adresse de messagerie, courriel, correo, correo electronico, epost, epostadresse",
         "job_title": "job title, position, organization title, job, job role, job position, designation, occupation, "
@@ -112,15 +112,16 @@ _OPT_OUT = (
     rf"{_MAIL}(?:is|are)?(?:disabled|blocked|suppress|stop|excluded|refused|declined|denied|bl[ao]cklist|off$)",
     rf"(?:disable|block|suppress|stop|exclude|remove|refuse|decline)[sd]?(?:ed)?(?:from)?{_MAIL}(?:list)?c?$",
     rf"^(?:is|has|wants)?(?:no{_MAIL}|nocontact|dnc|dne|suppress(?:ed|ion)?(?:list|at|date)?)(?:flag|please)?c?$",
-    r"notsubscribed|consent(?:withdrawn|revoked)|(?:marked|reported)(?:as)?spam",
+    r"notsubscribed|consent(?:withdrawn|revoked)|(?:marked|reported)(?:as)?spam|spamcomplain",
     r"desabonn|desinscri|nepascontacter|werbesperre|werbewiderspruch|keine?(?:werbung|email|newsletter)|abgemeldet",
-    r"afgemeld|uitgeschreven|dadodebaja|nocontactar|disiscritt|descadastr",
+    r"abbestell|afgemeld|uitgeschreven|dadodebaja|nocontactar|disiscritt|descadastr",
 )
 _OPT_IN = (
     rf"{_ABOUT_EMAIL}(?:opt(?:ed)?in|consent|subscribed|permission|einwilligung|erlaubt)",
     rf"{_MAIL}(?:is|are)?(?:enabled|allowed|permitted|ok|okay)c?$",
     rf"(?:allows?|accepts?|enable|receives?|wants?|agreed?s?|subscribe|join|signup)(?:to|for|our|the)*{_MAIL}(?:list|updates)?c?$",
-    r"^(?:ok|okay|can|may|permission)(?:to|we|be)*(?:email|contact|market)(?:ed|you)?c?$",
+    r"^(?:ok|okay|can|may|permission|consent)(?:to|we|be)*(?:email|contact|market)(?:ed|you)?c?$",
+    r"^(?:send(?:marketing)?(?:emails|newsletters?)|marketingemails|newslettersignup)c?$",
     r"^(?:is)?(?:emailable|contactable|marketable|marketing|mailinglist|(?:gdpr)?consent(?:given)?)c?$",
 )
 _CONSENT = {

@@ -109,8 +109,10 @@ def _read_by_parts(open_columns: list[Column], columns: list[Column], kind: Kind
     found = [(each, reading) for each in unknown if (reading := read_by_parts(kind, each.name[:MAX_KEYWORD_LENGTH]))]
     listed = {column.field for column in columns}
     plain = listed | {reading.alias.field for _, reading in found if not reading.role}
-    roles = {reading.role for _, reading in found if not is_role_alone(reading)} - {""}
-    own_role = min(roles or {reading.role for _, reading in found} - {""}, key=ROLES.index, default="")
+    # The row is about whomever it says the most of.
+    said = Counter(role for role, _ in {(each.role, each.alias.field) for _, each in found if not is_role_alone(each)})
+    roles = {reading.role for _, reading in found} - {""}
+    own_role = min(roles, key=lambda role: (-said[role], ROLES.index(role)), default="")
     has_names = any(reading.alias.field in NAME_FIELDS for _, reading in found if not is_role_alone(reading))
     for column, reading in found:
         field = reading.alias.field

@@ -20,11 +20,11 @@ _FILLERS = word_set("""
     what whats s is are your my the please enter provide preferred best current legal required optional
     c field fields value data details info information profile properties attributes traits link ihr ihre votre
 """)
-# What a file may call the person whom a row is about. Where it has several, the earliest here is that person.
+# What a file may call the person whom a row is about. Of two that it says as much of, the earlier here wins.
 ROLES = (
-    *("contact", "person", "attendee", "participant", "registrant", "guest", "invitee", "student", "patient"),
+    *("contact", "person", "attendee", "participant", "registrant", "invitee", "guest", "student", "patient"),
     *("member", "candidate", "applicant", "volunteer", "donor", "supporter", "employee", "respondent", "subscriber"),
-    *("customer", "client", "lead", "prospect", "buyer", "recipient", "user"),
+    *("customer", "client", "lead", "prospect", "buyer", "recipient", "user", "billing"),
     *("teilnehmer", "mitglied", "kunde", "ansprechpartner", "cliente", "klant"),
 )
 # A name may begin with the group that its column is in, as in `Name / First Name`.
@@ -66,6 +66,8 @@ def read_by_parts(kind: KindName, name: str) -> Reading | None:
     words = [word for word in words_of(_REMARK.sub("", name)) if word not in _FILLERS]
     role = next((word for word in ROLES if word in words), "") if kind == "contact" else ""
     rest = [word for word in words if not (role and word in ROLES)]
+    if role and rest[-1:] == ["of"]:
+        del rest[-1]
     if role and not rest:
         return Reading(Alias("full_name", (200,)), role)
     if (role, rest) == ("user", ["name"]):

@@ -41,7 +41,7 @@ class Samples:
     def values(self, column: Column) -> list[str]:
         """Those that are not blank. Call it only once all rows have been added."""
         if column.position not in self._values:
-            values = [cell for cell in self.cells(column) if not is_placeholder(cell) and cell not in ("[]", "{}")]
+            values = [cell for cell in self.cells(column) if not is_placeholder(cell)]
             self._values[column.position] = values[:: len(values) // MAX_VALUES + 1]
         return self._values[column.position]
 

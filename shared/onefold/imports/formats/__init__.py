@@ -27,7 +27,7 @@ _NOT_TABLES = {
 }
 # A title or a mail's headers may come first, but no line of a table.
 _STARTS_WITH_A_CARD = re.compile(
-    rb"(?:\xef\xbb\xbf)?(?:(?:#|//)[^\r\n]*+[\r\n]|[^\r\n,;\t{]*+[\r\n])*?[ \t]*+BEGIN ?: ?VCARD", re.I
+    rb"(?:\xef\xbb\xbf)?(?:(?:#|//)[^\r\n]*+[\r\n]|[^\r\n,;\t{]*+[\r\n])*?[ \t]*+(?:\w++\.)?BEGIN ?: ?VCARD", re.I
 )
 
 

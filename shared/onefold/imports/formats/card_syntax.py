@@ -26,7 +26,7 @@ SAMPLE_CARDS = 200  # How far ahead to look for text by which to tell an encodin
 _MEDIA = {"PHOTO", "LOGO", "SOUND", "KEY", "X-MS-CARDPICTURE"}
 _COMMON = {"N", "FN", "TEL", "EMAIL", "ADR", "LABEL", "ORG", "TITLE", "BDAY", "NOTE", "URL", "REV", "UID", *_MEDIA}
 _PROPERTY = re.compile(r'(?:([\w-]++)\.)*+([\w-]++)((?:;(?:"[^"]*+"|[^:;])*+)*+):', re.ASCII)
-_BOUNDARY = re.compile(r"(\s*+)(BEGIN|END)\s*+:\s*+VCARD\s*+", re.I)
+_BOUNDARY = re.compile(r"(\s*+)(?:[\w-]++\.)?(BEGIN|END)\s*+:\s*+VCARD\s*+", re.I)
 _JOINED_FILES = re.compile(r"END:VCARD\ufeff?BEGIN:VCARD\s*", re.I)
 
 

@@ -7,6 +7,7 @@ from any row, whatever the format.
 import io
 import re
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext, suppress
 from functools import partial
 
 from onefold.edges import Files
@@ -86,7 +87,8 @@ def read_file(files: Files, upload: Import, pieces: str, country: str | None, re
         _check(layout, options)
         for column in layout.columns:
             if column.field == "birth_date" and not layout.date_order:
-                layout.date_order = dates.order(column.name)
+                with suppress(Unreadable) if table.format == VCARD else nullcontext():  # One card must not stop all.
+                    layout.date_order = dates.order(column.name)
     except Unreadable as error:
         error.layout = layout
         raise

@@ -39,6 +39,12 @@ def read_date(text: str, order: DateOrder | None, today: date) -> str | None:
     return _read_date(text, order, today) if len(text) <= MAX_DATE_LENGTH else None
 
 
+def is_ambiguous(text: str) -> bool:
+    """Whether it is one date if the day comes first, and another if the month does."""
+    match = _YEAR_LAST.fullmatch(text)
+    return match is not None and int(match[1]) != int(match[2]) and all(1 <= int(n) <= 12 for n in match.group(1, 2))
+
+
 def read_serial(text: str, today: date) -> str | None:
     """A spreadsheet counts days, and shows `30750` for 1984-03-09 once a cell has lost its date format."""
     if not (match := _SERIAL.fullmatch(text)):
@@ -131,8 +137,8 @@ class DateEvidence:
                     self.day_first = text
                 elif order == "month-first":
                     self.month_first = text
-                elif first != second and 1 <= first <= 12 and 1 <= second <= 12:
-                    self.ambiguous = self.ambiguous or (line, text)
+                elif not self.ambiguous and is_ambiguous(text):
+                    self.ambiguous = line, text
             elif len(text) == 6 and text.isdecimal() and text != "000000":
                 self.has_six_digits = True
 

@@ -155,6 +155,9 @@ class RowParser:
         text = as_text(value)
         if dates.is_unset(text) or cells.is_placeholder(text):
             return
+        if self._layout.format == VCARD and not self._layout.date_order and dates.is_ambiguous(text):
+            parsed.keep_as_typed(column, text, "a clear date without --date-order")
+            return
         birth_date = dates.read_date(text, self._layout.date_order, self._today)
         if not birth_date and self._layout.serial_dates:
             birth_date = dates.read_serial(text, self._today)
