@@ -73,16 +73,9 @@ def latency(server: Server, options: argparse.Namespace) -> None:
     """From a change's scheduled time to its arrival, at a steady 200 changes a second"""
     changes = WARM_UP_CHANGES + STEADY_CHANGES
     with receivers.timed(1, 0) as quick, receivers.timed(1, 14) as stuck:
-
-        def show_lateness(label: str) -> None:
-            lateness = quick.lateness()
-            require_count(len(lateness), changes)
-            percentiles = statistics.quantiles(lateness[WARM_UP_CHANGES:], n=100)
-            show(label, f"p50 {percentiles[49] * 1000:.1f} ms, p99 {percentiles[98] * 1000:.1f} ms")
-
         if not options.alone:
             graphile(server, quick.urls, changes, PEER_CONCURRENCY, recording=True, perSecond=PER_SECOND)
-            show_lateness("Graphile Worker, with no API")
+            show_lateness("Graphile Worker, with no API", quick, changes, WARM_UP_CHANGES)
         for label, backlog in ("Onefold, through the API", 0), ("Onefold, beside a 14 s receiver", 10_000):
             onefold = Onefold(server)
             onefold.subscribe(stuck.urls if backlog else [])
@@ -92,7 +85,7 @@ def latency(server: Server, options: argparse.Namespace) -> None:
             onefold.change_steadily(changes, PER_SECOND)
             onefold.wait_until_delivered(changes)
             time.sleep(0.5)  # The count above may include a few of the slow receiver's.
-            show_lateness(label)
+            show_lateness(label, quick, changes, WARM_UP_CHANGES)
         if not stuck.received():
             sys.exit("The run is void: nothing was sent to the slow receiver.")
 
@@ -188,6 +181,13 @@ def rate_of(send: Callable[[], float], receiver: Nginx | Timed, changes: int) ->
 def require_count(received: int, deliveries: int) -> None:
     if received != deliveries:
         sys.exit(f"The run is void: the receiver got {received:,} webhooks for {deliveries:,} deliveries.")
+
+
+def show_lateness(label: str, receiver: Timed, changes: int, warm_up: int) -> None:
+    lateness = receiver.lateness()
+    require_count(len(lateness), changes)
+    percentiles = statistics.quantiles(lateness[warm_up:], n=100)
+    show(label, f"p50 {percentiles[49] * 1000:.1f} ms, p99 {percentiles[98] * 1000:.1f} ms")
 
 
 def show(label: str, figures: str) -> None:

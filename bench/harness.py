@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -19,6 +20,7 @@ from processes import family, without_postgres
 from psycopg.conninfo import conninfo_to_dict
 
 from onefold_cli.client import Client
+from onefold_cli.host.binaries import find_binaries
 from onefold_cli.host.folder import DataFolder
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -76,6 +78,13 @@ class Server:
             connection.execute("VACUUM ANALYZE")
             connection.execute("CHECKPOINT")
 
+    @contextmanager
+    def routing_held(self) -> Iterator[None]:
+        with self.connect() as connection:
+            connection.execute("SELECT pg_advisory_lock(hashtextextended('/routing', 0))")
+            yield
+            connection.execute("SELECT pg_advisory_unlock_all()")
+
     def seconds_of_merging(self, api: Client) -> float:
         """From the queueing of the workspace's first attempt to the report of its last."""
         (elapsed,) = self.watcher.execute(
@@ -118,6 +127,12 @@ def python_peer(name: str, *requirements: str) -> Path:
         subprocess.check_call([uv, "venv", "--quiet", "--python", sys.executable, PEERS / name])
     subprocess.check_call([uv, "pip", "install", "--quiet", "--python", python, *requirements])
     return python
+
+
+def transactions_a_second(url: str, script: str, writers: int, duration: int) -> float:
+    options = f"--client={writers}", f"--time={duration}", "--protocol=prepared", "--no-vacuum", "--file=-", url
+    report = subprocess.check_output([find_binaries().folder / "pgbench", *options], input=script, text=True)
+    return float(re.search(r"tps = ([\d.]+)", report)[1])
 
 
 def seconds(action: Callable[[], object]) -> float:

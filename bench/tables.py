@@ -1,7 +1,6 @@
 """An adopted table: merges beside django-super-deduper, adopting, and what its events cost the application."""
 
 import argparse
-import re
 import statistics
 import subprocess
 import sys
@@ -9,13 +8,12 @@ from collections import defaultdict
 from pathlib import Path
 
 import psycopg
-from harness import Server, python_peer, seconds, serving, spread
+from harness import Server, python_peer, seconds, serving, spread, transactions_a_second
 from psycopg.conninfo import make_conninfo
 from webhooks import graphile_schema
 
 from onefold_cli.client import Client
 from onefold_cli.commands.merge import run_batch
-from onefold_cli.host.binaries import find_binaries
 
 DJANGO = "django==5.2.*", "django-super-deduper==0.1.*", "psycopg[binary]"
 WRITERS, ROWS_WRITTEN = 16, 100_000
@@ -116,9 +114,8 @@ def writing(server: Server, options: argparse.Namespace) -> None:
 
     def measure(label: str, url: str = server.database_url) -> None:
         server.settle()
-        with server.connect() as connection:
-            connection.execute("SELECT pg_advisory_lock(hashtextextended('/routing', 0))")
-            rates[label].append(updates_a_second(url, options.seconds))
+        with server.routing_held():
+            rates[label].append(transactions_a_second(url, ONE_ROW_UPDATE, WRITERS, options.seconds))
 
     for _ in range(options.runs):
         measure("No trigger")
@@ -134,12 +131,6 @@ def writing(server: Server, options: argparse.Namespace) -> None:
     print(f"One-row updates by {WRITERS} writers, with prepared statements; the median of {options.runs} runs")
     for label, each in rates.items():
         print(f"  {label:26} {spread(each)}  {statistics.median(each) / statistics.median(rates['No trigger']):.0%}")
-
-
-def updates_a_second(url: str, duration: int) -> float:
-    options = f"--client={WRITERS}", f"--time={duration}", "--protocol=prepared", "--no-vacuum", "--file=-", url
-    report = subprocess.check_output([find_binaries().folder / "pgbench", *options], input=ONE_ROW_UPDATE, text=True)
-    return float(re.search(r"tps = ([\d.]+)", report)[1])
 
 
 def make_shop(connection: psycopg.Connection, customers: int, related: int) -> None:

@@ -6,30 +6,33 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import uvloop
 from harness import PEERS, Server, python_peer
+from psycopg.types.json import Jsonb
 from pyreqwest.client import ClientBuilder
 
 BODY_BYTES = 1024
 PADDING_BYTES = 560  # With a contact's other fields and the envelope, this makes BODY_BYTES.
-EVENTS = ["contact.created", "organization.created"]
+OWN_TYPE = "invoice.paid"
+EVENTS = ["contact.created", "organization.created", OWN_TYPE]
 SCRIPTS = Path(__file__).parent / "peers"
 
 
 class Onefold:
     """A new workspace on the server, set up and written to through the API."""
 
-    def __init__(self, server: Server) -> None:
+    def __init__(self, server: Server, **consent: object) -> None:
         self.server = server
         self.api = server.workspace()
+        schema = {"properties": {"total": {"type": "number"}, "note": {"type": "string"}}, "required": ["total"]}
+        self.api.post("/v1/event-types", {"type": OWN_TYPE, "schema": schema})
         integration = self.api.post("/v1/integrations", {"name": "Bench", "events": EVENTS})
         accepted = {"integration_id": integration["id"], "accepted_events": EVENTS}
-        self._installation = self.api.post("/v1/installations", accepted)["id"]
-        self._workspace = self.api.get("/v1/workspace")["id"]
+        self._installation = self.api.post("/v1/installations", accepted | consent)["id"]
+        self.workspace_id = self.api.get("/v1/workspace")["id"]
 
     def subscribe(self, urls: Sequence[str], event_type: str = "contact.created", **limits: int) -> None:
         for url in urls:
@@ -56,11 +59,25 @@ class Onefold:
 
         uvloop.run(send_all())
 
-    def burst(self, changes: int, receivers: int) -> float:
+    def publish(self, changes: int, subjects: int) -> None:
+        statement = "SELECT count(onefold.publish(%s, %s, 'invoice-' || n %% %s, %s)) FROM generate_series(1, %s) n"
+        self.server.watcher.execute(statement, [self.workspace_id, OWN_TYPE, subjects, Jsonb(own_data(0)), changes])
+
+    def publish_steadily(self, changes: int, per_second: int) -> None:
+        """A transaction for each event. One that starts late counts that wait too."""
+        began = time.time()
+        with self.server.connect() as connection:
+            for number in range(changes):
+                scheduled = began + number / per_second
+                time.sleep(max(0, scheduled - time.time()))
+                event = [self.workspace_id, OWN_TYPE, f"invoice-{number}", Jsonb(own_data(scheduled))]
+                connection.execute("SELECT onefold.publish(%s, %s, %s, %s)", event)
+
+    def burst(self, changes: int, receivers: int, make: Callable[[int], None] | None = None) -> float:
         """Makes the changes while routing is held up. Returns the seconds from its release until all is sent."""
         before, recorded = self._delivered(), self._recorded()
-        with self._routing_held():
-            self.change(changes)
+        with self.server.routing_held():
+            (make or self.change)(changes)
             if self._delivered() > before:
                 sys.exit("The run is void: sending began before the clock.")
             self.server.watcher.execute("CHECKPOINT")
@@ -83,21 +100,19 @@ class Onefold:
     def _delivered(self) -> int:
         """The tally commits with the attempts that it counts."""
         counting = "SELECT sum(count) FROM onefold.delivery_tallies WHERE workspace_id = %s AND outcome = 'delivered'"
-        return int(self.server.watcher.execute(counting, [self._workspace]).fetchone()[0] or 0)
+        return int(self.server.watcher.execute(counting, [self.workspace_id]).fetchone()[0] or 0)
 
     def _recorded(self) -> int:
         return self.server.watcher.execute("SELECT count(*) FROM onefold.delivery_attempts").fetchone()[0]
-
-    @contextmanager
-    def _routing_held(self) -> Iterator[None]:
-        with self.server.connect() as connection, connection.transaction():
-            connection.execute("SELECT pg_advisory_xact_lock(hashtextextended('/routing', 0))")
-            yield
 
 
 def _contact(scheduled: float) -> dict:
     custom = {"note": f"scheduled={scheduled:.6f} ".ljust(PADDING_BYTES, "x")}
     return {"first_name": "Ingrid", "last_name": "Solberg", "emails": [f"i{scheduled}@example.com"], "custom": custom}
+
+
+def own_data(scheduled: float) -> dict:
+    return {"total": 19.9, "note": f"scheduled={scheduled:.6f} ".ljust(BODY_BYTES - 125, "x")}
 
 
 def graphile(server: Server, urls: Sequence[str], changes: int, concurrency: int, **options: object) -> float:
