@@ -54,6 +54,7 @@ QUICK = """
     attention
     not-duplicates {ada} {eve}
     merge {ada} {twin} --yes
+    recreate {twin} --yes
     erase {ada} --yes
     import {scratch}/one.csv
     adopt shoppers --events --yes --data {data}

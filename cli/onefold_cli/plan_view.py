@@ -45,6 +45,25 @@ def show_plan(plan: Plan, *, stderr: bool = False) -> None:
         line(("  Blocked: ", "bold red"), blocker["message"])
 
 
+def show_recreation(plan: Plan, *, stderr: bool = False) -> None:
+    line, kind = output.note if stderr else output.say, plan["kind"]
+    line((f"A new {kind}", "bold"), f", from the snapshot of {plan['absorbed_id']}")
+    cells = _cells(kind, plan["record"]).items()
+    output.table([], ([(field, "dim"), text] for field, text in cells if text), stderr=stderr, indent=2)
+    for what, number in plan["moves"].items():
+        line(f"  {what}: {number:,} from the survivor")
+    line(("The survivor", "bold"), f", {plan['survivor_id']}", "" if plan["survivor_changes"] else ", keeps its values")
+    if changes := plan["survivor_changes"]:
+        rows = (
+            [each["field"], *(_text(kind, each["field"], each[when]) for when in ("before", "after"))]
+            for each in changes
+        )
+        output.table(["", "Now", "Afterwards"], rows, stderr=stderr, indent=2)
+    line(("This does not come back", "bold yellow"))
+    for each in plan["cannot_bring_back"]:
+        line(f"  {each}")
+
+
 def _side_by_side(plan: Plan) -> Iterator[list[Part]]:
     dropped = {(each["field"], each["record_id"]) for each in plan["dropped"]}
     columns = [(record["id"], _cells(plan["kind"], record)) for record in plan["participants"]]

@@ -19,6 +19,8 @@ from onefold.publishing import invalid_events
 from onefold.publishing.own_events import Subject
 from onefold.records import erasure as records
 from onefold.records.models import Record
+from onefold.records.values import unique
+from onefold.recreation import erasure as recreation
 from onefold.runtime import Tx
 from onefold.sources.base import Source
 from onefold.sources.built_in import CONTACTS
@@ -75,12 +77,15 @@ def _erase_own_events(tx: Tx, subjects: list[str]) -> int:
 def _erase(tx: Tx, source: Source, id: str, with_copies: Callable[[list[Record]], None]) -> Erasure:
     deleted = source.remove_for_erasure(tx, id)
     ids = [id, *source.aliases_of(tx, id)]
+    # A recreated contact's data is also under its earlier ids, and in what was kept of the survivors that it left.
+    earlier, survivors = recreation.erase(tx, source.stored_ids(ids))
+    ids = unique([*ids, *earlier])
     stored_ids = source.stored_ids(ids)
     records.blank_events(tx, source.name, stored_ids, with_copies)
     _erase_own_events(tx, stored_ids)
-    with_copies([*deleted, *merges.erase(tx, stored_ids)])
+    with_copies([*deleted, *(copy for copy in merges.erase(tx, stored_ids + survivors) if copy["id"] in ids)])
     deliveries.erase(tx, stored_ids)
     duplicates.erase(tx, source, ids)
-    idempotency.forget_answers_about(tx, stored_ids)
+    idempotency.forget_answers_about(tx, stored_ids + survivors)
     audit.record(tx, f"{source.name}.erased", stored_ids[0], absorbed_ids=ids[1:])
     return Erasure(erased_ids=ids)

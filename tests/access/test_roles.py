@@ -7,7 +7,9 @@ from onefold.api.routes import all_endpoints
 from tests.support.samples import Samples
 
 ROLES = ("admin", "operator", "editor", "reader", "pull", "integration")
-RECORDS_AND_MERGES = r"/v1/(contacts|organizations|imports|duplicate|not-duplicates|merge-|review-sheet|tables/|events)"
+RECORDS_AND_MERGES = (
+    r"/v1/(contacts|organizations|imports|duplicate|not-duplicates|merge-|review-sheet|recreations|tables/|events)"
+)
 FOR_AN_INTEGRATION = {
     "GET": r"/v1/(deliveries.*|(connections|subscriptions)(/<id>)?)",
     "POST": r"/v1/(deliveries/<id>/retry|subscriptions/<id>/replay|connections/<id>/(test|rotate-secret))",

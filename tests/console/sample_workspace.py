@@ -145,6 +145,7 @@ class SampleWorkspace:
             return api.contact(first_name="Imogen", last_name=f"Hale{mark}", emails=self.contact["emails"], **fields)
 
         self.succeeded = merged(api, merges.plan(api, self.contact, twin(job_title=f"Trainee{mark}")))
+        self.ids["recreations"] = self.succeeded["outcome"]["absorbed_ids"][0]
         other = twin(job_title="Cartographer", email_opt_out=True)
         self.compared = [self.contact["id"], other["id"]]
         stale = merges.plan(api, self.contact, other)

@@ -28,6 +28,7 @@ IN_THE_API = {
     "run_import": "create_import upload_part preview_import run_import cancel_import delete_import",
     "dismiss_duplicate_group": "start_scan dismiss_group forget_pair",
     "execute_merge_plan": "merge_records discard_plan",
+    "recreate_record": "show_recreation recreate_record",
     "execute_merge_batch": "plan_batch execute_batch cancel_batch replan_batch check_sheet plan_sheet",
     "create_integration": "create_integration remove_integration",
     "edit_installation": "show_install install accept_events set_installation_status uninstall",

@@ -47,3 +47,4 @@ def test_a_review_in_a_spreadsheet(machine):
     done = machine.json("merge", "--from", sheet, "--yes")
     assert done == {"succeeded": 1, "failed": 0, "dismissed": 1, "left_out": []}
     assert machine.json("duplicates") == []
+    assert "This does not come back" in machine.run("recreate", "crm:2", "--yes")

@@ -279,6 +279,17 @@ def _decisions(s):
     }
 
 
+def _absorbed(s):
+    group = s.new_group()
+    merges.execute(s.api, s.api.post("/merge-plans", group))
+    return {"absorbed_id": group["absorbed_ids"][0]}
+
+
+def _recreation(s):
+    request = _absorbed(s)
+    return request | {"fingerprint": s.api.post("/recreations/plan", request)["fingerprint"]}
+
+
 BODIES = {
     **_record_bodies("contact", lambda s: PERSON | {"organizations": [{"id": s.organization}]}),
     **_record_bodies("organization", lambda s: FIRM | {"parent_id": s.parent}),
@@ -295,6 +306,8 @@ BODIES = {
     "set_survivorship_rules": lambda s: {"contact": {"job_title": "newest"}},
     "check_review_sheet": lambda s: b"group,decision,id,checksum\n1,keep,crm:1,\n1,merge,crm:2,\n",
     "plan_review_sheet": _decisions,
+    "plan_recreation": _absorbed,
+    "recreate_record": _recreation,
     "start_scan": lambda s: {"kind": "contact"},
     "dismiss_duplicate_group": lambda s: {"record_ids": s.twins[:1]},
     "mark_not_duplicates": lambda s: {"record_ids": s.twins},

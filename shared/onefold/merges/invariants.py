@@ -20,6 +20,7 @@ NOT_MOVED = {
     "merge_participants": "history",
     "merge_plans": "history",
     "not_duplicates": "readers follow the aliases",
+    "recreations": "history",
     "saved_responses": "history",
 }
 """Our tables that hold record ids which no merge moves, each with the reason that this is right."""

@@ -57,11 +57,15 @@ def _blank(tx: Tx, kind: str, ids: list[str], condition: str) -> Iterator[list[R
         while rows := cursor.fetchmany(EVENTS_AT_ONCE):
             bodies = {row["seq"]: from_json(row["body"]) for row in rows}
             yield [event["data"] for event in bodies.values()]
-            tx.run(
-                """UPDATE onefold.events e SET body = new.body, changed_paths = NULL
-                   FROM json_to_recordset(%(rows)s) AS new (seq bigint, body text) WHERE e.seq = new.seq""",
-                rows=Json([{"seq": seq, "body": _blanked(kind, event)} for seq, event in bodies.items()]),
-            )
+            replace_bodies(tx, {seq: _blanked(kind, event) for seq, event in bodies.items()})
+
+
+def replace_bodies(tx: Tx, by_seq: dict[int, str]) -> None:
+    tx.run(
+        """UPDATE onefold.events e SET body = new.body, changed_paths = NULL
+           FROM json_to_recordset(%(rows)s) AS new (seq bigint, body text) WHERE e.seq = new.seq""",
+        rows=Json([{"seq": seq, "body": body} for seq, body in by_seq.items()]),
+    )
 
 
 def _blanked(kind: str, event: dict[str, Any]) -> str:

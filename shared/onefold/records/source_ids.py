@@ -6,7 +6,7 @@ Each function leaves out what is not spelled so, and what no record has. The cal
 from collections.abc import Iterable
 
 from onefold.errors import Conflict
-from onefold.records import indexing, reads
+from onefold.records import aliases, indexing, reads
 from onefold.records.kinds import RecordKind
 from onefold.runtime import Tx
 
@@ -31,19 +31,26 @@ def holders(tx: Tx, kind: RecordKind, texts: Iterable[str]) -> dict[str, str]:
     return found
 
 
-def first_holder(tx: Tx, kind: RecordKind, text: str) -> str | None:
+def first_holder(tx: Tx, kind: RecordKind, text: str, *, ever: bool = False) -> str | None:
     """Like `holders`, but an external id that came with an absorbed record gives that record's id, which is an alias.
 
-    So deleting `crm:102` cannot destroy the survivor that it was merged into.
+    So deleting `crm:102` cannot destroy the survivor that it was merged into. With `ever`, the absorbed record is
+    also found if no live one has the id any more.
     """
-    if not (holder := holders(tx, kind, [text]).get(text)):
+    holder = holders(tx, kind, [text]).get(text)
+    if not (holder or (ever and is_source_id(text))):
         return None
+    # The id may have left the survivor with a record that was recreated, and that had absorbed this one earlier.
     absorbed: str | None = tx.value(
-        """SELECT a.id FROM onefold.absorbed_lookups l JOIN onefold.aliases a ON a.id = l.record_id
-           WHERE l.key = ANY(%(keys)s::uuid[]) AND a.record_id = %(holder)s
-           ORDER BY a.created_at, a.merge_id LIMIT 1""",
+        f"""SELECT a.id FROM onefold.absorbed_lookups l JOIN onefold.aliases a ON a.id = l.record_id
+            WHERE l.key = ANY(%(keys)s::uuid[]) AND (a.record_id = coalesce(%(holder)s, a.record_id) OR EXISTS (
+                SELECT FROM onefold.recreations r
+                WHERE r.new_id = ANY({aliases.WITH_ALIASES}) AND onefold.resolve(r.id) = a.record_id
+            ))
+            ORDER BY a.created_at, a.merge_id LIMIT 1""",
         keys=list(indexing.terms_by_key(tx.workspace_id, kind, _terms(text))),
         holder=holder,
+        stored_ids=[holder],
     )
     return absorbed or holder
 

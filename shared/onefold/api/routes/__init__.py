@@ -9,6 +9,7 @@ from onefold.api.routes import (  # noqa: F401
     integrations,
     merges,
     records,
+    recreations,
     review_sheets,
     subscriptions,
     tables,

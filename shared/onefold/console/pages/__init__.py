@@ -13,6 +13,7 @@ from onefold.console.pages import (  # noqa: F401
     merges,
     overview,
     records,
+    recreations,
     reference,
     review,
     review_sheets,

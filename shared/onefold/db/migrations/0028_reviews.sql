@@ -23,3 +23,14 @@ BEGIN
 END $$;
 CREATE TRIGGER reserved_kind BEFORE INSERT ON onefold.adopted_tables
 FOR EACH ROW WHEN (NEW.kind = 'survivor') EXECUTE FUNCTION onefold.refuse_reserved_kind();
+
+-- Each absorbed record from whose snapshot a new one was made. It holds ids and the names of fields, and no values.
+CREATE TABLE onefold.recreations (
+    id               text COLLATE "C" PRIMARY KEY,  -- the absorbed record's
+    new_id           text COLLATE "C" NOT NULL UNIQUE,
+    -- For erasing the new record: since when, and in which fields of which records, its values were kept.
+    merged_at        timestamptz NOT NULL,
+    fields           text[] NOT NULL,
+    survivor_ids     text[] COLLATE "C" NOT NULL,
+    survivor_version integer NOT NULL  -- of the last of those, once the values had left it
+);

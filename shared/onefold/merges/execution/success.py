@@ -65,6 +65,9 @@ def _audit_entries(plan: Row, planned: Planned) -> Iterator[tuple[str, dict[str,
     yield "merge.succeeded", {"plan_id": plan["id"], **approval, "participants": records, "dropped_rows": first}
     for chunk in rest:
         yield "merge.snapshot_continued", {"dropped_rows": chunk}
+    links = (link for _, survey in planned.surveys for link in survey.moved_links)
+    for chunk in filter(None, sizes.in_chunks(links, DROPPED_ROWS_PER_AUDIT_ENTRY)):
+        yield "merge.links_moved", {"moved_links": chunk}
     if _overrides_an_opt_out(planned):
         yield "merge.opt_out_overridden", {"approved_by": plan["approved_by"]}
 

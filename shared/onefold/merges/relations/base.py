@@ -23,6 +23,8 @@ class Survey:
     blockers: list[Blocker] = field(default_factory=list)
     dropped_values: list[DroppedValue] = field(default_factory=list)
     """The values that are lost with those rows, if the participants' own fields do not show them."""
+    moved_links: list[Row] = field(default_factory=list)
+    """The `id` of each record that links to an absorbed one, and which that is (`from`), for the snapshot."""
     not_duplicates: list[NotDuplicate] = field(default_factory=list)
 
 

@@ -39,7 +39,8 @@ class Members(Relation):
 
     def survey(self, tx: Tx, group: Group, rows: list[Row]) -> Survey:
         survey = _collapse(rows, group, moving="organization_id", other="contact_id")
-        return replace(survey, identity=rows, dropped_values=list(_lost_roles(rows)))
+        moved = _moved_links(rows, group, "contact_id", "organization_id")
+        return replace(survey, identity=rows, dropped_values=list(_lost_roles(rows)), moved_links=moved)
 
     def apply(self, tx: Tx, group: Group, survey: Survey, merge_id: str) -> None:
         members = {link["contact_id"] for link in survey.identity if link["organization_id"] != group.survivor_id}
@@ -57,7 +58,11 @@ class Children(Relation):
                   ORDER BY id"""
 
     def survey(self, tx: Tx, group: Group, rows: list[Row]) -> Survey:
-        return Survey(rows, moved=sum(child["parent_id"] != group.survivor_id for child in rows))
+        return Survey(
+            rows,
+            moved=sum(child["parent_id"] != group.survivor_id for child in rows),
+            moved_links=_moved_links(rows, group, "id", "parent_id"),
+        )
 
     def apply(self, tx: Tx, group: Group, survey: Survey, merge_id: str) -> None:
         children = [child["id"] for child in survey.identity if child["parent_id"] != group.survivor_id]
@@ -68,6 +73,13 @@ class Children(Relation):
 def role_field(contact_id: str) -> str:
     """The name under which a member's role is among a plan's dropped values."""
     return f"members.{contact_id}.role"
+
+
+def _moved_links(rows: list[Row], group: Group, id: str, target: str) -> list[Row]:
+    """Only where several are absorbed. With one, the audit entries of the records that move say enough."""
+    if len(group.absorbed) == 1:
+        return []
+    return [{"id": row[id], "from": row[target]} for row in rows if row[target] != group.survivor_id]
 
 
 def _lost_roles(links: Iterable[Row]) -> Iterator[DroppedValue]:
