@@ -3,6 +3,7 @@
     ./run bench imports 100000 1000000        rows in each file; every size gets a new database
     ./run bench imports 100000 --format xlsx  or jsonl, or vcard
     ./run bench imports --layout outlook      a less convenient file, with no ids
+    ./run bench imports --round-trip          what a weekly cleaning of a CRM does
 
 Times are of the whole command. Memory is the highest peak of any one of Onefold's processes, from /proc (so on Linux).
 """
@@ -27,6 +28,8 @@ import psycopg
 from harness import ONEFOLD, Server, serving
 from processes import cpu_seconds, peak_megabytes
 
+from onefold_cli.client import Client
+
 FIRST_NAMES = "Zoë Ann Bob José Maria Chen Olu Priya Lars Fatima Seán Yuki Ivan Noor Tom Emma".split()  # noqa: SIM905
 PEOPLE_PER_COMPANY = 20
 
@@ -46,16 +49,19 @@ def main() -> None:
     parser.add_argument("--format", choices=WRITERS, default="csv")
     parser.add_argument("--layout", choices=LAYOUTS, default="hubspot")
     parser.add_argument("--only-first", action="store_true", help="skip the dry run and the second import")
+    parser.add_argument("--round-trip", action="store_true", help="also time a sync, upserts and the other exports")
     options = parser.parse_args()
+    if options.round_trip and (options.format, options.layout) != ("csv", "hubspot"):
+        parser.error("the round trip takes the default file")
     if options.format == "vcard" and options.layout != "hubspot":
         parser.error("a vCard has no other layout")
     print(f"{'rows':>9} {'step':<14} {'seconds':>8} {'rows/s':>10} {'peak MB':>8}  Python CPU s  Postgres CPU s")
     for size in options.sizes:
         with tempfile.TemporaryDirectory(prefix="onefold-bench-") as folder:
-            measure(Path(folder), size, options.format, LAYOUTS[options.layout], options.only_first)
+            measure(Path(folder), size, options.format, LAYOUTS[options.layout], options.only_first, options.round_trip)
 
 
-def measure(folder: Path, size: int, format: str, layout: Layout, only_first: bool) -> None:
+def measure(folder: Path, size: int, format: str, layout: Layout, only_first: bool, round_trip: bool) -> None:
     file = folder / f"people.{format}"
     WRITERS[format](file, layout, size)
     with serving() as server:
@@ -90,8 +96,37 @@ def measure(folder: Path, size: int, format: str, layout: Layout, only_first: bo
         for export_format, header_lines in ("csv", 1), ("jsonl", 0):
             with step(f"export {export_format}", "export", "--format", export_format).open("rb") as lines:
                 assert sum(1 for _ in lines) == size + header_lines
+        if round_trip:
+            measure_round_trip(step, api, file, size)
         if format == "csv":
             report(size, "bare COPY", bare_copy(server.database_url, file, layout))
+
+
+def measure_round_trip(step: Callable[..., Path], api: Client, file: Path, size: int) -> None:
+    """A week later, one row in 20 is gone, and one in 10 has a new email and no job title."""
+    rows = [row for number, row in enumerate(hubspot_rows(size)) if number % 20 != 1]
+    for row in rows[::10]:
+        row[3], row[5] = f"new.{row[3]}", ""
+    week, notes = file.with_name("week.csv"), file.with_name("notes.csv")
+    write_csv(week, Layout(HUBSPOT.split(","), lambda _: iter(rows)), size)
+    sync = "import", week, "--sync", "--source", "import", "--json"
+    for name, flag in ("sync, dry run", "--dry-run"), ("sync", "--yes"):
+        counts = json.loads(step(name, *sync, flag).read_text())
+        assert (counts["updated"], counts["records_gone"]) == (len(rows[::10]), size - len(rows)), counts
+
+    began = time.perf_counter()
+    for start in range(0, len(rows), 1000):
+        ids = [{"source": "import", "id": row[0]} for row in rows[start : start + 1000]]
+        merged = [each | {"external_ids": [each | {"id": f"old-{each['id']}"}], "job_title": "Boss"} for each in ids]
+        api.post("/v1/contacts/batch-upsert", {"data": merged})
+    report(len(rows), "batch-upsert", time.perf_counter() - began)
+
+    assert step("export id map", "export", "--id-map", "--source", "import").read_text().count("\n") == len(rows) + 1
+    flat = step("export flat", "export", "--flat").rename(file.with_name("flat.csv"))
+    assert json.loads(step("import flat", "import", flat, "--json").read_text())["unchanged"] == size
+    write_csv(notes, Layout(["Contact ID", "Note"], lambda n: ([row[0], row[3]] for row in hubspot_rows(n))), size)
+    assert json.loads(step("import notes", "import", notes, "--kind", "note", "--json").read_text())["created"] == size
+    step("export notes", "export", "--kind", "note")
 
 
 def hubspot_rows(count: int) -> Rows:

@@ -67,3 +67,24 @@ def test_a_mapping_that_another_tab_saved_is_neither_run_nor_overwritten_unseen(
     assert "have changed since" in console.submit(page, f"{page.address}/{action}", 409).text
     (kept,) = api.items("/imports")
     assert (kept["status"], kept["options"]["source"]) == ("previewed", "CRM")
+
+
+def test_a_sync_is_previewed_with_its_counts_and_its_source_gets_an_id_map(api, console, upload):
+    for id in "1", "2":
+        api.post("/contacts/upsert", {"source": "crm", "id": id, "first_name": "Ann", "job_title": "Buyer"})
+    page = upload(b"ID,Name,Job Title\n1,Ann,\n")
+    assert "1 of the 1 new row seems to exist already" in page.text
+    page = after_work(console, console.submit(page, f"{page.address}/preview", source="crm", sync="on"))
+    assert "Values to clear 1 Ids to remove 1 To tag gone-from-crm 1" in page.text
+    after_work(console, console.submit(page, f"{page.address}/run"))
+    assert [each["tags"] for each in api.items("/contacts")] == [[], ["gone-from-crm"]]
+    assert "Merged contact ids of crm" in console.get(url("list_imports")).text
+
+
+def test_a_file_of_tasks_is_previewed_and_imported(api, console, upload):
+    ann = api.contact(emails=["a@example.org"])
+    page = upload(b"Email,Subject,Due Date\na@example.org,Call,2031-03-09\n")
+    page = after_work(console, console.submit(page, f"{page.address}/preview", kind="task"))
+    assert "1 row of tasks" in page.text
+    assert "Created 1 " in after_work(console, console.submit(page, f"{page.address}/run")).text
+    assert [each["title"] for each in api.items(f"/contacts/{ann['id']}/tasks")] == ["Call"]

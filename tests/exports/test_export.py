@@ -5,8 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from onefold.exports import flat
 from onefold.workspaces.service import create_workspace
-from tests.imports.support import Importer, counts
+from tests.imports.support import Importer, as_csv, counts
+from tests.support.merges import merge
 
 FORMATS = ["csv", "jsonl"]
 
@@ -109,3 +111,68 @@ def test_any_text_survives_the_round_trip(api, runtime, format, name, street, ta
     original.api.contact(first_name=name, address={"street": street}, tags=tags, phones=tags, custom=custom)
     copy.run(original.pages("/export", format=format))
     assert contents(copy) == contents(original)
+
+
+@pytest.mark.parametrize("kind", ["contact", "organization"])
+def test_a_flat_export_imports_as_the_same_records(importer, stranger, filled, kind):
+    copy = Importer(stranger)
+    copy.run(importer.pages("/export", kind="contact" if kind == "organization" else "organization"))
+    text = importer.pages("/export", kind=kind, flat=True, limit=3)
+    assert copy.run(text)["warnings"] == 0
+    assert importer.run(text) == counts(unchanged=4)
+    assert contents(copy) == contents(importer)
+
+
+@given(custom=st.dictionaries(TEXT | st.sampled_from(["id", "tags", "ID"]), TEXT | st.sampled_from([0, "0", "TRUE"])))
+def test_any_custom_field_survives_a_flat_export(api, runtime, custom):
+    original, copy = (Importer(api.with_key(create_workspace(runtime, "Test").key)) for _ in range(2))
+    original.api.contact(custom=dict.fromkeys(custom, "x"), external_ids=[{"source": "a", "id": "1;2"}])
+    original.api.contact(custom=custom, external_ids=[{"source": "a", "id": f"{key}x"} for key in custom])
+    copy.run(original.pages("/export", flat=True))
+    assert [(each["custom"], each["external_ids"]) for each in copy.contacts()] == [
+        (each["custom"], each["external_ids"]) for each in original.contacts()
+    ]
+
+
+@pytest.fixture
+def merged(api, importer):
+    importer.run(
+        "Record ID,Name,Lifecycle Stage\n101,Ann,Lead\n102,Ann,Customer\n103,Ann,\n104,Bo,\n", source="hubspot"
+    )
+    importer.run("id,Name\n7,Ann\n", source="shop")
+    for upload in api.items("/imports"):
+        api.delete(f"/imports/{upload['id']}")
+    merge(api, "hubspot:101", "hubspot:103")
+    merge(api, "hubspot:102", "hubspot:101")
+    merge(api, "shop:7", "hubspot:102")
+
+
+def test_an_id_map_leads_from_each_merged_id_to_the_one_that_stays(api, importer, merged):
+    assert importer.pages("/export", id_map=True, source="HubSpot") == "old_id,kept_id\r\n101,102\r\n103,102\r\n"
+    assert importer.pages("/export", id_map=True, source="shop") == "old_id,kept_id\r\n"
+    assert "hubspot, shop" in api.get("/export", id_map=True, source="hubspt", expect=422)["detail"]
+
+
+def test_a_flat_export_has_the_imported_names_and_can_be_edited_in_a_spreadsheet(importer, stranger, merged):
+    header, bo, ann = csv.reader(io.StringIO(importer.pages("/export", flat=True)))
+    shown = dict(zip(header, ann, strict=True))
+    assert [shown[name] for name in ("Record ID", "Record ID (merged)", "id", "Lifecycle Stage")] == [
+        *("102", "101; 103", "7", "Customer")
+    ]
+    bo[header.index("Lifecycle Stage")] = "Lead"
+    saved = as_csv([row[::-1] for row in (header, ann, bo)], delimiter=";").encode("utf-8-sig")
+
+    assert importer.run(saved) == counts(updated=1, unchanged=1)
+    assert Importer(stranger).run(saved) == counts(created=2)
+    assert stranger.get("/contacts/hubspot:104")["custom"] == {"Lifecycle Stage": "Lead"}
+    assert stranger.get("/contacts/hubspot:103") == stranger.get("/contacts/shop:7")
+
+
+def test_a_field_that_appears_during_a_flat_export_is_not_lost(api, stranger):
+    api.contact(), api.contact()
+    first = api.get("/export", flat=True, limit=1)
+    api.contact(custom={"new": 1}, external_ids=[{"source": "crm", "id": "1"}])
+    Importer(stranger).run(first["content"] + api.get("/export", flat=True, cursor=first["next_cursor"])["content"])
+    assert stranger.get("/contacts/crm:1")["custom"] == {"new": 1}
+    flat._kept.clear()  # As in another process.
+    api.get("/export", flat=True, cursor=first["next_cursor"], expect=409)

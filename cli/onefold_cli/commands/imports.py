@@ -14,11 +14,14 @@ from onefold.jsontext import readable_json
 from onefold_cli import output
 from onefold_cli.client import Client, connect
 from onefold_cli.errors import CommandError
-from onefold_cli.options import FileKindOption, JsonOption, KindOption, YesOption
+from onefold_cli.options import JsonOption, YesOption
 
 PROBLEMS_SHOWN = 5
+IMPORTS_LOOKED_BACK = 10
+MAX_BYTES_CHECKED_FIRST = 2 * 1024**2  # A preview takes nearly as long as the import.
 
 Import = dict[str, Any]
+FileKind = Literal["contact", "organization", "note", "task"]
 DateOrder = Literal["day-first", "month-first"]
 
 
@@ -28,7 +31,7 @@ def _option(name: str, metavar: str, help: str) -> Any:
 
 def import_records(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="CSV, TSV, xlsx, vCard or JSON Lines.")],
-    kind: FileKindOption = None,
+    kind: Annotated[FileKind | None, typer.Option("--kind", help="Contacts, unless the columns say otherwise.")] = None,
     source: Annotated[str | None, _option("--source", "NAME", "The system that the file's ids belong to.")] = None,
     sync: Annotated[
         bool, typer.Option("--sync", help="The file is all that the source now holds: replace and clear to match.")
@@ -52,14 +55,14 @@ def import_records(
     yes: YesOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Import contacts or organizations from a CRM's export, as it is."""
+    """Import contacts, organizations, notes or tasks from a CRM's export, as it is."""
     if sync and not source:
         raise CommandError("--sync needs --source NAME, the system that the file is from.")
     options = {"kind": kind, "source": source, "country": country, "date_order": date_order, "encoding": encoding}
     with _open(file) as content, connect() as api:
         chosen = options | {"sheet": sheet, "header_line": header_line, "mapping": _mapping(mapping or [])}
         result = _upload(api, file.name, content, chosen | ({"sync": True} if sync else {}))
-        if sync and not (yes or dry_run):
+        if not (yes or dry_run) and (sync or _may_be_mended(api, result)):
             _preview_and_ask(api, result)
         result = _run(api, result, dry_run)
         try:
@@ -82,18 +85,24 @@ def import_file(api: Client, file: Path, **options: object) -> dict[str, int]:
 
 
 def export_records(
-    kind: KindOption = "contact",
+    kind: Annotated[FileKind, typer.Option("--kind", help="What to write.")] = "contact",
     format: Annotated[Literal["csv", "jsonl"], typer.Option("--format", help="The format to write.")] = "csv",
+    flat: Annotated[bool, typer.Option("--flat", help="Give each custom field and each source's id a column.")] = False,
+    id_map: Annotated[bool, typer.Option("--id-map", help="Write old_id,kept_id for a source's merged ids.")] = False,
+    source: Annotated[str | None, _option("--source", "NAME", "Whose ids an id map, notes or tasks have.")] = None,
     excel: Annotated[bool, typer.Option("--excel", help="Mark CSV as UTF-8, as Excel needs for accents.")] = False,
 ) -> None:
-    """Write every contact, or every organization, to standard output."""
+    """Write every contact, organization, note or task to standard output."""
+    if id_map and not source:
+        raise CommandError("--id-map needs --source NAME, the name that the ids were imported under.")
+    asked = {name: value for name, value in {"flat": flat, "id_map": id_map, "source": source}.items() if value}
     has_bar = sys.stderr.isatty() and not sys.stdout.isatty()  # On a terminal, the records show the progress.
     with connect() as api, output.progress("Exporting") if has_bar else nullcontext() as update:
-        if excel and format == "csv":
-            sys.stdout.buffer.write("\ufeff".encode())
+        start = "\ufeff" if excel and format == "csv" else ""
         done, total = 0, None
-        for page in api.pages("/v1/export", kind=kind, format=format, total=has_bar):
-            sys.stdout.buffer.write(page["content"].encode())
+        for page in api.pages("/v1/export", kind=kind, format=format, total=has_bar, **asked):
+            sys.stdout.buffer.write((start + page["content"]).encode())
+            start = ""
             done, total = done + page["rows"], total or page["total"]
             if update:
                 update(done, total)
@@ -131,10 +140,19 @@ def _upload(api: Client, name: str, content: BinaryIO, options: Import) -> Impor
     return result
 
 
+def _may_be_mended(api: Client, upload: Import) -> bool:
+    """Whether someone is there to be asked about a file that could be an earlier one, corrected by hand."""
+    if upload["options"]["source"] or upload["size"] > MAX_BYTES_CHECKED_FIRST or not sys.stdin.isatty():
+        return False
+    return any(each["status"] == "succeeded" for each in api.get("/v1/imports", limit=IMPORTS_LOOKED_BACK)["data"])
+
+
 def _preview_and_ask(api: Client, upload: Import) -> None:
     """Returns only if the import is to go ahead. Otherwise the file is not left on the server."""
     try:
         preview = _run(api, upload, dry_run=True)
+        if not (upload["options"]["sync"] or preview["seem_to_exist"]["count"]):
+            return
         _raise_unless_done(preview)
         _show_problems(api, preview)
         for line in _summary(preview):
@@ -176,6 +194,8 @@ def _report(api: Client, result: Import, as_json: bool) -> None:
         _show_preview(result, stderr=as_json)
     _show_problems(api, result)
     if as_json:
+        for line in _lookalikes(result):
+            output.note(line)
         output.print_json(result["counts"] | (result.get("sync") or {}))
         return
     first, *rest = _summary(result)
@@ -213,11 +233,24 @@ def _summary(result: Import) -> Iterator[str]:
         yield f"Among them, {output.count(layout['company_cards'], 'company card')} went to the organizations."
     if skipped := layout["skipped_count"]:
         yield f"{output.count(skipped, 'other line')} left out, as listed above."
+    yield from _lookalikes(result)
     if sync := result.get("sync"):
         yield (
             f"Sync: {output.count(sync['values_cleared'], 'value')} cleared, "
             f"{output.count(sync['ids_removed'], 'id')} removed, "
             f"{output.count(sync['records_gone'], 'record')} tagged gone-from-{result['options']['source']}."
+        )
+
+
+def _lookalikes(result: Import) -> Iterator[str]:
+    found = result["seem_to_exist"]
+    if count := found["count"]:
+        first = "first " if found["compared"] < result["counts"]["created"] else ""
+        examples = "; ".join(f"line {each['line']} as {each['record_id']}" for each in found["examples"][:3])
+        yield (
+            f"{count:,} of the {first}{output.count(found['compared'], 'new row')} {'seem' if count > 1 else 'seems'} "
+            f"to exist already: {examples}{' and more' if count > 3 else ''}. "
+            + ("Importing would double them." if result["dry_run"] else "Find them with `onefold duplicates`.")
         )
 
 

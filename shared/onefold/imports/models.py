@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import Field, computed_field
 
-from onefold.imports.options import DateOrder, Options
+from onefold.imports.options import DateOrder, FileKind, Options
 from onefold.models import Input, Model
 from onefold.records.kinds import KindName
 
@@ -60,7 +60,7 @@ class Layout(Model):
     accented_names: list[str] = Field(
         default=[], description="Unless the file is Unicode, its first accented names, to check the encoding by"
     )
-    kind: KindName
+    kind: FileKind
     header_line: int | None = Field(default=None, description="0 if no line names the columns; null in vCard and JSON")
     columns: list[Column]
     date_order: DateOrder | None
@@ -73,6 +73,11 @@ class Layout(Model):
     skipped_count: int = Field(default=0, description="How many there are in all. Blank lines are not counted")
     warnings: list[Problem] = Field(default=[], description="About the whole file. They lead the import's warnings")
     piece_ends: list[int] = Field(description="The rows are stored in pieces: how many there are up to the end of each")
+
+    @property
+    def record_kind(self) -> KindName:
+        """For a file that is not of notes or tasks."""
+        return "organization" if self.kind == "organization" else "contact"
 
 
 class Counts(Model):
@@ -95,7 +100,21 @@ class SyncCounts(Model):
     values_cleared: int = Field(default=0, description="Removed with no other value in their place")
 
 
+class Lookalike(Model):
+    line: int
+    record_id: str
+
+
+class Lookalikes(Model):
+    count: int = 0
+    compared: int = Field(default=0, description="The new rows that were compared with the records: the first 1,000")
+    examples: list[Lookalike] = Field(default=[], description="The first 20")
+
+
 class Findings(Model):
+    seem_to_exist: Lookalikes = Field(
+        default_factory=Lookalikes, description="Rows that make a new record, although one like it was there before"
+    )
     sync: SyncCounts | None = Field(default=None, description="What a sync does besides importing its rows")
 
 

@@ -9,12 +9,15 @@ from onefold.records.kinds import KindName
 
 DateOrder = Literal["day-first", "month-first"]
 
+AttachmentKind = Literal["note", "task"]
+FileKind = Literal[KindName, AttachmentKind]
+
 DEFAULT_SOURCE = "import"
 MAX_COLUMNS = 2_000
 
 
 class Options(Input):
-    kind: KindName | None = Field(default=None, description="Contacts, unless the columns can only be organizations'")
+    kind: FileKind | None = Field(default=None, description="Contacts, unless the columns can only be organizations'")
     source: Label | None = Field(default=None, description="The system that the file's ids belong to")
     sync: bool = Field(default=False, description="The file is all that the source now holds. Needs `source`")
     encoding: Label | None = Field(default=None, description="Overrides the encoding that was detected")

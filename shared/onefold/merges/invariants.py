@@ -15,6 +15,7 @@ NOT_MOVED = {
     "events": "history",
     "field_times": "the write path rewrites it",
     "imported_rows": "imports follow it through the aliases",
+    "mendable_rows": "erasure finds it by the aliases",
     "lookups": "the write path rewrites it",
     "merge_mentions": "history",
     "merge_participants": "history",

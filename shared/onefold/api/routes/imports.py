@@ -88,5 +88,5 @@ def get_import_rejects_file(tx: Tx, id: str, query: PageQuery) -> TextPage:
 
 @routes.get("/export", READERS)
 def export_records(tx: Tx, query: export.ExportQuery) -> TextPage:
-    """Every record of one kind as CSV or JSON Lines, oldest first."""
+    """Every record, note or task as CSV or JSON Lines, oldest first; or a source's merged ids."""
     return export.export(tx, query)

@@ -8,11 +8,13 @@ from onefold.console.replies import File, Redirect, View, download_part
 from onefold.console.requests import Fields, Request
 from onefold.console.routing import CONSOLE, url
 from onefold.errors import Conflict
+from onefold.imports.attachments import columns as attachments
 from onefold.imports.columns import mapping
-from onefold.imports.jobs import problems, service
-from onefold.imports.models import Import, NewImport
+from onefold.imports.jobs import id_columns, problems, service
+from onefold.imports.models import Import, Layout, NewImport
 from onefold.imports.options import Options
 from onefold.paging import PageQuery
+from onefold.records.kinds import KINDS
 from onefold.workspaces.keys import EDITORS, READERS
 
 PROBLEMS_SHOWN = 10
@@ -26,7 +28,8 @@ _MAP_HINT = re.compile(r"with --map, as in --map '[^']*'")
 
 @routes.get("/imports", READERS)
 def list_imports(request: Request) -> View:
-    return View("imports/list.html", page=service.list_imports(request.tx, request.page_query))
+    sources = {kind: sorted(id_columns.by_source(request.tx, kind)) for kind in KINDS}
+    return View("imports/list.html", page=service.list_imports(request.tx, request.page_query), sources=sources)
 
 
 @routes.post("/imports", EDITORS)
@@ -51,7 +54,7 @@ def show_import(request: Request, id: str) -> View:
         "imports/show.html",
         upload=upload,
         seen={"options_digest": _options_digest(upload)},
-        choices=mapping.fields_of(upload.layout.kind) if upload.layout else [],
+        choices=_choices(upload.layout) if upload.layout else [],
         rejects=problems.list_problems(request.tx, id, first_few, rejected=True).data,
         warnings=problems.list_problems(request.tx, id, first_few, rejected=False).data,
         reworded=reworded,
@@ -104,6 +107,10 @@ def reworded(message: str) -> str:
     """The importer's messages name command-line options. This names the form's fields in their place."""
     message = _MAP_HINT.sub("under Columns", message)
     return _OPTION.sub(lambda option: f"“{option[1].replace('-', ' ').capitalize()}”", message)
+
+
+def _choices(layout: Layout) -> list[str]:
+    return mapping.fields_of(layout.record_kind) if layout.kind in KINDS else attachments.fields_of(layout.kind)
 
 
 def _options_digest(upload: Import) -> str:

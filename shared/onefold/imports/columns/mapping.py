@@ -51,7 +51,7 @@ def _is_known(name: str) -> bool:
 
 def choose_kind(header: Sequence[str], options: Options) -> KindName:
     if options.kind:
-        return options.kind
+        return "organization" if options.kind == "organization" else "contact"
     as_contact, as_organization = ({column.field for column in map_columns(header, kind, options)} for kind in KINDS)
     has_company_fields = "name" in as_organization and as_organization & {"domains", "parent", "parent_id"}
     if has_company_fields:  # A company's row may go on to give its "Primary Contact Email".

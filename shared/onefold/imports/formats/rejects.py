@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from onefold.imports.formats.tables import Row, filled_cells
 
 ADDED_COLUMNS = ("Rejected line", "Rejected because")
+LEGEND = "For Onefold {"  # Begins the name of a column that says how to read the file.
 EXTRA_CELL = "(extra cell)"  # Stands for a blank cell past the last column, which a spreadsheet would not keep.
 
 _TOO_LONG = re.compile(r"The row has (\d{1,4}) cells")
@@ -29,7 +30,7 @@ def is_file_of_rejects(header: Sequence[str]) -> bool:
 def still_rejected(rows: Iterable[Row], header: Sequence[str], padded_width: int) -> Iterator[Row]:
     """`header` is without the blank names that a spreadsheet pads it with, up to `padded_width`."""
     columns, reasons = len(header), header.index(ADDED_COLUMNS[1])
-    added = sum(name in ADDED_COLUMNS for name in header)
+    added = sum(name in ADDED_COLUMNS or name.startswith(LEGEND) for name in header)
     for row in rows:
         reason = row.cells[reasons] if reasons < len(row.cells) else ""
         counted = _TOO_LONG.match(reason)

@@ -11,6 +11,8 @@ from contextlib import nullcontext, suppress
 from functools import partial
 
 from onefold.edges import Files
+from onefold.imports import own_files
+from onefold.imports.attachments import columns as attachments
 from onefold.imports.cells import as_text, tidy
 from onefold.imports.columns.contents import Contents
 from onefold.imports.columns.mapping import check_mapping, choose_kind, map_columns
@@ -20,24 +22,25 @@ from onefold.imports.formats import Row, open_table
 from onefold.imports.formats.tables import VCARD
 from onefold.imports.jobs import storage
 from onefold.imports.models import Column, Import, Layout, Problem
-from onefold.imports.options import Options, Unreadable
+from onefold.imports.options import FileKind, Options, Unreadable
 from onefold.imports.values import source_dates
 from onefold.imports.values.dates import DateEvidence
 from onefold.imports.values.phones import could_be_dialled
-from onefold.records.kinds import KindName
+from onefold.records.kinds import KINDS, KindName
 
 # Rows can be far larger than their file, where cells share a long text or objects lack most of the keys.
 MAX_STORED_BYTES = 4 * 1024**3
+_DATES = ("birth_date", *attachments.DATES)
 
 _YEAR_FIRST = re.compile(r"\d{4}-").match
 
 
 def read_file(files: Files, upload: Import, pieces: str, country: str | None, report: Callable[[int], None]) -> Layout:
     """Stores the rows in the folder `pieces`, and reports the bytes read every few megabytes."""
-    options = upload.options
-    country = options.country or country
     file = storage.Upload(files, upload, report)
-    table = open_table(io.BufferedReader(file, 64 * 1024), options)
+    table = open_table(io.BufferedReader(file, 64 * 1024), upload.options)
+    options = upload.options = own_files.apply_legend(table, upload.options)
+    country = options.country or country
     dates, created_and_modified, samples = DateEvidence(), DateEvidence(), Samples()
     piece_ends: list[int] = []
     count = company_cards = stored_bytes = 0
@@ -48,8 +51,13 @@ def read_file(files: Files, upload: Import, pieces: str, country: str | None, re
         files.put(f"{pieces}/{len(piece_ends)}", content)
         count += len(rows)
         piece_ends.append(count)
-        by_name = map_columns(table.header, options.kind or "contact", options)
-        dates.observe(_cells(rows, [column for column in by_name if column.field == "birth_date"]))
+        if attachment := attachments.kind_of(table.header, options):
+            by_name = attachments.map_columns(table.header, attachment, options)
+        else:
+            by_name = map_columns(
+                table.header, "organization" if options.kind == "organization" else "contact", options
+            )
+        dates.observe(_cells(rows, [column for column in by_name if column.field in _DATES]))
         created_and_modified.observe(_cells(rows, source_dates.columns_of(by_name).values()))
         if table.format == VCARD:
             company_cards += sum(row.is_organization for row in rows)
@@ -57,8 +65,11 @@ def read_file(files: Files, upload: Import, pieces: str, country: str | None, re
             samples.add([row.cells for row in rows if not row.fault], content)
         report(file.position)
 
-    if table.format == VCARD:  # Its properties say what they hold.
-        kind: KindName = "organization" if 0 < count == company_cards else "contact"
+    kind: FileKind
+    if attachment := attachments.kind_of(table.header, options):
+        kind, columns = attachment, attachments.map_columns(table.header, attachment, options)
+    elif table.format == VCARD:  # Its properties say what they hold.
+        kind = "organization" if 0 < count == company_cards else "contact"
         columns = map_columns(table.header, kind, options)
     else:
         kind, columns = _kind_and_columns(table.header, samples, options)
@@ -86,7 +97,7 @@ def read_file(files: Files, upload: Import, pieces: str, country: str | None, re
     try:
         _check(layout, options)
         for column in layout.columns:
-            if column.field == "birth_date" and not layout.date_order:
+            if column.field in _DATES and not layout.date_order:
                 with suppress(Unreadable) if table.format == VCARD else nullcontext():  # One card must not stop all.
                     layout.date_order = dates.order(column.name)
     except Unreadable as error:
@@ -118,8 +129,10 @@ def _has_only_guessed_names(columns: list[Column]) -> bool:
 def _check(layout: Layout, options: Options) -> None:
     if layout.format == VCARD and not layout.rows:
         raise Unreadable(f"The file has no card to import. Left out, {'; '.join(layout.skipped[:3])}.")
-    if layout.columns:  # With none, every line of the file is broken, and its rejection says how.
-        check_mapping(layout.columns, layout.kind, options)
+    if layout.kind not in KINDS:
+        attachments.check_mapping(layout.columns, layout.kind, options)
+    elif layout.columns:  # With none, every line of the file is broken, and its rejection says how.
+        check_mapping(layout.columns, layout.record_kind, options)
     if not layout.rows:
         raise Unreadable("The file has a header and no rows.")
 

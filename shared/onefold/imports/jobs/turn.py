@@ -12,17 +12,19 @@ from psycopg.types.json import Json
 
 from onefold.db import Row
 from onefold.db.queries import assignments
-from onefold.imports.jobs import findings, service, storage
+from onefold.imports.attachments.batches import AttachmentBatch
+from onefold.imports.attachments.parsing import AttachmentPreparer
+from onefold.imports.jobs import findings, id_columns, service, storage
 from onefold.imports.jobs.listed_ids import list_ids
 from onefold.imports.jobs.reading import read_file
 from onefold.imports.models import Layout, Status, SyncCounts
 from onefold.imports.options import Unreadable
-from onefold.imports.rows import erased_people, gone_ids
+from onefold.imports.rows import erased_people, gone_ids, lookalikes
 from onefold.imports.rows.accents import accented_names
 from onefold.imports.rows.batch_cache import BatchCache, Carryover, Pass
 from onefold.imports.rows.batches import RowBatch
 from onefold.imports.rows.company_cards import PreparerByKind, RowsOfKind, in_file_order
-from onefold.imports.rows.preparing import Prepared
+from onefold.imports.rows.preparing import Prepared, Preparer
 from onefold.imports.values.parsed_rows import ParsedRow
 from onefold.jobs import RETRY_AFTER
 from onefold.models import Model
@@ -91,7 +93,9 @@ class Turn:
         if self.upload.options.sync:
             self._keep_ids(layout, partial(report, self.upload.size))
         with self._transaction() as tx:
-            self._set(tx, layout=layout.model_dump(), attempts=0, due_at=tx.now)
+            self._set(
+                tx, layout=layout.model_dump(), options=self.upload.options.model_dump(), attempts=0, due_at=tx.now
+            )
             if self.upload.options.sync:
                 findings.save(tx, self.upload.model_copy(update={"sync": SyncCounts()}), checked_up_to="")
 
@@ -138,7 +142,8 @@ class Turn:
     def _import(self, layout: Layout, deadline: Deadline) -> None:
         counts = self.upload.counts
         turn = Deadline(TURN_SECONDS)
-        preparer = PreparerByKind(layout, self.upload.options, self.runtime.clock().date())
+        of_kind = Preparer if layout.kind in KINDS else AttachmentPreparer
+        preparer = PreparerByKind(layout, self.upload.options, self.runtime.clock().date(), of_kind)
         batches = storage.batches(self.runtime.files, self.pieces, layout.piece_ends, counts.rows, BATCH_ROWS)
         with ThreadPoolExecutor(1) as parser:
             # A thread parses the next batches whenever this one waits for Postgres.
@@ -166,12 +171,25 @@ class Turn:
         for each in kinds:
             this_pass = self._pass(last=last and each is kinds[-1])
             this_pass = this_pass if each is kinds[0] else replace(this_pass, first_batch=False)
-            batch = RowBatch(tx, this_pass, each.layout, each.options)
-            accepted += batch.apply(each.rows)
-            batch.save()
-            if self.upload.sync and batch.values_cleared:
-                self.upload.sync.values_cleared += batch.values_cleared
-                findings.save(tx, self.upload)
+            if each.layout.kind in KINDS:
+                accepted += self._write_records(tx, this_pass, each)
+            else:
+                attachments = AttachmentBatch(tx, this_pass, each.layout, each.options.source)
+                accepted += attachments.apply(each.rows)
+                attachments.save()
+        return accepted
+
+    def _write_records(self, tx: Tx, this_pass: Pass, kind: RowsOfKind) -> Counter[str]:
+        upload, batch = self.upload, RowBatch(tx, this_pass, kind.layout, kind.options)
+        accepted, compared = batch.apply(kind.rows), upload.seem_to_exist.compared
+        lookalikes.add(upload.seem_to_exist, batch.records, batch.created)
+        batch.save()
+        if upload.sync:
+            upload.sync.values_cleared += batch.values_cleared
+        if batch.values_cleared or upload.seem_to_exist.compared > compared:
+            findings.save(tx, upload)
+        if not (upload.dry_run or upload.counts.rows):
+            id_columns.remember(tx, kind.layout, kind.options.source, kind.rows)
         return accepted
 
     def _is_another_due(self) -> bool:

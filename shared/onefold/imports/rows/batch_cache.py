@@ -1,14 +1,17 @@
 """What one batch has read from the workspace, with the batch's own changes on top, and how those are saved."""
 
-from collections.abc import Collection, Iterable
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 from psycopg.types.json import Json
 
-from onefold.db.conditions import any_of
+from onefold.db.conditions import any_of, in_workspace
+from onefold.imports.rows.preparing import KeyedRow
 from onefold.records import aliases, indexing, locks, reads, store
 from onefold.records.kinds import RecordKind
 from onefold.records.models import Record
@@ -72,6 +75,14 @@ class Carryover:
                 values=Json(values),
             )
 
+    def number_repeats(self, rows: Sequence[KeyedRow]) -> None:
+        """Adds to each row's key how many of the file's rows have had that key so far."""
+        seen = Counter(self.read("repeats ", {row.key for row in rows}))
+        for row in rows:
+            seen[row.key] += 1
+            row.key += f" {seen[row.key]}"
+        self.write("repeats ", seen)
+
 
 class BatchCache:
     """The records of one kind. Call `look_up` as often as needed, then `load`, and at the end `save`.
@@ -96,6 +107,16 @@ class BatchCache:
         self._unsaved_records: dict[str, Record] = {}
         self._unsaved_rows: dict[str, PastRow] = {}
         self._unsaved_terms: set[str] = set()
+
+    @property
+    def first_new_id(self) -> str:
+        """Ids sort by time, so the records from before this pass have lower ones than this."""
+        return f"{self.kind.id_prefix}_{self.this_pass.id.rpartition('_')[2]}"
+
+    @cached_property
+    def had_records(self) -> bool:
+        first = self.tx.value(f"SELECT id FROM onefold.{self.kind.plural} WHERE {in_workspace()} ORDER BY id LIMIT 1")
+        return bool(first and first < self.first_new_id)
 
     def look_up(self, *, keys: Collection[str] = (), terms: Collection[str] = (), ids: Collection[str] = ()) -> None:
         """Reads the past rows with these keys and the holders of these terms, and notes the ids for `load`."""
@@ -227,6 +248,10 @@ class BatchCache:
             self._holders.setdefault(term, {})[record["id"]] = None
             self._unsaved_terms.add(term)
 
+    def take_over(self, key: str, former_key: str) -> None:
+        """A row that has changed its key gets the past that it had under the former one."""
+        self._past_rows[key] = self._past_rows[former_key]
+
     def remember(self, key: str, record_id: str, checksums: Iterable[int] = (), *, absorbed: bool = False) -> None:
         past = PastRow(record_id, self.this_pass.id, list(checksums), absorbed)
         self._past_rows[key] = self._unsaved_rows[key] = past
@@ -286,7 +311,8 @@ class BatchCache:
         """Up to `MAX_HOLDERS` rows for each key, from a table that stores keys or terms as hashes."""
         if not keys:
             return []
-        by_hash = indexing.terms_by_key(self.tx.workspace_id, self.kind, keys)
+        by_hash = {self._hash(key): key for key in keys if key.startswith(UNKNOWN_KEY)}
+        by_hash |= indexing.terms_by_key(self.tx.workspace_id, self.kind, set(keys).difference(by_hash.values()))
         rows = self.tx.rows(
             f"""SELECT wanted.hash, {columns} FROM json_array_elements_text(%(hashes)s) AS wanted (hash), LATERAL (
                     SELECT {columns} FROM onefold.{table} WHERE key = wanted.hash::uuid LIMIT {MAX_HOLDERS}

@@ -13,6 +13,7 @@ from onefold.imports.rows.differences import NAME_FIELDS
 from onefold.imports.rows.erased_people import ErasedPeople
 from onefold.imports.rows.linking import Linked, Linker
 from onefold.imports.rows.matching import Match, Matcher
+from onefold.imports.rows.mending import Mending
 from onefold.imports.rows.opt_outs import OptOuts, opts_out
 from onefold.imports.rows.preparing import KeyedRow, Prepared, placeholder_key
 from onefold.imports.rows.syncing import Syncer
@@ -32,15 +33,17 @@ class RowBatch:
         self.tx = tx
         self.this_pass = this_pass
         self.source = options.source
-        self.kind = KINDS[layout.kind]
+        self.kind = KINDS[layout.record_kind]
         self.organizations = BatchCache(tx, this_pass, ORGANIZATION)
         self.records = self.organizations if self.kind is ORGANIZATION else BatchCache(tx, this_pass, self.kind)
         self.linker = Linker(self.organizations, self.source)
         self.matcher = Matcher(self.records, self.linker, layout.columns)
+        self.mending = Mending(self.records, layout.columns)
         self.erased = ErasedPeople(self.records, self.source)
         self.opt_outs = OptOuts(self.records)
         self.syncer = Syncer(self.records, self.linker, layout, self.source) if options.sync and self.source else None
         self.values_cleared = 0
+        self.created: list[tuple[int, Record]] = []  # Each new record, with its line.
         self.source_dates: dict[str, dict[str, datetime]] = {}
 
     def apply(self, rows: Prepared) -> Counter[str]:
@@ -63,6 +66,7 @@ class RowBatch:
             (locks.lock_hierarchy if mentioned and self.kind is ORGANIZATION else locks.lock_hierarchy_shared)(self.tx)
         self.linker.look_up(mentioned)
         self.matcher.look_up(rows)
+        self.mending.look_up(rows)
         if self.kind is not ORGANIZATION:
             self.erased.look_up(prepared)
             self.opt_outs.look_up(rows)
@@ -82,6 +86,7 @@ class RowBatch:
             self.organizations.save()
         self.records.save()
         self.opt_outs.save()
+        self.mending.save()
         if self.source_dates and not self.this_pass.is_preview:
             field_times.save_source_dates(self.tx, self.source_dates)
 
@@ -92,6 +97,7 @@ class RowBatch:
 
     def _apply_row(self, row: KeyedRow) -> str:
         """Returns what became of the row: "created", "updated" or "unchanged"."""
+        self.mending.recognise(row)
         match = self.matcher.match(row)
         if not (match or self.syncer) and self._only_opts_out_known_contacts(row):
             if row.parsed.custom:
@@ -124,7 +130,9 @@ class RowBatch:
         if warning := self.matcher.why_new(row):
             parsed.warnings.append(warning)
         record = self.records.new(parsed.validated(self.kind))
-        self._accept(row, self.linker.link(record, parsed, parsed.links), row.checksums, changed=True)
+        linked = self.linker.link(record, parsed, parsed.links)
+        self._accept(row, linked, row.checksums, changed=True)
+        self.created.append((parsed.row.line, linked.record))
         return str(record["id"])
 
     def _update(self, row: KeyedRow, match: Match) -> str:
@@ -132,7 +140,7 @@ class RowBatch:
         past = self.records.past_row(row.key)
         earlier = set(past.checksums) if past else set()
         repeated = checksums.repeated(row.checksums, earlier)
-        if len(repeated) == len(row.checksums):
+        if len(repeated) == len(row.checksums) and not row.is_mended:
             if row.terms and not row.has_id:  # Matching needs to know which rows a file has, even if they are not new.
                 self.records.remember(row.key, record["id"], earlier, absorbed=match.absorbed)
             return "unchanged"
@@ -140,9 +148,10 @@ class RowBatch:
 
         only_blanks = match.absorbed and not match.supersedes
         # A row found by its email has the same name already, perhaps without the accents.
-        keep = self.kind.fields if only_blanks else () if row.has_id else NAME_FIELDS
+        keep = self.kind.fields if only_blanks else () if row.has_id or row.is_mended else NAME_FIELDS
         if changes := combine(record, parsed, repeated, keep=keep):
             record = record | self.kind.validate({name: record[name] for name in self.kind.fields} | changes)
+        record = self.mending.without_leftovers(record, row, earlier)
         if self.source and "external_ids" in changes:
             record = gone_ids.without_tag(record, self.source)
             earlier.discard(checksums.gone_from(self.source))
@@ -198,6 +207,7 @@ class RowBatch:
         if linked.ids and row.has_id:
             sums = sums.union(map(checksums.of_linked, linked.ids))
         self.records.remember(row.key, linked.record["id"], sums, absorbed=absorbed)
+        self.mending.note(row, linked.record["id"])
 
     def _doubt_id(self, parsed: ParsedRow, record: Record, is_second_row: bool) -> None:
         """Many files number their rows from 1, so an id alone is trusted only from a source that the user named."""

@@ -1,13 +1,13 @@
 """An address book has companies' cards among its people's. They are imported as organizations, in the same pass."""
 
 from datetime import date
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from onefold.imports.columns.mapping import fields_of, map_columns
 from onefold.imports.formats import Row
 from onefold.imports.models import Layout
 from onefold.imports.options import Options
-from onefold.imports.rows.preparing import Prepared, Preparer
+from onefold.imports.rows.preparing import Prepared
 from onefold.jsontext import from_json
 
 
@@ -17,11 +17,17 @@ class RowsOfKind(NamedTuple):
     rows: Prepared
 
 
+class Preparing(Protocol):
+    def __init__(self, layout: Layout, source: str | None, today: date) -> None: ...
+
+    def prepare(self, stored_rows: list[bytes]) -> Prepared: ...
+
+
 class PreparerByKind:
-    def __init__(self, layout: Layout, options: Options, today: date) -> None:
+    def __init__(self, layout: Layout, options: Options, today: date, preparer: type[Preparing]) -> None:
         self._kinds = [_for_organizations(layout, options)] if layout.company_cards else []
         self._kinds.append((layout, options))
-        self._preparers = [Preparer(each, options.source, today) for each, _ in self._kinds]
+        self._preparers = [preparer(each, options.source, today) for each, _ in self._kinds]
 
     def prepare(self, stored_rows: list[bytes]) -> list[RowsOfKind]:
         """The organizations come first, so that the people can be linked to them."""

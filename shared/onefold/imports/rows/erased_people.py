@@ -15,7 +15,7 @@ from onefold.imports.options import DEFAULT_SOURCE
 from onefold.imports.rows import differences
 from onefold.imports.rows.batch_cache import BatchCache
 from onefold.imports.rows.differences import NAME_FIELDS, whole_name
-from onefold.imports.rows.preparing import KeyedRow, Prepared, onefold_id_key
+from onefold.imports.rows.preparing import KeyedRow, Prepared, cells_key, onefold_id_key
 from onefold.imports.values.parsed_rows import ParsedRow
 from onefold.records import indexing
 from onefold.records.kinds import CONTACT
@@ -82,7 +82,7 @@ class ErasedPeople:
         if not anyone_is_erased(self._cache.tx):
             return
         terms = {term for parsed in rows.parsed_rows for term in self._terms_of(parsed)}
-        self._find(terms | {key for row in rows.keyed_rows for key in (row.key, row.namesake_key) if key})
+        self._find(terms | {key for row in rows.keyed_rows for key in _keys_of(row) if key})
         self._cache.look_up(terms=terms & self._erasures.keys())
         with_erased_id = (parsed for parsed in rows.parsed_rows if self._id_term(parsed) in self._erasures)
         self._find({term for each in with_erased_id for term in _id_and_name_terms(self._id_term(each), each.fields)})
@@ -95,7 +95,10 @@ class ErasedPeople:
 
     def would_return(self, row: KeyedRow, matched: Record | None) -> bool:
         """Whether importing the row, into the record that it `matched` or a new one, could bring one of them back."""
-        if not (row.key in self._erasures or self.are_named_in(row.parsed)):
+        if not self._erasures:
+            return False
+        has_their_cells = not (matched or row.has_id) and cells_key(row) in self._erasures
+        if not (row.key in self._erasures or has_their_cells or self.are_named_in(row.parsed)):
             return False
         return not (self._was_created_again(row.parsed) or (matched and self._is_about(matched, row)))
 
@@ -145,6 +148,10 @@ class ErasedPeople:
         if parsed.from_own_export:
             return onefold_id_key(parsed.id)
         return indexing.external_id_term(self._source or DEFAULT_SOURCE, parsed.id or "")
+
+
+def _keys_of(row: KeyedRow) -> tuple[str, ...]:
+    return row.key, row.namesake_key, "" if row.has_id else cells_key(row)
 
 
 def _id_and_name_terms(id_term: str, fields: Record) -> tuple[str, str]:

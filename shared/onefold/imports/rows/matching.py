@@ -42,7 +42,8 @@ class Matcher:
 
     def look_up(self, rows: Sequence[KeyedRow]) -> None:
         """Asks the cache for everything that matching these rows may need."""
-        self._number_identical_rows(rows)
+        # Rows with no id, email or domain are separate records even when they are identical.
+        self._cache.carryover.number_repeats([row for row in rows if row.key.startswith(VALUES_KEY)])
         placeholders = {placeholder_key(row.parsed.fields["name"]) for row in rows if "name" in row.parsed.fields}
         self._cache.look_up(
             keys={row.key for row in rows} | placeholders,
@@ -51,15 +52,6 @@ class Matcher:
         )
         self._add_namesake_keys(rows)
         self._cache.look_up(keys={row.namesake_key for row in rows if row.namesake_key})
-
-    def _number_identical_rows(self, rows: Sequence[KeyedRow]) -> None:
-        """Rows with no id, email or domain are separate records even when they are identical, so each gets a number."""
-        rows = [row for row in rows if row.key.startswith(VALUES_KEY)]
-        seen = Counter(self._cache.carryover.read("repeats ", {row.key for row in rows}))
-        for row in rows:
-            seen[row.key] += 1
-            row.key += f" {seen[row.key]}"
-        self._cache.carryover.write("repeats ", seen)
 
     def _add_namesake_keys(self, rows: Sequence[KeyedRow]) -> None:
         """Only to the rows that may need one. In a first import, hardly any does."""

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import NamedTuple
 
+from onefold.imports.cells import as_text
 from onefold.imports.columns.known_names import normalized_name
 from onefold.imports.models import Layout
 from onefold.imports.options import DEFAULT_SOURCE
@@ -40,6 +41,7 @@ class KeyedRow:
     # Where other rows may have the same name and email or domain, `matching` picks one of these two as the key.
     shared_key: str = ""
     namesake_key: str = ""
+    is_mended: bool = False  # It was imported before under another key.
 
 
 class Prepared(NamedTuple):
@@ -92,6 +94,14 @@ def _values_key(parsed: ParsedRow) -> str:
     return VALUES_KEY + digest([sorted(values.items()), custom, parsed.links])
 
 
+def cells_key(row: KeyedRow) -> str:
+    """The same for a row however its columns are mapped. Like the key of its values, it ends in the row's number."""
+    texts = (as_text(cell).strip() for cell in row.parsed.row.cells if cell is not None)
+    return (
+        f"cells:{digest([*filter(None, texts)])} {row.key.rpartition(' ')[2] if row.key.startswith(VALUES_KEY) else 1}"
+    )
+
+
 def onefold_id_key(id: str | None) -> str:
     """The key of a row from Onefold's own export."""
     return f"own:{id}"
@@ -106,5 +116,5 @@ def email_and_domain_terms(fields: Record) -> list[str]:
     return [*map(indexing.email_term, fields.get("emails", ())), *map(indexing.domain_term, fields.get("domains", ()))]
 
 
-def digest(value: object) -> str:
-    return hashlib.blake2b(to_json(value), digest_size=12).hexdigest()
+def digest(value: object, size: int = 12) -> str:
+    return hashlib.blake2b(to_json(value), digest_size=size).hexdigest()

@@ -35,7 +35,7 @@ class RowParser:
         self._all_text = layout.format not in (JSON_LINES, VCARD) and not any(
             column.field in ("custom_fields", "external_ids") for column in layout.columns
         )
-        self._identifying = IDENTIFYING[layout.kind] | {f"{name}_as_typed" for name in IDENTIFYING[layout.kind]}
+        self._identifying = {name + end for name in IDENTIFYING[layout.record_kind] for end in ("", "_as_typed")}
         self._id = next((column for column in layout.columns if column.field == "id"), None)
         self._has_consent_column = any(column.field in CONSENT_FIELDS for column in layout.columns)
         self._addresses: dict[str, list[Column]] = defaultdict(list)

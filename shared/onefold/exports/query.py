@@ -1,0 +1,32 @@
+"""What an export can be asked for."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from onefold.imports.options import FileKind
+from onefold.models import Label
+from onefold.paging import MAX_PAGE_ROWS, PageQuery
+from onefold.records.kinds import KINDS
+
+
+class ExportQuery(PageQuery):
+    kind: FileKind = "contact"
+    format: Literal["csv", "jsonl"] = "csv"
+    flat: bool = Field(False, description="Give each custom field and each source's id a column")
+    id_map: bool = Field(False, description="List `old_id,kept_id` for the merged ids of `source`")
+    source: Label | None = Field(None, description="Whose ids an id map lists, or notes and tasks name their record by")
+    limit: int = Field(MAX_PAGE_ROWS, ge=1, le=MAX_PAGE_ROWS)
+    total: bool = Field(False, description="Count all the records for the first page, which takes longer")
+
+    @model_validator(mode="after")
+    def _fit_together(self) -> Self:
+        if self.flat + self.id_map + (self.kind not in KINDS) > 1:
+            raise ValueError("a flat export, an id map, and notes or tasks are separate files; ask for one")
+        if self.flat and self.format != "csv":
+            raise ValueError("a flat export is CSV")
+        if self.id_map and not self.source:
+            raise ValueError("an id map needs a source: the name that the ids were imported under")
+        if self.source and self.kind in KINDS and not self.id_map:
+            raise ValueError("a source is only for an id map, notes or tasks")
+        return self
