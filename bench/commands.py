@@ -16,12 +16,29 @@ from onefold_cli.main import build_app
 
 # In this order, on things of their own. `> name` keeps the id that a command printed.
 QUICK = """
+    event-types register bench.paid {scratch}/schema.json
+    event-types register bench.unused {scratch}/schema.json
+    event-types list
+    event-types show bench.paid
+    event-types remove bench.unused --yes
+    publish bench.paid invoice-1 {{"total":1}}
+    publishers grant bench_publisher --data {data}
+    publishers list --data {data}
+    publishers revoke bench_publisher --data {data}
+    invalid-events list
+    invalid-events show {invalid}
+    invalid-events dismiss {invalid} --yes
     integrations add Bench --event organization.deleted --url {url}
     integrations create Bench --event organization.created --event organization.updated --json > integration
     integrations list
     integrations types
     installations create {integration} --event organization.created --json > installation
     installations list
+    installations show {installation}
+    installations fields {installation} organization=name
+    keys create integration --installation {installation} --json > key
+    keys list
+    keys revoke {key} --yes
     installations accept {installation} organization.updated
     installations withdraw {installation} organization.updated
     connections create {installation} --url {url} --json > connection
@@ -71,6 +88,7 @@ READING_EVERYTHING = """
     restore {scratch}/backup.zip --data {scratch}/restored
     duplicates --kind organization
 """
+SCHEMA = {"properties": {"total": {"type": "number"}}}
 WITHOUT_A_WORKSPACE = "serve", "listen", "demo"
 
 
@@ -78,10 +96,13 @@ def time_quick(server: Server, api: Client, receiver_url: str, repeats: int) -> 
     """The median milliseconds of each."""
     _require_every_command()
     server.watcher.execute("CREATE TABLE IF NOT EXISTS shoppers (id int PRIMARY KEY, email text)")
+    if not server.watcher.execute("SELECT 1 FROM pg_roles WHERE rolname = 'bench_publisher'").fetchone():
+        server.watcher.execute("CREATE ROLE bench_publisher")
     times = defaultdict(list)
     for delivery in api.get("/v1/deliveries", status="delivered", limit=repeats)["data"]:
         people = {name: api.post("/v1/contacts", {"first_name": name})["id"] for name in ("ada", "twin", "eve")}
-        for name, elapsed in _run(server, api, QUICK, url=receiver_url, delivery=delivery["id"], **people).items():
+        known = {"url": receiver_url, "delivery": delivery["id"], "invalid": _invalid_event(server, api), **people}
+        for name, elapsed in _run(server, api, QUICK, **known).items():
             times[name].append(1000 * elapsed)
     return {name: statistics.median(each) for name, each in times.items()}
 
@@ -91,10 +112,19 @@ def time_reading_everything(server: Server, api: Client) -> dict[str, float]:
     return _run(server, api, READING_EVERYTHING)
 
 
+def _invalid_event(server: Server, api: Client) -> str:
+    """Publishes an event that breaks its schema, and returns its id once it is set aside."""
+    api.post("/v1/event-types", {"type": "bench.paid", "schema": SCHEMA})
+    publish = "SELECT onefold.publish(%s, 'bench.paid', 'invoice-1', '{\"total\": true}')"
+    server.watcher.execute(publish, [api.get("/v1/workspace")["id"]])
+    return api.wait("/v1/attention?kind=invalid_event", until=lambda page: page["data"])["data"][0]["id"]
+
+
 def _run(server: Server, api: Client, script: str, **known: str) -> dict[str, float]:
     times, printed = {}, []
     with tempfile.TemporaryDirectory(prefix="onefold-bench-") as scratch:
         Path(scratch, "one.csv").write_text(f"First Name,Email\nIngrid,{Path(scratch).name}@example.org\n")
+        Path(scratch, "schema.json").write_text(json.dumps(SCHEMA))
         for line in script.strip().splitlines():
             command, _, kept = line.partition(" > ")
             words = [word.format(data=server.data, scratch=scratch, **known) for word in command.split()]

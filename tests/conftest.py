@@ -1,23 +1,28 @@
 """Fixtures for all tests: a real Postgres, and in it a database and a workspace for each test."""
 
+import json
 import os
 import tempfile
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from urllib.parse import urlencode
 
 import psycopg
 import pytest
 from hypothesis import HealthCheck, settings
 from psycopg.conninfo import make_conninfo
+from typer.testing import CliRunner
 
 from onefold.db import Database
 from onefold.runtime import Runtime
 from onefold.settings import Settings
 from onefold.vault import Vault
 from onefold.workspaces.service import create_workspace
+from onefold_cli.client import ApiError, Client
 from onefold_cli.host.files import DatabaseFiles
 from onefold_cli.host.postgres import embedded_postgres
+from onefold_cli.main import build_app
 from tests.support.api import Api
 from tests.support.databases import Databases
 from tests.support.edges import Clock, RecordedAnnouncer, RecordedNudges, RecordedWorkflows
@@ -145,6 +150,29 @@ def api(runtime, workspace):
 def stranger(runtime):
     """The API, with another workspace's admin key."""
     return Api(runtime, create_workspace(runtime, "Another").key)
+
+
+@pytest.fixture
+def onefold(api, clock, monkeypatch):
+    """Runs a command, whose HTTP client hands each request to the API in this process."""
+
+    def send(client, method, path, content=None, *, query=None, headers=None):
+        given = {name: value for name, value in (query or {}).items() if value is not None}
+        answer = api.with_key(client.key).request(method, f"{path}?{urlencode(given)}", content)
+        if answer.status >= 300:
+            raise ApiError(answer.status, answer.text.encode())
+        return answer.text.encode()
+
+    monkeypatch.setattr(Client, "send", send)
+    app, settings = build_app(), {"ONEFOLD_URL": "http://127.0.0.1:9", "ONEFOLD_KEY": api.key}
+
+    def run(line, *more, exit_code=0, input=None, **variables):
+        words = [*line.split(), *map(str, more)]
+        result = CliRunner().invoke(app, words, input=input, env=settings | variables, catch_exceptions=False)
+        assert result.exit_code == exit_code, result.output
+        return json.loads(result.stdout) if "--json" in line else result.stdout
+
+    return run
 
 
 @pytest.fixture

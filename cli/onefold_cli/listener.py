@@ -19,7 +19,7 @@ class Rejection(Exception):
 
 
 class Listener(ThreadingHTTPServer):
-    """Calls `verified(id, event)` or `refused(reason)` for each request, one call at a time."""
+    """Calls `verified(id, event)` or `refused(reason)`, one call at a time, and for each delivery of a batch."""
 
     request_queue_size = 256
 
@@ -62,7 +62,11 @@ class _Handler(BaseHTTPRequestHandler):
             return
         try:
             with self.server.one_at_a_time:
-                self.server.verified(self.headers["webhook-id"], event)
+                if event["type"] == "onefold.batch":
+                    for delivery in event["data"]:
+                        self.server.verified(delivery.pop("id"), delivery)
+                else:
+                    self.server.verified(self.headers["webhook-id"], event)
         except Rejection as refusal:
             self.send_error(410, explain=str(refusal))
             return

@@ -72,7 +72,7 @@ def show_one(item: Mapping[str, Any], as_json: bool = False) -> None:
     if as_json:
         output.print_json(item)
         return
-    given = {name: value for name, value in item.items() if value not in (None, [])}
+    given = {name: value for name, value in item.items() if value not in (None, "", [], {})}
     width = max(map(len, given))
     for name, value in given.items():
         output.say((f"{_heading(name):{width}}  ", "bold"), _cell(name, value))

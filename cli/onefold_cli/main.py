@@ -15,11 +15,16 @@ from onefold_cli.commands import (
     deliveries,
     duplicates,
     erase,
+    event_types,
     imports,
     installations,
     integrations,
+    invalid_events,
+    keys,
     listen,
     merge,
+    publish,
+    publishers,
     recreate,
     serve,
     subscriptions,
@@ -42,19 +47,24 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "merge": merge.merge,
     "recreate": recreate.recreate,
     "erase": erase.erase,
+    "publish": publish.publish,
     "listen": listen.listen,
     "attention": deliveries.attention,
     "check": check.check,
     "backup": backup.backup,
     "restore": backup.restore,
 }
-TAKE_RECORD_IDS = ("not-duplicates", "merge", "erase")
+TAKE_RECORD_IDS = ("not-duplicates", "merge", "erase", "publish")
 GROUPS = {
+    "event-types": event_types.commands,
+    "publishers": publishers.commands,
+    "invalid-events": invalid_events.commands,
     "integrations": integrations.commands,
     "installations": installations.commands,
     "connections": connections.commands,
     "subscriptions": subscriptions.commands,
     "deliveries": deliveries.commands,
+    "keys": keys.commands,
     "workspace": workspace.commands,
 }
 

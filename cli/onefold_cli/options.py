@@ -14,6 +14,7 @@ FileKindOption = Annotated[
     KindChoice | None, typer.Option("--kind", help="Contacts, unless the columns say otherwise.")
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+LimitOption = Annotated[int, typer.Option("--limit", min=1, help="The most to show.")]
 YesOption = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 StatusOption = Annotated[str | None, typer.Option("--status", metavar="STATUS", help="Only those with this status.")]
 DataOption = Annotated[

@@ -9,6 +9,7 @@ import typer
 from onefold.jsontext import from_users_json
 from onefold_cli.client import Client
 from onefold_cli.errors import CommandError
+from onefold_cli.field_options import AcceptedFields
 
 EventsOption = Annotated[
     list[str], typer.Option("--event", "-e", metavar="TYPE", help="An event type. Repeat it for several.")
@@ -25,8 +26,19 @@ def read_filter(text: str | None) -> Any:
         raise CommandError(f"The filter is not JSON: {error}.") from None
 
 
+def consent(integration_id: str, events: Sequence[str], fields: AcceptedFields | None) -> dict[str, Any]:
+    """The body of a new installation."""
+    return {"integration_id": integration_id, "accepted_events": events, "accepted_fields": fields or {}}
+
+
 def set_up(
-    api: Client, undo: ExitStack, name: str, events: Sequence[str], destination: dict[str, Any], filter: Any
+    api: Client,
+    undo: ExitStack,
+    name: str,
+    events: Sequence[str],
+    destination: dict[str, Any],
+    filter: Any,
+    fields: AcceptedFields | None = None,
 ) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     """Returns the connection and its subscriptions. Closing `undo` removes all that was made, also after a refusal."""
 
@@ -36,7 +48,7 @@ def set_up(
         return made
 
     integration = make("integrations", {"name": name, "events": events})
-    installation = make("installations", {"integration_id": integration["id"], "accepted_events": events})
+    installation = make("installations", consent(integration["id"], events, fields))
     connection = make("connections", {"installation_id": installation["id"], "name": name, **destination})
     body = {"connection_id": connection["id"], "filter": filter}
     return connection, [make("subscriptions", body | {"event_type": type}) for type in integration["events"]]

@@ -1,37 +1,12 @@
 """The commands, with their HTTP client handing each request to the API in this process."""
 
-import json
-from urllib.parse import urlencode
-
 import pytest
-from typer.testing import CliRunner
 
 from onefold.deliveries.replay import windows
-from onefold_cli.client import ApiError, Client
+from onefold_cli.client import ApiError
 from onefold_cli.errors import CommandError
-from onefold_cli.main import build_app
 from tests.support.receivers import reply
 from tests.support.subscribers import add_contacts, deliver
-
-
-@pytest.fixture
-def onefold(api, clock, monkeypatch):
-    def send(_, method, path, content=None, *, query=None, headers=None):
-        given = {name: value for name, value in (query or {}).items() if value is not None}
-        answer = api.request(method, f"{path}?{urlencode(given)}", content)
-        if answer.status >= 300:
-            raise ApiError(answer.status, answer.text.encode())
-        return answer.text.encode()
-
-    monkeypatch.setattr(Client, "send", send)
-    app, settings = build_app(), {"ONEFOLD_URL": "http://127.0.0.1:9", "ONEFOLD_KEY": api.key}
-
-    def run(line, *more, exit_code=0, input=None):
-        result = CliRunner().invoke(app, [*line.split(), *more], input=input, env=settings, catch_exceptions=False)
-        assert result.exit_code == exit_code, result.output
-        return json.loads(result.stdout) if "--json" in line else result.stdout
-
-    return run
 
 
 def test_an_operator_gets_through_an_outage(api, runtime, receiver, onefold, monkeypatch):

@@ -7,9 +7,11 @@ from ipaddress import ip_network
 
 import pytest
 
+from onefold.deliveries.destinations.batch_bodies import as_batch
 from onefold.deliveries.destinations.webhook import Webhook
 from onefold.deliveries.models import Message
 from onefold.integrations.signing import new_secret
+from onefold.jsontext import to_json
 from tests.e2e.machine import Machine, listening
 
 
@@ -35,3 +37,14 @@ def test_with_a_secret_it_only_receives_and_refuses_other_signatures(machine):
         assert process.stderr.readline() == "Refused a request: No matching signature found\n"
         assert process.stdout.readline() == "2027-03-01T09:00:00Z  contact.deleted  dlv_1\n"
         assert process.stdout.readline() == '  {"id": "[red]x"}\n'
+
+
+def test_it_prints_each_delivery_of_a_batch_with_its_own_id(machine):
+    secret = new_secret()
+    event = {"type": "invoice.paid", "timestamp": "2027-03-01T09:00:00Z", "subject": "inv-1", "data": {"id": 7}}
+    batch = as_batch([Message(id, to_json(event), 1) for id in ("dlv_1", "dlv_2")])
+    with listening(machine, "--secret", secret, "--json") as (process, said):
+        adapter = Webhook(re.search(r"http\S+", said)[0], [secret], [ip_network("127.0.0.0/8")])
+        assert asyncio.run(adapter.send([batch]))[0].status == 204
+        for id in "dlv_1", "dlv_2":
+            assert json.loads(process.stdout.readline()) == {"id": id, **event}

@@ -1,6 +1,5 @@
 """`onefold adopt` and `onefold unadopt`. They go to the database itself, since no API key may do either."""
 
-import csv
 import os
 import shlex
 from pathlib import Path
@@ -8,12 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from onefold.errors import NotFound, Unauthenticated
+from onefold.errors import NotFound
 from onefold_cli import output
 from onefold_cli.adoption_view import show_adoption
 from onefold_cli.errors import CommandError
+from onefold_cli.field_options import split_names
 from onefold_cli.host.folder import DataFolder
 from onefold_cli.host.local import choose_folder, open_database
+from onefold_cli.key_workspace import in_keys_workspace
 from onefold_cli.kinds import kind_option
 from onefold_cli.options import DataOption, JsonOption, KindChoice, YesOption
 
@@ -61,8 +62,9 @@ def adopt(
     from onefold_cli.host.edges import read_settings
     from onefold_cli.host.first_workspace import ensure_workspace
 
+    columns = [name for each in shown or () for name in split_names(each, "--show")]
     given = {"table": table, "name": name, "as": matched_as, "key": key, "match_view": match_view, "within": within}
-    given_too = {"map": _mapping(mapped or []), "show": _columns(shown or []), "mark": mark, "events": events}
+    given_too = {"map": _mapping(mapped or []), "show": columns, "mark": mark, "events": events}
     folder, settings = _choose_folder(data), read_settings()
     with open_database(folder) as url:
         with rehearsal(folder, settings, url) as runtime:
@@ -119,19 +121,11 @@ def _mapping(pairs: list[str]) -> dict[str, str]:
     return dict(pair.rsplit("=", 1) for pair in pairs)
 
 
-def _columns(lists: list[str]) -> list[str]:
-    """As in a CSV file, a name that holds a comma goes in double quotes."""
-    try:
-        return [name for each in lists for name in next(csv.reader([each], skipinitialspace=True)) if name]
-    except csv.Error:
-        raise CommandError("--show takes names with commas between them. Put an odd one in double quotes.") from None
-
-
 def _preview(runtime: "Runtime", options: "Options") -> "Adoption":
     from onefold import adoption
 
     with runtime.transaction() as tx:
-        return adoption.adopt(_in_keys_workspace(tx), options.model_copy(update={"dry_run": True}))
+        return adoption.adopt(in_keys_workspace(tx), options.model_copy(update={"dry_run": True}))
 
 
 def _adopt_as_shown(runtime: "Runtime", options: "Options", shown: "Adoption") -> "Adoption":
@@ -139,7 +133,7 @@ def _adopt_as_shown(runtime: "Runtime", options: "Options", shown: "Adoption") -
     from onefold import adoption
 
     with runtime.transaction() as tx:
-        adopted = adoption.adopt(_in_keys_workspace(tx), options)
+        adopted = adoption.adopt(in_keys_workspace(tx), options)
         if adopted.model_dump(exclude={"workspace_id"}) != shown.model_dump(exclude={"workspace_id"}):
             raise CommandError("The table has changed since it was shown, so it was not adopted. Run this again.")
     return adopted
@@ -149,21 +143,9 @@ def _require_adopted(tx: "Tx", kind: str) -> None:
     from onefold.models import refuse_unstorable
 
     refuse_unstorable({"kind": kind})
-    if not _in_keys_workspace(tx).value(
+    if not in_keys_workspace(tx).value(
         """SELECT true FROM onefold.adopted_tables
            WHERE kind = %(kind)s AND unadopted_at IS NULL AND %(workspace)s IN (workspace_id, '')""",
         kind=kind,
     ):
         raise NotFound("adopted table", kind)
-
-
-def _in_keys_workspace(tx: "Tx") -> "Tx":
-    """ONEFOLD_KEY only says which workspace is meant. Without it, a table stays in its own or goes to the first."""
-    from onefold.workspaces import keys
-
-    if not (key := os.environ.get("ONEFOLD_KEY", "").strip()):
-        return tx
-    try:
-        return tx.for_workspace(keys.authenticate(tx, key).workspace_id)
-    except (Unauthenticated, UnicodeEncodeError):
-        raise CommandError("ONEFOLD_KEY is not a key of this database. Unset it to use the first workspace.") from None

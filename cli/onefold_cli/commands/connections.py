@@ -19,6 +19,13 @@ BusOption = Annotated[str | None, typer.Option("--event-bus", metavar="ARN", hel
 RoleOption = Annotated[str | None, typer.Option("--role", metavar="ARN", help="The role to send to AWS with.")]
 CapOption = Annotated[int | None, typer.Option("--max-in-flight", help="The most requests open at once; 16 at first.")]
 RateOption = Annotated[float | None, typer.Option("--rate-limit", help="The most deliveries a second; 0 for no limit.")]
+OrderedOption = Annotated[
+    bool | None,
+    typer.Option("--ordered/--unordered", help="Whether to keep each subject's deliveries in order."),
+]
+BatchOption = Annotated[
+    int | None, typer.Option("--batch-size", help="The most deliveries in one request to a webhook; 1 at first.")
+]
 
 commands = group("Say where deliveries go.")
 
@@ -32,12 +39,15 @@ def create_connection(
     role: RoleOption = None,
     cap: CapOption = None,
     rate: RateOption = None,
+    ordered: OrderedOption = None,
+    batch_size: BatchOption = None,
     headers: HeaderOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Connect an installation to a destination, and print its secret or key."""
+    settings = settings_of(url, bus, role, headers, ordered, batch_size, cap, rate)
     with connect() as api:
-        body = {"installation_id": installation, "kind": kind, **settings_of(url, bus, role, headers, cap, rate)}
+        body = {"installation_id": installation, "kind": kind, **settings}
         show_connection(api.post("/v1/connections", body), as_json)
 
 
@@ -55,17 +65,19 @@ def edit_connection(
     role: RoleOption = None,
     cap: CapOption = None,
     rate: RateOption = None,
+    ordered: OrderedOption = None,
+    batch_size: BatchOption = None,
     headers: HeaderOption = None,
     no_headers: Annotated[bool, typer.Option("--no-headers", help="Remove the webhook's headers.")] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Change a connection's address, headers or limits. It keeps its backlog.
+    """Change a connection's address, headers, order or limits. It keeps its backlog.
 
     --header replaces all the stored headers. A URL with another scheme, host or port drops them.
     """
     if headers and no_headers:
         raise CommandError("Give --header or --no-headers, not both.")
-    changes = settings_of(url, bus, role, headers, cap, rate)
+    changes = settings_of(url, bus, role, headers, ordered, batch_size, cap, rate)
     if no_headers:
         changes["headers"] = {}
     with connect() as api:
@@ -123,10 +135,13 @@ def settings_of(
     bus: str | None,
     role: str | None,
     headers: list[str] | None,
+    ordered: bool | None,
+    batch_size: int | None,
     cap: int | None = None,
     rate: float | None = None,
 ) -> dict[str, Any]:
-    options = {"url": url, "event_bus_arn": bus, "role_arn": role, "max_in_flight": cap}
+    address = {"url": url, "event_bus_arn": bus, "role_arn": role}
+    options = address | {"ordered": ordered, "batch_size": batch_size, "max_in_flight": cap}
     given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
     if headers:
         given["headers"] = read_headers(headers)

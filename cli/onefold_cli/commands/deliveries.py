@@ -7,9 +7,7 @@ import typer
 from onefold_cli import output
 from onefold_cli.client import connect
 from onefold_cli.listings import Id, group, path_segment, show_list, show_one, show_table
-from onefold_cli.options import JsonOption, StatusOption
-
-LimitOption = Annotated[int, typer.Option("--limit", min=1, help="The most to show.")]
+from onefold_cli.options import JsonOption, LimitOption, StatusOption
 
 commands = group("Inspect and retry deliveries.")
 
@@ -17,7 +15,7 @@ commands = group("Inspect and retry deliveries.")
 @commands.command("list")
 def list_deliveries(
     subscription: Annotated[str | None, typer.Option(metavar="ID", help="Only this subscription's.")] = None,
-    record: Annotated[str | None, typer.Option(metavar="ID", help="Only those about this record, or KIND:KEY.")] = None,
+    record: Annotated[str | None, typer.Option(metavar="ID", help="Only of this record, KIND:KEY or subject.")] = None,
     status: StatusOption = None,
     limit: LimitOption = 50,
     as_json: JsonOption = False,
@@ -78,3 +76,5 @@ def attention(
             output.note(f"Once integrations are put right: onefold attention --dismiss {item['id']}")
         if item["kind"] == "missed_changes" and not as_json:
             output.note(f"To send what it missed: onefold subscriptions catch-up {item['id']}")
+        if item["kind"] == "invalid_event" and not as_json:
+            output.note(f"To see what it held: onefold invalid-events show {item['id']}")

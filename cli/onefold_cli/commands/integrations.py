@@ -8,16 +8,19 @@ import typer
 from onefold_cli import output
 from onefold_cli.client import connect
 from onefold_cli.commands.connections import (
+    BatchOption,
     BusOption,
     ConnectionKindOption,
+    OrderedOption,
     RoleOption,
     UrlOption,
     settings_of,
     show_connection,
 )
+from onefold_cli.field_options import FieldsOption, confirm_widening, read_fields, unlimited_types
 from onefold_cli.header_options import HeaderOption
 from onefold_cli.listings import group, show_list, show_one, show_table
-from onefold_cli.options import JsonOption
+from onefold_cli.options import JsonOption, YesOption
 from onefold_cli.subscribing import EventsOption, FilterOption, read_filter, set_up
 
 Name = Annotated[str, typer.Argument(metavar="NAME")]
@@ -35,13 +38,19 @@ def add(
     bus: BusOption = None,
     role: RoleOption = None,
     headers: HeaderOption = None,
+    ordered: OrderedOption = None,
+    batch_size: BatchOption = None,
     filter: FilterOption = None,
+    fields: FieldsOption = None,
+    yes: YesOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Register, install, connect and subscribe an integration, all in one step."""
-    destination = {"kind": kind, **settings_of(url, bus, role, headers)}
+    destination = {"kind": kind, **settings_of(url, bus, role, headers, ordered, batch_size)}
+    accepted = read_fields(fields)
     with connect() as api, ExitStack() as undo:
-        connection, subscriptions = set_up(api, undo, name, events, destination, read_filter(filter))
+        confirm_widening(name, unlimited_types(api, events, accepted), yes)
+        connection, subscriptions = set_up(api, undo, name, events, destination, read_filter(filter), accepted)
         undo.pop_all()
     if as_json:
         output.print_json({"connection": connection, "subscriptions": subscriptions})

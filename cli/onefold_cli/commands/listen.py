@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 NAME = "onefold listen"
 PULL_SECONDS = 0.25
+MAX_TYPES = 100  # As many as a manifest can declare.
 
 
 def listen(
@@ -54,6 +55,8 @@ def listen(
         else:
             with connect() as api:
                 types = events or [each["type"] for each in api.items("/v1/event-types")]
+                if len(types) > MAX_TYPES:
+                    raise CommandError(f"It can listen to {MAX_TYPES} types, not {len(types):,}. Choose with --event.")
                 _subscribe_and_receive(api, listener, types, read_filter(filter))
 
 
@@ -96,5 +99,6 @@ def _show(id: str, event: Any, as_json: bool) -> None:
     if as_json:
         output.print_json({"id": id, **event}, indent=0)
         return
-    output.say((event["timestamp"], "dim"), "  ", (event["type"], "bold green"), "  ", (id, "dim"))
+    subject = f"  {event['subject']}" if "subject" in event else ""
+    output.say((event["timestamp"], "dim"), "  ", (event["type"], "bold green"), subject, "  ", (id, "dim"))
     output.say("  ", readable_json(event["data"]))
