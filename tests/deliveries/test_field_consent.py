@@ -205,6 +205,15 @@ def test_an_installation_can_begin_narrowed(api, puller):
     assert (pulled(narrowed), pulled(puller)) == ([{"id": contact["id"], "version": 1, **NARROWED}], [contact])
 
 
+def test_the_key_cannot_find_out_who_has_an_external_id(api, runtime, puller):
+    grant(puller, NAMES)
+    contact = api.contact(first_name="Ada", external_ids=[{"source": "payroll", "id": "7"}])
+    run_routing(runtime)
+    assert len(api.items("/deliveries", record_id="payroll:7")) == 1
+    assert len(key_of(puller).items("/deliveries", record_id=contact["id"])) == 1
+    assert key_of(puller).items("/deliveries", record_id="payroll:7") == []
+
+
 def test_the_key_neither_sees_nor_sends_what_was_filtered_out_or_withdrawn(api, runtime, clock, receiver):
     hook = Subscriber(api, receiver.url, filter={"field": "first_name", "op": "ne", "value": "Skipped"})
     key = key_of(hook)

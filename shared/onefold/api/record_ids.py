@@ -18,6 +18,8 @@ _ANY_KIND_IN_QUERY = ("record_id", "subject_id")
 
 
 def with_own_ids(tx: Tx, endpoint: Route, arguments: dict[str, Any]) -> dict[str, Any]:
+    if tx.installation_id:  # An integration's key reads no record, and may not have been granted external ids.
+        return arguments
     arguments = dict(arguments)
     if match := _RECORD_IN_PATH.match(endpoint.path):
         kind, name = match.groups()
