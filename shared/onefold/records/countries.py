@@ -39,6 +39,11 @@ def country_identity(name: str) -> str:
     return country_code(name) or name
 
 
+def is_country_field(path: str) -> bool:
+    """Such as `address.country`, `custom.Country` or an adopted table's `country_code`."""
+    return path.rpartition(".")[2].lower() in ("country", "country_code")
+
+
 @lru_cache(maxsize=1_024)
 def _country_code(name: str) -> str | None:
     letters = _letters(name)

@@ -46,6 +46,11 @@ def test_a_file_with_no_header_loses_no_first_row(rows):
     assert (layout.header_line, [each.rejection for each in parsed_rows]) == (0, [None] * len(rows))
 
 
+def test_a_header_is_still_the_header_if_most_rows_are_too_long():
+    layout, rows = read("\n".join(["Who,Where,At", *(f"{row}, Inc" for row in ROWS[1:]), ROWS[0]]))
+    assert (layout.header_line, [bool(each.rejection) for each in rows]) == (1, [True] * 5 + [False])
+
+
 def test_a_column_may_be_named_after_an_email():
     assert read("Name,Email,bo@example.org\nAnn,ann@example.org,3 calls\n")[0].header_line == 1
 

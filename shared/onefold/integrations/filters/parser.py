@@ -10,6 +10,7 @@ from onefold.integrations.filters.conditions import Condition, Test, Verdict
 from onefold.integrations.filters.hours import Hours
 from onefold.jsontext import Number
 from onefold.models import parse
+from onefold.records.countries import is_country_field
 
 MAX_FILTER_DEPTH = 8
 MAX_FILTER_CONDITIONS = 100
@@ -17,7 +18,6 @@ MAX_FILTER_VALUES = 1000  # In the list of one `in`.
 MAX_FILTER_TEXT = 1000
 
 _SHAPES = "must be an object with one of all, any, not, changed and during, or with field, op and value"
-_COUNTRY_FIELDS = ("country", "country_code")
 _TEXT = (str,)
 _ORDERED = (str, int, Number)
 _SCALAR = (str, int, Number, bool)
@@ -107,7 +107,7 @@ class _Reader:
             _check_value(each, op, f"{path}.value")
         if self._event_type:
             field_types.check_comparison(self._event_type, field, op, values, path)
-        if op in ("eq", "ne", "in") and field.rpartition(".")[2].lower() in _COUNTRY_FIELDS:
+        if op in ("eq", "ne", "in") and is_country_field(field):
             return partial(conditions.compare_countries, field, op, conditions.as_countries(value))
         return partial(conditions.compare, field, op, value)
 
