@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field
 
 from onefold.deliveries import metrics
 from onefold.deliveries.models import delivery_id
-from onefold.deliveries.queue import payloads
+from onefold.deliveries.queue import narrowing
 from onefold.errors import Conflict, Forbidden, Invalid
 from onefold.integrations import connections, store
 from onefold.jsontext import from_json
@@ -78,7 +78,7 @@ def read(tx: Tx, caller: Caller, id: str, query: PullQuery) -> PulledPage:
         max_bytes=MAX_PAGE_BYTES * 9 // 10,  # Leaves room for the row that crosses it, and for the ids.
     )
     deliveries = [(row["subscription_key"], row["event_seq"], row["grant_seq"]) for row in rows]
-    bodies = zip(deliveries, payloads.read(tx, deliveries), strict=True)
+    bodies = zip(deliveries, narrowing.read_bodies(tx, deliveries), strict=True)
     data = [Pulled(id=delivery_id(key, seq), **from_json(body)) for (key, seq, _), body in bodies]
     return PulledPage(data=data, cursor=rows[-1]["place"] if rows else after)
 

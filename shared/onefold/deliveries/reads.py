@@ -9,7 +9,7 @@ from onefold.db.conditions import in_workspace, without_index
 from onefold.db.queries import columns_of
 from onefold.deliveries import visibility
 from onefold.deliveries.models import Attempt, Delivery, DeliveryWithEvent, Status, delivery_id, read_delivery_id
-from onefold.deliveries.queue import payloads
+from onefold.deliveries.queue import grants, narrowing
 from onefold.deliveries.queue.missed import CONNECTED, IS_MISSED
 from onefold.errors import found
 from onefold.integrations import store
@@ -43,7 +43,7 @@ class AttemptQuery(PageQuery):
 
 def get_delivery(tx: Tx, id: str) -> DeliveryWithEvent:
     row = find(tx, id)
-    (body,) = payloads.read(tx, [(row["subscription_key"], row["event_seq"], row["grant_seq"])])
+    (body,) = narrowing.read_bodies(tx, [(row["subscription_key"], row["event_seq"], row["grant_seq"])])
     return DeliveryWithEvent.model_validate(_with_skip_reason(row) | {"id": id, "event": from_json(body)})
 
 
@@ -104,8 +104,8 @@ def list_attempts(tx: Tx, id: str, query: AttemptQuery) -> Page[Attempt]:
 
 
 def _was_narrowed(tx: Tx, delivery: Row) -> bool:
-    grants = payloads.grants_of(tx, [delivery["subscription_key"]])
-    return any(each.was_narrowed_since(delivery["grant_seq"]) for each in grants.values())
+    histories = grants.histories(tx, [delivery["subscription_key"]])
+    return any(each.was_narrowed_since(delivery["grant_seq"]) for each in histories.values())
 
 
 def _delivery(row: Row) -> Delivery:

@@ -1,4 +1,4 @@
-"""Consent by field: saves the `accepted_fields` of an installation. `queue.payloads` applies them to deliveries."""
+"""Consent by field: saves the `accepted_fields` of an installation. `queue.narrowing` applies them to deliveries."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -8,8 +8,8 @@ from pydantic import AfterValidator, Field
 
 from onefold import sources
 from onefold.db import Row
-from onefold.deliveries.queue import payloads, rereads
-from onefold.deliveries.queue.payloads import Paths
+from onefold.deliveries.queue import grants, rereads
+from onefold.deliveries.queue.grants import Paths
 from onefold.errors import Invalid
 from onefold.event_types import catalog, schemas
 from onefold.event_types.catalog import EventType, TypeName
@@ -63,7 +63,7 @@ def _save(tx: Tx, id: str, since_seq: int, accepted: dict[str, list[str]], paths
 
 
 def _missing_from(granted: PathsByType, wanted: PathsByType) -> PathsByType:
-    missing = {type: payloads.missing_from(_paths(granted, type), _paths(wanted, type)) for type in granted}
+    missing = {type: grants.missing_from(_paths(granted, type), _paths(wanted, type)) for type in granted}
     return {type: paths for type, paths in missing.items() if paths}
 
 
@@ -76,29 +76,25 @@ def _paths_by_type(
 ) -> PathsByType:
     """A kind stands for its four types. If both a kind and one of its types are named, a field must be in both lists.
 
-    A field that was already accepted is not checked again, since its column or its table may be gone.
+    What was already accepted is not checked again, since its column or its table may be gone.
     """
     known, kinds = catalog.descriptions(tx), sources.kinds(tx)
     by_type: PathsByType = {}
     for name, fields in accepted.items():
         if name not in (*known, *kinds, *accepted_before):
-            raise Invalid(
-                f"accepted_fields.{name}", f"is not an event type or a kind; the kinds are {', '.join(kinds)}"
-            )
-        is_type = name in known or name in paths_before
-        types = [name] if is_type else [f"{name}.{verb}" for verb in catalog.VERBS]
+            message = f"is not an event type or a kind; the kinds are {', '.join(kinds)}"
+            raise Invalid(f"accepted_fields.{name}", message)
+        types = [name] if name in known or name in paths_before else [f"{name}.{verb}" for verb in catalog.VERBS]
         described = [catalog.describe(tx, type) for type in types if type in known]
-        paths: set[str] = set()
-        for position, field in enumerate(fields):
-            if field not in accepted_before.get(name, ()):
-                _check_field(described, name, field, f"accepted_fields.{name}.{position}")
-                paths.update(_as_declared_now(described[0], field))
-            elif described and not described[0].kind:
-                paths.update(path for path in paths_before[name] if f"{path}.".startswith(f"{field}."))
-            else:
-                paths.add(field)
+        added = [field for field in fields if field not in accepted_before.get(name, ())]
+        for field in added:
+            _check_field(described, name, field, f"accepted_fields.{name}.{fields.index(field)}")
+        paths = Paths(fields)
+        if described and not described[0].kind:
+            kept = [path for path in paths_before.get(name, ()) if grants.covers(paths.difference(added), path)]
+            paths = Paths([*kept, *(path for field in added for path in _as_declared_now(described[0], field))])
         for type in types:
-            by_type[type] = sorted(payloads.in_common(_paths(by_type, type), Paths(paths)) or ())
+            by_type[type] = sorted(grants.in_common(_paths(by_type, type), paths) or ())
     return by_type
 
 
@@ -116,7 +112,7 @@ def _check_field(types: Sequence[EventType], name: str, field: str, place: str) 
 
 def _as_declared_now(event_type: EventType, field: str) -> list[str]:
     """An object of an own type stands for the fields that it has today, so that those added later are not granted."""
-    objects = [] if event_type.kind else list(schemas.objects_in(event_type.plain_schema, field.split(".")))
+    objects = list(schemas.objects_in(event_type.plain_schema, field.split(".")))
     inner = {".".join([*names, each]) for names, fields in objects for each in fields}
     return list(inner - {".".join(names) for names, fields in objects if fields}) or [field]
 

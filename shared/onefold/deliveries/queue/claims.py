@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from psycopg.types.json import Json
 from typing_extensions import TypedDict
@@ -10,7 +11,7 @@ from typing_extensions import TypedDict
 from onefold.db import Row
 from onefold.db.conditions import any_of
 from onefold.deliveries.models import Message, delivery_id
-from onefold.deliveries.queue import backoffs, payloads, turns
+from onefold.deliveries.queue import backoffs, narrowing, turns
 from onefold.deliveries.queue.leases import by_subscription_key
 from onefold.events import outbox
 from onefold.runtime import Tx
@@ -80,21 +81,42 @@ class Claimed:
     more_waiting: bool = False
 
 
+class _Waiting(NamedTuple):
+    """A row of `_WAITING`, which sends it as a bare array because that is the quickest to read."""
+
+    subscription_key: int
+    event_seq: int
+    position: int
+    attempts: int
+    grant_seq: int | None
+    last_status: int | None
+    is_blocked: int
+
+
+class _Front(NamedTuple):
+    """The front of one connection's queue."""
+
+    first_attempts: list[_Waiting]
+    retries: list[_Waiting]
+
+
 def claim(tx: Tx, all_limits: Sequence[Limits]) -> dict[str, Claimed]:
     """Claims each connection's next first attempts and its due retries."""
-    waiting = _read_waiting(tx, all_limits)
+    fronts = _read_fronts(tx, all_limits)
     # Where most were blocked, one busy subject may fill the front of the queue. The others must not wait behind it.
-    crowded = [each for each in all_limits if _is_mostly_blocked(waiting[each["connection_id"]]["first_attempts"])]
-    waiting |= _read_waiting(
+    crowded = [each for each in all_limits if _is_mostly_blocked(fronts[each["connection_id"]].first_attempts)]
+    fronts |= _read_fronts(
         tx, [each | {"first_attempts": each["first_attempts"] + BLOCKED_AT_ONCE} for each in crowded]
     )
 
-    seqs = {each[1] for row in waiting.values() for each in row["first_attempts"] + row["retries"] if not each[-1]}
+    waiting = (each for front in fronts.values() for each in front.first_attempts + front.retries)
     # Sizes come first, so that no body is read beyond the limits in bytes.
-    events = outbox.read(tx, "octet_length(body) AS size, correlation_id", seqs)
+    events = outbox.read(
+        tx, "octet_length(body) AS size, correlation_id", {each.event_seq for each in waiting if not each.is_blocked}
+    )
     claimed: dict[str, Claimed] = defaultdict(Claimed)
     for limits in all_limits:
-        claimed[limits["connection_id"]] = _within_limits(waiting[limits["connection_id"]], limits, events)
+        claimed[limits["connection_id"]] = _within_limits(fronts[limits["connection_id"]], limits, events)
 
     claims = [each for group in claimed.values() for each in group.claims]
     for each, body in zip(claims, read_bodies(tx, claims), strict=True):
@@ -102,29 +124,34 @@ def claim(tx: Tx, all_limits: Sequence[Limits]) -> dict[str, Claimed]:
     return claimed
 
 
-def _read_waiting(tx: Tx, all_limits: Sequence[Limits]) -> dict[str, Row]:
-    return {row["connection_id"]: row for row in tx.rows(_WAITING, limits=Json(all_limits))} if all_limits else {}
+def _read_fronts(tx: Tx, all_limits: Sequence[Limits]) -> dict[str, _Front]:
+    return {
+        row["connection_id"]: _Front(*(list(map(_Waiting._make, row[name])) for name in _Front._fields))
+        for row in (tx.rows(_WAITING, limits=Json(all_limits)) if all_limits else ())
+    }
 
 
-def _is_mostly_blocked(first_attempts: Sequence[list[int]]) -> bool:
-    return 2 * sum(each[-1] for each in first_attempts) > len(first_attempts)
+def _is_mostly_blocked(waiting: Sequence[_Waiting]) -> bool:
+    return 2 * sum(each.is_blocked for each in waiting) > len(waiting)
 
 
-def _within_limits(waiting: Row, limits: Limits, events: dict[int, Row]) -> Claimed:
-    claimed = Claimed(more_waiting=len(waiting["first_attempts"]) >= limits["first_attempts"])
-    for is_retry, rows, room, bytes_left in (
-        (False, waiting["first_attempts"], limits["first_attempts"], limits["first_attempt_bytes"]),
-        (True, waiting["retries"], limits["retries"], limits["retry_bytes"]),
+def _within_limits(front: _Front, limits: Limits, events: dict[int, Row]) -> Claimed:
+    claimed = Claimed(more_waiting=len(front.first_attempts) >= limits["first_attempts"])
+    for is_retry, waiting, room, bytes_left in (
+        (False, front.first_attempts, limits["first_attempts"], limits["first_attempt_bytes"]),
+        (True, front.retries, limits["retries"], limits["retry_bytes"]),
     ):
-        for key, seq, position, attempts, grant_seq, last_status, is_blocked in rows:
+        for key, seq, position, attempts, grant_seq, last_status, is_blocked in waiting:
             if not is_blocked:
                 if bytes_left <= 0 or not room:
                     claimed.more_waiting = True
                     break
-                room, bytes_left = room - 1, bytes_left - events[seq]["size"]
+                event = events[seq]
+                room, bytes_left = room - 1, bytes_left - event["size"]
                 message = delivery_id(key, seq), b"", attempts + 1
-                about = events[seq]["correlation_id"], is_retry, grant_seq, last_status
-                claimed.claims.append(Claim(*message, key, seq, position, *about))
+                claimed.claims.append(
+                    Claim(*message, key, seq, position, event["correlation_id"], is_retry, grant_seq, last_status)
+                )
             if not is_retry:
                 claimed.read_through[key] = position
     return claimed
@@ -133,7 +160,7 @@ def _within_limits(waiting: Row, limits: Limits, events: dict[int, Row]) -> Clai
 _COLUMNS = "subscription_key, event_seq, place, attempts, grant_seq, response_status"
 
 # Each LATERAL takes the first few of one subscription, and the query around it merges a connection's subscriptions.
-# A delivery with a timer is never blocked.
+# A delivery with a timer is never blocked. IS TRUE keeps Postgres from choosing an index for that condition.
 _WAITING = f"""
     SELECT connection_id, array_to_json(ARRAY(
         SELECT ARRAY[{_COLUMNS}, {turns.IS_BLOCKED}::int] FROM (
@@ -156,4 +183,4 @@ _WAITING = f"""
 
 
 def read_bodies(tx: Tx, claims: Sequence[Claim]) -> list[bytes]:
-    return payloads.read(tx, [(claim.subscription_key, claim.event_seq, claim.grant_seq) for claim in claims])
+    return narrowing.read_bodies(tx, [(claim.subscription_key, claim.event_seq, claim.grant_seq) for claim in claims])

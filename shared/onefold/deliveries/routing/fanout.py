@@ -9,7 +9,7 @@ from typing import Any
 from psycopg.types.json import Json
 
 from onefold.db import Row
-from onefold.deliveries.queue import payloads, positions, turns
+from onefold.deliveries.queue import grants, narrowing, positions, turns
 from onefold.events import outbox
 from onefold.integrations.filters.conditions import Condition
 from onefold.integrations.filters.parser import read_filter
@@ -61,16 +61,16 @@ def _decide(
     tx: Tx, subscribed: Sequence[SubscribedEvent], commit_seqs: Mapping[int, int]
 ) -> Iterator[tuple[Subscriber, Row]]:
     """The row of each delivery that is to be made. An event's body is read only if a decision depends on it."""
-    grants = payloads.grants_of(tx, {subscriber.key for subscriber, _ in subscribed})
-    needed = {seq for subscriber, seq in subscribed if subscriber.filter or subscriber.key in grants}
+    histories = grants.histories(tx, {subscriber.key for subscriber, _ in subscribed})
+    needed = {seq for subscriber, seq in subscribed if subscriber.filter or subscriber.key in histories}
     saved = outbox.read(tx, "body, changed_paths", needed)
     events = {seq: from_json(row["body"]) for seq, row in saved.items()}
     for subscriber, seq in subscribed:
         row: Row = {"key": subscriber.key, "seq": seq, "status": "pending"}
-        if granted := grants.get(subscriber.key):
-            row["grant_seq"] = granted.in_force_at(commit_seqs.get(seq))
-            paths = granted.kept_since(row["grant_seq"])
-            if paths is not None and payloads.changes_only_other_fields(
+        if history := histories.get(subscriber.key):
+            row["grant_seq"] = history.in_force_at(commit_seqs.get(seq))
+            paths = history.kept_since(row["grant_seq"])
+            if paths is not None and narrowing.changes_only_other_fields(
                 events[seq], saved[seq]["changed_paths"], paths
             ):
                 continue
