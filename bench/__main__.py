@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-NAMES = "deliveries", "events", "merges", "tables", "imports", "duplicates", "routes", "console", "lambdas", "faults"
+NAMES = "deliveries", "events", "merges", "tables", "imports", "duplicates", "reviews", "routes", "console", "lambdas", "faults"
 BY_DEFAULT = "deliveries", "merges"
 
 
