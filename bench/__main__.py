@@ -8,7 +8,19 @@ import sys
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-NAMES = "deliveries", "events", "merges", "tables", "imports", "duplicates", "reviews", "routes", "console", "lambdas", "faults"
+NAMES = (
+    "deliveries",
+    "events",
+    "merges",
+    "tables",
+    "imports",
+    "duplicates",
+    "reviews",
+    "routes",
+    "console",
+    "lambdas",
+    "faults",
+)
 BY_DEFAULT = "deliveries", "merges"
 
 

@@ -167,3 +167,11 @@ def test_an_executed_plan_that_is_over_the_limit_has_no_blocker(api, sql):
         json.dumps("x" * 7_000_000),
     )
     assert api.get(f"/merge-plans/{executed['id']}")["blockers"] == []
+
+
+def test_a_record_that_was_absorbed_before_the_upgrade_can_be_recreated(api):
+    absorbed = api.get(f"/merges/{STORED['merge']}")["outcome"]["absorbed_ids"][0]
+    planned = api.post("/recreations/plan", {"absorbed_id": absorbed})
+    made = api.post("/recreations", {"absorbed_id": absorbed, "fingerprint": planned["fingerprint"]})
+    assert api.get(path_of(made))["emails"] == planned["record"]["emails"]
+    assert any("logins" in each for each in planned["cannot_bring_back"])

@@ -152,6 +152,18 @@ def test_later_imports_reach_the_new_record_and_no_scan_groups_the_two(api, id_c
     assert scanned(api) == []
 
 
+def test_imported_notes_come_back_and_syncs_keep_the_two_apart(api):
+    importer, people = Importer(api), "ID,Name,Email\n1,Ann Lee,ann@example.org\n2,Bob Lee,bob@example.org\n"
+    importer.run(people, source="crm")
+    importer.run("record_id,text\ncrm:1,Hers\ncrm:2,His\n", kind="note", source="crm")
+    ann = merges.merge(api, api.get("/contacts/crm:1"), "crm:2")
+    importer.run(people, source="crm", sync=True)
+    bob = recreate(api, "crm:2")
+    importer.run(people.replace("bob@", "robert@"), source="crm", sync=True)
+    assert [each["emails"] for each in importer.contacts()] == [["ann@example.org"], ["robert@example.org"]]
+    assert (notes(api, ann), notes(api, bob)) == (["Hers"], ["His"])
+
+
 def test_erasing_the_new_contact_reaches_its_earlier_copies(api, sql):
     subscribe(api, "contact.updated")
     ann, bob = person(api, "ann"), person(api, "bobbington", job_title="Bobbington's mate")
@@ -193,3 +205,4 @@ def test_in_the_console(api):
     assert address in console.get(url("show_record", ann["id"])).html
     assert "bob @example.org" in console.submit(console.get(address), address).text
     assert read(api, ann)["emails"] == ann["emails"]
+    assert "already been recreated" in console.get(address).text

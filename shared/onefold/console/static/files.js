@@ -5,21 +5,26 @@ import { ask, on, toast } from "./page.js";
 
 const TRIES = 3;
 
-on("change", "form[data-upload]", (form) => {
-  const input = form.querySelector("[type=file]");
-  const [file] = input.files;
-  const bar = form.querySelector("progress");
-  if (!file) return;
-  send(form, async () => {
-    bar.hidden = false;
-    try {
-      await upload(form, file, bar);
-    } finally {
-      bar.hidden = true;
-      input.value = "";
-    }
+/** Acts as soon as a file is chosen in such a form, and shows the form's progress bar meanwhile. */
+export function onFile(selector, act) {
+  on("change", selector, (form) => {
+    const input = form.querySelector("[type=file]");
+    const [file] = input.files;
+    const bar = form.querySelector("progress");
+    if (!file) return;
+    send(form, async () => {
+      bar.hidden = false;
+      try {
+        return await act(form, file, bar);
+      } finally {
+        bar.hidden = true;
+        input.value = "";
+      }
+    });
   });
-});
+}
+
+onFile("form[data-upload]", upload);
 
 async function upload(form, file, bar) {
   const headers = { "X-Form-Token": form.elements.token.value };

@@ -1,23 +1,9 @@
 // Sends a review sheet, has its decisions planned a few groups at a time, and then goes to their batch.
 
-import { send } from "./forms.js";
-import { ask, on } from "./page.js";
+import { onFile } from "./files.js";
+import { ask } from "./page.js";
 
-on("change", "form[data-sheet]", (form) => {
-  const input = form.querySelector("[type=file]");
-  const [file] = input.files;
-  const bar = form.querySelector("progress");
-  if (!file) return;
-  send(form, async () => {
-    bar.hidden = false;
-    try {
-      return report(form, await plan(form, file, bar));
-    } finally {
-      bar.hidden = true;
-      input.value = "";
-    }
-  });
-});
+onFile("form[data-sheet]", async (form, file, bar) => report(form, await plan(form, file, bar)));
 
 async function plan(form, file, bar) {
   const headers = { "X-Form-Token": form.elements.token.value };
