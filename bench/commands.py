@@ -70,6 +70,8 @@ QUICK = """
     deliveries reroute
     attention
     not-duplicates {ada} {eve}
+    matching-rules
+    scan-schedule
     merge {ada} {twin} --yes
     recreate {twin} --yes
     erase {ada} --yes

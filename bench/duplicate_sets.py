@@ -4,11 +4,12 @@ Rows have the columns of a CRM export, and `entity` says which of them are one p
 """
 
 import random
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import date, timedelta
 from itertools import accumulate, islice
 
 from nicknames import NickNamer
+from rapidfuzz.distance import OSA
 
 Row = dict[str, str]
 
@@ -45,12 +46,12 @@ MAIL_HOSTS = ["gmail.com", "yahoo.com", "outlook.com"]
 
 
 class Maker:
-    def __init__(self, seed: int) -> None:
+    def __init__(self, seed: int, first_names: Iterable[str] = ()) -> None:
         self.random = random.Random(seed)
         self.nicknames = {name: sorted(short) for name, short in sorted(NickNamer().nickname_lookup.items())}
-        first_names = [name for name in self.nicknames if name.isalpha()]
-        self.random.shuffle(first_names)
-        self.first_name = self._skewed(first_names, 12)
+        self.first_names = [name for name in first_names or self.nicknames if name.isalpha()]
+        self.random.shuffle(self.first_names)
+        self.first_name = self._skewed(self.first_names, 12)
         self.last_name = self._skewed([self.word() for _ in range(60_000)], 8)
         self.street = self._skewed([self.word() for _ in range(8_000)], 10)
         self.city = self._skewed([(self.word(), self.random.randrange(1000, 9990)) for _ in range(1_500)], 2)
@@ -92,8 +93,8 @@ class Maker:
             for column, cell in row.items()
         }
 
-    def person(self, last_name: str, shared: Row, domain: str = "") -> Row:
-        first = self.first_name()
+    def person(self, last_name: str, shared: Row, domain: str = "", first: str = "") -> Row:
+        first = first or self.first_name()
         number = "" if domain else self.random.randrange(1000)
         email = (
             f"{self.random.choice([first, first[0]])}.{last_name}{number}@{domain or self.random.choice(MAIL_HOSTS)}"
@@ -114,6 +115,26 @@ class Maker:
             members.append(self.person(last_name, home) | {"First Name": members[0]["First Name"], "Birth Date": born})
         return members
 
+    def family(self) -> list[Row]:
+        """A household that is hard to tell apart, and sometimes a namesake who lives in the same city."""
+        last_name, home = self.last_name(), self.address()
+        if self.sometimes(0.5):
+            home["Phone"] = self.phone()
+        if self.sometimes(0.05):
+            home["Email"] = self.person(last_name, {})["Email"]
+        members = [self.person(last_name, home) for _ in range(self.random.choice([1, 2, 2, 3]))]
+        first, born = members[0]["First Name"].lower(), members[0]["Birth Date"]
+        if self.sometimes(0.1):
+            close = [name for name in self.first_names if 0 < OSA.distance(name, first) <= 2]
+            twin = min(close, key=lambda name: OSA.distance(name, first)) if close and self.sometimes(0.5) else ""
+            members.append(self.person(last_name, home, first=twin) | {"Birth Date": born})
+        if self.sometimes(0.1):
+            child = self.person(last_name, home, first=first)
+            members.append(child | {"Birth Date": self.birth_date(int(born[:4]) + 20, 15)})
+        if self.sometimes(0.1):
+            members.append(self.person(last_name, self.address() | {"City": home["City"]}, first=first))
+        return list({(row["First Name"], row["Birth Date"]): row for row in members}.values())
+
     def office(self) -> list[Row]:
         name = self.word() + self.word().lower()
         domain, shared = f"{name.lower()}.com", self.address() | {"Company": name, "Phone": self.phone()}
@@ -124,7 +145,9 @@ class Maker:
     def person_again(self, row: Row, noise: float) -> Row:
         row = dict(row)
         if self.sometimes(noise):
-            row["First Name"] = self.random.choice(self.nicknames[row["First Name"].lower()]).title()
+            row["First Name"] = self.random.choice(
+                self.nicknames.get(name := row["First Name"].lower(), [name])
+            ).title()
         if self.sometimes(noise):
             row["Email"] = self.person(row["Last Name"], {})["Email"]
         if self.sometimes(noise):
@@ -186,6 +209,14 @@ def people(size: int, *, repeated: float = 0.2, noise: float = 0.12, seed: int =
         return maker.office() if maker.sometimes(0.1) else maker.household()
 
     return maker.labelled(size, circle, maker.person_again, repeated, noise)
+
+
+def families(
+    size: int, *, repeated: float = 0.2, noise: float = 0.12, seed: int = 1, first_names: Iterable[str] = ()
+) -> list[Row]:
+    """One family in ten has twins, half of them with close names. As many have a child or a namesake of one name."""
+    maker = Maker(seed, first_names)
+    return maker.labelled(size, maker.family, maker.person_again, repeated, noise)
 
 
 def organizations(size: int, *, repeated: float = 0.2, noise: float = 0.12, seed: int = 1) -> list[Row]:

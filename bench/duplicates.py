@@ -1,10 +1,11 @@
 """Accuracy and speed of the duplicate finder, as a user meets it: `onefold import`, then `onefold duplicates`.
 
     ./run bench duplicates FILE.csv ...             labelled by a column, or by FILE.truth.csv (id, entity)
-    ./run bench duplicates --people 50000           a made-up set; also --organizations
+    ./run bench duplicates --people 50000           a made-up set; also --families and --organizations
     ./run bench duplicates FILE.csv --splink PYTHON  beside Splink, which that interpreter has installed
 
-Precision, recall and F1 are over all pairs inside the proposed groups. The labels are never shown to Onefold.
+Precision, recall and F1 are over all pairs inside the proposed groups. "Removed" is the share of the true
+duplicates that merging at a score would remove. The labels are never shown to Onefold.
 """
 
 import argparse
@@ -19,6 +20,8 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from decimal import Decimal
+from itertools import pairwise
 from pathlib import Path
 
 import duplicate_sets
@@ -29,7 +32,8 @@ from onefold_cli.commands.duplicates import SURE
 from onefold_cli.host.folder import DataFolder
 from onefold_cli.host.local import hosted, join_or_claim
 
-CHECKS = 300
+CHECKS, CHANGES = 300, 100
+BANDS = ("0.5", "0.6", "0.7", "0.8", "0.9", "0.99", "2")
 
 Rows = list[dict[str, str]]
 
@@ -42,11 +46,12 @@ def main() -> None:
         "--kind", choices=["contact", "organization"], help="by default, contact if a column is of names"
     )
     parser.add_argument("--people", type=int, metavar="N")
+    parser.add_argument("--families", type=int, metavar="N", help="people with many twins and namesakes")
     parser.add_argument("--organizations", type=int, metavar="N")
     parser.add_argument("--repeated", type=float, default=0.2, help="in made-up sets, the chance of one more copy")
     parser.add_argument("--splink", metavar="PYTHON")
     options = parser.parse_args()
-    if not (options.files or options.people or options.organizations):
+    if not (options.files or options.people or options.families or options.organizations):
         parser.error("name a labelled file, or --people N")
 
     with tempfile.TemporaryDirectory(prefix="onefold-bench-") as scratch:
@@ -78,6 +83,8 @@ def labelled_sets(options: argparse.Namespace) -> Iterator[tuple[str, Rows]]:
             sys.exit(f"{file} has no column {options.label!r}, and there is no {truth}. Name the column with --label.")
     if options.people:
         yield "made-up people", duplicate_sets.people(options.people, repeated=options.repeated)
+    if options.families:
+        yield "made-up families", duplicate_sets.families(options.families, repeated=options.repeated)
     if options.organizations:
         yield "made-up organizations", duplicate_sets.organizations(options.organizations, repeated=options.repeated)
 
@@ -127,12 +134,38 @@ def measure_onefold(api: Client, file: Path, kind: str, entity_of: dict[str, str
         if random.random() < CHECKS / len(entity_of):
             samples.append({key: record[key] for key in record.keys() - {"id", "version", "created_at", "updated_at"}})
     found = [[entity_by_record[id] for id in group["record_ids"]] for group in groups]
-    sure = [len(set(entities)) == 1 for entities, group in zip(found, groups, strict=True) if group["score"] >= SURE]
     print(f"  Onefold     {accuracy(found, entity_of)}  {scanned - began:.2f} s")
-    print(f"    groups scored {SURE} or more: {sum(sure):,} right of {len(sure):,}, among {len(groups):,} groups")
+    sure = api.items("/v1/duplicates", kind=kind, min_score=SURE)
+    print_merges([[entity_by_record[id] for id in group["record_ids"]] for group in sure], entity_of)
+    print_bands([(group["score"], len(set(entities)) == 1) for entities, group in zip(found, groups, strict=True)])
     print(f"    `onefold duplicates` from start to exit: {commanded - scanned:.2f} s; largest process {memory:,} MB")
     median, p95, p99 = check_times(api, kind, samples)
     print(f"    checking one record over HTTP: median {median:.1f} ms, p95 {p95:.1f} ms, p99 {p99:.1f} ms", flush=True)
+    time_changes(api, kind, samples[:CHANGES])
+
+
+def print_merges(groups: list[list[str]], entity_of: dict[str, str]) -> None:
+    right = sum(len(set(entities)) == 1 for entities in groups)
+    removed = sum(len(entities) - len(set(entities)) for entities in groups)
+    share = removed / max(len(entity_of) - len(set(entity_of.values())), 1)
+    print(f"    merging at {SURE}: removed {share:.1%}; {right:,} merges right of {len(groups):,}")
+
+
+def print_bands(groups: list[tuple[Decimal, bool]]) -> None:
+    """Takes each whole group's score, and whether it is right."""
+    bands = []
+    for low, high in pairwise(map(Decimal, BANDS)):
+        band = [is_right for score, is_right in groups if low <= score < high]
+        bands.append(f"from {low}: {sum(band):,} of {len(band):,}")
+    print(f"    groups that are right, {'; '.join(bands)}")
+
+
+def time_changes(api: Client, kind: str, records: list[dict]) -> None:
+    api.post(f"/v1/{kind}s/batch", {"data": [record | {"external_ids": []} for record in records]})
+    began = time.perf_counter()
+    started = api.post("/v1/duplicate-scans", {"kind": kind, "changes_only": True})
+    scan = api.wait(f"/v1/duplicate-scans/{started['id']}", until=lambda scan: scan["finished_at"])
+    print(f"    a scan of {scan['records']:,} changes: {time.perf_counter() - began:.2f} s", flush=True)
 
 
 def check_times(api: Client, kind: str, records: list[dict]) -> tuple[float, float, float]:

@@ -27,6 +27,8 @@ IN_THE_API = {
     "dismiss_table_gap": "dismiss_gap",
     "run_import": "create_import upload_part preview_import run_import cancel_import delete_import",
     "dismiss_duplicate_group": "start_scan dismiss_group forget_pair",
+    "set_matching_rules": "set_matching_rules",
+    "set_scan_schedule": "set_scan_schedule",
     "execute_merge_plan": "merge_records discard_plan",
     "recreate_record": "show_recreation recreate_record",
     "execute_merge_batch": "plan_batch execute_batch cancel_batch replan_batch check_sheet plan_sheet",

@@ -188,3 +188,15 @@ def test_the_reasons_against_a_group_are_told_from_those_for_it():
     levels = [each for each in gc.get_objects() if type(each) is Level]
     assert len(levels) > 50
     assert [level.reason for level in levels if formats.is_objection(level.reason) != level.differs] == []
+
+
+def test_rules_and_a_schedule_are_set_and_a_threshold_leads_to_its_batch(api, console, groups):
+    page = console.get(url("list_thresholds"))
+    assert f"{sum(len(group['record_ids']) - 1 for group in groups)} contacts" in page.text
+    assert console.post(url("plan_batch"), kind="contact", percent=50).address.startswith("/console/merge-batches/")
+
+    page = console.get(url("show_scan_settings"))
+    assert "every 15 minutes" in console.submit(page, url("set_scan_schedule"), minutes="15").text
+    assert "Tenant is not custom.NAME" in console.submit(page, url("set_matching_rules"), 422, must_agree="Tenant").text
+    console.submit(page, url("set_matching_rules"), identifiers="custom.Tax ID\n\n custom.VAT ")
+    assert api.get("/matching-rules")["contact"]["identifiers"] == ["custom.Tax ID", "custom.VAT"]

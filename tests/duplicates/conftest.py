@@ -8,8 +8,8 @@ from onefold.runtime import Deadline
 def scan(api, runtime):
     """Scans, and returns the groups."""
 
-    def run(kind="contact"):
-        started = api.post("/duplicate-scans", {"kind": kind}, expect=202)
+    def run(kind="contact", **options):
+        started = api.post("/duplicate-scans", {"kind": kind} | options, expect=202)
         work(runtime, Deadline(900))
         assert api.get(f"/duplicate-scans/{started['id']}")["status"] == "succeeded"
         return api.items("/duplicates", kind=kind)

@@ -118,8 +118,6 @@ def test_a_check_scores_a_pair_as_the_scan_did(api, scan):
     assert (match["score"], match["reasons"]) == (pytest.approx(group["score"], abs=0.001), group["reasons"])
 
 
-def test_only_a_running_scan_loads_numpy():
-    light = (
-        "onefold.api.routes.duplicates, onefold.duplicates.check, onefold.duplicates.worker, onefold.duplicates.worker"
-    )
+def test_only_a_scan_or_a_check_loads_numpy():
+    light = "onefold.app, onefold.duplicates.worker, onefold.imports.rows.differences"
     subprocess.run([sys.executable, "-c", f"import sys, {light}; sys.exit('numpy' in sys.modules)"], check=True)

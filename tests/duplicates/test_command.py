@@ -48,3 +48,13 @@ def test_a_review_in_a_spreadsheet(machine):
     assert done == {"succeeded": 1, "failed": 0, "dismissed": 1, "left_out": []}
     assert machine.json("duplicates") == []
     assert "This does not come back" in machine.run("recreate", "crm:2", "--yes")
+
+
+def test_one_command_merges_more_copies_than_a_merge_takes_under_the_rules(machine):
+    rows = (f"{n},Ingrid,Halvorsen,ih@example.org,{'north' if n < 130 else 'south'}\n" for n in range(131))
+    (machine.home / "contacts.csv").write_text(f"ID,First Name,Last Name,Email,Tenant\n{''.join(rows)}")
+    machine.run("import", "contacts.csv")
+    assert "custom.Tenant" in machine.run("matching-rules", "--must-agree", "custom.Tenant")
+    assert machine.json("merge", "--duplicates", "--min-score", 0.9, "--yes")["failed"] == 0
+    assert len(machine.run("export", "--format", "jsonl").splitlines()) == 2
+    assert machine.run("scan-schedule", "--every", 15) == "The contacts are scanned every 15 minutes.\n"

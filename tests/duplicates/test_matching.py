@@ -114,6 +114,11 @@ UNSURE = {
         f"twins {a} and {b}": ("twins", [person("_ Okafor", BORN, LANDLINE, first_name=name) for name in (a, b)])
         for a, b in [("Jayden", "Jaylen"), ("Louis", "Louise"), ("Leon", "Leonie"), ("Mario José", "Maria José")]
     },
+    "no first name": ("twins", [person("_ Okafor", BORN, LANDLINE, first_name=name) for name in ("Anna", None)]),
+    "close birth dates and nothing else": (
+        "namesakes",
+        [person("Ingrid Halvorsen", birth_date=date) for date in ("1971-04-09", "1971-04-08")],
+    ),
     "an organization's name alone": ("branches", [{"name": "Müller & Söhne GmbH"}, {"name": "Muller and Sohne"}]),
 }
 
@@ -123,6 +128,10 @@ SURE = {
     "one birth date": [person("Henry Okafor", HOME, BORN, email=f"{n}@aol.com") for n in ("ho", "hank")],
     "one phone and nothing that differs": [HENRY | LANDLINE] * 2,
     "a typo and one email": [person(f"{name} Okafor", email="jo@aol.com") for name in ("Jayden", "Jaylen")],
+    "a slip of the keyboard": [person(f"{name} Okafor", HOME, BORN) for name in ("Daniel", "Dnaiel")],
+    "an accent left out": [person(name, HOME, BORN) for name in ("José Núñez", "José Nuñez")],
+    "one Chinese name": [person("伟 张", phone="+861055550100")] * 2,
+    "one couple": [person("_ Ravn", LANDLINE, first_name=name) for name in ("Ida and Per", "Ida and Per")],
     "a nickname and one birth date": [person(f"{name} Okafor", HOME, BORN) for name in ("William", "Bill")],
     "two emails, and a record with both": [
         HENRY | {"emails": emails} for emails in [("ho@aol.com",), ("hank@aol.com",), ("ho@aol.com", "hank@aol.com")]

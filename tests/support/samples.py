@@ -308,6 +308,8 @@ BODIES = {
     "plan_review_sheet": _decisions,
     "plan_recreation": _absorbed,
     "recreate_record": _recreation,
+    "set_matching_rules": lambda s: {"contact": {"must_agree": ["custom.Tenant"], "identifiers": ["custom.Tax ID"]}},
+    "set_scan_schedule": lambda s: {"contact": 15},
     "start_scan": lambda s: {"kind": "contact"},
     "dismiss_duplicate_group": lambda s: {"record_ids": s.twins[:1]},
     "mark_not_duplicates": lambda s: {"record_ids": s.twins},

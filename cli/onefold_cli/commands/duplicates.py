@@ -18,7 +18,10 @@ Group = dict[str, Any]
 
 def duplicates(
     kind: AnyKindOption = None,
-    min_score: Annotated[float, typer.Option(min=0, max=1, help="Leave out groups that score less.")] = 0,
+    min_score: Annotated[float, typer.Option(min=0, max=1, help="Only the members that reach this score.")] = 0,
+    changes: Annotated[
+        bool, typer.Option("--changes", help="Check only what was written since the last scan.")
+    ] = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Write a sheet to review, for `merge --from`.")] = False,
     excel: Annotated[bool, typer.Option("--excel", help="Mark CSV as UTF-8, as Excel needs for accents.")] = False,
     as_json: JsonOption = False,
@@ -29,16 +32,17 @@ def duplicates(
     kind = "contact" if kind is None else kind
     with connect() as api:
         if as_csv:
-            run_scan(api, kind)
+            run_scan(api, kind, changes)
             review_sheets.write_sheet(api, kind, min_score, excel)
             return
-        groups = scan(api, kind, min_score)
+        groups = scan(api, kind, min_score, changes)
+        thresholds = api.get("/v1/duplicate-thresholds", kind=kind)["data"] if groups and not as_json else []
     if as_json:
         output.print_json(groups)
         return
     for group in groups:
         show_group(group)
-    _sum_up(groups, kind)
+    _sum_up(groups, kind, thresholds)
 
 
 def not_duplicates(ids: Annotated[list[str], typer.Argument(metavar="ID ID...")], kind: AnyKindOption = None) -> None:
@@ -50,9 +54,9 @@ def not_duplicates(ids: Annotated[list[str], typer.Argument(metavar="ID ID...")]
     output.say(f"These {len(ids)} records will not be grouped together again.")
 
 
-def scan(api: Client, kind: str, min_score: float = 0) -> list[Group]:
+def scan(api: Client, kind: str, min_score: float = 0, changes_only: bool = False) -> list[Group]:
     """Scans with a progress bar, and returns the groups, the likeliest first. They share no record."""
-    run_scan(api, kind)
+    run_scan(api, kind, changes_only)
     while True:
         try:
             return list(api.items("/v1/duplicates", kind=kind, min_score=min_score))
@@ -61,9 +65,9 @@ def scan(api: Client, kind: str, min_score: float = 0) -> list[Group]:
                 raise
 
 
-def run_scan(api: Client, kind: str) -> None:
+def run_scan(api: Client, kind: str, changes_only: bool = False) -> None:
     with output.progress(f"Looking for duplicate {plural(kind)}") as update:
-        started = api.post("/v1/duplicate-scans", {"kind": kind})
+        started = api.post("/v1/duplicate-scans", {"kind": kind, "changes_only": changes_only})
         for state in api.watch(f"/v1/duplicate-scans/{started['id']}", until=lambda state: state["finished_at"]):
             update(float(state["progress"]), 1)
         if state["failure"]:
@@ -79,13 +83,15 @@ def show_group(group: Group) -> None:
     output.say()
 
 
-def _sum_up(groups: list[Group], kind: str) -> None:
+def _sum_up(groups: list[Group], kind: str, thresholds: list[dict[str, Any]]) -> None:
     if not groups:
         output.say(f"Found no duplicate {plural(kind)}.")
         return
     records = count_records(sum(len(group["record_ids"]) for group in groups), kind)
     sure = sum(group["score"] >= SURE for group in groups)
     output.say(f"Found {records} in {output.count(len(groups), 'group')}; {sure:,} scored {SURE} or more.")
+    rows = [[str(each["min_score"]), f"{each['groups']:,}", f"{each['removed']:,}"] for each in thresholds]
+    output.table(["--min-score", "Merges", "Records removed"], rows, stderr=True, indent=2)
     option = kind_option(kind)
     output.note(f"To merge: onefold merge --duplicates{option} --min-score {SURE}")
     output.note(f"To keep records apart: onefold not-duplicates ID ID{'' if kind in BUILT_IN else option}")

@@ -114,10 +114,19 @@ def _replan(api: Client, id: str, kind: str | None) -> Any:
 
 
 def _merge_duplicates(api: Client, kind: str, min_score: float, yes: bool, as_json: bool) -> tuple[int, int]:
-    if groups := scan(api, kind, min_score):
-        return _merge_batch(api, plan_batch(api, groups, kind), yes, as_json)
-    output.note(f"No group of {plural(kind)} scores {min_score} or more.")
-    return 0, 0
+    """Where there are more copies than one merge takes, the survivors are merged in further rounds."""
+    succeeded, groups = 0, scan(api, kind, min_score)
+    if not groups:
+        output.note(f"No group of {plural(kind)} scores {min_score} or more.")
+    while groups:
+        merged, left = _merge_batch(api, plan_batch(api, groups, kind), yes, as_json)
+        succeeded += merged
+        if left:  # Something was blocked, failed or was cancelled, and the user should see that first.
+            return succeeded, left
+        unfinished = {group["survivor_id"] for group in groups if group["has_more"]}
+        found = scan(api, kind, min_score, changes_only=True) if unfinished else []
+        groups = [group for group in found if not unfinished.isdisjoint(group["record_ids"])]
+    return succeeded, 0
 
 
 def _nothing_to_do(as_json: bool) -> tuple[int, int]:

@@ -1,22 +1,28 @@
-"""The groups that the latest scan found, as they stand today.
+"""The groups that the scans found, as they stand today.
 
 A stored group is never edited. Reading it leaves out the members that have since been merged, deleted or marked as
 not duplicates, so a group that is down to one record is gone the moment that becomes true.
+
+A group is stored with its parts: members that belong together more surely than all do. A part is read, reviewed and
+dismissed as a group is.
 """
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterator
 from itertools import combinations
+from operator import itemgetter
 
 from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
 
 from onefold import sources
 from onefold.db import Row
-from onefold.db.conditions import in_workspace
-from onefold.duplicates import exclusions, survivors
+from onefold.db.conditions import in_workspace, without_index
+from onefold.duplicates import checkpoints, exclusions, survivors
+from onefold.duplicates.matching.model import MIN_SCORE, OVERFLOWS
 from onefold.errors import Conflict, Invalid, found
-from onefold.ids import new_id
 from onefold.models import AnyKindName, Input, Model, RecordId
-from onefold.paging import Page, PageQuery, page
+from onefold.paging import ID_CURSOR, Page, PageQuery, page
 from onefold.records.not_duplicates import NotDuplicate
 from onefold.runtime import Tx
 from onefold.sources.base import Source
@@ -24,7 +30,24 @@ from onefold.sources.base import Source
 #: The most groups that one statement reads.
 BATCH_GROUPS = 2000
 
-_COLUMNS = "id, kind, scan_id, record_ids, score, reasons"
+_CURSOR = rf"(?:{ID_CURSOR})?\.[01]\.[0-9]{{1,20}}\.{ID_CURSOR}"
+_GROUPS = """SELECT g.id, g.id AS group_id, g.kind, scan_id, record_ids, score, score AS listed_at, 0 AS joins_at,
+                    reasons
+             FROM onefold.duplicate_groups g WHERE true"""
+_PARTS = """SELECT p.id, group_id, p.kind, scan_id,
+                   ARRAY(SELECT record_ids[at + 1] FROM unnest(positions) at) AS record_ids,
+                   p.score, p.score AS listed_at, joins_at, p.reasons
+            FROM onefold.duplicate_parts p,
+                 LATERAL (SELECT workspace_id, scan_id, record_ids FROM onefold.duplicate_groups
+                          WHERE id = group_id OFFSET 0) g
+            WHERE cardinality(record_ids) = group_size"""
+_NEXT = """{0}.workspace_id = %(workspace)s AND {0}.kind = %(kind)s AND -{0}.score <= -%(min_score)s::float8
+           AND (-{0}.score, {0}.id) > (-%(score)s::float8, %(id)s) ORDER BY -{0}.score, {0}.id LIMIT %(limit)s"""
+#: The next groups when they are cut at `min_score`. No group scores under MIN_SCORE, so none is cut at that or less.
+_CUT = f"""SELECT id, group_id, kind, scan_id, record_ids, score, listed_at, joins_at, reasons FROM (
+               ({_GROUPS} AND {_NEXT.format("g")}) UNION ALL
+               ({_PARTS} AND %(min_score)s > {MIN_SCORE} AND joins_at < %(min_score)s AND {_NEXT.format("p")})
+           ) cut ORDER BY score DESC, id LIMIT %(limit)s"""
 
 
 class Group(Model):
@@ -36,6 +59,9 @@ class Group(Model):
     survivor_id: str = Field(description="By the rules, or else the one whose values the rest confirm most")
     score: float = Field(description="From 0 to 1: how likely the weakest member is to belong")
     reasons: list[str]
+    has_more: bool = Field(description="More copies exist than one merge takes. Merge, then scan the changes")
+    cursor: SkipJsonSchema[str] = Field("", exclude=True)
+    """For the groups that follow it. That of a group which was read by itself outlasts later scans."""
 
 
 class Match(Model):
@@ -49,7 +75,9 @@ class Match(Model):
 
 class GroupQuery(PageQuery):
     kind: AnyKindName = "contact"
-    min_score: float = Field(0, ge=0, le=1)
+    min_score: float = Field(
+        0, ge=0, le=1, description="A group that scores less is cut into its parts that reach this"
+    )
 
 
 class Dismissal(Input):
@@ -58,53 +86,45 @@ class Dismissal(Input):
     )
 
 
-def replace(tx: Tx, source: Source, scan_id: str, proposals: Iterable[tuple[list[str], float, list[str]]]) -> None:
-    """Takes (record ids, score, reasons) for each group, the likeliest first."""
-    tx.run(f"DELETE FROM onefold.duplicate_groups WHERE {in_workspace()} AND kind = %(kind)s", kind=source.name)
-    shared = {"workspace_id": tx.workspace_id, "kind": source.name, "scan_id": scan_id}
-    rows = [
-        {"id": new_id("dup"), "record_ids": record_ids, "score": score, "reasons": reasons, **shared}
-        for record_ids, score, reasons in proposals
-    ]
-    tx.insert("duplicate_groups", rows)
-
-
 def list_groups(tx: Tx, query: GroupQuery) -> Page[Group]:
-    """The likeliest first."""
+    """The likeliest first. A group that scores under `min_score` gives those of its parts that reach it."""
     source = sources.find(tx, query.kind)
+    listing_id = checkpoints.listing_id(tx, source)
+    cursor = (query.checked_cursor(_CURSOR) or ".2.").split(".")
+    began_in, score, id = cursor[0], float(".".join(cursor[1:-1])), cursor[-1]
     current: list[Row] = []
-    scan_id, _, after = (query.cursor or "").partition(".")
     limit = query.limit + 1
     while len(current) <= query.limit:
-        rows = tx.rows(
-            f"""SELECT {_COLUMNS} FROM onefold.duplicate_groups
-               WHERE {in_workspace()} AND kind = %(kind)s AND id > %(after)s ORDER BY id LIMIT %(limit)s""",
-            kind=query.kind,
-            after=after,
-            limit=limit,
-        )
-        wanted = [row for row in rows if row["score"] >= query.min_score]
-        current += _current_groups(tx, source, wanted)
-        if len(wanted) < limit:
+        rows = tx.rows(_CUT, kind=source.name, min_score=query.min_score, score=score, id=id, limit=limit)
+        current += _current_groups(tx, source, rows, listing_id)
+        if len(rows) < limit:
             break
-        after, limit = rows[-1]["id"], min(2 * limit, BATCH_GROUPS)
-    scans = {row["scan_id"] for row in current}
-    if len(scans | {scan_id} if scan_id else scans) > 1:
-        raise Conflict("A later scan has replaced these groups. List them from the start.", code="scan_replaced")
-    return page(current, query, Group.model_validate, key=lambda row: f"{row['scan_id']}.{row['id']}")
+        score, id, limit = rows[-1]["listed_at"], rows[-1]["id"], min(2 * limit, BATCH_GROUPS)
+    if {began_in or listing_id, checkpoints.listing_id(tx, source)} != {listing_id}:
+        raise Conflict("A later scan has changed these groups. List them from the start.", code="scan_replaced")
+    return page(current, query, Group.model_validate, key=itemgetter("cursor"))
 
 
 def record_ids(tx: Tx, query: GroupQuery) -> list[str]:
-    """The members of all the groups that the query lists, as the scan found them."""
-    select = f"""SELECT unnest(record_ids) FROM onefold.duplicate_groups
-                 WHERE {in_workspace()} AND kind = %(kind)s AND score >= %(min_score)s"""
-    return tx.column(select, kind=query.kind, min_score=query.min_score)
+    """The members of the groups that reach the score, in whole or in part. Some may have left since."""
+    members = f"SELECT unnest(record_ids) FROM ({_CUT}) cut"
+    return tx.column(members, kind=query.kind, min_score=query.min_score, score=2.0, id="", limit=None)
 
 
 def get_group(tx: Tx, id: str) -> Group:
-    row = tx.find("duplicate_groups", _COLUMNS, "duplicate group", id)
+    row = _stored(tx, id)
     current = _current_groups(tx, sources.find(tx, row["kind"]), [row])
     return Group.model_validate(found(current[0] if current else None, "duplicate group", id))
+
+
+def sizes(tx: Tx, source: Source) -> Iterator[tuple[int, float, float]]:
+    """For each group and each part: how many members it has today, its score, and the score of the next larger."""
+    score, id = 2.0, ""
+    while rows := tx.rows(_CUT, kind=source.name, min_score=0, score=score, id=id, limit=BATCH_GROUPS):
+        score, id = rows[-1]["listed_at"], rows[-1]["id"]
+        rows += _parts_of(tx, rows)
+        _, members = _members_today(tx, source, rows)
+        yield from ((len(ids), row["score"], row["joins_at"]) for row, ids in zip(rows, members, strict=True) if ids)
 
 
 def dismiss(tx: Tx, id: str, dismissal: Dismissal) -> list[NotDuplicate]:
@@ -120,20 +140,45 @@ def dismiss(tx: Tx, id: str, dismissal: Dismissal) -> list[NotDuplicate]:
     return exclusions.remember(tx, source, across or pairs)
 
 
-def _current_groups(tx: Tx, source: Source, rows: list[Row]) -> list[Row]:
+def _stored(tx: Tx, id: str) -> Row:
+    ours = without_index(in_workspace("g"))
+    row = tx.row(f"{_GROUPS} AND g.id = %(id)s AND {ours} UNION ALL {_PARTS} AND p.id = %(id)s AND {ours}", id=id)
+    return found(row, "duplicate group", id)
+
+
+def _parts_of(tx: Tx, rows: list[Row]) -> list[Row]:
+    ids = [row["group_id"] for row in rows]
+    return tx.rows(f"{_PARTS} AND p.group_id = ANY(%(ids)s)", ids=ids) if ids else []
+
+
+def _current_groups(tx: Tx, source: Source, rows: list[Row], listing_id: str = "") -> list[Row]:
     """The groups that still have two members. The others are deleted, so that later lists need not skip them."""
-    names = source.names(tx, [id for row in rows for id in row["record_ids"]])
-    excluded = exclusions.pairs_among(tx, source, list(names))
-    current, obsolete = [], []
-    for row in rows:
-        ids = _without_outsiders([id for id in row["record_ids"] if id in names], excluded)
-        if len(ids) > 1:
-            current.append(row | {"record_ids": ids, "names": [names[id] for id in ids], "survivor_id": ids[0]})
-        else:
-            obsolete.append(row["id"])
-    if obsolete:
+    names, members = _members_today(tx, source, rows)
+    today = list(zip(rows, members, strict=True))
+    if obsolete := [row["id"] for row, ids in today if not ids and row["id"] == row["group_id"]]:
         tx.delete_unlocked("duplicate_groups", "id", "id = ANY(%(ids)s)", ids=obsolete)
+
+    parts: dict[str, list[Row]] = defaultdict(list)
+    for part in _parts_of(tx, [row for row, ids in today if 0 < len(ids) < len(row["record_ids"])]):
+        parts[part["group_id"]].append(part)
+    current = []
+    for row, ids in today:
+        if ids:
+            # Once its doubtful members have left, a group is as sure as the part that holds the rest.
+            holding_all = [part for part in parts[row["group_id"]] if set(ids) <= set(part["record_ids"])]
+            surest = max([row, *holding_all], key=itemgetter("score"))
+            shown = {"record_ids": ids, "names": [names[id] for id in ids], "survivor_id": ids[0]}
+            judged = {"score": surest["score"], "reasons": surest["reasons"], "has_more": OVERFLOWS in row["reasons"]}
+            current.append(row | shown | judged | {"cursor": f"{listing_id}.{float(row['listed_at'])}.{row['id']}"})
     return survivors.put_first(tx, source, current)
+
+
+def _members_today(tx: Tx, source: Source, rows: list[Row]) -> tuple[dict[str, str], list[list[str]]]:
+    """The names of the live records, and each group's members. A group that is down to one has none."""
+    names = source.names(tx, list({id for row in rows for id in row["record_ids"]}))
+    excluded = exclusions.pairs_among(tx, source, list(names))
+    members = (_without_outsiders([id for id in row["record_ids"] if id in names], excluded) for row in rows)
+    return names, [ids if len(ids) > 1 else [] for ids in members]
 
 
 def _without_outsiders(ids: list[str], excluded: set[exclusions.Pair]) -> list[str]:

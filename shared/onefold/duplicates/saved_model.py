@@ -8,7 +8,7 @@ from dataclasses import asdict
 from psycopg.types.json import Json
 
 from onefold.db.conditions import any_of, in_workspace
-from onefold.duplicates import subjects
+from onefold.duplicates.matching.fields import Profile
 from onefold.duplicates.matching.model import Frequencies, Model
 from onefold.runtime import Tx
 from onefold.sources.base import Source
@@ -35,9 +35,8 @@ def replace(tx: Tx, source: Source, scan_id: str, model: Model, frequencies: Fre
     )
 
 
-def load(tx: Tx, source: Source, keys: Iterable[tuple[str, str]]) -> tuple[Model, Frequencies]:
+def load(tx: Tx, source: Source, profile: Profile, keys: Iterable[tuple[str, str]]) -> tuple[Model, Frequencies]:
     """The model, with the frequencies of these (field, key) pairs. Before any scan, the priors."""
-    profile = subjects.PROFILES[source.matched_as]
     row = tx.row(
         f"""SELECT scan_id, model::text FROM onefold.duplicate_models
            WHERE {in_workspace()} AND kind = %(kind)s""",
@@ -45,7 +44,7 @@ def load(tx: Tx, source: Source, keys: Iterable[tuple[str, str]]) -> tuple[Model
     )
     stored = json.loads(row["model"]) if row else {}  # The weights are floats, and `from_json` would give Decimals.
     populations = stored.pop("populations", {})
-    if not row or not (model := Model(**stored)).fits(profile):
+    if not row:
         return Model.prior(profile, source.count(tx, COUNTED_RECORDS)), Frequencies({}, {})
     by_hash = {_hash(row["scan_id"], *key): key for key in keys}
     common = tx.rows(
@@ -54,7 +53,8 @@ def load(tx: Tx, source: Source, keys: Iterable[tuple[str, str]]) -> tuple[Model
         scan_id=row["scan_id"],
         hashes=Json(list(by_hash)),
     )
-    return model, Frequencies(populations, {by_hash[each["hash"]]: each["holders"] for each in common})
+    holders = {by_hash[each["hash"]]: each["holders"] for each in common}
+    return Model(**stored).fitted_to(profile), Frequencies(populations, holders)
 
 
 def _hash(scan_id: str, field: str, key: str) -> int:

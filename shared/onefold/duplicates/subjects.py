@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from decimal import Decimal
 from typing import Any
 
 from onefold.duplicates.matching.contacts import CONTACTS
 from onefold.duplicates.matching.fields import Subject
 from onefold.duplicates.matching.organizations import ORGANIZATIONS
+from onefold.duplicates.matching.ruled import with_rules
+from onefold.duplicates.rules import KindRules
 from onefold.records.models import Record
 from onefold.runtime import Tx
 from onefold.sources.base import Source
@@ -40,12 +43,34 @@ def subject_of(record: Record) -> Subject:
         tuple(organization["id"] for organization in get("organizations") or ()),
         next((text for key in filter(_SUFFIX_KEY.fullmatch, typed) for text in _texts(typed[key])), None),
         get("tenant"),
+        tuple(map(_as_texts, get("ruled", ()))),
     )
 
 
-def pages(tx: Tx, source: Source) -> Iterator[list[Subject]]:
-    """Every record of the kind, in the order of their ids."""
-    return (list(map(subject_of, page)) for page in source.pages_to_match(tx, PAGE_ROWS))
+class Reader:
+    """Reads one kind's records, and knows how they are compared under the workspace's matching rules."""
+
+    def __init__(self, source: Source, rules: KindRules) -> None:
+        self.source, self.rules = source, rules
+        self.profile = with_rules(PROFILES[source.matched_as], rules.must_agree, rules.identifiers)
+
+    def pages(self, tx: Tx) -> Iterator[list[Subject]]:
+        """Every record, in the order of their ids."""
+        return (list(map(subject_of, page)) for page in self.source.pages_to_match(tx, PAGE_ROWS, self.rules.fields))
+
+    def load(self, tx: Tx, ids: list[str]) -> list[Subject]:
+        return list(map(subject_of, self.source.load_to_match(tx, ids, self.rules.fields))) if ids else []
+
+
+def _as_texts(value: Any) -> tuple[str, ...]:
+    """Any JSON value as texts, so that 12, 12.0 and "12" are one. A list gives one for each of its members."""
+    if isinstance(value, list | tuple):
+        return tuple(text for each in value for text in _as_texts(each))
+    if isinstance(value, float | Decimal):
+        return (str(value).rstrip("0").rstrip(".") if re.fullmatch(r"-?\d+\.\d+", str(value)) else str(value),)
+    if isinstance(value, dict):
+        return (str(sorted((key, _as_texts(each)) for key, each in value.items())),) if value else ()
+    return () if value is None else (str(value),)
 
 
 def _texts(value: Any) -> list[str]:

@@ -4,18 +4,23 @@ A scan stores its groups in the transaction that holds its claim. A worker that 
 starts the scan over, and until then the earlier groups stay as they were.
 """
 
+import gc
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 
 from onefold import sources
 from onefold.db import Row
-from onefold.duplicates import exclusions, groups, saved_model, subjects
+from onefold.duplicates import checkpoints, exclusions, identifiers, rules, saved_groups, saved_model, scans, schedules
+from onefold.duplicates.checkpoints import Progress
 from onefold.duplicates.matching.fields import Subject
+from onefold.duplicates.subjects import Reader
 from onefold.edges import Topic
 from onefold.errors import Refusal, TooLarge
 from onefold.jobs import Job, Jobs
 from onefold.logs import log
 from onefold.runtime import Deadline, Runtime, Tx
+from onefold.sources.base import Checkpoint
 
 #: A scan needs about 3 KB of memory a record, and its Lambda has 3 GB.
 MAX_SCAN_RECORDS = 800_000
@@ -52,45 +57,100 @@ work = Scans().work
 
 
 def sweep(runtime: Runtime) -> None:
-    """Each minute: wakes a worker if a scan is unfinished, and deletes old scans."""
+    """Each minute: queues the scheduled scans, wakes a worker if any is unfinished, and deletes old ones."""
     with runtime.transaction() as tx:
+        schedules.start_due(tx)
         Scans().nudge_if_due(tx)
         tx.delete_unlocked("duplicate_scans", "id", "finished_at < %(old)s LIMIT 1000", old=tx.now - SCAN_RETENTION)
 
 
 def _scan(tx: Tx, scan: Row) -> None:
-    from onefold.duplicates.engine.scan import find_duplicates
-
     with tx.runtime.transaction(tx.workspace_id) as finding:
         source = sources.find(finding, scan["kind"])
-    report = _reporter(tx, scan)
-    total = source.count(tx, MAX_SCAN_RECORDS + 1)
-    if total > MAX_SCAN_RECORDS:
-        raise TooLarge(f"The workspace has more {source.plural} than the limit of {MAX_SCAN_RECORDS:,} for a scan.")
-
-    def records() -> Iterator[Subject]:
-        for number, page in enumerate(subjects.pages(tx, source), 1):
-            yield from page
-            report(READING * min(number * subjects.PAGE_ROWS / max(total, 1), 1))
-
-    findings = find_duplicates(
-        subjects.PROFILES[source.matched_as],
-        records(),
-        exclusions.all_pairs(tx, source),
-        lambda done: report(READING + MATCHING * done),
-    )
-
-    groups.replace(tx, source, scan["id"], findings.groups)
-    saved_model.replace(tx, source, scan["id"], findings.model, findings.frequencies)
-    counts = {"id": scan["id"], "records": findings.model.records, "groups": len(findings.groups)}
+    counts = None
+    with _without_garbage_collection():
+        while not counts:  # It starts over if the matching rules change meanwhile.
+            reader, checkpoint = Reader(source, rules.of_kind(tx, source.name)), checkpoints.take(tx)
+            if scans.get_scan(tx, scan["id"]).changes_only:
+                counts = _scan_changes(tx, scan, reader, checkpoint)
+            else:
+                counts = _scan_all(tx, scan, reader, checkpoint)
     tx.run(
         """UPDATE onefold.duplicate_scans
            SET status = 'succeeded', progress = 1, records = %(records)s, groups = %(groups)s, finished_at = %(at)s
            WHERE id = %(id)s AND status = 'running'""",
+        id=scan["id"],
         at=tx.runtime.clock(),
         **counts,
     )
-    tx.after_commit(lambda: log.info("A scan succeeded", extra=counts | {"correlation_id": tx.correlation_id}))
+    facts = counts | {"id": scan["id"], "correlation_id": tx.correlation_id}
+    tx.after_commit(lambda: log.info("A scan succeeded", extra=facts))
+
+
+def _scan_all(tx: Tx, scan: Row, reader: Reader, checkpoint: Checkpoint) -> Row | None:
+    from onefold.duplicates.engine.scan import find_duplicates
+
+    source, report = reader.source, _reporter(tx, scan)
+    total = source.count(tx, MAX_SCAN_RECORDS + 1)
+    if total > MAX_SCAN_RECORDS:
+        raise TooLarge(f"The workspace has more {source.plural} than the limit of {MAX_SCAN_RECORDS:,} for a scan.")
+    records: list[Subject] = []
+    for page in reader.pages(tx):
+        records += page
+        report(READING * min(len(records) / max(total, 1), 1))
+    excluded = exclusions.all_pairs(tx, source)
+    findings = find_duplicates(reader.profile, records, excluded, lambda done: report(READING + MATCHING * done))
+
+    if not _lock_rules(tx, reader):
+        return None
+    identifiers.delete(tx, source)
+    identifiers.add(tx, source, reader.profile, records)
+    saved_groups.delete(tx, source)
+    saved_groups.add(tx, source, scan["id"], findings.groups)
+    saved_model.replace(tx, source, scan["id"], findings.model, findings.frequencies)
+    checkpoints.save(tx, source, Progress(checkpoint, scan["id"], scan["id"]))
+    return {"records": len(records), "groups": len(findings.groups)}
+
+
+def _scan_changes(tx: Tx, scan: Row, reader: Reader, checkpoint: Checkpoint) -> Row | None:
+    from onefold.duplicates import changes
+
+    source, last = reader.source, checkpoints.load(tx, reader.source)
+    changed = changes.changed_ids(tx, reader, last) if last else None
+    if last is None or changed is None:
+        with tx.runtime.transaction(autocommit=True) as at_once:
+            scans.make_full(at_once, scan["id"])
+        return None
+    if not _lock_rules(tx, reader) or checkpoints.load(tx, source) != last:
+        return None
+    old_ids, found = changes.regroup_around(tx, reader, changed)
+    saved_groups.delete(tx, source, old_ids)
+    saved_groups.add(tx, source, scan["id"], found)
+    listing_id = scan["id"] if old_ids or found else last.listing_id
+    checkpoints.save(tx, source, Progress(checkpoint, last.full_scan_id, listing_id, last.changes + len(changed)))
+    return {"records": len(changed), "groups": len(found)}
+
+
+def _lock_rules(tx: Tx, reader: Reader) -> bool:
+    """False, with no lock kept, if the rules are no longer those that the scan began with."""
+    with tx.savepoint() as undo:
+        rules.lock(tx, reader.source.name)
+        if rules.of_kind(tx, reader.source.name).model_dump() == reader.rules.model_dump():
+            return True
+        undo()
+        return False
+
+
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """A scan makes millions of objects and no cycles. Looking for those would take a fifth of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _reporter(tx: Tx, scan: Row) -> Callable[[float], None]:

@@ -23,6 +23,7 @@ NOT_MOVED = {
     "not_duplicates": "readers follow the aliases",
     "recreations": "history",
     "saved_responses": "history",
+    "scanned_identifiers": "the next scan rewrites it",
 }
 """Our tables that hold record ids which no merge moves, each with the reason that this is right."""
 

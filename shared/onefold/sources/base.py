@@ -71,6 +71,32 @@ class Locked(NamedTuple):
     """Whether they were locked only now, so that what the caller has read since `lock` may be out of date."""
 
 
+class Checkpoint(NamedTuple):
+    """A moment before a scan read the records."""
+
+    taken_at: datetime
+    horizon: int
+    """The id of the oldest transaction whose writes that scan may have missed."""
+
+
+def written_since(table: str) -> str:
+    """SQL that is true for a row written by the transaction %(horizon)s, or by a later one."""
+    return f"age({table}.xmin) BETWEEN 0 AND age(%(horizon)s::text::xid8::xid)"
+
+
+#: Of the records that share one value, at most this many are read.
+MOST_SHARING = 200
+
+
+class Probe(NamedTuple):
+    """A record, saved or not, whose likely duplicates are wanted."""
+
+    record: Record
+    name_searches: list[str]
+    """Text searches that would find its name."""
+    name_stems: list[str]
+
+
 class Source(ABC):
     """Ids here are those that users know, unless a name says `stored`."""
 
@@ -163,8 +189,27 @@ class Source(ABC):
     # Scans and events
 
     @abstractmethod
-    def pages_to_match(self, tx: Tx, rows: int) -> Iterator[list[Record]]:
-        """Every record, with the fields of the kind that it is `matched_as`. Those of two `tenant`s never match."""
+    def pages_to_match(self, tx: Tx, rows: int, ruled: Sequence[str] = ()) -> Iterator[list[Record]]:
+        """Every record, with the fields of the kind that it is `matched_as`. Those of two `tenant`s never match.
+
+        Under `ruled`, each has the values of the fields that the matching rules name. They may be hidden ones.
+        """
+
+    @abstractmethod
+    def load_to_match(self, tx: Tx, ids: list[str], ruled: Sequence[str] = ()) -> list[Record]:
+        """Those of these records that are live, as `pages_to_match` gives them."""
+
+    @abstractmethod
+    def cannot_match_on(self, name: str) -> str | None:
+        """Why a matching rule cannot name this field, if it cannot."""
+
+    @abstractmethod
+    def similar(self, tx: Tx, probes: list[Probe]) -> dict[str, set[str]]:
+        """For the id of each probe's record, a few records that share a value with it."""
+
+    @abstractmethod
+    def changed_since(self, tx: Tx, checkpoint: Checkpoint, limit: int) -> list[str] | None:
+        """The ids of the records written since, and perhaps of a few more. None if that cannot be known."""
 
     def parents_and_children(self, tx: Tx, ids: list[str] | None) -> list[tuple[str, str]]:
         """The pairs, among these records or among all, that are known to be related, and so are not duplicates."""

@@ -1,7 +1,7 @@
 """The sources of contacts and organizations, whose tables are Onefold's own and are kept by `records`."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
-from datetime import datetime
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
@@ -25,9 +25,15 @@ from onefold.records.models import MAX_PHONES, Record
 from onefold.records.references import ReferencingTable
 from onefold.records.store import Change
 from onefold.runtime import Tx
-from onefold.sources.base import Blocker, Locked, Result, Source
+from onefold.sources import similar
+from onefold.sources.base import Blocker, Checkpoint, Locked, Probe, Result, Source, written_since
 
 OPT_OUT = "email_opt_out"
+#: No transaction that writes records stays open this long.
+LONGEST_WRITE = timedelta(minutes=20)
+
+_MATCHABLE = ("first_name", "last_name", "name", "birth_date", "job_title", "emails", "phones", "domains")
+_ADDRESS_PARTS = ("street", "city", "region", "postal_code", "country")
 
 
 class BuiltIn(Source):
@@ -35,6 +41,7 @@ class BuiltIn(Source):
     custom_field = "custom"
     name_columns: str
     match_columns: str
+    custom_to_match = "NULL AS custom"
 
     def __init__(self, kind: RecordKind) -> None:
         self.kind = kind
@@ -67,16 +74,53 @@ class BuiltIn(Source):
         records = f"SELECT FROM onefold.{self.plural} WHERE {in_workspace()} LIMIT %(limit)s"
         return int(tx.value(f"SELECT count(*) FROM ({records}) some_records", limit=at_most))
 
-    def load_to_match(self, tx: Tx, ids: list[str]) -> list[Record]:
-        return self._select(tx, self.match_columns, ids)
+    def load_to_match(self, tx: Tx, ids: list[str], ruled: Sequence[str] = ()) -> list[Record]:
+        return [self.with_ruled(each, ruled) for each in self._select(tx, self._columns_to_match(ruled), ids)]
 
-    def pages_to_match(self, tx: Tx, rows: int) -> Iterator[list[Record]]:
-        select = f"""SELECT id, {self.match_columns} FROM onefold.{self.plural} r
+    def pages_to_match(self, tx: Tx, rows: int, ruled: Sequence[str] = ()) -> Iterator[list[Record]]:
+        select = f"""SELECT id, {self._columns_to_match(ruled)} FROM onefold.{self.plural} r
                      WHERE {in_workspace()} AND id > %(after)s ORDER BY id LIMIT {rows}"""
         after = ""
         while page := tx.rows(select, after=after):
-            yield page
+            yield [self.with_ruled(each, ruled) for each in page] if ruled else page
             after = page[-1]["id"]
+
+    def with_ruled(self, record: Record, ruled: Sequence[str]) -> Record:
+        """A custom field's name matches in any letter case, since two files seldom agree on that."""
+        found = []
+        for field, _, key in (name.partition(".") for name in ruled):
+            value = record.get(field)
+            if key:
+                value = [each for name, each in (value or {}).items() if name.casefold() == key.casefold()]
+            found.append(value)
+        return record | {"ruled": found}
+
+    def cannot_match_on(self, name: str) -> str | None:
+        plain = [*(each for each in self.fields if each in _MATCHABLE), *(f"address.{each}" for each in _ADDRESS_PARTS)]
+        if name in plain or (name.startswith(CUSTOM) and name != CUSTOM):
+            return None
+        return f"is not custom.NAME, nor one of {', '.join(plain)}"
+
+    def similar(self, tx: Tx, probes: list[Probe]) -> dict[str, set[str]]:
+        if len(probes) >= similar.MANY:
+            similar.prepare_for_many(tx, self.kind)
+        return {probe.record["id"]: similar.find(tx, self.kind, probe) for probe in probes}
+
+    def changed_since(self, tx: Tx, checkpoint: Checkpoint, limit: int) -> list[str] | None:
+        """Every write has its event. The time narrows them down through an index, and the transaction decides."""
+        since = checkpoint.taken_at - LONGEST_WRITE
+        if since < tx.now - timedelta(days=tx.runtime.settings.retention_days):
+            return None
+        with tx.runtime.transaction(tx.workspace_id, autocommit=True) as reading:
+            return reading.column(
+                f"""SELECT DISTINCT record_id FROM onefold.events e
+                    WHERE {in_workspace()} AND type = ANY(%(types)s) AND occurred_at >= %(since)s AND NOT snapshot
+                      AND {written_since("e")} LIMIT %(limit)s""",
+                types=[f"{self.name}.{verb}" for verb in ("created", "updated", "deleted")],
+                since=since,
+                horizon=checkpoint.horizon,
+                limit=limit,
+            )
 
     def next_ids(self, tx: Tx, after: str | None, limit: int) -> list[str]:
         """The lock keeps a record from being deleted or erased between being read and its event's commit."""
@@ -163,6 +207,10 @@ class BuiltIn(Source):
         store.write_rows(tx, self.kind, changes)
         return changes
 
+    def _columns_to_match(self, ruled: Sequence[str]) -> str:
+        """`custom` may be large, so it is read only where it is needed."""
+        return f"{self.match_columns}, {'custom' if ruled else self.custom_to_match}"
+
     def _select(self, tx: Tx, columns: str, ids: list[str]) -> list[Record]:
         return tx.rows(
             f"""SELECT id, {columns} FROM onefold.{self.plural} r
@@ -176,8 +224,8 @@ class Contacts(BuiltIn):
     name_columns = "first_name, last_name, emails"
     match_columns = """first_name, last_name, emails, phones, birth_date, job_title, address,
         (SELECT json_agg(json_build_object('id', organization_id)) FROM onefold.memberships WHERE contact_id = r.id)
-            AS organizations,
-        CASE WHEN custom::text ~* 'as_typed|suffix' THEN custom END AS custom"""
+            AS organizations"""
+    custom_to_match = "CASE WHEN custom::text ~* 'as_typed|suffix' THEN custom END AS custom"
 
     def lost_in_lists(self, result: Result) -> Iterator[tuple[str, str, Any]]:
         """Two links to one organization become one, which has room for one role."""

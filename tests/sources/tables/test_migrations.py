@@ -131,7 +131,7 @@ def test_a_migration_waits_for_a_merge_and_then_no_write_fails(api, sql, runtime
     ],
 )
 def test_a_running_scan_holds_up_no_migration(api, sql, runtime, monkeypatch, migration, failure):
-    pages, migrations = subjects.pages, [migration]
+    pages, migrations = subjects.Reader.pages, [migration]
 
     def migrate_between_pages(*arguments):
         for page in pages(*arguments):
@@ -139,7 +139,7 @@ def test_a_running_scan_holds_up_no_migration(api, sql, runtime, monkeypatch, mi
             yield page
 
     monkeypatch.setattr(subjects, "PAGE_ROWS", 50)
-    monkeypatch.setattr(subjects, "pages", migrate_between_pages)
+    monkeypatch.setattr(subjects.Reader, "pages", migrate_between_pages)
     finished = scan(api, runtime)
     assert not migrations
     assert failure in finished["failure"] if failure else finished["records"] == 200, finished

@@ -3,7 +3,7 @@
 from typing import Any
 
 from onefold.api.routing import API
-from onefold.duplicates import exclusions, groups, scans
+from onefold.duplicates import exclusions, groups, rules, scans, schedules, thresholds
 from onefold.duplicates.groups import Match
 from onefold.models import Input
 from onefold.paging import Page, PageQuery
@@ -12,15 +12,15 @@ from onefold.records.kinds import KINDS, ORGANIZATION, RecordKind
 from onefold.records.models import Record
 from onefold.records.not_duplicates import NotDuplicate
 from onefold.runtime import Tx
-from onefold.workspaces.keys import EDITORS, READERS
+from onefold.workspaces.keys import ADMINS, EDITORS, READERS
 
 routes = API.section("Duplicates")
 
 
 @routes.post("/duplicate-scans", EDITORS, status=202)
 def start_scan(tx: Tx, body: scans.ScanRequest) -> scans.Scan:
-    """Its groups replace those of the last scan of that kind. A scan never merges."""
-    return scans.request_scan(tx, body.kind)
+    """Its groups replace those of the last scan of that kind, or those of the changed records. A scan never merges."""
+    return scans.request_scan(tx, body.kind, changes_only=body.changes_only)
 
 
 @routes.get("/duplicate-scans", READERS)
@@ -34,9 +34,37 @@ def get_scan(tx: Tx, id: str) -> scans.Scan:
     return scans.get_scan(tx, id)
 
 
+@routes.get("/duplicate-schedule", READERS)
+def get_scan_schedule(tx: Tx) -> schedules.Schedule:
+    return schedules.get_schedule(tx)
+
+
+@routes.put("/duplicate-schedule", EDITORS)
+def set_scan_schedule(tx: Tx, body: schedules.Schedule) -> schedules.Schedule:
+    """A kind that is left out keeps its interval."""
+    return schedules.set_schedule(tx, body)
+
+
+@routes.get("/matching-rules", READERS)
+def get_matching_rules(tx: Tx) -> rules.MatchingRules:
+    return rules.get_rules(tx)
+
+
+@routes.put("/matching-rules", ADMINS)
+def set_matching_rules(tx: Tx, body: rules.MatchingRules) -> rules.MatchingRules:
+    """A kind that is left out keeps its rules. One whose rules change loses its groups, and is scanned again."""
+    return rules.set_rules(tx, body)
+
+
+@routes.get("/duplicate-thresholds", READERS)
+def list_thresholds(tx: Tx, query: thresholds.ThresholdQuery) -> Page[thresholds.Threshold]:
+    """How many records merging would remove, at each of several values of `min_score`."""
+    return Page[Any](data=thresholds.list_thresholds(tx, query.kind))
+
+
 @routes.get("/duplicates", READERS)
 def list_duplicate_groups(tx: Tx, query: groups.GroupQuery) -> Page[groups.Group]:
-    """What the latest scan found, the likeliest first, less what has been merged, deleted or dismissed since."""
+    """What the scans found, the likeliest first, less what has been merged, deleted or dismissed since."""
     return groups.list_groups(tx, query)
 
 
@@ -65,7 +93,7 @@ def list_not_duplicates(tx: Tx, query: exclusions.NotDuplicateQuery) -> Page[Not
 
 @routes.delete("/not-duplicates/<id>", EDITORS)
 def forget_not_duplicate(tx: Tx, id: str) -> None:
-    """The next scan may group the two again."""
+    """The next full scan may group the two again."""
     exclusions.forget(tx, id)
 
 

@@ -88,7 +88,7 @@ def http_status(status: int) -> str:
 
 def is_objection(reason: str) -> bool:
     """Whether one of the matcher's reasons speaks against a match."""
-    return reason.startswith(("Different ", "Only one ", "The names differ ", "Born a generation "))
+    return reason.startswith(("Different ", "Only one ", "The names differ ", "The names sound ", "Born a generation "))
 
 
 def short(id: str) -> str:

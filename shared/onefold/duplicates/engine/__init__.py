@@ -1,5 +1,6 @@
-"""Matches a whole workspace at once. This is the only code that loads NumPy, so only a running scan imports it.
+"""Scores and groups records, many at once. This is the only code that loads NumPy, so callers import it late.
 
 `scan` calls the steps in order: `table` encodes the records, `candidates` picks the pairs to compare, `pairs` compares
-them, `learning` fits the model, `grouping` joins pairs into groups, and `proposals` scores and explains the groups.
+them, `learning` fits the model, `grouping` joins pairs into groups, `parts` scores each group and its surer parts,
+and `proposals` explains them. A check and a scan of the changes take the same steps, with the last full scan's model.
 """

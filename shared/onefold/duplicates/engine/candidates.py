@@ -6,10 +6,11 @@ like email, and not all the others. A rough score then keeps each record's most 
 """
 
 from collections.abc import Callable, Iterator
+from itertools import product
 
 import numpy as np
 
-from onefold.duplicates.engine.arrays import Floats, Ints, pack, run_starts, unpack
+from onefold.duplicates.engine.arrays import Flags, Floats, Ints, first_equal_row, pack, run_starts, unpack
 from onefold.duplicates.engine.table import BLANK, Column, Table
 from onefold.duplicates.matching.model import UNSEEN_RECORDS
 
@@ -42,9 +43,9 @@ class RoughColumn:
     def evidence(self, a: Ints, b: Ints) -> Floats:
         """The rough score of each pair of values: their rarity if alike, a penalty if not, and zero if one is blank."""
         bits_a, bits_b = self.bits.take(a), self.bits.take(b)
-        product = np.multiply(np.bitwise_count(bits_a), np.bitwise_count(bits_b), dtype=np.float32)
-        by_chance = product / 64
-        likeness = (np.bitwise_count(bits_a & bits_b) - by_chance) / (np.sqrt(product) - by_chance + 1e-6)
+        both = np.multiply(np.bitwise_count(bits_a), np.bitwise_count(bits_b), dtype=np.float32)
+        by_chance = both / 64
+        likeness = (np.bitwise_count(bits_a & bits_b) - by_chance) / (np.sqrt(both) - by_chance + 1e-6)
         worth = np.minimum(self.rarity.take(a), self.rarity.take(b))
         evidence: Floats = ((likeness * 2 - 0.6).clip(0, 1) * (worth + DIFFERENCE) - DIFFERENCE) * (worth > 0)
         return evidence
@@ -56,22 +57,52 @@ def candidate_pairs(table: Table, report: Callable[[float], None]) -> Ints:
     needed = np.log(table.size + UNSEEN_RECORDS) - SLACK
     pairs: Ints = np.empty(0, np.int64)
     scores: Floats = np.empty(0, np.float32)
-    for done, rough in enumerate(blocking):
+    passes = list(product(blocking, _partitions(table)))
+    for done, (rough, partition) in enumerate(passes):
         found = [(pairs, scores)]
-        for left, right, keys in _neighbours(table, rough, columns):
+        for left, right, keys in _neighbours(table, partition, rough, columns):
             score = _rough_scores(table, columns, left, right, rough, rough.key_rarity[keys])
-            found.append((pack(left, right)[score >= needed], score[score >= needed]))
-            report(done / len(blocking))
+            kept = (score >= needed) & _may_agree(table, left, right)
+            found.append((pack(left, right)[kept], score[kept]))
+            report(done / len(passes))
         pairs, scores = _best_of_each_record(*map(np.concatenate, zip(*found, strict=True)))
     return pairs
 
 
-def _neighbours(table: Table, block: RoughColumn, columns: list[RoughColumn]) -> Iterator[tuple[Ints, Ints, Ints]]:
+def _partitions(table: Table) -> list[Ints]:
+    """Labels that records must share to meet in a block.
+
+    Where a field must agree, records meet those with the same value, so that the others cannot crowd them out. If any
+    is blank there, or has several values, all of a tenant's records meet once more.
+    """
+    agreeing = [column for column in table.columns if column.field in table.profile.must_agree]
+    if not agreeing:
+        return [table.tenants]
+    alike = first_equal_row([table.tenants, *(column.codes for column in agreeing)], table.size)
+    return [alike] if all(_single_valued(column)[column.codes].all() for column in agreeing) else [alike, table.tenants]
+
+
+def _single_valued(column: Column) -> Flags:
+    return np.array([False, *(len(values) == 1 for values in column.values[1:])])
+
+
+def _may_agree(table: Table, left: Ints, right: Ints) -> Flags:
+    possible = np.ones(len(left), bool)
+    for column in table.columns:
+        if column.field in table.profile.must_agree:
+            a, b, single = column.codes[left], column.codes[right], _single_valued(column)
+            possible &= (a == b) | ~single[a] | ~single[b]
+    return possible
+
+
+def _neighbours(
+    table: Table, partition: Ints, block: RoughColumn, columns: list[RoughColumn]
+) -> Iterator[tuple[Ints, Ints, Ints]]:
     """Yields (left records, right records, shared keys) for records that share a key of `block` and sort together."""
     column = block.column
     window = int(np.clip(WINDOW_BUDGET // table.size, MIN_WINDOW, MAX_WINDOW))
     records, keys, swap = column.holdings()
-    blocks = np.unique(table.tenants[records] << 32 | keys, return_inverse=True)[1] if table.tenants.any() else keys
+    blocks = np.unique(partition[records] << 32 | keys, return_inverse=True)[1] if partition.any() else keys
     sizes = np.bincount(blocks)[blocks]
 
     def close_in(chosen: Ints, order: Ints, reach: int) -> Iterator[tuple[Ints, Ints, Ints]]:

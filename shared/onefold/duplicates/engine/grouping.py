@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from onefold.duplicates.engine.arrays import Flags, Floats, Ints, pack, run_starts, unpack
-from onefold.duplicates.engine.pairs import Evidence, Pairs
+from onefold.duplicates.engine.pairs import Evidence, Pairs, are_forbidden
 from onefold.duplicates.engine.table import Table
 from onefold.duplicates.matching.model import MIN_SCORE, Model, probability
 
@@ -19,15 +19,24 @@ MAX_GROUP = 50
 #: A vague comparison, such as of an initial, has this weight. It counts only if the groups have no full comparison.
 VAGUE = 1e-6
 MIN_ODDS = MIN_SCORE / (1 - MIN_SCORE)
+#: A record fits another group "almost as well" if its own is at most this many times as likely.
+RIVAL = 10
 BATCH_PAIRS = 200_000
+NO_PAIRS: Ints = np.empty(0, np.int64)
 
 
 class Grouping(NamedTuple):
-    """For each record: its group, how likely it is to belong there, and whether another group fits it too."""
+    """An element for each record."""
 
     group: Ints
+    #: How likely the weakest member of its group is to belong.
     likelihood: Floats
+    #: The most that its own likelihood can be, given the other groups that it fits.
+    unrivalled: Floats
+    #: Whether another group fits it almost as well.
     contested: Flags
+    #: Whether it has likely duplicates that its group had no room for.
+    overflows: Flags
 
 
 def find_clusters(size: int, ids: Ints, odds: Floats, min_odds: float) -> Ints:
@@ -61,7 +70,7 @@ class Links:
     sums: np.ndarray
 
     @classmethod
-    def of(cls, table: Table, pairs: Pairs, model: Model, excluded: Ints) -> Self:
+    def of(cls, table: Table, pairs: Pairs, model: Model, excluded: Ints = NO_PAIRS) -> Self:
         evidence = Evidence(table, pairs)
         weights = [
             np.array([*(VAGUE if level.vague else 1 for level in column.field.levels), 0])[levels]
@@ -74,19 +83,19 @@ class Links:
             1 / evidence.crowd,
             1 / evidence.doubt(model),
             np.ones(len(pairs)),
-            np.isin(pairs.ids, excluded),
+            np.isin(pairs.ids, excluded) | are_forbidden(table, pairs),
         ]
         return cls(pairs.ids, np.array(rows))
 
-    def pooled(self, ids: Ints, keep: Flags) -> Self:
-        """The kept links under new ids, with those that now have the same id added together."""
+    def pooled(self, ids: Ints, keep: Flags) -> tuple[Self, Ints]:
+        """The kept links under new ids, with those that now have the same id added together; and where each went."""
         order = np.flatnonzero(keep)
         order = order[np.argsort(ids[order])]
         starts = run_starts(ids[order])
         pool = np.full(len(ids), len(starts))  # An extra pool at the end collects the links that are not kept.
         pool[order] = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(order)))
         sums = [np.bincount(pool, row, len(starts) + 1)[:-1] for row in self.sums]
-        return type(self)(ids[order[starts]], np.array(sums))
+        return type(self)(ids[order[starts]], np.array(sums)), pool
 
     def odds(self, table: Table, model: Model) -> Floats:
         """Each field's ratio is averaged over only the pairs that have it, so that blanks cannot hide a difference."""
@@ -100,10 +109,10 @@ class Links:
         return np.where(excluded > 0, 0, odds)
 
 
-def form_groups(table: Table, pairs: Pairs, model: Model, cluster: Ints, excluded: Ints) -> Grouping:
+def form_groups(table: Table, pairs: Pairs, odds: Floats, model: Model, cluster: Ints, excluded: Ints) -> Grouping:
     """`pairs` holds every pair within each cluster, and the likely ones between clusters."""
     a, b = unpack(pairs.ids)
-    batch = _batches(cluster)
+    batch = batches(cluster)
     group, weakest_join = np.arange(table.size), np.full(table.size, np.inf)
     for number in range(batch.max() + 1):
         inside = pairs[(batch[a] == number) & (cluster[a] == cluster[b])]
@@ -114,10 +123,17 @@ def form_groups(table: Table, pairs: Pairs, model: Model, cluster: Ints, exclude
         chosen = batch == number
         links = Links.of(table, pairs[chosen[a] | chosen[b]], model, excluded)
         own[chosen], rival[chosen] = _own_and_rival_odds(table, links, model, group)[:, chosen]
-    return Grouping(group, probability(np.minimum(own / (1 + rival), weakest_join[group])), rival > own / 10)
+    likelihood = probability(np.minimum(own / (1 + rival), weakest_join[group]))
+    group = np.where(likelihood >= MIN_SCORE, group, table.size + np.arange(table.size))
+    weakest = np.ones(2 * table.size)
+    np.minimum.at(weakest, group, likelihood)
+    sizes, overflows = np.bincount(group), np.zeros(table.size, bool)
+    no_room = (cluster[a] != cluster[b]) & (odds >= MIN_ODDS) & (sizes[group[a]] + sizes[group[b]] > MAX_GROUP)
+    overflows[a[no_room]] = overflows[b[no_room]] = True
+    return Grouping(group, weakest[group], probability(own / np.maximum(rival, 1e-9)), rival > own / RIVAL, overflows)
 
 
-def _batches(cluster: Ints) -> Ints:
+def batches(cluster: Ints) -> Ints:
     """Each record's batch. Whole clusters are taken some at a time, to bound the memory that links need."""
     sizes = np.bincount(cluster)
     batches: Ints = np.cumsum(sizes * (sizes - 1) // 2)[cluster] // BATCH_PAIRS
@@ -129,7 +145,8 @@ def _grow(table: Table, links: Links, model: Model, cluster: Ints, group: Ints, 
     while len(links.ids):
         a, b = unpack(links.ids)
         odds = links.odds(table, model)
-        joins = _best_for_both(table.size, links.ids, odds)
+        likely = np.flatnonzero(odds >= MIN_ODDS)
+        joins = likely[best_for_both(table.size, links.ids[likely], odds[likely])]
         stays, goes = a[joins], b[joins]
         weakest_join[stays] = np.min([odds[joins], weakest_join[stays], weakest_join[goes]], axis=0)
         into = np.arange(table.size)
@@ -137,19 +154,18 @@ def _grow(table: Table, links: Links, model: Model, cluster: Ints, group: Ints, 
         group[:] = into[group]
         growing = np.zeros(table.size, bool)
         growing[cluster[stays]] = True
-        links = links.pooled(pack(into[a], into[b]), (into[a] != into[b]) & growing[cluster[a]])
+        links, _ = links.pooled(pack(into[a], into[b]), (into[a] != into[b]) & growing[cluster[a]])
 
 
-def _best_for_both(size: int, ids: Ints, odds: Floats) -> Ints:
-    """The likely links that are the best of both their groups. No group is in two, so all can be joined at once."""
-    likely = np.flatnonzero(odds >= MIN_ODDS)
+def best_for_both(size: int, ids: Ints, merit: Floats) -> Ints:
+    """The links that are the best of both their groups. No group is in two, so all can be joined at once."""
     # Ties are broken by a hash, so that identical records form many pairs in each round instead of one.
-    likely = likely[np.argsort(odds[likely] * (1 + ids[likely] * 2654435761 % 1000003 * 1e-12), kind="stable")]
-    a, b = unpack(ids[likely])
-    rank, best = np.arange(len(likely)), np.full(size, -1)
+    order = np.argsort(merit * (1 + ids * 2654435761 % 1000003 * 1e-14))
+    a, b = unpack(ids[order])
+    rank, best = np.arange(len(order)), np.full(size, -1)
     np.maximum.at(best, a, rank)
     np.maximum.at(best, b, rank)
-    mutual: Ints = likely[(best[a] == rank) & (best[b] == rank)]
+    mutual: Ints = order[(best[a] == rank) & (best[b] == rank)]
     return mutual
 
 
@@ -163,7 +179,7 @@ def _own_and_rival_odds(table: Table, links: Links, model: Model, group: Ints) -
     # Copies that exceed MAX_GROUP are split into several groups, which must not lower each other's scores.
     counts = (group[a] == group[b]) | (sizes[group[a]] + sizes[group[b]] <= MAX_GROUP)
     both_ways = Links(np.concatenate([a << 32 | group[b], b << 32 | group[a]]), np.tile(links.sums, 2))
-    to_groups = both_ways.pooled(both_ways.ids, np.tile(counts, 2))
+    to_groups, _ = both_ways.pooled(both_ways.ids, np.tile(counts, 2))
     record, target = unpack(to_groups.ids)
     odds, own = to_groups.odds(table, model), group[record] == target
     return np.array([np.bincount(record[side], odds[side], table.size) for side in (own, ~own)])

@@ -20,6 +20,12 @@ LEAST_KIN = 0.05
 ENTRY_ERROR_SPREAD = 12
 #: From this rate (five records a person), duplicates so outnumber twins that twins cannot mislead the learning.
 MOSTLY_COPIES = 2
+#: They must also be this many times as many as housemates, among whom the twins are.
+FEW_HOUSEMATES = 10
+#: If they are not, this share of the copies may still differ as twins do, since typos in two copies add up.
+AMONG_COPIES = 0.015
+#: Twins and the like are not believed if they are this many times the other housemates, and this many pairs more.
+IMPLAUSIBLE, BY_CHANCE = 2, 5
 #: Unless anchored pairs show more, a name level's rate among duplicates is at most this share of its rate among kin.
 UNPROVEN = 0.75
 
@@ -30,15 +36,20 @@ def learn(table: Table, pairs: Pairs, model: Model) -> Model:
     stands_for = len(pairs) / max(len(sample), 1)
     evidence = Evidence(table, sample)
     anchored = at_any(table, sample, table.profile.anchors)
+    entry_error = at_any(table, sample, table.profile.entry_errors + table.profile.entry_errors_or_kin)
     for _ in range(MAX_ROUNDS):
         ratios = evidence.ratios(model)
         weights = model.explanations(table.profile, ratios, evidence.crowd, evidence.doubt(model))
         scale = np.full(len(sample), stands_for) / sum(weights.values())
         judged = {relation: weight * scale for relation, weight in weights.items()}
-        levels = model.levels | _levels(evidence, judged[DUPLICATES], anchored)
         rates = _rates(table, judged, evidence.crowd)
-        if rates[DUPLICATES] < MOSTLY_COPIES:
-            _limit_by_entry_errors(table, levels)
+        duplicates = judged[DUPLICATES]
+        if implausible := _implausible_kin(table, judged, evidence.crowd):
+            duplicates = duplicates + entry_error * sum(judged[kin.name] for kin in implausible)
+            rates |= {kin.name: min(rates[kin.name], kin.rate) for kin in implausible}
+        levels = model.levels | _levels(evidence, duplicates, anchored)
+        if not _is_mostly_copies(table, rates):
+            _limit_by_entry_errors(table, levels, AMONG_COPIES if rates[DUPLICATES] >= MOSTLY_COPIES else 0)
         shares = {kin.name: _shares(kin, model, evidence, ratios, judged[kin.name]) for kin in table.profile.kin}
         before, model = model, Model(table.size, rates, levels, shares)
         if all(abs(rate / before.rates[relation] - 1) < CONVERGED for relation, rate in model.rates.items()):
@@ -58,6 +69,21 @@ def _rates(table: Table, judged: dict[str, Floats], crowd: Floats) -> dict[str, 
         most = prior + rates[kin.among] if kin.among else seen
         rates[kin.name] = max(min(seen, most), LEAST_KIN * prior)
     return rates
+
+
+def _implausible_kin(table: Table, judged: dict[str, Floats], crowd: Floats) -> list[Kin]:
+    """Twins and the like, if the workspace seems to have more of them than of spouses and other housemates.
+
+    No population does. Such pairs are rather duplicates in which a whole value was entered wrongly.
+    """
+    narrow = [(kin, kin.among) for kin in table.profile.kin if kin.among]
+    seeming = sum(judged[kin.name].sum() for kin, _ in narrow)
+    return [kin for kin, wider in narrow if seeming > IMPLAUSIBLE * (judged[wider] / crowd).sum() + BY_CHANCE]
+
+
+def _is_mostly_copies(table: Table, rates: dict[str, float]) -> bool:
+    housemates = max((rates[kin.among] for kin in table.profile.kin if kin.among), default=0)
+    return rates[DUPLICATES] >= max(MOSTLY_COPIES, FEW_HOUSEMATES * housemates)
 
 
 def _levels(evidence: Evidence, duplicates: Floats, anchored: Flags) -> dict[str, list[float]]:
@@ -105,7 +131,7 @@ def _shares(kin: Kin, model: Model, evidence: Evidence, ratios: dict[str, Floats
     return shares
 
 
-def _limit_by_entry_errors(table: Table, levels: dict[str, list[float]]) -> None:
+def _limit_by_entry_errors(table: Table, levels: dict[str, list[float]], least: float) -> None:
     """Limits the rate of differences that relatives have too, by the rate of entry errors in the other fields.
 
     Without this, a workspace with many twins would learn that duplicates often have different first names.
@@ -116,7 +142,7 @@ def _limit_by_entry_errors(table: Table, levels: dict[str, list[float]]) -> None
         for index, level in enumerate(column.field.levels)
     ]
     shown = [shares[index] - level.prior for shares, index, level in all_levels if level in table.profile.entry_errors]
-    allowed = ENTRY_ERROR_SPREAD * max(min(shown, default=0), 0)
+    allowed = max(ENTRY_ERROR_SPREAD * min(shown, default=0), least)
     for shares, index, level in all_levels:
         if level in table.profile.entry_errors_or_kin:
             shares[index] = min(shares[index], level.prior + allowed)

@@ -1,6 +1,6 @@
 """Comparing many pairs of records, field by field."""
 
-from collections import defaultdict
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -40,23 +40,38 @@ class Pairs:
 
 
 def compare(table: Table, ids: Ints) -> Pairs:
-    left, right = unpack(ids)
-    swap = table.are_swapped(left, right)
     shape = (len(table.columns), len(ids))
     pairs = Pairs(ids, np.full(shape, NO_EVIDENCE, np.int8), np.zeros(shape, np.int32))
-    for row, column in enumerate(table.columns):
+    _fill(table, pairs, dict.fromkeys(range(len(table.columns)), np.True_))
+    return pairs
+
+
+def compare_again(table: Table, pairs: Pairs) -> None:
+    """After a recount, decides again the comparisons that depend on how many hold a value."""
+    chosen = {
+        row: np.array([level in column.field.counted_levels for level in (*column.field.levels, None)])[levels]
+        for row, (column, levels) in enumerate(zip(table.columns, pairs.levels, strict=True))
+        if column.field.counted_levels
+    }
+    _fill(table, pairs, chosen)
+
+
+def _fill(table: Table, pairs: Pairs, chosen_by_row: Mapping[int, Flags | np.bool_]) -> None:
+    left, right = unpack(pairs.ids)
+    swap = table.are_swapped(left, right)
+    for row, chosen in chosen_by_row.items():
+        column = table.columns[row]
         a, b = column.codes[left], column.codes_of(right, swap)
-        present = np.flatnonzero((a != BLANK) & (b != BLANK))
+        present = np.flatnonzero((a != BLANK) & (b != BLANK) & chosen)
         value_pairs, back = np.unique(pack(a[present], b[present]), return_inverse=True)
         levels, keys = _compare_values(column, value_pairs)
         pairs.levels[row, present], pairs.keys[row, present] = levels[back], keys[back]
-    return pairs
 
 
 def _compare_values(column: Column, value_pairs: Ints) -> tuple[Ints, Ints]:
     """This loop runs in Python and is slow, so the caller passes each distinct pair of values only once."""
     field, values = column.field, column.values
-    holders = defaultdict(int, column.holders_by_key()).__getitem__
+    holders = column.holders_by_key.__getitem__
     level_ids = {None: NO_EVIDENCE} | {level: index for index, level in enumerate(field.levels)}
     levels, keys = np.empty((2, len(value_pairs)), np.int64)
     for start in range(0, len(value_pairs), CHUNK):
@@ -67,12 +82,18 @@ def _compare_values(column: Column, value_pairs: Ints) -> tuple[Ints, Ints]:
     return levels, keys
 
 
-def at_any(table: Table, pairs: Pairs, levels: tuple[Level, ...]) -> Flags:
+def at_any(table: Table, pairs: Pairs, levels: Collection[Level]) -> Flags:
     """Which pairs compare at any of these levels."""
     found = np.zeros(len(pairs), bool)
     for column, seen in zip(table.columns, pairs.levels, strict=True):
-        found |= np.array([*(level in levels for level in column.field.levels), False])[seen]
+        wanted = [level in levels for level in column.field.levels]
+        if any(wanted):
+            found |= np.array([*wanted, False])[seen]
     return found
+
+
+def are_forbidden(table: Table, pairs: Pairs) -> Flags:
+    return at_any(table, pairs, [level for each in table.columns for level in each.field.levels if level.forbids])
 
 
 class Evidence:
@@ -84,8 +105,9 @@ class Evidence:
         smallest_crowd = np.full(len(pairs), np.inf)
         for column, levels, keys, chances in zip(table.columns, pairs.levels, pairs.keys, self.chances, strict=True):
             others = column.others[keys]
+            present = np.bincount(levels + 1, minlength=len(column.field.levels) + 1)[1:].tolist()
             for index, level in enumerate(column.field.levels):
-                if level.floor < 1:
+                if present[index] and level.floor < 1:
                     at_level = np.flatnonzero(levels == index)
                     chances[at_level] = chance(level, others[at_level], column.population)
             if column.field.shareable:
@@ -114,4 +136,4 @@ def odds_of(table: Table, pairs: Pairs, model: Model) -> Floats:
         odds[start : start + CHUNK] = model.odds(
             table.profile, evidence.ratios(model), evidence.crowd, evidence.doubt(model)
         )
-    return odds
+    return np.where(are_forbidden(table, pairs), 0, odds)

@@ -1,48 +1,77 @@
-"""Groups as a person sees them: a score, the reasons, and the record to keep."""
+"""Groups as a person sees them: a score, the reasons, the record to keep, and the surer parts."""
 
+from collections.abc import Iterator
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from onefold.duplicates.engine.arrays import Floats, Ints, distinct, run_starts, unpack
-from onefold.duplicates.engine.grouping import Grouping, find_clusters
-from onefold.duplicates.engine.pairs import NO_EVIDENCE, Pairs, at_any
+from onefold.duplicates.engine.arrays import Floats, Ints, unpack
+from onefold.duplicates.engine.grouping import Grouping
+from onefold.duplicates.engine.pairs import NO_EVIDENCE, Pairs
+from onefold.duplicates.engine.parts import Joins, join_parts, warnings_in
 from onefold.duplicates.engine.table import BLANK, Table
-from onefold.duplicates.matching.model import MIN_SCORE, SWAPPED, reason_for, score_of
-
-CONTESTED = "One of these fits another record almost as well"
+from onefold.duplicates.matching.model import CONTESTED, OVERFLOWS, SWAPPED, Model, Part, Proposal, reason_for
 
 
-class Proposal(NamedTuple):
-    #: The suggested survivor first.
-    record_ids: list[str]
+class _Node(NamedTuple):
+    """A part while it is built. The `weakest` join sets its score and gives its reasons."""
+
+    members: list[int]
     score: float
-    reasons: list[str]
+    weakest: int
+    warned: int
+    #: The largest parts within it that score more.
+    surer: list["_Node"]
 
 
-def propose(table: Table, pairs: Pairs, odds: Floats, grouping: Grouping) -> list[Proposal]:
-    group = np.where(grouping.likelihood >= MIN_SCORE, grouping.group, -1)
+def propose(table: Table, pairs: Pairs, odds: Floats, model: Model, grouping: Grouping) -> list[Proposal]:
     a, b = unpack(pairs.ids)
-    inside = (group[a] == group[b]) & (group[a] >= 0)
-    pairs, odds = pairs[inside], odds[inside]
-    members = distinct(np.concatenate(unpack(pairs.ids)))
+    inside = grouping.group[a] == grouping.group[b]
+    if not inside.any():
+        return []
+    pairs = pairs[inside]
+    joins = join_parts(table, pairs, odds[inside], model, grouping)
+    compared, warnings = reasons_of(table, pairs[joins.pair]), cache(partial(warnings_in, table))
+    ranks = np.argsort(np.lexsort(-_survivor_ranking(table, pairs)[::-1])).tolist()
+    flags = {CONTESTED: grouping.contested, OVERFLOWS: grouping.overflows}
+    noted = [(note, set(np.flatnonzero(flag).tolist())) for note, flag in flags.items()]
 
-    members = members[np.lexsort((*-_survivor_ranking(table, pairs)[::-1, members], group[members]))]
-    starts = run_starts(group[members])
-    likelihoods = np.minimum.reduceat(grouping.likelihood[members], starts)
-    contested = np.logical_or.reduceat(grouping.contested[members], starts)
-    reasons = _reasons(table, pairs[_weakest_links(pairs, odds, members, group)])
-    warnings, cautions = _warnings(table, pairs, group), _cautions(table, pairs, group)
+    def reasons(node: _Node) -> list[str]:
+        notes = [note for note, records in noted if not records.isdisjoint(node.members)]
+        return list(dict.fromkeys([*compared[node.weakest], *warnings(node.warned), *notes]))
 
-    ids = [table.ids[member] for member in members.tolist()]
-    bounds = [*starts.tolist(), len(ids)]
+    def parts(node: _Node, position: dict[int, int]) -> Iterator[Part]:
+        for part in node.surer:
+            yield Part(sorted(position[each] for each in part.members), part.score, reasons(part), node.score)
+            yield from parts(part, position)
+
     proposals = []
-    for index, label in enumerate(group[members[starts]].tolist()):
-        warned = warnings.get(label, []) + cautions.get(label, [])
-        texts = [*dict.fromkeys(reasons[index] + warned), *([CONTESTED] if contested[index] else [])]
-        score = score_of(float(likelihoods[index]), review=bool(warned))
-        proposals.append(Proposal(ids[bounds[index] : bounds[index + 1]], score, texts))
+    for root in _trees(joins):
+        members = sorted(root.members, key=ranks.__getitem__)
+        within = list(parts(root, {member: index for index, member in enumerate(members)})) if root.surer else []
+        proposals.append(Proposal([table.ids[each] for each in members], root.score, reasons(root), within))
     return sorted(proposals, key=lambda proposal: -proposal.score)
+
+
+def _trees(joins: Joins) -> list[_Node]:
+    """A node for each group. A part that scores no more than the one that it joins is not kept apart from it."""
+    nodes: dict[int, _Node] = {}
+    each_join = zip(*(each.tolist() for each in (joins.stays, joins.goes, joins.score, joins.warned)), strict=True)
+    for index, (stays, goes, score, warned) in enumerate(each_join):
+        members: list[int] = []
+        weakest, sides = index, []
+        for record in stays, goes:
+            side = nodes.pop(record, None)
+            members += side.members if side else [record]
+            if side:
+                sides.append(side)
+                warned |= side.warned
+                if side.score < score:
+                    score, weakest = side.score, side.weakest
+        surer = [part for side in sides for part in ([side] if side.score > score else side.surer)]
+        nodes[stays] = _Node(members, score, weakest, warned, surer)
+    return [nodes[record] for record in sorted(nodes)]
 
 
 def _survivor_ranking(table: Table, pairs: Pairs) -> Floats:
@@ -66,42 +95,13 @@ def _survivor_ranking(table: Table, pairs: Pairs) -> Floats:
     return merits
 
 
-def _weakest_links(pairs: Pairs, odds: Floats, members: Ints, group: Ints) -> Ints:
-    """For each group, the pair that explains its score: the best pair of its least certain member."""
-    ranked = np.argsort(odds, kind="stable")
-    best = np.zeros(len(group), np.int64)
-    for ends in unpack(pairs.ids[ranked]):
-        np.maximum.at(best, ends, np.arange(len(ranked)))
-    return ranked[np.minimum.reduceat(best[members], run_starts(group[members]))]
-
-
-def _reasons(table: Table, pairs: Pairs) -> list[list[str]]:
+def reasons_of(table: Table, pairs: Pairs) -> list[list[str]]:
+    """How the records of each pair compare."""
     reasons = [[SWAPPED] if swapped else [] for swapped in table.are_swapped(*unpack(pairs.ids)).tolist()]
     for column, levels, keys in zip(table.columns, pairs.levels, pairs.keys, strict=True):
-        for texts, level, holders in zip(reasons, levels.tolist(), column.holders[keys].tolist(), strict=True):
-            if level != NO_EVIDENCE:
-                texts.append(reason_for(column.field.levels[level], holders))
+        compared = np.flatnonzero(levels != NO_EVIDENCE)
+        cases: Ints = column.holders[keys[compared]] << 8 | levels[compared]
+        texts = {case: reason_for(column.field.levels[case & 255], case >> 8) for case in set(cases.tolist())}
+        for pair, case in zip(compared.tolist(), cases.tolist(), strict=True):
+            reasons[pair].append(texts[case])
     return reasons
-
-
-def _warnings(table: Table, pairs: Pairs, group: Ints) -> dict[int, list[str]]:
-    """For each group in which any two members differ as twins or branches do, how they differ."""
-    of_pair = group[unpack(pairs.ids)[0]]
-    warnings: dict[int, list[str]] = {}
-    for column, levels in zip(table.columns, pairs.levels, strict=True):
-        for index, level in enumerate(column.field.levels):
-            for label in distinct(of_pair[levels == index]).tolist() if level.review else ():
-                warnings.setdefault(label, []).append(level.reason)
-    return warnings
-
-
-def _cautions(table: Table, pairs: Pairs, group: Ints) -> dict[int, list[str]]:
-    """The first caution that applies to each group. Two members may be proved the same through a third."""
-    a, b = unpack(pairs.ids)
-    cautions: dict[int, list[str]] = {}
-    for caution in table.profile.cautions:
-        proven = find_clusters(table.size, pairs.ids, at_any(table, pairs, caution.proofs).astype(float), 1)
-        unproven = at_any(table, pairs, caution.signs) & (proven[a] != proven[b])
-        for label in distinct(group[a[unproven]]).tolist():
-            cautions.setdefault(label, [caution.reason])
-    return cautions

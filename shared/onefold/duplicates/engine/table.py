@@ -1,6 +1,7 @@
 """A workspace's records as columns of numbers, so that each distinct value is cleaned once."""
 
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from operator import attrgetter
 from typing import Any
@@ -13,6 +14,9 @@ from onefold.duplicates.matching.model import COMMON_HOLDERS, Frequencies
 
 #: The code of a missing value, and the id of the empty key.
 BLANK = NO_KEY = 0
+
+#: Is called with the progress, from 0 to 1.
+Report = Callable[[float], None]
 
 
 class Column:
@@ -30,6 +34,15 @@ class Column:
         self._key_counts = np.array([len(each) for each in keys], np.int64)
         self._keys = np.array([self.key_ids[key] for each in keys for key in each], np.int64)
 
+        fragments = [field.fragments(key) for key in self.key_ids] if field.fragments else []
+        self._fragment_ids = {each: id for id, each in enumerate(dict.fromkeys(chain.from_iterable(fragments)))}
+        self._fragments = np.array([self._fragment_ids[one] for each in fragments for one in each], np.int64)
+        self._fragment_keys = np.repeat(np.arange(len(fragments)), np.array(list(map(len, fragments)), np.int64))
+
+    def can_differ_or_agree(self) -> bool:
+        """A field without keys, such as the mark Jr., only ever tells records apart. That takes two values."""
+        return len(self.values) > (1 if len(self.key_ids) > 1 else 2)
+
     def codes_of(self, records: Ints, swap: Flags) -> Ints:
         """The records' codes, with first and last name exchanged where `swap` says so."""
         return np.where(swap, self.swapped[records], self.codes[records]) if self.field.swapped else self.codes[records]
@@ -45,24 +58,36 @@ class Column:
         owners, keys = self.held_keys(np.concatenate([self.codes, self.swapped]) if self.field.swapped else self.codes)
         return owners % len(self.codes), keys, owners >= len(self.codes)
 
-    def recount(self, entity_of: Ints) -> None:
-        """Count each key's holders, taking the records of one entity as one: ten copies do not make a name common."""
+    def recount(self, entity_of: Ints, known: Frequencies | None) -> None:
+        """Count each key's holders, taking the records of one entity as one: ten copies do not make a name common.
+
+        Where the records are only a few of the workspace's, the counts are at least those `known` for all of it.
+        """
+        name = self.field.name
         records, keys, _ = self.holdings()
         held = unpack(distinct(keys << 32 | entity_of[records]))[0]
         self.holders: Ints = np.bincount(held, minlength=len(self.key_ids))
         self.population = len(distinct(entity_of[self.codes != BLANK]))
+        if known:
+            self.holders = np.maximum(self.holders, [known.holders.get((name, key), 0) for key in self.key_ids])
+            self.population = max(self.population, known.populations.get(name, 0))
+        self.holders_by_key = Counter(dict(zip(self.key_ids, self.holders.tolist(), strict=True)))
+        counts = np.bincount(self._fragments, self.holders[self._fragment_keys], len(self._fragment_ids))
+        for fragment, count in zip(self._fragment_ids, counts.tolist(), strict=True):
+            self.holders_by_key[fragment] = max(int(count), known.holders.get((name, fragment), 0) if known else 0)
         self.others: Floats = np.maximum(self.holders - 2.0, 0)
         self.others[[self.key_ids[key] for key in self.field.common if key in self.key_ids]] += COMMON_HOLDERS
 
-    def holders_by_key(self) -> dict[str, int]:
-        return dict(zip(self.key_ids, self.holders.tolist(), strict=True))
+    def counted(self) -> Iterator[str]:
+        return chain(self.key_ids, self._fragment_ids)
 
 
 class Table:
     """The columns in which a workspace's records have something to compare."""
 
-    def __init__(self, profile: Profile, subjects: Sequence[Subject], report: Callable[[float], None]) -> None:
+    def __init__(self, profile: Profile, subjects: Sequence[Subject], report: Report = lambda _: None) -> None:
         self.profile = profile
+        self._known: Frequencies | None = None
         self.size = len(subjects)
         self.ids = [subject.id for subject in subjects]
         numbers: dict[str | None, int] = {}
@@ -70,7 +95,7 @@ class Table:
         self.columns: list[Column] = []
         for done, field in enumerate(profile.fields, 1):
             column = Column(field, subjects)
-            if len(column.values) > 1:
+            if column.can_differ_or_agree():
                 self.columns.append(column)
             report(done / len(profile.fields))
         self._first_alike = first_equal_row([each.codes for each in self.columns if each.field.sorts], self.size)
@@ -79,7 +104,16 @@ class Table:
     def recount(self, entity_of: Ints) -> None:
         """Counts how common each value is. An email entered 400 times under one name is not a shared mailbox."""
         for column in self.columns:
-            column.recount(entity_of[self._first_alike] if column.field.shareable else entity_of)
+            column.recount(entity_of[self._first_alike] if column.field.shareable else entity_of, self._known)
+
+    def counted(self) -> set[tuple[str, str]]:
+        """Each (field, key) whose number of holders bears on a score."""
+        return {(column.field.name, key) for column in self.columns for key in column.counted()}
+
+    def count_within(self, workspace: Frequencies) -> None:
+        """For records that are only a few of the workspace's."""
+        self._known = workspace
+        self.recount(np.arange(self.size))
 
     def frequencies(self) -> Frequencies:
         return Frequencies(
@@ -87,7 +121,7 @@ class Table:
             {
                 (column.field.name, key): holders
                 for column in self.columns
-                for key, holders in column.holders_by_key().items()
+                for key, holders in column.holders_by_key.items()
                 if holders > 2
             },
         )

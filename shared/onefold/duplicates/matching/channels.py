@@ -1,6 +1,7 @@
 """Comparing the ways to reach someone: emails, phones and web domains. A record may have several of each."""
 
 import re
+from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from rapidfuzz.distance import OSA
 
 from onefold.duplicates.matching.fields import Comparison, Field, Holders, Level, difference, rarest
 from onefold.duplicates.matching.text import MAX_LETTERS, is_typo
-from onefold.duplicates.matching.vocabulary import PUBLIC_HOSTS, ROLE_MAILBOXES
+from onefold.duplicates.matching.vocabulary import MAIL_HOSTS, PAGE_BRANDS, PAGE_HOSTS, ROLE_MAILBOXES
 
 SAME_EMAIL = Level("Same email", 0.62, typical=1e-7)
 EMAIL_TYPO = Level("Emails a typo apart", 0.02, floor=1e-4, among_kin=0.05)
@@ -105,9 +106,9 @@ def compare_phones(a: tuple[Phone, ...], b: tuple[Phone, ...], holders: Holders)
 
 
 def clean_domains(domains: tuple[str, ...]) -> tuple[str, ...]:
-    """The domains that belong to one organization, unlike those of public mail hosts."""
+    """The domains that belong to one organization, unlike those of public mail hosts and of social pages."""
     hosts = (anyascii(domain).lower().removeprefix("www.") for domain in domains[:MAX_VALUES])
-    return tuple(host for host in hosts if host and _label(host) not in PUBLIC_HOSTS)
+    return tuple(host for host in hosts if host and not _is_public(host))
 
 
 def compare_domains(a: tuple[str, ...], b: tuple[str, ...], holders: Holders) -> Comparison:
@@ -116,6 +117,15 @@ def compare_domains(a: tuple[str, ...], b: tuple[str, ...], holders: Holders) ->
     if shared := set(map(_label, a)).intersection(map(_label, b)):
         return DOMAIN_ALIKE, rarest(shared, holders)
     return OTHER_DOMAIN, ""
+
+
+@lru_cache(maxsize=1 << 12)
+def _is_public(host: str) -> bool:
+    labels = host.split(".")
+    if labels[0] in MAIL_HOSTS or any(".".join(labels[-count:]) in PAGE_HOSTS for count in (2, 3)):
+        return True
+    has_country_level = len(labels) > 2 and labels[-2] in ("co", "com")  # As in yelp.co.uk.
+    return labels[-3 if has_country_level else -min(len(labels), 2)] in PAGE_BRANDS
 
 
 def _label(domain: str) -> str:

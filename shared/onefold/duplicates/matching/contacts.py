@@ -19,7 +19,8 @@ from onefold.duplicates.matching.fields import (
     difference,
     rarest,
 )
-from onefold.duplicates.matching.names import FIRST_NAME, GENERATION, LAST_NAME, OTHER_FIRST, OTHER_LAST
+from onefold.duplicates.matching.names import COUPLE, FIRST_NAME, GENERATION, LAST_NAME, OTHER_FIRST, OTHER_LAST
+from onefold.duplicates.matching.scripts import WRITING
 from onefold.duplicates.matching.text import MAX_LETTERS, is_typo, phrase
 
 SAME_BIRTH_DATE = Level("Same birth date", 0.92, typical=1 / 20_000)
@@ -124,6 +125,7 @@ _AT_WORK = {"employer": 0.98, "street": 0.7, "place": 0.8, "phone": 0.5, "email"
 
 _PERSONAL = (channels.SAME_EMAIL, channels.EMAIL_TYPO, SAME_BIRTH_DATE, SAME_BIRTHDAY, BIRTH_DATE_TYPO)
 _OWN_EMAILS = (channels.OTHER_EMAIL, channels.MAILBOX_TYPO, channels.SAME_MAILBOX)
+_NEARBY = tuple(level for level in (*HOME.levels, *HOME_PLACE.levels) if not level.differs)
 _CAUTIONS = (
     Caution(
         "Could be twins or other relatives: the first names are not the same, and no email is",
@@ -140,10 +142,33 @@ _CAUTIONS = (
         signs=(*FIRST_NAME.levels, *LAST_NAME.levels, *HOME.levels),
         proofs=(*_PERSONAL, channels.SAME_PHONE, SAME_EMPLOYER),
     ),
+    Caution(
+        "Could be twins or housemates: no first name or email agrees",
+        signs=(SAME_BIRTH_DATE, SAME_BIRTHDAY, BIRTH_DATE_TYPO, OTHER_LAST),
+        proofs=(*FIRST_NAME.levels, channels.SAME_EMAIL, channels.EMAIL_TYPO),
+    ),
+    Caution(
+        "Could be namesakes: the birth dates are only close, and no email, phone or place agrees",
+        signs=(BIRTH_DATE_TYPO,),
+        proofs=(SAME_BIRTH_DATE, channels.SAME_EMAIL, channels.EMAIL_TYPO, channels.SAME_PHONE, *_NEARBY),
+    ),
 )
 
 CONTACTS = Profile(
-    fields=(FIRST_NAME, LAST_NAME, GENERATION, EMAIL, PHONE, BIRTH_DATE, HOME, HOME_PLACE, EMPLOYER, JOB),
+    fields=(
+        FIRST_NAME,
+        LAST_NAME,
+        GENERATION,
+        COUPLE,
+        WRITING,
+        EMAIL,
+        PHONE,
+        BIRTH_DATE,
+        HOME,
+        HOME_PLACE,
+        EMPLOYER,
+        JOB,
+    ),
     kin=(
         Kin("household", 0.02, {**_AT_HOME, "last_name": 0.75}, crowds=True, learned=("phone", "email")),
         Kin("colleagues", 0.2, {**_AT_WORK, "first_name": 0.01}, crowds=True, learned=("phone", "email")),

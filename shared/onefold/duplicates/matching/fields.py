@@ -1,6 +1,6 @@
 """The types that describe to the matcher how contacts and organizations are compared."""
 
-from collections.abc import Callable, Iterable, Mapping, Set
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -24,6 +24,8 @@ class Subject(NamedTuple):
     suffix: str | None = None
     #: Records that differ in this are never compared.
     tenant: str | None = None
+    #: For each field that the workspace's matching rules name, its values.
+    ruled: tuple[tuple[str, ...], ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +53,8 @@ class Level:
     review: bool = False
     #: The values contradict each other.
     differs: bool = False
+    #: No group may hold both records, whatever else they share.
+    forbids: bool = False
 
 
 def difference(reason: str, prior: float, ceiling: float = 1.0, *, review: bool = False) -> Level:
@@ -87,6 +91,10 @@ class Field:
     shareable: bool = False
     #: Keys known to be common, even where a workspace is too small to show it.
     common: frozenset[str] = frozenset()
+    #: Parts of a key that are counted for `compare` to ask about, and that find no candidates.
+    fragments: Callable[[str], Collection[str]] | None = None
+    #: Levels (None for no evidence) that depend on the counts, and so are decided again once copies count as one.
+    counted_levels: tuple[Level | None, ...] = ()
     #: The attributes to read in place of `reads` when first and last name were entered the wrong way round.
     swapped: tuple[str, ...] = ()
 
@@ -124,9 +132,6 @@ class Caution(NamedTuple):
     signs: tuple[Level, ...]
     proofs: tuple[Level, ...]
 
-    def applies_to(self, levels: Set[Level]) -> bool:
-        return not levels.isdisjoint(self.signs) and levels.isdisjoint(self.proofs)
-
 
 @dataclass(frozen=True, eq=False)
 class Profile:
@@ -144,6 +149,10 @@ class Profile:
     entry_errors: tuple[Level, ...] = ()
     #: Differences that may be entry errors too, but that are normal between twins, or a parent and child.
     entry_errors_or_kin: tuple[Level, ...] = ()
+    #: The fields in which records of one group must agree, unless they are blank.
+    must_agree: tuple[Field, ...] = ()
+    #: Those that must agree too, and to share which is strong evidence.
+    identifiers: tuple[Field, ...] = ()
 
 
 def commoner(a: str, b: str, holders: Holders) -> str:

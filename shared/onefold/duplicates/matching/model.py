@@ -4,15 +4,14 @@ Each field gives a ratio: how much likelier its comparison is between duplicates
 model (Fellegi and Sunter) multiplies them. This one also weighs each kind of kin, who share some fields as duplicates
 do, so that no amount of evidence that a household has in common can make two of its members one.
 
-The arithmetic takes plain numbers for one pair, or NumPy arrays for millions.
+The arithmetic is on NumPy arrays, with an element for each pair. It needs no import of NumPy, which is slow to load.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from math import floor
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
-from onefold.duplicates.matching.fields import Field, Level, Profile
+from onefold.duplicates.matching.fields import Level, Profile
 
 #: A float, or an array of floats.
 Number = Any
@@ -30,11 +29,34 @@ COMMON_HOLDERS = 20
 MIN_SCORE = 0.5
 #: Lower odds than these neither make a match nor take much from a rival one.
 POSSIBLE = 0.1
-#: The highest score of a group that a person must look at: just under the 0.9 at which people merge unseen.
+#: From this score a group is fit to merge unseen.
+SURE_SCORE = 0.9
+#: The highest score of a group that a person must look at.
 REVIEW_SCORE = 0.89
 #: From this many other holders, a reason says that the value is common.
 CROWD = 3
 SWAPPED = "First and last name are the other way round in one"
+CONTESTED = "One of these fits another record almost as well"
+OVERFLOWS = "There are more copies than one merge can take"
+
+
+class Part(NamedTuple):
+    """Members of a group that belong together more surely than all of it does."""
+
+    #: In the group's `record_ids`.
+    positions: list[int]
+    score: float
+    reasons: list[str]
+    #: The score of the next larger part, or of the group.
+    joins_at: float
+
+
+class Proposal(NamedTuple):
+    #: The suggested survivor first.
+    record_ids: list[str]
+    score: float
+    reasons: list[str]
+    parts: list[Part]
 
 
 class Frequencies(NamedTuple):
@@ -64,11 +86,13 @@ class Model:
         levels = {field.name: [level.prior for level in field.levels] for field in profile.fields}
         return cls(records, rates, levels, {kin.name: dict(kin.shares) for kin in profile.kin})
 
-    def fits(self, profile: Profile) -> bool:
-        """A model stored by another release may have other fields, levels or kin."""
-        prior = self.prior(profile, 0)
-        same_levels = all(len(self.levels.get(name, ())) == len(shares) for name, shares in prior.levels.items())
-        return same_levels and self.rates.keys() == prior.rates.keys()
+    def fitted_to(self, profile: Profile) -> Self:
+        """A model stored by another release, or under other matching rules, has the priors for what it lacks."""
+        prior = self.prior(profile, self.records)
+        if self.rates.keys() != prior.rates.keys():
+            return prior
+        kept = {name: shares for name, shares in self.levels.items() if len(shares) == len(prior.levels.get(name, ()))}
+        return replace(self, levels=prior.levels | kept)
 
     def explanations(
         self, profile: Profile, ratios: Mapping[str, Number], crowd: Number, doubts: Number
@@ -100,11 +124,6 @@ def chance(level: Level, others: Number, population: int) -> Number:
     return 1 / _larger(1 / _larger(by_value, level.floor), 1)
 
 
-def other_holders(field: Field, key: str, holders: int) -> int:
-    """How many besides a pair hold the key that they share."""
-    return max(holders - 2, 0) + (COMMON_HOLDERS if key in field.common else 0)
-
-
 def doubt(level: Level, among_duplicates: float) -> float:
     """How much a level favours kin over duplicates (1 for not at all), as "Acme North" and "Acme South" do."""
     return 1 + level.among_kin / among_duplicates
@@ -114,11 +133,10 @@ def probability(odds: Number) -> Number:
     return odds / (1 + odds)
 
 
-def score_of(likelihood: float, *, review: bool) -> float:
+def score_of(likelihood: Number, review: Number) -> Number:
     """The score shown. For review it is scaled down and not cut off, so that such groups keep their order."""
-    if review:
-        likelihood = MIN_SCORE + (likelihood - MIN_SCORE) * (REVIEW_SCORE - MIN_SCORE) / (1 - MIN_SCORE)
-    return floor(likelihood * 10_000) / 10_000
+    scaled = MIN_SCORE + (likelihood - MIN_SCORE) * (REVIEW_SCORE - MIN_SCORE) / (1 - MIN_SCORE)
+    return (review * scaled + ~review * likelihood) * 10_000 // 1 / 10_000
 
 
 def reason_for(level: Level, holders: int) -> str:

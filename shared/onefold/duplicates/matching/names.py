@@ -7,14 +7,15 @@ from nicknames import NickNamer
 from rapidfuzz.distance import OSA, JaroWinkler
 
 from onefold.duplicates.matching.fields import Comparison, Field, Holders, Level, commoner, difference, rarest
-from onefold.duplicates.matching.text import is_typo, words
+from onefold.duplicates.matching.text import MAX_LETTERS, is_typo, words
 from onefold.duplicates.matching.vocabulary import COMMON_NAMES, GENERATIONS, NAME_PARTICLES, TITLES
 
 SAME_FIRST = Level("Same first name", 0.80, typical=1 / 300)
 NICKNAME = Level("One first name is short for the other", 0.06, typical=1 / 300, vague=True)
 FIRST_VARIANT = Level("One first name may be a form of the other", 0.03, typical=1 / 300, vague=True)
 TWO_NICKNAMES = Level("The first names are short for the same name", 0.005, floor=0.01, vague=True, review=True)
-FIRST_TYPO = Level("First names a typo apart", 0.06, typical=1 / 300, spread=0.5)
+FIRST_TYPO = Level("First names a typo apart", 0.03, typical=1 / 300, spread=0.25)
+FIRST_SLIP = Level("One first name is the other, mistyped", 0.03, typical=1 / 300, spread=0.25)
 FIRST_IN_PART = Level("Same first name, apart from a middle name", 0.03, typical=1 / 300, spread=0.5)
 INITIAL = Level("An initial fits the first name", 0.04, floor=0.06, vague=True)
 FIRST_PAIRED = Level("First names that are close, but may be two names", 0.0001, floor=0.005, review=True)
@@ -31,10 +32,23 @@ OTHER_LAST = difference("Different last names", 0.02)
 ONE_GENERATION = difference("Only one is marked Jr., Sr. or the like", 0.05, ceiling=0.05, review=True)
 OTHER_GENERATION = difference("Different generations, such as Jr. and Sr.", 1e-6, ceiling=1e-6, review=True)
 
+ONE_COUPLE = difference("Only one is a record for two people", 1e-6, ceiling=1e-6, review=True)
+
 ALIKE = 0.84
 #: A spelling is no typo if this many records have it, and the other spelling is at most this many times as common.
 IN_USE = 5
+#: A name, or a run of letters, that no more people than this have may be a typo.
+UNUSED = 2
+#: Where this many have a name, the names like it would have been seen too.
+WELL_ATTESTED = 10
+#: Names of up to this many letters lie so close together that a slip often gives another.
+SHORT = 5
 _UNMARKED = "-"
+_AND = r"(?:[&+/]|\b(?:and|und|og|och|et|en|и)\s)"
+#: A capital E, I or Y is an initial. In a last name, as in Ortega y Gasset, no such word makes a couple.
+_TWO_NAMES = re.compile(rf"\w\w\.?\s*(?:(?i:{_AND})|\b[eiy]\s)\s*\w\w")
+_SECOND_NAME = re.compile(r"(?:[&+]|(?:and|und|og|och|et)\s)\s*\w+\.?\s+\w", re.IGNORECASE)
+_VOWELS = re.compile("[aeiouy]")
 _SOUND_ALIKES = {"ph": "f", "v": "f", "ck": "k", "c": "k", "z": "s", "y": "i", "h": "", "ie": "i", "ey": "i"}
 _SPELLED_SOUND = re.compile("|".join(sorted(_SOUND_ALIKES, key=len, reverse=True)))
 
@@ -67,6 +81,8 @@ def compare_first_names(a: str, b: str, holders: Holders) -> Comparison:
         # Jane and June are a letter apart, but each is a name of its own.
         return (TWO_NICKNAMES if _full_names(a) & _full_names(b) else OTHER_FIRST), ""
     if is_typo(a, b):
+        if _is_slip_for(a, b, holders) or _is_slip_for(b, a, holders):
+            return FIRST_SLIP, commoner(a, b, holders)
         return (FIRST_PAIRED, "") if _may_be_two_names(a, b, holders) else (FIRST_TYPO, commoner(a, b, holders))
     if a.startswith(b) or b.startswith(a):
         return FIRST_VARIANT, commoner(a, b, holders)
@@ -77,6 +93,8 @@ def _compare_with_middle_names(a: str, b: str, holders: Holders) -> Comparison:
     (first_a, *middle_a), (first_b, *middle_b) = a.split(), b.split()
     if middle_a and middle_b and middle_a[0][0] != middle_b[0][0]:
         return (FIRST_ALIKE if {first_a, *middle_a} == {first_b, *middle_b} else OTHER_FIRST), ""
+    if a.replace(" ", "") == b.replace(" ", ""):
+        return FIRST_SLIP, commoner(a, b, holders)
     if is_typo(a.replace(" ", ""), b.replace(" ", "")) and first_a != first_b:
         return FIRST_TYPO, commoner(a, b, holders)
     if middle_a and middle_b and compare_first_names(middle_a[0], middle_b[0], holders)[0] is OTHER_FIRST:
@@ -104,7 +122,10 @@ def compare_last_names(a: str, b: str, holders: Holders) -> Comparison:
 
 def clean_generation(first_name: str | None, last_name: str | None, suffix: str | None) -> str:
     """Finds Jr., Sr. or the like in any of the fields. In a name of only two words, Junior is taken as a name."""
-    parts = words(f"{first_name or ''} {last_name or ''} {suffix or ''}")
+    whole = f"{first_name or ''} {last_name or ''} {suffix or ''}"
+    if whole.isascii() and whole.replace(" ", "", 2).isalpha() and not suffix:
+        return _UNMARKED
+    parts = words(whole)
     marks = [GENERATIONS[part] for part in parts[1:] if part in GENERATIONS]
     return marks[-1] if marks and len(parts) > 2 else _UNMARKED
 
@@ -113,6 +134,55 @@ def compare_generations(a: str, b: str, _: Holders) -> Comparison:
     if a == b:
         return None, ""
     return (ONE_GENERATION if _UNMARKED in (a, b) else OTHER_GENERATION), ""
+
+
+def clean_couple(first_name: str | None, last_name: str | None) -> str:
+    """Finds "Ida and Per", also where a full name was split after its first word."""
+    if not first_name:
+        return ""
+    if (first_name + (last_name or "")).isalpha():
+        return "one"
+    two = _TWO_NAMES.search(first_name[:MAX_LETTERS]) or _SECOND_NAME.match((last_name or "")[:MAX_LETTERS])
+    return "two" if two else "one"
+
+
+def letter_runs(name: str) -> set[str]:
+    """Every three letters in a row, with a space at each end. A mark sets them apart from whole names."""
+    padded = f" {name} "
+    return {f"~{padded[start : start + 3]}" for start in range(len(name))}
+
+
+def _is_slip_for(typed: str, name: str, holders: Holders) -> bool:
+    """Whether `typed` is no name at all, as Dnaiel is not, and so cannot be that of Daniel's twin.
+
+    It is none if it has runs of letters that neither a known name nor the workspace's names have. The more people in
+    the workspace bear the other name, the better it knows their language, and the fewer such runs it takes.
+    """
+
+    def in_use(key: str) -> bool:
+        return key in _known_names_and_runs() or holders(key) > UNUSED
+
+    if min(len(typed), len(name)) < 4 or in_use(typed) or OSA.distance(typed, name) > 1:
+        return False
+    if not all(map(in_use, letter_runs(name))):
+        return False  # The workspace knows too little of this language to say what is no name in it.
+    unheard_of, well_attested = sum(not in_use(run) for run in letter_runs(typed)), holders(name) >= WELL_ATTESTED
+    if sorted(typed) == sorted(name):
+        moved = {letter for letter, other in zip(typed, name, strict=True) if letter != other}
+        if moved & set("rl") and moved & set("aeiou"):  # As in Kirsten and Kristen, these often change places.
+            return well_attested and unheard_of > 0
+        return unheard_of >= (1 if in_use(name) and len(name) > SHORT else 2)
+    # In any language, names are made from one another by changing the start, a vowel or the spelling of a sound.
+    if typed[0] != name[0] or _VOWELS.sub("", typed) == _VOWELS.sub("", name) or _sound(typed) == _sound(name):
+        return False
+    within_long_name = len(name) > SHORT and typed[-1] == name[-1]
+    return holders(name) > UNUSED and unheard_of >= (2 if well_attested or within_long_name else 3)
+
+
+@cache
+def _known_names_and_runs() -> set[str]:
+    known = {*_nicknames(), *COMMON_NAMES}
+    return known.union(*map(letter_runs, known))
 
 
 def _telling_parts(name: str) -> set[str]:
@@ -176,6 +246,7 @@ FIRST_NAME = Field(
         FIRST_VARIANT,
         TWO_NICKNAMES,
         FIRST_TYPO,
+        FIRST_SLIP,
         FIRST_IN_PART,
         INITIAL,
         FIRST_PAIRED,
@@ -183,6 +254,8 @@ FIRST_NAME = Field(
         OTHER_FIRST,
     ),
     common=COMMON_NAMES,
+    fragments=letter_runs,
+    counted_levels=(FIRST_TYPO, FIRST_SLIP, FIRST_PAIRED),
     sorts=True,
     finds_candidates=False,  # The last name's keys cover both names, since they are counted swapped as well.
 )
@@ -204,5 +277,14 @@ GENERATION = Field(
     keys=lambda _: (),
     compare=compare_generations,
     levels=(ONE_GENERATION, OTHER_GENERATION),
+    finds_candidates=False,
+)
+COUPLE = Field(
+    "couple",
+    reads=("first_name", "last_name"),
+    clean=clean_couple,
+    keys=lambda _: (),
+    compare=lambda a, b, _: (None if a == b else ONE_COUPLE, ""),
+    levels=(ONE_COUPLE,),
     finds_candidates=False,
 )

@@ -1,6 +1,5 @@
 """What tells organizations apart, and which look like duplicates without being so."""
 
-import re
 from typing import NamedTuple
 
 from onefold.duplicates.matching.addresses import NEAR_ADDRESS, SAME_ADDRESS, SAME_STREET, SITE, SITE_PLACE
@@ -17,8 +16,10 @@ from onefold.duplicates.matching.fields import (
     difference,
     rarest,
 )
+from onefold.duplicates.matching.legal_forms import without_legal_form
+from onefold.duplicates.matching.scripts import writing_field
 from onefold.duplicates.matching.text import is_typo, words
-from onefold.duplicates.matching.vocabulary import LEGAL_FORMS, NAME_FILLERS, NAME_SPELLINGS
+from onefold.duplicates.matching.vocabulary import NAME_FILLERS, NAME_SPELLINGS
 
 SAME_NAME = Level("Same name", 0.66, typical=1e-8)
 NAME_TYPO = Level("Names a typo apart", 0.08, typical=1e-5)
@@ -31,7 +32,6 @@ OTHER_NUMBER = difference("The names differ in a number", 0.001, ceiling=0.005, 
 OTHER_NAME = difference("Different names", 0.015, ceiling=0.15, review=True)
 
 MAX_WORDS = 16
-_DOTTED_LETTER = re.compile(r"(?<=\b\w)[./](?=\w\b)")
 
 
 class Name(NamedTuple):
@@ -46,10 +46,8 @@ class Name(NamedTuple):
 
 def clean_name(text: str | None) -> Name | None:
     """The name without its legal form and filler words: "The Acme Co., S.A." gives acme."""
-    parts = words(_DOTTED_LETTER.sub("", text or ""))
+    parts = words(without_legal_form(text))
     parts = [NAME_SPELLINGS.get(part, part) for part in parts if part not in NAME_FILLERS] or parts
-    while len(parts) > 1 and parts[-1] in LEGAL_FORMS:
-        parts.pop()
     return Name(tuple(parts[:MAX_WORDS]), "".join(parts)) if parts else None
 
 
@@ -120,12 +118,13 @@ NAME = Field(
     sorts=True,
     shareable=True,
 )
+WRITING = writing_field(("name",), without_legal_form)
 
 _CHAIN = {"name": 0.9, "domain": 0.9, "phone": 0.55, "place": 0.6}
 _LEARNED = ("domain", "phone", "place")
 
 ORGANIZATIONS = Profile(
-    fields=(NAME, DOMAIN, PHONE, SITE, SITE_PLACE),
+    fields=(NAME, WRITING, DOMAIN, PHONE, SITE, SITE_PLACE),
     kin=(
         # Two kinds, so that "Acme North" and "Acme South" do not suggest that two called "Globex" are branches.
         Kin("branches of one name", 0.007, _CHAIN, crowds=True, doubted=lambda _: 1, learned=_LEARNED),

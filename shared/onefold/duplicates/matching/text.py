@@ -24,6 +24,6 @@ def phrase(text: str | None) -> str:
 
 def is_typo(a: str, b: str) -> bool:
     """Whether two texts are a slip apart: one edit when short, two from 8 letters and three from 16."""
-    longest = max(len(a), len(b))
+    longest = len(a) if len(a) > len(b) else len(b)  # This runs millions of times, and `max` is slower.
     allowed = 1 if longest < 8 else 2 if longest < 16 else 3
     return longest > 2 and OSA.distance(a, b, score_cutoff=allowed) <= allowed

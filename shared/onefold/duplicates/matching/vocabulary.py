@@ -32,13 +32,27 @@ ROLE_MAILBOXES = word_set("""
     none noemail unknown test
 """)
 
-#: The first label of domains that say nothing about an employer or an organization.
-PUBLIC_HOSTS = word_set("""
+#: The first label of the domains of public mail hosts, which say nothing about an employer or an organization.
+MAIL_HOSTS = word_set("""
     gmail googlemail yahoo ymail hotmail outlook live msn aol icloud me mac proton protonmail gmx web mail yandex qq 163
     126 naver comcast verizon att sbcglobal btinternet orange free t-online fastmail zoho
-    facebook linkedin instagram twitter
+""")
+#: Sites on which many organizations have a page. A page's address is stored as its host alone, which is not theirs.
+PAGE_HOSTS = word_set("""
+    x.com t.co fb.com fb.me m.me t.me wa.me wa.link whatsapp.com youtu.be threads.net threads.com bsky.app vk.com vk.ru
+    ok.ru weibo.com weibo.cn weixin.qq.com line.me lin.ee kakao.com blog.naver.com place.naver.com douyin.com
+    xiaohongshu.com snapchat.com reddit.com discord.gg discord.com twitch.tv vimeo.com flickr.com behance.net
+    dribbble.com github.com gitlab.com medium.com patreon.com meetup.com nextdoor.com foursquare.com crunchbase.com
+    angel.co wellfound.com trustpilot.com bbb.org booking.com opentable.com doordash.com ubereats.com etsy.com
+    wikipedia.org linktr.ee about.me calendly.com bit.ly tinyurl.com goo.gl g.page g.co share.google instagr.am lnkd.in
+""")
+#: The same, for those that have a domain in each country.
+PAGE_BRANDS = word_set("""
+    facebook linkedin instagram twitter youtube tiktok pinterest xing yelp tripadvisor google glassdoor yellowpages ebay
+    eventbrite houzz
 """)
 
+#: Those of one word that end a name. `legal_forms` has the rest.
 LEGAL_FORMS = word_set("""
     inc incorporated corp corporation co company llc llp lp ltd limited plc pllc pc gmbh mbh ag kg kgaa ug ohg se sa sas
     sarl srl spa sl bv nv ab as asa aps oy oyj pty pte pvt kk ltda liability proprietary com

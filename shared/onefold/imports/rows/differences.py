@@ -11,13 +11,10 @@ from functools import lru_cache
 import pycountry
 from anyascii import anyascii
 
-from onefold.duplicates.matching import addresses, contacts
+from onefold.duplicates.matching import addresses, contacts, organizations, scripts
 from onefold.duplicates.matching.channels import EMAIL, LOCAL_DIGITS, OTHER_EXTENSION, PHONE
 from onefold.duplicates.matching.fields import Field, Level, Subject, difference
-from onefold.duplicates.matching.model import REVIEW_SCORE, Frequencies, Model, probability
-from onefold.duplicates.matching.names import FIRST_NAME, GENERATION, LAST_NAME
-from onefold.duplicates.matching.organizations import NAME
-from onefold.duplicates.matching.single_record import Cleaned, RecordComparer
+from onefold.duplicates.matching.names import COUPLE, FIRST_NAME, GENERATION, LAST_NAME
 from onefold.duplicates.subjects import PROFILES, subject_of
 from onefold.imports.cells import MAX_KEYWORD_LENGTH
 from onefold.records.countries import country_code
@@ -33,7 +30,7 @@ OTHER_REGION = difference("Different regions", 0)
 OTHER_SUITE = difference("Different suites or floors", 0)
 
 #: `names_conflict` compares these letter for letter, which is stricter than a scan.
-_NAMES = (FIRST_NAME, LAST_NAME, NAME)
+_NAMES = (FIRST_NAME, LAST_NAME, COUPLE, scripts.WRITING, organizations.NAME, organizations.WRITING)
 #: People move and change jobs, and anyone changes phones.
 _CHANGING = (PHONE, addresses.HOME, addresses.HOME_PLACE, contacts.EMPLOYER, contacts.JOB)
 _CHANGES = {OTHER_SUITE, *(level for field in _CHANGING for level in field.levels)}
@@ -103,12 +100,11 @@ def _have_other_employers(a: Subject, b: Subject) -> bool:
 
 def _agreement_outweighs(kind: RecordKind, a: Subject, b: Subject) -> bool:
     """Whether a scan that has learned nothing of the workspace would think them one, too surely to need a review."""
+    from onefold.duplicates.engine.scan import are_surely_one  # Most imports never need NumPy.
+
     if _have_other_employers(a, b):
         a, b = a._replace(emails=()), b._replace(emails=())
-    profile = PROFILES[kind.name]
-    matcher = RecordComparer(profile, Model.prior(profile, 0), Frequencies({}, {}), [])
-    verdict = matcher.compare(Cleaned(profile, a), Cleaned(profile, b))
-    return probability(verdict.odds) > REVIEW_SCORE and not any(level.review for level in verdict.levels)
+    return are_surely_one(PROFILES[kind.name], a, b)
 
 
 def distinguishing_values(kind: RecordKind, row: Record) -> list[object]:

@@ -1,7 +1,7 @@
 """The source of an adopted table."""
 
 import hashlib
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import partial
 from time import sleep
@@ -16,8 +16,8 @@ from onefold.records.models import Record
 from onefold.records.references import ReferencingTable
 from onefold.records.store import Change
 from onefold.runtime import Tx
-from onefold.sources.base import Blocker, Locked, Result, Source
-from onefold.sources.tables import blockers, locks, matching, schemas
+from onefold.sources.base import Blocker, Checkpoint, Locked, Probe, Result, Source
+from onefold.sources.tables import blockers, changes, locks, matching, schemas
 from onefold.sources.tables.definition import Definition
 from onefold.sources.tables.rows import NEW_VERSION, Rows, TableRow
 from onefold.sources.tables.writing import Writer, links_to_itself
@@ -105,8 +105,20 @@ class AdoptedTable(Source):
             raise NotFound(self.name, id)
         return attachments.Owner(id, self.column, self.stored_id(id))
 
-    def pages_to_match(self, tx: Tx, rows: int) -> Iterator[list[Record]]:
-        return matching.pages(tx, self.rows, rows)
+    def pages_to_match(self, tx: Tx, rows: int, ruled: Sequence[str] = ()) -> Iterator[list[Record]]:
+        return matching.pages(tx, self.rows, rows, ruled)
+
+    def load_to_match(self, tx: Tx, ids: list[str], ruled: Sequence[str] = ()) -> list[Record]:
+        return matching.load(tx, self.rows, ids, ruled)
+
+    def cannot_match_on(self, name: str) -> str | None:
+        return None if name in self.table.columns else f"is not a column of {self.table.name or self.name}"
+
+    def similar(self, tx: Tx, probes: list[Probe]) -> dict[str, set[str]]:
+        return changes.similar(tx, self.rows, [probe.record["id"] for probe in probes]) if probes else {}
+
+    def changed_since(self, tx: Tx, checkpoint: Checkpoint, limit: int) -> list[str] | None:
+        return changes.changed_since(tx, self.rows, checkpoint, limit)
 
     def next_ids(self, tx: Tx, after: str | None, limit: int) -> list[str]:
         if after is None:

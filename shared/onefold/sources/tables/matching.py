@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -19,19 +19,23 @@ from onefold.sources.tables.rows import Rows
 _BETWEEN_ADDRESSES = re.compile(r"[\s,;]+")
 
 
-def pages(tx: Tx, rows: Rows, size: int) -> Iterator[list[Record]]:
+def pages(tx: Tx, rows: Rows, size: int, ruled: Sequence[str]) -> Iterator[list[Record]]:
     """Each page is read in a transaction of its own, so that a long scan never holds up the user's migrations."""
-    table = rows.table
-    if problem := table.problem or table.lost_column:
-        raise Conflict(problem, code="blocked")
+    _require_columns(rows, ruled)
     after = None
     while True:
         with tx.runtime.transaction(tx.workspace_id) as reading:
-            page = _read(reading, rows, following(rows, after), after=after, limit=size)
+            page = _read(reading, rows, following(rows, after), ruled, after=after, limit=size)
         if not page:
             return
         yield [_record(row) for row in page]
         after = page[-1]["id"]
+
+
+def load(tx: Tx, rows: Rows, ids: list[str], ruled: Sequence[str]) -> list[Record]:
+    _require_columns(rows, ruled)
+    with tx.runtime.transaction(tx.workspace_id) as reading:
+        return list(map(_record, _read(reading, rows, rows.with_ids, ruled, ids=rows.keys_among(ids))))
 
 
 def names(tx: Tx, rows: Rows, ids: list[str]) -> dict[str, str]:
@@ -65,12 +69,25 @@ def following(rows: Rows, after: str | None) -> str:
     return f"FROM {table.table} t WHERE {later} AND {table.is_live} ORDER BY {table.key} LIMIT %(limit)s"
 
 
-def _read(tx: Tx, rows: Rows, from_rows: str, **parameters: Any) -> list[Row]:
+def _require_columns(rows: Rows, ruled: Sequence[str]) -> None:
+    table = rows.table
+    if problem := table.problem or table.lost_column:
+        raise Conflict(problem, code="blocked")
+    for name in ruled:
+        if name not in table.columns:
+            detail = f"The matching rules name the column {name}, which {table.name} no longer has. Change the rules."
+            raise Conflict(detail, code="blocked")
+
+
+def _read(tx: Tx, rows: Rows, from_rows: str, ruled: Sequence[str] = (), **parameters: Any) -> list[Row]:
     """Gives each row its `fields`: for each, the texts that its columns hold."""
     table = rows.table
     mapped = f"to_json(ARRAY[{', '.join(f'to_json(t.{quoted(column)})' for column in table.mapped)}]) AS mapped"
     tenant = table.columns[table.within_column].as_text if table.within_column else "NULL"
-    select = f"SELECT {rows.id_columns}, {tenant} AS tenant{'' if table.match_view else f', {mapped}'} {from_rows}"
+    columns = [rows.id_columns, f"{tenant} AS tenant", *([] if table.match_view else [mapped])]
+    if ruled:
+        columns.append(f"to_json(ARRAY[{', '.join(f'to_json(t.{quoted(name)})' for name in ruled)}]) AS ruled")
+    select = f"SELECT {', '.join(columns)} {from_rows}"
     page: dict[str, Row] = {
         row["id"]: row | {"fields": defaultdict(list)} for row in tx.rows(select, kind=table.kind, **parameters)
     }
@@ -99,6 +116,7 @@ def _record(row: Row) -> Record:
     return {
         "id": row["id"],
         "tenant": row["tenant"],
+        "ruled": row.get("ruled", ()),
         "first_name": first_name or None,
         "last_name": last_name or None,
         "name": first.get("name"),

@@ -1,0 +1,131 @@
+"""Names that look alike and are not, and names that look different and are not. No database is involved."""
+
+import pytest
+
+from bench.duplicate_sets import Maker
+from onefold.duplicates.engine.scan import find_duplicates
+from onefold.duplicates.matching.contacts import CONTACTS
+from onefold.duplicates.matching.fields import Subject
+from onefold.duplicates.matching.organizations import ORGANIZATIONS
+
+TWINS = {"last_name": "Okafor", "birth_date": "1971-04-09", "street": "14 Alder Lane", "city": "Bristol"}
+PHONE = {"phones": ("+861055550100",)}
+
+
+def scores(*records, others=()):
+    """The score of each group that holds the first record, and of each of its parts."""
+    subjects = [Subject(str(number), **fields) for number, fields in enumerate([*records, *others])]
+    groups = find_duplicates(ORGANIZATIONS if "name" in records[0] else CONTACTS, subjects).groups
+    return [each.score for group in groups if "0" in group.record_ids for each in (group, *group.parts)]
+
+
+def is_sure(*records, others=()):
+    return max(scores(*records, others=others), default=0) >= 0.9
+
+
+@pytest.mark.parametrize(
+    "names",
+    ["Daniel Danielle", "Justin Dustin", "Bonnie Connie", "Kirsten Kristen", "Sindre Sondre", "Christa Christl"],
+)
+def test_twins_with_close_names_are_not_taken_for_a_slip(names):
+    assert not is_sure(*(TWINS | {"first_name": name} for name in names.split()))
+
+
+def test_the_workspaces_own_names_tell_a_slip_from_a_name():
+    def people(*first_names):
+        maker = Maker(1)
+        return [{"first_name": name, "last_name": maker.word()} for name in first_names for _ in range(4)]
+
+    pair = [TWINS | {"first_name": name} for name in ("Oluwaseun", "Oluwsaeun")]
+    assert not is_sure(*pair)
+    assert is_sure(*pair, others=people("Oluwaseun"))
+    assert not is_sure(*pair, others=people("Oluwaseun", "Oluwsaeun"))
+
+
+@pytest.mark.parametrize(
+    "names", ["伟 张/薇 章", "丽 王/力 王", "晓明 李/小明 李", "Thùy Trần/Thúy Trần", "민준 김/민주 김"]
+)
+def test_names_that_only_transliterate_alike_are_not_merged_unseen(names):
+    one, other = (dict(zip(("first_name", "last_name"), name.split(), strict=True)) for name in names.split("/"))
+    shared = PHONE | {"emails": ("home@example.org",)}
+    assert is_sure(one | shared, one | shared)
+    assert not is_sure(one | shared, other | shared)
+
+
+def test_a_name_in_latin_letters_does_not_join_two_that_it_could_stand_for():
+    names = [("伟", "张"), ("薇", "章"), ("Wei", "Zhang")]
+    subjects = [Subject(str(number), *name, **PHONE) for number, name in enumerate(names)]
+    for group in find_duplicates(CONTACTS, subjects).groups:
+        assert max(each.score for each in (group, *group.parts)) < 0.9
+
+
+def test_firms_whose_names_only_transliterate_alike_are_not_merged_unseen():
+    assert not is_sure(*({"name": name} | PHONE for name in ("蓝川物流有限公司", "兰川物流")))
+
+
+@pytest.mark.parametrize(
+    "card",
+    ["Ida and Per|Ravn", "Ida & Per|Ravn", "Ida/Per|Ravn", "Ida og Per|Ravn", "Ida y Per|Ravn", "Ida|and Per Ravn"],
+)
+def test_a_record_for_a_couple_is_neither_of_them(card):
+    ida, per = (
+        {"first_name": name, "last_name": "Ravn", "phones": (f"+1415555267{number}", "+14155552600")}
+        for number, name in enumerate(("Ida", "Per"))
+    )
+    first_name, last_name = card.split("|")
+    both = {"first_name": first_name, "last_name": last_name, "phones": ("+14155552600",)}
+    assert scores(both, ida, per) == scores(ida, per, both) == []
+
+
+@pytest.mark.parametrize("name", ["Ida E Marie|Ravn", "Ida|Ravn y Gasset", "Ida Andrea|Ravn"])
+def test_a_long_name_is_no_couple(name):
+    first_name, last_name = name.split("|")
+    mailed = {"emails": ("ida@example.org",)}
+    assert is_sure(
+        {"first_name": first_name, "last_name": last_name} | mailed, {"first_name": "Ida", "last_name": "Ravn"} | mailed
+    )
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "株式会社青葉精機|青葉精機",
+        "㈱北浜電装|北浜電装株式会社",
+        "蓝川物流有限公司|蓝川物流",
+        "(주)한빛전자|한빛전자 주식회사",
+        "ООО «Берёзка»|Берёзка",
+        "Kowal Sp. z o.o.|Kowal",
+        "PT Sinar Jaya Tbk|Sinar Jaya",
+        "Maju Sdn. Bhd.|Maju",
+        "Aguila, S.A. de C.V.|Aguila",
+        "Yıldız San. ve Tic. Ltd. Şti.|Yıldız A.Ş.",
+        "Công ty TNHH Hoa Sen|Hoa Sen",
+        "Falkenrot GmbH & Co. KG|Falkenrot",
+    ],
+)
+def test_any_legal_form_is_scored_as_none(names):
+    def score(*names):
+        return scores(*({"name": name, "domains": ("firm.example",)} for name in names))
+
+    assert score(*names.split("|")) == score("Falkenrot", "Falkenrot") > [0.9]
+
+
+@pytest.mark.parametrize("host", ["m.facebook.com", "uk.linkedin.com", "x.com", "yelp.co.uk", "sites.google.com"])
+def test_a_social_page_is_no_domain(host):
+    assert scores(*[{"name": "Harbour Cafe", "domains": (host,)}] * 2) == scores(*[{"name": "Harbour Cafe"}] * 2)
+    assert is_sure(*({"name": "Harbour Cafe", "domains": (each,)} | PHONE for each in (host, "harbour.example")))
+
+
+def test_a_site_of_ones_own_on_a_shared_host_is_a_domain():
+    assert is_sure(*[{"name": "Harbour Cafe", "domains": ("harbour.wordpress.com",)}] * 2)
+
+
+def test_where_whole_values_are_often_wrong_and_no_one_has_a_housemate_a_new_first_name_is_for_review():
+    maker, subjects = Maker(1), []
+    for number in range(400):
+        home = maker.address()
+        one = Subject(f"{number}/0", maker.word(), maker.last_name(), None, maker.birth_date(), None, *home.values())
+        wrong = [{"first_name": maker.word()}, {"last_name": maker.last_name()}, {"birth_date": maker.birth_date()}]
+        subjects += [one, one._replace(id=f"{number}/1", **(wrong[number % 15] if number % 15 < 3 else {}))]
+    found = {group.record_ids[0].partition("/")[0]: group.score for group in find_duplicates(CONTACTS, subjects).groups}
+    assert all(0.5 <= found.get(str(number), 0) < 0.9 for number in range(0, 400, 15))
