@@ -24,6 +24,7 @@ def grants_for(edges: Edges) -> dict[str, list[Grant]]:
             edges.files("s3:PutObject s3:GetObject s3:DeleteObject"),
         ],
         "scan": [edges.work_on(Topic.SCAN)],
+        "watch": [edges.work_on(Topic.WATCH), edges.nudge(Topic.ROUTE)],
         "reconcile": [
             edges.nudge(*edges.queues),
             edges.start_workflows(),

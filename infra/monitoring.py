@@ -7,6 +7,7 @@ from aws_cdk import Aws, Duration, Stack
 from aws_cdk import aws_cloudwatch as cloudwatch
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_kms as kms
+from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_logs as logs
 from aws_cdk import aws_sns as sns
 from aws_cdk.aws_cloudwatch_actions import SnsAction
@@ -41,6 +42,7 @@ class Monitoring(Construct):
         self.alarms: list[cloudwatch.Alarm] = []
         self._watch_errors(watched)
         self._watch_progress()
+        self._watch_watcher(watched.functions.live["watch"])
         if cluster := watched.edges.database.cluster:
             load = cluster.metric_acu_utilization(period=MINUTE)
             self._alarm("DatabaseFull", "The database is near its greatest capacity.", load, at=90, minutes=15)
@@ -55,7 +57,8 @@ class Monitoring(Construct):
         machine = watched.merges.machine
         queues = [each.dead_letters for each in watched.edges.queues.values()]
         dead_letters = _total("dead", (queue.metric_approximate_number_of_messages_visible() for queue in queues))
-        crashes = _total("errors", (function.metric_errors() for function in watched.functions.live.values()))
+        others = (function for name, function in watched.functions.live.items() if name != "watch")
+        crashes = _total("errors", (function.metric_errors() for function in others))
         failed = _total("failed", [machine.metric_failed(), machine.metric_timed_out(), machine.metric_aborted()])
         # Most faults are caught and logged, and so never count as a function's errors.
         faults = watched.functions.logs.add_metric_filter(
@@ -71,6 +74,11 @@ class Monitoring(Construct):
         self._alarm("FunctionErrors", "A function crashed, or ran out of time or memory.", crashes, within=LOOK_BACK)
         self._alarm("Faults", "Onefold logged an unexpected error.", faults)
         self._alarm("ApiErrors", "The API keeps answering with server errors.", server_errors, minutes=3)
+
+    def _watch_watcher(self, function: lambda_.IFunction) -> None:
+        """One minute is no fault: the reconciler may have looked between two runs, and it restarts a broken chain."""
+        trouble = _total("watcher", [self.own_metric(Metric.MISSING_WATCHER), function.metric_errors()])
+        self._alarm("MissingWatcher", "Events from SQL wait for the reconciler.", trouble, minutes=3, within=LOOK_BACK)
 
     def _watch_progress(self) -> None:
         for name, metric, seconds, meaning in [

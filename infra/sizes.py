@@ -6,7 +6,13 @@ from infra.settings import PREFIX, Deployment, SettingsError
 from onefold.edges import Topic
 from onefold.merges.workflow.tasks import TASK_LIMIT
 
-WORKERS = {Topic.ROUTE: "route", Topic.DELIVER: "deliver", Topic.IMPORT: "import_records", Topic.SCAN: "scan"}
+WORKERS = {
+    Topic.ROUTE: "route",
+    Topic.DELIVER: "deliver",
+    Topic.IMPORT: "import_records",
+    Topic.SCAN: "scan",
+    Topic.WATCH: "watch",
+}
 
 CONNECTIONS_PER_ACU = 189  # Aurora sets max_connections from the greatest capacity, at no less than this rate,
 MOST_CONNECTIONS = 2000  # up to this many when the least capacity is 0.5.
@@ -33,6 +39,7 @@ def sizes_for(deployment: Deployment) -> dict[str, Size]:
         "deliver": Size(120, 30, 1024, deployment.deliver_concurrency),
         "import_records": Size(900, 300, 2048, 2, connections=2),
         "scan": Size(900, 600, 3008, 2, connections=2),
+        "watch": Size(300, 4, 256, 2, connections=2),  # The second instance is the one that takes over.
         "reconcile": Size(120, 30, 512, 2),
         "migrate": Size(900, 840, 512, 1),
         "admin": Size(900, 840, 1024, 1),

@@ -11,6 +11,7 @@ class Topic(StrEnum):
     DELIVER = "deliver"
     IMPORT = "import"
     SCAN = "scan"
+    WATCH = "watch"  # Starts the polling for events from SQL. Each host runs that in its own way.
     MERGE = "merge"  # One machine only: on AWS, Step Functions runs merges.
 
 

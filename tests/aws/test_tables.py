@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.races import in_background
 from tests.support.subscribers import Subscriber, install
 from tests.support.tables import plan_rows
 
@@ -71,14 +72,15 @@ def test_a_merge_of_rows_ends_as_a_signed_webhook(cloud, api, receiver, sql, log
     assert "swordfish" not in str([merged, logged()])
 
 
-def test_the_minutes_sweep_finds_the_events_of_the_applications_own_writes(cloud, api, receiver, sql):
+def test_subscribing_starts_the_watcher_which_finds_the_applications_own_writes(cloud, api, receiver, sql):
     adopt(cloud, events=True)
+    assert cloud.nudges("watch") == (0, 0)
     subscriber = subscribe(api, receiver, "customer.created")
-    cloud.wake("route")
+    watching = in_background(cloud.wake, "watch")
     sql("INSERT INTO customer VALUES (99)")
-    assert cloud.nudges("route") == (0, 0)
 
-    assert cloud.invoke("reconcile", {}) == {"failed": []}
     cloud.wake("route")
     cloud.wake("deliver")
     assert [each.verify(subscriber.connection["secret"])["data"]["id"] for each in receiver.requests] == ["99"]
+    cloud.invoke("admin", {"command": "unadopt", "kind": "customer"})
+    watching.result()

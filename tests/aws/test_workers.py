@@ -84,7 +84,7 @@ def test_a_retry_that_is_far_off_is_left_to_the_reconciler(cloud, api, receiver)
     assert len(receiver.requests) == 2
 
 
-@pytest.mark.parametrize("worker", ["route", "deliver", "import_records", "scan"])
+@pytest.mark.parametrize("worker", ["route", "deliver", "import_records", "scan", "watch"])
 def test_a_fault_of_ours_gives_the_nudges_back(cloud, worker, monkeypatch, logged):
     def refuse():
         raise psycopg.OperationalError("ada@example.com")

@@ -6,10 +6,9 @@ from urllib.parse import quote
 
 from onefold import adoption
 from onefold.console.routing import CONSOLE, url
-from onefold.edges import Topic
 from onefold.models import parse
 from onefold.runtime import Deadline
-from onefold.workers import worker_for
+from onefold.workers import WORKERS, worker_for
 from onefold_cli.demo.command import MADE_UP_PEOPLE
 from tests.imports.support import Importer
 from tests.support import merges
@@ -23,7 +22,7 @@ PEOPLE = MADE_UP_PEOPLE.read_bytes()
 
 def work(runtime):
     """Gives each worker a turn, unless the runtime's nudges reach a server that has workers of its own."""
-    for topic in Topic if isinstance(runtime.nudges, RecordedNudges) else ():
+    for topic in WORKERS if isinstance(runtime.nudges, RecordedNudges) else ():
         worker_for(topic)(runtime, Deadline(120))
 
 

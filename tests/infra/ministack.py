@@ -8,11 +8,12 @@ import subprocess
 import zipfile
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, partial
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
 import boto3
+import psycopg
 from botocore.config import Config
 
 from infra.layer import PYTHON, built, lambda_python, uv
@@ -42,7 +43,17 @@ def _install(folder):
 def deployed(folder):
     """The stack, on a team's own network and Postgres, and with a layer for this machine's processor."""
     with tls_postgres() as postgres, _ministack(folder) as aws:
-        secret = aws.client("secretsmanager").create_secret(Name="crm", SecretString=json.dumps(postgres.new_login()))
+        login = postgres.new_login()
+        secret = aws.client("secretsmanager").create_secret(Name="crm", SecretString=json.dumps(login))
+        aws.connect = partial(
+            psycopg.connect,
+            host=postgres.host,
+            port=postgres.port,
+            dbname=postgres.name,
+            user=login["username"],
+            password=login["password"],
+            autocommit=True,
+        )
         database = THEIR_DATABASE | {
             "databaseHost": postgres.host,
             "databasePort": postgres.port,
@@ -90,6 +101,7 @@ class Emulator:
         self.port = port
         self.own_log = own_log
         self.client = cache(self._client)
+        self.connect = None  # To the stack's database, as the application would.
         self.template = None
         self.outputs = {}
 

@@ -7,6 +7,7 @@ import pytest
 
 from tests.e2e.processes import eventually
 from tests.infra.ministack import DeployedApi, deployed
+from tests.support.own_events import publish_in_sql, subscribe_to_invoices
 from tests.support.subscribers import Subscriber
 
 pytestmark = pytest.mark.timeout(600)  # The first test also builds the layer and installs ministack.
@@ -55,6 +56,17 @@ def test_a_dropped_nudge_is_made_up_for_by_the_schedule(aws, api, receiver):
     [request] = eventually(lambda: receiver.requests)
     assert request.verify(subscriber.connection["secret"])["data"]["id"] == contact["id"]
     eventually(lambda: any('"ReconcilerRounds":[1.0]' in line for line in aws.log()))
+
+
+def test_an_event_from_sql_reaches_its_webhook_while_the_schedule_is_off(aws, api, receiver):
+    assert not aws.backlog("watch")
+    subscriber = subscribe_to_invoices(api, receiver.url)
+    with aws.connect() as application:
+        for total in 1, 2:
+            publish_in_sql(application, api.get("/workspace")["id"], {"total": total})
+            assert receiver.wait_for(total)[-1].verify(subscriber.connection["secret"])["data"] == {"total": total}
+        application.execute("DELETE FROM onefold.event_types")
+    eventually(lambda: not aws.backlog("watch"))
 
 
 def test_an_upload_is_imported_and_its_duplicates_are_found(api):

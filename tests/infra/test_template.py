@@ -18,7 +18,7 @@ pytestmark = pytest.mark.timeout(600)  # The first test builds the layer and syn
 
 EARLIER_VAULT = "arn:aws:secretsmanager:us-east-1:123456789012:secret:earlier-AbCdEf"
 VAULT_USERS = {"api", "deliver", "import_records", "migrate"}
-WORKERS = {"route", "deliver", "import_records", "scan"}
+WORKERS = {"route", "deliver", "import_records", "scan", "watch"}
 LINT_EXCEPTIONS = {"W3005": "CDK writes a DependsOn for each role, although a GetAtt already implies it."}
 
 
@@ -180,6 +180,11 @@ def test_each_function_may_do_only_what_it_needs(stack):
     assert who_may(stack, "states:DescribeExecution") == who_may(stack, "sns:Publish") == {"reconcile"}
     assert who_may(stack, "s3:GetObject") == who_may(stack, "s3:PutObject") == {"api", "import_records"}
     assert who_may(stack, "sqs:SendMessage", stack.queues["deliver"]) == {"api", "route", "deliver", "reconcile"}
+    assert who_may(stack, "sqs:SendMessage", stack.queues["watch"]) == {"api", "watch", "reconcile"}
+    assert {worker for worker, id in stack.queues.items() if "watch" in who_may(stack, "sqs:SendMessage", id)} == {
+        "route",
+        "watch",
+    }
     for worker, queue in stack.queues.items():
         assert who_may(stack, "sqs:ReceiveMessage", queue) == {worker}
 
@@ -306,6 +311,14 @@ def test_silence_from_the_reconciler_is_an_alarm(stack):
     assert (alarm["TreatMissingData"], alarm["ComparisonOperator"]) == ("breaching", "LessThanThreshold")
     service = stack.functions["reconcile"]["Environment"]["Variables"]["POWERTOOLS_SERVICE_NAME"]
     assert (alarm["Namespace"], alarm["Dimensions"]) == (NAMESPACE, [{"Name": "service", "Value": service}])
+
+
+def test_the_watcher_is_small_and_its_absence_is_an_alarm(stack):
+    watch = stack.functions["watch"]
+    assert (watch["MemorySize"], watch["Timeout"]) == (256, 300)  # Its cost in the manual rests on these.
+    [alarm] = [each for each in stack.all("CloudWatch::Alarm") if each["AlarmName"] == "Onefold-MissingWatcher"]
+    watched = {each["MetricStat"]["Metric"]["MetricName"] for each in alarm["Metrics"] if "MetricStat" in each}
+    assert (watched, alarm["TreatMissingData"]) == ({Metric.MISSING_WATCHER, "Errors"}, "notBreaching")
 
 
 def test_an_error_at_the_end_of_the_longest_invocation_is_an_alarm(stack):

@@ -11,10 +11,9 @@ import psycopg
 
 from onefold.db import Database
 from onefold.edges import Topic
-from onefold.event_types import catalog
 from onefold.logs import log
-from onefold.runtime import Runtime
-from onefold.sources.tables import upkeep
+from onefold.publishing.outbox_watch import POLL_SECONDS, OutboxWatch
+from onefold.runtime import Deadline, Runtime
 from onefold_cli.host import handlers
 from onefold_cli.host.edges import CHANNEL
 from onefold_cli.host.functions import CrashError, Function
@@ -24,7 +23,7 @@ CONCURRENCY = {Topic.ROUTE: 1, Topic.DELIVER: 2, Topic.IMPORT: 1, Topic.SCAN: 1,
 HEAD_START_SECONDS = 0.05  # The wait before a second worker starts. Unless it is held up, the first finds the work.
 ROUND_SECONDS = 60
 TIMEOUT_SECONDS = 20 * 60  # Longer than any worker's own limits, so only one that hangs is ended.
-POLL_SECONDS = 0.2
+SHORTEST_POLL_SECONDS = 0.005
 RETRY_SECONDS = 1
 GRACE_SECONDS = 5
 
@@ -83,61 +82,43 @@ class Schedule:
         return max(self._due, self._second_may_start_at) if self._running else self._due
 
 
-class OutboxWatch:
-    """Wakes routing for the events that an adopted table's triggers make, since the application sends no nudge.
-
-    It polls only while some table makes events. Otherwise it sleeps until routing is nudged, as subscribing does.
-    """
+class Watcher:
+    """Runs the outbox's watch while that is needed. Otherwise it sleeps until it is nudged."""
 
     def __init__(self, runtime: Runtime, wake_routing: Callable[[], None]) -> None:
-        self._runtime = runtime
-        self._wake_routing = wake_routing
-        self._should_look = threading.Event()
+        self._watch = OutboxWatch(runtime, wake_routing, shortest_pause=SHORTEST_POLL_SECONDS)
+        self._nudged = threading.Event()
         self._stopping = threading.Event()
-        self._newest: int | None = None
 
     def wake(self) -> None:
-        self._should_look.set()
+        self._nudged.set()
+        self._watch.note_activity()
 
     def run(self) -> None:
-        while self._should_look.wait() and not self._stopping.is_set():
-            self._should_look.clear()
-            try:
-                if self.look():
-                    self.wake()
-            except psycopg.Error:  # The database is down, or a table was unadopted during the look.
-                self.wake()
-                self._stopping.wait(RETRY_SECONDS)
-            self._stopping.wait(POLL_SECONDS)
-
-    def look(self) -> bool:
-        """Returns whether to go on looking. An event wakes routing once, so a router that fails keeps its pauses."""
-        with self._runtime.transaction(autocommit=True) as tx:
-            if not (catalog.has_own_types(tx) or upkeep.makes_events(tx)):
-                return False
-            newest = tx.value("SELECT seq FROM onefold.outbox ORDER BY seq DESC LIMIT 1")
-        if newest and newest != self._newest:
-            self._wake_routing()
-        self._newest = newest
-        return True
+        while self._nudged.wait() and not self._stopping.is_set():
+            self._nudged.clear()
+            self._watch.run(Deadline(math.inf))
+            self._stopping.wait(POLL_SECONDS)  # Where it is not needed, a stream of writes must not keep it asking.
 
     def stop(self) -> None:
         self._stopping.set()
+        self._watch.stop()
         self.wake()
 
 
 @contextmanager
 def background_work(runtime: Runtime, make_runtime: Callable[[], Runtime]) -> Iterator[None]:
     schedules = {
-        topic: Schedule(Function(handlers.work, make_runtime, timeout=TIMEOUT_SECONDS), topic) for topic in Topic
+        topic: Schedule(Function(handlers.work, make_runtime, timeout=TIMEOUT_SECONDS), topic) for topic in CONCURRENCY
     }
     reconciler = Schedule(Function(handlers.reconcile, make_runtime, timeout=TIMEOUT_SECONDS), None)
     stopping = threading.Event()
-    watch = OutboxWatch(runtime, schedules[Topic.ROUTE].wake)
+    watch = Watcher(runtime, schedules[Topic.ROUTE].wake)
 
     def nudged(topic: Topic) -> None:
-        schedules[topic].wake()
-        if topic == Topic.ROUTE:
+        if topic in schedules:
+            schedules[topic].wake()
+        if topic in (Topic.ROUTE, Topic.WATCH):
             watch.wake()
 
     threading.Thread(target=_listen, args=(runtime.database, nudged, stopping), daemon=True).start()

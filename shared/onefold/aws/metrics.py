@@ -14,6 +14,7 @@ NAMESPACE = "Onefold"
 
 class Metric(StrEnum):
     ROUNDS = "ReconcilerRounds"
+    MISSING_WATCHER = "MissingWatcher"
     OLDEST_EVENT = "OldestUnroutedEventSeconds"
     OLDEST_DELIVERY = "OldestDueDeliverySeconds"
     OLDEST_MERGE = "OldestUnfinishedMergeSeconds"

@@ -7,14 +7,14 @@ from onefold.aws.nudges import QueueNudges
 from onefold.edges import Topic
 from onefold.logs import log_fault
 from onefold.runtime import Deadline, Runtime
-from onefold.workers import worker_for
+from onefold.workers import Worker, worker_for
 
 NEAR_SECONDS = 120  # Work that is due later is left to the reconciler, which runs at least this often.
 
 
-def queue_handler(topic: Topic, last_step_seconds: float = 0) -> Handler:
+def queue_handler(topic: Topic, last_step_seconds: float = 0, work: Worker | None = None) -> Handler:
     """`last_step_seconds` is kept back from the deadline, for a worker with a step that it cannot cut short."""
-    worker = worker_for(topic)
+    worker = work or worker_for(topic)
 
     @lambda_handler
     def handler(runtime: Runtime, event: Event, deadline: Deadline) -> Event:

@@ -44,7 +44,7 @@ def register(tx: Tx, new: Registration) -> EventType:
     if existing != {"description": description, "schema": schema}:
         _save(tx, new.type, description, schema)
         audit.record(tx, "event_type.updated" if existing else "event_type.registered", new.type)
-        tx.nudge(Topic.ROUTE)  # A host that was not yet watching the outbox for the application's events starts to.
+        tx.nudge(Topic.WATCH)  # A host that was not yet watching the outbox for the application's events starts to.
     return catalog.describe(tx, new.type)
 
 

@@ -4,8 +4,10 @@ from queue import Queue
 import pytest
 
 from onefold.edges import Topic
+from onefold.publishing import outbox_watch
+from onefold.runtime import Deadline
 from onefold_cli.host import scheduler
-from tests.support.races import wait_until, wait_until_blocked
+from tests.support.races import in_background, wait_until, wait_until_blocked
 from tests.support.subscribers import Subscriber, install
 from tests.support.tables import adopt
 
@@ -67,16 +69,34 @@ def customers(api, sql):
 
 def test_the_outbox_is_watched_only_while_a_table_makes_events_and_each_wakes_routing_once(api, sql, customers):
     wakes = []
-    watch = scheduler.OutboxWatch(api.runtime, lambda: wakes.append(True))
-    assert not watch.look()
+    watch = outbox_watch.OutboxWatch(api.runtime, lambda: wakes.append(True), shortest_pause=0)
+    assert not watch.run(Deadline(PATIENCE))
 
     subscribe_to_a_table(api)
-    assert (watch.look(), len(wakes)) == (True, 0)
+    assert api.runtime.nudges.sent[-1] == Topic.WATCH
+    assert (watch.is_needed(), watch.look()) == (True, False)
     sql("INSERT INTO customer DEFAULT VALUES")
-    assert (watch.look(), watch.look(), len(wakes)) == (True, True, 1)
+    assert (watch.look(), watch.look(), len(wakes)) == (True, False, 1)
 
     sql("SELECT onefold.unadopt('customer')")
-    assert not watch.look()
+    assert not watch.run(Deadline(PATIENCE))
+
+
+def test_after_a_notification_the_watch_looks_again_and_again_for_those_who_sent_none(api, sql, customers, monkeypatch):
+    monkeypatch.setattr(outbox_watch, "POLL_SECONDS", 3600)
+    subscribe_to_a_table(api)
+    looks, look = Queue(), outbox_watch.OutboxWatch.look
+    monkeypatch.setattr(outbox_watch.OutboxWatch, "look", lambda watch: looks.put(True) or look(watch))
+    watcher = scheduler.Watcher(api.runtime, lambda: None)
+    watcher.wake()
+    running = in_background(watcher.run)
+    looks.get(timeout=PATIENCE)
+
+    watcher.wake()
+    for _ in range(4):
+        looks.get(timeout=PATIENCE)
+    watcher.stop()
+    running.result()
 
 
 def lose_the_connection(tx, sql):
@@ -93,11 +113,11 @@ def drop_the_switch_that_is_being_read(tx, sql):
 
 @pytest.mark.parametrize("mishap", [lose_the_connection, drop_the_switch_that_is_being_read])
 def test_one_nudge_keeps_the_watch_going(api, sql, customers, monkeypatch, mishap):
-    monkeypatch.setattr(scheduler, "POLL_SECONDS", 0.001)
-    monkeypatch.setattr(scheduler, "RETRY_SECONDS", 0)
+    monkeypatch.setattr(outbox_watch, "POLL_SECONDS", 0.01)
+    monkeypatch.setattr(outbox_watch, "RETRY_SECONDS", 0)
     subscribe_to_a_table(api)
     wakes = Queue()
-    watch = scheduler.OutboxWatch(api.runtime, lambda: wakes.put(True))
+    watch = scheduler.Watcher(api.runtime, lambda: wakes.put(True))
     thread = threading.Thread(target=watch.run, daemon=True)
     thread.start()
     watch.wake()

@@ -143,7 +143,7 @@ class AdoptedTable(Source):
 
     def subscribed(self, tx: Tx) -> None:
         tx.run("SELECT onefold.set_events_switch(%(kind)s)", kind=self.name)
-        tx.nudge(Topic.ROUTE)  # The application's writes send no nudge, so a host that polls for them must begin to.
+        tx.nudge(Topic.WATCH)  # The application's writes send no nudge, so a host that polls for them must begin to.
 
     def references(self, tx: Tx) -> list[ReferencingTable]:
         return self.table.referencing
