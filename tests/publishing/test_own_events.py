@@ -27,14 +27,6 @@ def app(database_url):
         yield connection
 
 
-@pytest.fixture
-def role(sql):
-    name = f"App's role {sql('SELECT current_database() AS name')[0]['name']}"
-    sql(f'CREATE ROLE "{name}"')
-    yield name
-    sql(f'DROP OWNED BY "{name}"; DROP ROLE "{name}"')
-
-
 def test_an_event_commits_or_rolls_back_with_its_transaction(api, runtime, workspace, receiver, hook, app):
     publish_in_sql(app, workspace.id, {"total": 1}, key="k")
     app.rollback()

@@ -22,7 +22,7 @@ def queue_subscriber(api, sqs, name="changes", **attributes):
     return Subscriber(api, url, kind="sqs", role_arn=ROLE, max_in_flight=1), url
 
 
-def bus_subscriber(api, sqs):
+def bus_subscriber(api, sqs, subscribe=Subscriber):
     """With a queue that a rule fills from the bus."""
     events = boto3.client("events", region_name="eu-north-1")
     arn = events.create_event_bus(Name="crm")["EventBusArn"]
@@ -30,7 +30,7 @@ def bus_subscriber(api, sqs):
     events.put_rule(Name="all", EventBusName="crm", EventPattern=json.dumps({"source": ["onefold"]}))
     target = {"Id": "1", "Arn": "arn:aws:sqs:eu-north-1:123456789012:from-bus"}
     events.put_targets(Rule="all", EventBusName="crm", Targets=[target])
-    return Subscriber(api, kind="eventbridge", event_bus_arn=arn, role_arn=ROLE, max_in_flight=1), url
+    return subscribe(api, kind="eventbridge", event_bus_arn=arn, role_arn=ROLE, max_in_flight=1), url
 
 
 def drain(sqs, url):

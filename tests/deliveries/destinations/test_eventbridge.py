@@ -1,9 +1,11 @@
 """The EventBridge destination, on moto."""
 
 import boto3
+import psycopg
 import pytest
 
 from tests.deliveries.destinations.support import ROLE, bus_subscriber, drain, failing
+from tests.support.own_events import INVOICE_PAID, publish_in_sql, subscribe_to_invoices
 from tests.support.subscribers import Subscriber, add_contacts, deliver
 
 
@@ -51,3 +53,16 @@ def test_eventbridge_gets_integers_beyond_64_bits_as_strings_and_all_else_as_it_
     deliver(runtime)
     (call,) = calls.to("PutEvents")
     assert f'[{kept},"{2**63}","{-(2**63) - 1}"]' in call["Entries"][0]["Detail"]
+
+
+def test_eventbridge_gets_an_own_event_with_its_subject_and_every_digit(
+    api, runtime, workspace, database_url, sqs, calls
+):
+    subscriber, url = bus_subscriber(api, sqs, subscribe_to_invoices)
+    with psycopg.connect(database_url) as application:
+        publish_in_sql(application, workspace.id, '{"total": 12345678901234567890.10}', subject="Åse's invoice")
+    deliver(runtime)
+    (event,), (call,) = drain(sqs, url), calls.to("PutEvents")
+    assert (event["detail-type"], event["detail"]["subject"]) == (INVOICE_PAID, "Åse's invoice")
+    assert "12345678901234567890.10}" in call["Entries"][0]["Detail"]
+    assert subscriber.statuses() == ["delivered"]

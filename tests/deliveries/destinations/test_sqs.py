@@ -1,8 +1,11 @@
 """The SQS destination, on moto."""
 
 import json
+import re
+from collections import defaultdict
 
 from tests.deliveries.destinations.support import ROLE, drain, queue_subscriber
+from tests.support.own_events import INVOICE_PAID, publish, subscribe_to_invoices
 from tests.support.subscribers import add_contacts, deliver
 
 
@@ -37,3 +40,22 @@ def test_a_test_event_reaches_a_queue(api, sqs):
     subscriber, url = queue_subscriber(api, sqs)
     assert api.post(f"{subscriber.connection_path}/test")["delivered"]
     assert [event["type"] for event in drain(sqs, url)] == ["onefold.test"]
+
+
+def test_a_fifo_queue_groups_own_events_by_subject_and_gets_only_the_granted_fields(api, runtime, sqs):
+    url = sqs.create_queue(QueueName="invoices.fifo", Attributes={"FifoQueue": "true"})["QueueUrl"]
+    subscriber = subscribe_to_invoices(api, url, kind="sqs", role_arn=ROLE, ordered=True, max_in_flight=1)
+    api.patch(subscriber.installation_path, {"accepted_fields": {INVOICE_PAID: ["total"]}})
+    subjects = ["inv-1", "Åse's invoice", "x" * 500] * 2
+    for total, subject in enumerate(subjects):
+        publish(api, subject, total=total, note="not granted")
+    deliver(runtime)
+
+    groups = defaultdict(list)
+    while messages := sqs.receive_message(QueueUrl=url, MessageSystemAttributeNames=["All"]).get("Messages"):
+        event = json.loads(messages[0]["Body"])
+        groups[messages[0]["Attributes"]["MessageGroupId"]].append((event["subject"], event["data"]))
+        sqs.delete_message(QueueUrl=url, ReceiptHandle=messages[0]["ReceiptHandle"])
+    assert all(re.fullmatch("[!-~]{1,128}", group) for group in groups)  # moto takes ids that SQS refuses.
+    expected = [[(subject, {"total": n}), (subject, {"total": n + 3})] for n, subject in enumerate(subjects[:3])]
+    assert sorted(groups.values(), key=lambda group: group[0][1]["total"]) == expected

@@ -48,6 +48,13 @@ ADD_DELIVERIES = f"""
     SELECT 1, n, n, %(now)s, %(now)s, CASE WHEN was_tried THEN 'delivered' ELSE 'pending' END::onefold.delivery_status
     FROM numbers
 """
+# Subscription 2 is ordered. It has the same events, two to a subject, so half of those that wait are blocked.
+ADD_ORDERED = """
+    INSERT INTO onefold.deliveries
+        (subscription_key, event_seq, place, created_at, updated_at, status, subject_key, turn)
+    SELECT 2, event_seq, place, created_at, updated_at, status, (place + 1) / 2, place FROM onefold.deliveries
+    WHERE subscription_key = 1 AND event_seq BETWEEN %(first)s AND %(last)s
+"""
 
 
 # The number of connections and of deliveries at the time that the statistics were gathered.
@@ -68,10 +75,12 @@ def runtime(request, databases):
         connections, deliveries = request.param or (0, 0)
         tx.run(ADD_CONNECTIONS, first=1, last=connections)
         tx.run(ADD_DELIVERIES, first=1, last=deliveries)
+        tx.run(ADD_ORDERED, first=1, last=deliveries)
         if request.param:
             tx.run("ANALYZE")
         tx.run(ADD_CONNECTIONS, first=connections + 1, last=CONNECTIONS)
         tx.run(ADD_DELIVERIES, first=deliveries + 1, last=EVENTS)
+        tx.run(ADD_ORDERED, first=deliveries + 1, last=EVENTS)
     yield runtime
     runtime.database.close()
 
@@ -114,6 +123,25 @@ def record_three(tx):
     results.record(tx, [results.Result(claim, Outcome(), 1, tx.now, 5, "delivered", None) for claim in claim_three(tx)])
 
 
+def claim_in_order(tx):
+    limits = claims.Limits(
+        connection_id="conn_2", after={2: 0}, first_attempts=6, first_attempt_bytes=99, retries=6, retry_bytes=99
+    )
+    return claims.claim(tx, [limits])["conn_2"].claims
+
+
+def claim_three_subjects(tx):
+    claimed = claim_in_order(tx)
+    assert [claim.position - EVENTS // 2 for claim in claimed] == [1, 3, 5]
+    return claimed
+
+
+def record_three_subjects_and_claim_their_next(tx):
+    claimed = claim_three_subjects(tx)
+    results.record(tx, [results.Result(claim, Outcome(), 1, tx.now, 5, "delivered", None) for claim in claimed])
+    assert {claim.position - EVENTS // 2 for claim in claim_in_order(tx) if claim.is_retry} == {2, 4, 6}
+
+
 def release(tx):
     leases.release(tx, [leases.Lease("conn_1", {}, rate_limit_wait=5)])
     assert tx.value("SELECT due_at FROM onefold.lines WHERE connection_id = 'conn_1'") == tx.now + timedelta(seconds=5)
@@ -139,6 +167,8 @@ MAX_PAGES = {
     read_a_connection: 50,
     claim_three: 50,
     record_three: 150,
+    claim_three_subjects: 80,
+    record_three_subjects_and_claim_their_next: 400,
     release: 70,
     erase_responses: 70,
     look_for_deliveries_to_wait_for: 50,

@@ -9,7 +9,7 @@ from onefold.deliveries import retention
 from onefold.runtime import Deadline
 from onefold.sources.tables import adopted, upkeep
 from tests.support.events import events
-from tests.support.subscribers import run_routing
+from tests.support.subscribers import Subscriber, install, run_routing
 from tests.support.tables import adopt, merge_rows, subscribe
 
 
@@ -189,6 +189,21 @@ def test_a_write_that_commits_after_a_snapshot_has_the_higher_version(api, sql, 
     about_it = [each["data"] for each in events(sql) if each["data"]["id"] == "1"]
     assert [each["email"] for each in sorted(about_it, key=lambda each: each["version"])] == [None, "late@example.com"]
     assert api.get("/tables/customer/rows/1")["version"] == max(each["version"] for each in about_it)
+
+
+def test_a_write_that_commits_after_later_ones_were_routed_is_in_the_next_snapshot(
+    api, sql, runtime, database_url, customers
+):
+    subscribe(api)
+    with psycopg.connect(database_url) as application:
+        application.execute("INSERT INTO customer VALUES (3, 'late@example.com')")
+        sql("INSERT INTO customer VALUES (4, 'early@example.com')")
+        run_routing(runtime)
+    newcomer = Subscriber(api, event_type="customer.created", installation=install(api, ["customer.created"]))
+    newcomer.api.post(f"{newcomer.path}/backfill", {"snapshot": True})
+    run_routing(runtime)
+    pulled = [(each["data"]["id"], each["data"]["email"]) for each in newcomer.pull()["data"]]
+    assert sorted(pulled)[2:] == [("3", "late@example.com"), ("4", "early@example.com")]
 
 
 def test_a_rows_version_outlives_its_events(api, sql, runtime, clock, customers):
