@@ -138,3 +138,10 @@ def test_an_adopted_tables_rules_name_its_columns_even_hidden_ones(api, sql, sca
     failed = api.post("/duplicate-scans", {"kind": "customer"})
     worker.work(api.runtime, Deadline(900))
     assert "rules name the column brand" in api.get(f"/duplicate-scans/{failed['id']}")["failure"]
+
+
+def test_a_country_agrees_however_it_is_spelled(api, scan):
+    api.put("/matching-rules", {"contact": {"must_agree": ["address.country"]}})
+    countries = "us", "US", "United States", "Norway"
+    *american, _ = (api.contact(**INGRID, address={"country": country})["id"] for country in countries)
+    assert members(scan()) == [american]

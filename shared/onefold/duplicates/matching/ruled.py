@@ -8,6 +8,7 @@ from dataclasses import replace
 from onefold.duplicates.matching.channels import MAX_VALUES
 from onefold.duplicates.matching.fields import Comparison, Field, Holders, Level, Profile
 from onefold.duplicates.matching.text import words
+from onefold.records.countries import country_identity, is_country_field
 
 #: An identifier that more people or organizations hold is a placeholder, and counts as a blank.
 MAX_HOLDERS = 4
@@ -36,10 +37,11 @@ def with_rules(profile: Profile, must_agree: Sequence[str], identifiers: Sequenc
 
 def _must_agree(name: str, index: int) -> Field:
     other = _other(name)
+    identity = country_identity if is_country_field(name) else str
     return Field(
         f"must_agree {name}",
         reads=("ruled",),
-        clean=_cleaner(index, lambda text: " ".join(text.split())),
+        clean=_cleaner(index, lambda text: identity(" ".join(text.split()))),
         keys=lambda _: (),
         compare=lambda a, b, _: (other if set(a).isdisjoint(b) else None, ""),
         levels=(other,),
