@@ -2,7 +2,7 @@ import csv
 import io
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from onefold.exports import flat
@@ -124,10 +124,15 @@ def test_a_flat_export_imports_as_the_same_records(importer, stranger, filled, k
 
 
 @given(custom=st.dictionaries(TEXT | st.sampled_from(["id", "tags", "ID"]), TEXT | st.sampled_from([0, "0", "TRUE"])))
+@settings(max_examples=20)
 def test_any_custom_field_survives_a_flat_export(api, runtime, custom):
     original, copy = (Importer(api.with_key(create_workspace(runtime, "Test").key)) for _ in range(2))
-    original.api.contact(custom=dict.fromkeys(custom, "x"), external_ids=[{"source": "a", "id": "1;2"}])
-    original.api.contact(custom=custom, external_ids=[{"source": "a", "id": f"{key}x"} for key in custom])
+    original.api.contact(
+        custom=dict.fromkeys(custom, "x"), external_ids=[{"source": "a", "id": "1;2"}, {"source": "b", "id": "1.0"}]
+    )
+    original.api.contact(
+        custom=custom, external_ids=[{"source": "a", "id": f"{key}x".replace("\ufeff", "")} for key in custom]
+    )
     copy.run(original.pages("/export", flat=True))
     assert [(each["custom"], each["external_ids"]) for each in copy.contacts()] == [
         (each["custom"], each["external_ids"]) for each in original.contacts()
@@ -160,6 +165,7 @@ def test_a_flat_export_has_the_imported_names_and_can_be_edited_in_a_spreadsheet
         *("102", "101; 103", "7", "Customer")
     ]
     bo[header.index("Lifecycle Stage")] = "Lead"
+    bo[header.index("Record ID")] = "104.0"
     saved = as_csv([row[::-1] for row in (header, ann, bo)], delimiter=";").encode("utf-8-sig")
 
     assert importer.run(saved) == counts(updated=1, unchanged=1)

@@ -43,6 +43,18 @@ def test_a_sync_shows_its_counts_and_changes_nothing_without_a_yes(machine, tmp_
     assert machine.json("import", file, *flags, "--yes") == counts(updated=1) | found
 
 
+def test_on_a_terminal_a_file_that_would_double_someone_is_asked_about(machine, tmp_path):
+    (file := tmp_path / "guests.csv").write_text("Name,Email\nClara Diaz,clara@exmaple.com\n")
+    machine.run("import", file)
+    file.write_text("Name,Email\nClara Diaz,clara@example.com\n")
+    keyboard, terminal = os.openpty()
+    os.write(keyboard, b"n\n")
+    with machine.start("import", file, stdin=terminal) as command:
+        assert "1 of the 1 new row seems to exist already" in command.communicate()[1]
+    os.close(keyboard), os.close(terminal)
+    assert machine.run("export").count("Diaz") == 1
+
+
 def test_importing_the_old_file_brings_no_erased_person_back(machine, tmp_path):
     (tmp_path / "old.csv").write_text("Name,Email\nAnn Quill,quill@example.com\nBo Ray,ray@example.com\n")
     machine.run("import", tmp_path / "old.csv")

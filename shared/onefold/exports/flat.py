@@ -14,10 +14,10 @@ from onefold.errors import Conflict
 from onefold.exports import cells, records
 from onefold.exports.query import ExportQuery
 from onefold.ids import ID_SUFFIX
-from onefold.imports.cells import csv_line, tidy
+from onefold.imports.cells import csv_line, is_damaged_number, tidy
 from onefold.imports.formats.rejects import LEGEND
 from onefold.imports.jobs import id_columns
-from onefold.imports.own_files import EXPORT_COLUMNS, FLATTENED, Flat, Legend, typed_value
+from onefold.imports.own_files import EXPORT_COLUMNS, FLATTENED, Flat, Legend, read_id, typed_value
 from onefold.imports.rows.preparing import digest
 from onefold.models import parse
 from onefold.paging import TextPage, text_page
@@ -52,7 +52,7 @@ class Columns:
         rest: Record = {}
         for each in record["external_ids"]:
             source = each["source"].casefold()
-            if source in (self.merged_ids if source in by_source else self.ids):
+            if _reads_back(each["id"]) and source in (self.merged_ids if source in by_source else self.ids):
                 by_source.setdefault(source, []).append(each["id"])
             else:
                 rest.setdefault("external_ids", []).append(each)
@@ -92,8 +92,12 @@ def page(tx: Tx, query: ExportQuery) -> TextPage:
 
 
 def _is_plain(value: Any) -> bool:
-    """Whether a cell can hold the value as it is. A reader of CSV drops the spaces at its start."""
-    return isinstance(value, str) and value != "" and not value.startswith(" ")
+    """Whether a cell can hold the value as it is. Reading drops spaces at its start, and a BOM after a line break."""
+    return isinstance(value, str) and value != "" and not value.startswith(" ") and "\ufeff" not in value
+
+
+def _reads_back(id: str) -> bool:
+    return _is_plain(id) and read_id(id) == id and not is_damaged_number(id)
 
 
 def _find_columns(tx: Tx, kind: str) -> Columns:
@@ -159,7 +163,7 @@ def _sources(tx: Tx, kind: str) -> dict[str, bool]:
 def _custom_keys(tx: Tx, kind: str) -> list[Record]:
     """In the order in which the records first have them. A column is typed if some value is not `_is_plain`."""
     return tx.rows(
-        f"""SELECT key, bool_or(left(value::text, 1) <> '"' OR left(value::text, 2) IN ('""', '" ')) AS is_typed
+        f"""SELECT key, bool_or(value::text ~ '^([^"]|""|" )|\\uFEFF') AS is_typed
             FROM onefold.{kind}s, json_each(custom) WITH ORDINALITY AS field (key, value, position)
             WHERE {in_workspace()} GROUP BY key ORDER BY min(id), min(position), key LIMIT %(limit)s""",
         limit=MAX_CUSTOM_COLUMNS,

@@ -4,6 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from onefold.errors import Invalid
 from onefold.imports.options import FileKind
 from onefold.models import Label
 from onefold.paging import MAX_PAGE_ROWS, PageQuery
@@ -22,11 +23,11 @@ class ExportQuery(PageQuery):
     @model_validator(mode="after")
     def _fit_together(self) -> Self:
         if self.flat + self.id_map + (self.kind not in KINDS) > 1:
-            raise ValueError("a flat export, an id map, and notes or tasks are separate files; ask for one")
+            raise Invalid("flat" if self.flat else "id_map", "goes alone, for contacts or organizations")
         if self.flat and self.format != "csv":
-            raise ValueError("a flat export is CSV")
+            raise Invalid("format", "must be csv for a flat export")
         if self.id_map and not self.source:
-            raise ValueError("an id map needs a source: the name that the ids were imported under")
+            raise Invalid("source", "is needed for an id map: the name that the ids were imported under")
         if self.source and self.kind in KINDS and not self.id_map:
-            raise ValueError("a source is only for an id map, notes or tasks")
+            raise Invalid("source", "is only for an id map, notes or tasks")
         return self

@@ -4,6 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from onefold.errors import Invalid
 from onefold.models import Input, Label, Model
 from onefold.records.kinds import KindName
 
@@ -34,7 +35,7 @@ class Options(Input):
     @model_validator(mode="after")
     def _a_sync_has_a_source(self) -> Self:
         if self.sync and not self.source:
-            raise ValueError("a sync needs a source: the name of the system that the file is from")
+            raise Invalid("source", "is needed for a sync: the name of the system that the file is from")
         return self
 
     @field_validator("encoding")

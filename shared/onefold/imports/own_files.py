@@ -105,10 +105,11 @@ def _folded(rows: Iterator[Row], header: list[str], kept: list[int], legend_posi
             if not (text := cells.unguard(given[position])):
                 continue
             if name in flat.ids:
-                ids.append({"source": flat.ids[name], "id": text})
+                ids.append({"source": flat.ids[name], "id": read_id(text)})
             elif name in flat.merged_ids:
                 merged += (
-                    {"source": flat.merged_ids[name], "id": id} for id in cells.as_list(text, cells.OWN_SEPARATOR)
+                    {"source": flat.merged_ids[name], "id": read_id(id)}
+                    for id in cells.as_list(text, cells.OWN_SEPARATOR)
                 )
             else:
                 custom[flat.renamed.get(name, name)] = typed_value(text) if name in typed else text
@@ -123,6 +124,11 @@ def _folded(rows: Iterator[Row], header: list[str], kept: list[int], legend_posi
 def _damage(ids: list[dict[str, str]]) -> str | None:
     damaged = next((each["id"] for each in ids if cells.is_damaged_number(each["id"])), None)
     return damaged and f"The id {damaged} was damaged by a spreadsheet. Export again, and keep the column as text."
+
+
+def read_id(text: str) -> str:
+    """A spreadsheet may save `1200` as `1200.0` or `1,200`."""
+    return cells.whole_number(text) if text[:1].isdigit() else text
 
 
 def typed_value(text: str) -> Any:

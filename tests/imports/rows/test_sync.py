@@ -62,6 +62,13 @@ def test_what_piled_up_in_plain_imports_goes(sync, importer):
     assert (ann["emails"], companies(importer, ann)) == (["c@example.com"], ["c"])
 
 
+def test_a_part_of_the_address_that_plain_imports_left_goes(sync, importer):
+    for address in "1 Quay,Oslo", ",Bern", ",Rome":
+        importer.run(f"ID,Name,Street,City\n1,Ann,{address}\n", source="crm")
+    assert sync("ID,Name,Street,City\n1,Ann,,Rome\n") == synced(updated=1, values_cleared=1)
+    assert importer.contacts()[0]["address"]["street"] is None
+
+
 def test_edits_stay_and_a_clash_with_one_is_named(sync, api, importer):
     importer.run(HEADER + ANN, source="crm")
     [ann], own = importer.contacts(), api.organization(name="Own")

@@ -164,6 +164,9 @@ class RowBatch:
         id_decides = parsed.id and not parsed.from_own_export and (changed or match.absorbed)
         if id_decides and matching.is_stranger(parsed, match.record, repeated):
             self._doubt_id(parsed, match.record, is_second_row)
+        if row.has_id and "address" in changes and checksums.of_address(match.record) in checksums.values_in(earlier):
+            # The parts that the row now leaves blank stay, and a later sync must know that they are the source's.
+            earlier = checksums.without(earlier, [checksums.of_address(match.record)]) | {checksums.of_address(record)}
         if not is_second_row:  # A file may have two rows for one record, and then the values of both are remembered.
             earlier = checksums.not_replaced(row.checksums, earlier)
             if "phones" in changes and not row.has_id and self._differs_from_its_last_row(parsed, match.record):

@@ -12,6 +12,7 @@ from zlib import crc32
 
 from onefold.imports.values.parsed_rows import Link, ParsedRow
 from onefold.jsontext import in_shortest_form, to_json
+from onefold.records.models import Record
 
 _LOW = 0xFFFF_FFFF
 
@@ -35,6 +36,11 @@ def of_link(link: Link) -> int:
 def of_linked(organization_id: str) -> int:
     """Which organization a row's link led to, so that a sync can remove the link once the row names another."""
     return of_value("linked to", organization_id)
+
+
+def of_address(record: Record) -> int:
+    """As `of_value` has it for a row, which lists no blank part."""
+    return of_value("address", {part: text for part, text in (record["address"] or {}).items() if text})
 
 
 def gone_from(source: str) -> int:

@@ -173,7 +173,8 @@ class Replacement:
         new = self.parsed.fields.get("address", {})
         before = self._address_before(old, new)
         if new and not self._is_news(of_value("address", new)):
-            address = old
+            has_lost_parts = new.items() < before.items() and self.origins.gave_alone(of_value("address", before))
+            address = self._changed_parts(old, before, new) if has_lost_parts else old
         elif not old:
             address = new
         elif before and (self._may_replace if new else self.origins.gave_alone)(of_value("address", before)):

@@ -80,6 +80,8 @@ class Syncer:
 
         remembered = row.checksums | replacement.still_given | self._coverage.left_out(earlier)
         remembered |= self._links_still_given(linked.record, parsed, given, is_clear)
+        if any(given.own.isdisjoint(self._checksums_of(id)) for id in dropped):
+            replacement.left_with_gone_ids.append("parent_id" if "parent_id" in record else "organizations")
         _warn(parsed, replacement)
         gained = len(links.linked_ids(linked.record)) - len(links.linked_ids(record))
         cleared = len(replacement.cleared) + max(0, len(dropped) - gained)

@@ -61,7 +61,7 @@ def _from_number(text: str) -> datetime:
     """A spreadsheet's serial number, or the seconds or milliseconds since 1970."""
     if text.isdigit() and len(text) >= 10:
         return datetime.fromtimestamp(int(text) / 10 ** (len(text) - 10), UTC)
-    return _SPREADSHEET_EPOCH + timedelta(days=float(text.replace(",", ".")))
+    return _SPREADSHEET_EPOCH + timedelta(seconds=round(float(text.replace(",", ".")) * 86_400))
 
 
 def _from_iso(text: str) -> datetime | None:
