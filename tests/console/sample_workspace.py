@@ -1,5 +1,6 @@
 """Fills a workspace with one of everything, so that every route of the console has something to show or act on."""
 
+import json
 import re
 from datetime import timedelta
 from urllib.parse import quote
@@ -11,7 +12,7 @@ from onefold.runtime import Deadline
 from onefold.workers import WORKERS, worker_for
 from onefold_cli.demo.command import MADE_UP_PEOPLE
 from tests.imports.support import Importer
-from tests.support import merges
+from tests.support import merges, own_events
 from tests.support.edges import RecordedNudges
 from tests.support.races import wait_until
 from tests.support.receivers import reply
@@ -52,6 +53,7 @@ class SampleWorkspace:
         self._record()
         self._merge()
         self._adopt()
+        self._publish()
         self.ids["deliveries"] = wait_for(api, "/deliveries?status=dead", lambda page: page["data"])["data"][0]["id"]
         self.ids["audit"] = api.get("/audit", action="merge.succeeded")["data"][0]["id"]
 
@@ -67,6 +69,7 @@ class SampleWorkspace:
             "count_backfill": {"since": since},
             "upload_part": {"number": 1},
             "show_row": self.row,
+            "show_event_type": {"type": own_events.INVOICE_PAID},
         }
         return url(name, *ids, **query.get(name, {}))
 
@@ -136,6 +139,18 @@ class SampleWorkspace:
             "hold_id": api.post(f"{path}/holds", {"reason": f"An audit{mark}"})["id"],
             "table-gaps": api.get("/attention", kind="table_gap")["data"][0]["id"],
         }
+
+    def _publish(self):
+        api, mark, type = self.api, self.mark, own_events.INVOICE_PAID
+        fields = {"total": {"type": "number", "description": f"With tax{mark}"}, f"note{mark}": {"type": "string"}}
+        schema = {"properties": own_events.INVOICE["properties"] | fields, "required": ["total"]}
+        api.post("/event-types", {"type": type, "description": f"It was paid.{mark}", "schema": schema})
+        api.patch(f"/installations/{self.ids['installations']}", {"accepted_fields": {type: [f"note{mark}"]}})
+        with api.runtime.transaction(api.get("/workspace")["id"]) as tx:
+            publish = "SELECT onefold.publish(%(workspace)s, %(type)s, %(subject)s, %(data)s::jsonb)"
+            data = json.dumps({"total": f"ten{mark}"})
+            self.ids["invalid-events"] = tx.value(publish, type=type, subject=f"inv-1{mark}", data=data)
+        wait_for(api, "/attention?kind=invalid_event", lambda page: page["data"])
 
     def _merge(self):
         api, mark = self.api, self.mark

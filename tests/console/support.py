@@ -41,7 +41,7 @@ class Console:
 
     def _sign_in(self, key):
         self.request("POST", url("sign_in"), {"key": key})
-        return re.search(r'name="token" value="(\w+)"', self.get(url("list_pairs")).html)[1]
+        return re.search(r'name="token" value="(\w+)"', self.get(url("list_connections")).html)[1]
 
     def request(self, method, address, body=None, headers=None):
         """One exchange. `body` is bytes, or a form's fields."""

@@ -33,7 +33,8 @@ IN_THE_API = {
     "recreate_record": "show_recreation recreate_record",
     "execute_merge_batch": "plan_batch execute_batch cancel_batch replan_batch check_sheet plan_sheet",
     "create_integration": "create_integration remove_integration",
-    "edit_installation": "show_install install accept_events set_installation_status uninstall",
+    "create_installation": "show_install install",
+    "edit_installation": "accept_events show_fields accept_fields set_installation_status uninstall",
     "edit_connection": "create_connection edit_connection disconnect",
     "rotate_secret": "rotate_secret",
     "send_test_event": "send_test",
@@ -45,7 +46,16 @@ IN_THE_API = {
     "retry_delivery": "retry_delivery",
     "route_events_again": "route_events_again",
     "create_key": "list_keys create_key revoke_key",
-    "list_contacts": "sign_out",
+    "list_connections": "list_connections show_overview sign_out",
+    "get_connection": "show_connection",
+    "get_subscription": "show_subscription",
+    "list_deliveries": "list_deliveries",
+    "get_delivery": "show_delivery",
+    "register_event_type": "register_event_type change_event_type",
+    "remove_event_type": "remove_event_type",
+    "publish_event": "publish_event",
+    "erase_subject": "erase_subject",
+    "dismiss_invalid_event": "dismiss_invalid_event dismiss_invalid_events",
 }
 
 
@@ -74,9 +84,10 @@ def test_each_route_has_the_roles_of_its_endpoint():
     assert {name: route.roles for name, route in GUARDED.items()} == dict.fromkeys(READS, roles["get_contact"]) | wanted
 
 
-@pytest.mark.parametrize("role", ["admin", "operator", "editor", "reader"])
+@pytest.mark.parametrize("role", ["admin", "operator", "editor", "reader", "integration"])
 def test_a_role_sees_its_pages_is_offered_only_its_actions_and_is_refused_the_rest(role, api, sample, contents):
-    console = Console(api.runtime, api.with_role(role).key)
+    owner = {"installation_id": sample.ids["installations"]} if role == "integration" else {}
+    console = Console(api.runtime, api.post("/keys", {"role": role} | owner)["key"])
     before = contents()
     for name, route in GUARDED.items():
         if role not in route.roles:
@@ -133,7 +144,7 @@ def test_another_workspaces_ids_are_not_found_and_its_data_is_on_no_page(api, st
     }
     before = contents()
     for name, route in GUARDED.items():
-        if "<id>" in route.path or name in ("review_records", "show_row"):
+        if "<id>" in route.path or name in ("review_records", "show_row", "show_event_type"):
             status = {"set_installation_status": "enabled", "set_subscription_status": "paused"}.get(name, "")
             assert visit(console, sample, name, status=status, **plausible).status == 404, name
         elif name in READS:
@@ -162,12 +173,16 @@ def test_markup_stays_text_and_nothing_is_inline_on_any_page(api, console, recei
 @pytest.mark.parametrize("nonsense", ["", "-1", "9" * 400], ids=["blank", "negative", "long"])
 def test_nonsense_in_any_field_is_refused_and_is_never_a_fault(nonsense, console, sample):
     query = "cursor trail kind status q id survivor seen_at merged tag operation blocked since until record_id action"
-    query += " key keys"
+    query += " key keys type"
     forms = {}
     for name in READS:
         address = sample.address(name)
         forms |= {action: fields for method, action, fields in console.get(address).forms if method == "post"}
-        for field in query.split() if name.startswith(("list", "review", "count", "show_batch", "show_row")) else ():
+        for field in (
+            query.split()
+            if name.startswith(("list", "review", "count", "show_batch", "show_row", "show_event_type"))
+            else ()
+        ):
             asked = f"{address}{'&' if '?' in address else '?'}{field}={nonsense}"
             assert console.request("GET", asked).status < 500, asked
     for action, fields in forms.items():

@@ -35,15 +35,29 @@ def test_a_secret_is_shown_once_and_the_old_one_signs_until_it_is_ended(api, con
 
 def test_saving_a_form_untouched_changes_nothing(api, console, hook):
     api.patch(hook.connection_path, {"rate_limit": 2.5, "name": "Live", "headers": {"X-Key": "t0ken"}})
+    api.patch(hook.connection_path, {"ordered": True, "batch_size": 20})
+    pulled = Subscriber(api, ordered=True, rate_limit=3)
     api.patch(hook.path, {"filter": {"field": "version", "op": "gt", "value": 0}, "version": 1})
     before = api.items("/audit")
     for show, edit, id in [
         ("show_connection", "edit_connection", hook.connection["id"]),
+        ("show_connection", "edit_connection", pulled.connection["id"]),
         ("show_subscription", "set_filter", hook.id),
         ("show_installation", "accept_events", hook.installation["id"]),
     ]:
         console.submit(console.get(url(show, id)), url(edit, id))
     assert api.items("/audit") == before
+
+
+def test_order_and_batches_are_set_and_unset(api, console, receiver):
+    settings = {"kind": "webhook", "url": receiver.url, "ordered": "yes", "batch_size": 50}
+    console.post(url("create_connection", install(api)["id"]), **settings)
+    id = api.items("/connections")[0]["id"]
+    page = console.get(url("show_connection", id))
+    assert "Order In order for each subject Batches Up to 50 deliveries" in page.text
+    assert "Batch size: " in console.submit(page, url("edit_connection", id), 422, batch_size=1001).text
+    console.submit(page, url("edit_connection", id), ordered="no", batch_size=1)
+    assert [api.get(f"/connections/{id}")[name] for name in ("ordered", "batch_size")] == [False, 1]
 
 
 def test_headers_are_set_replaced_and_removed_and_only_their_names_are_shown(api, console, receiver):

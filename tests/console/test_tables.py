@@ -8,6 +8,7 @@ import pytest
 
 from onefold.console.routing import url
 from tests.console.sample_workspace import merged, scanned, work
+from tests.support import own_events
 from tests.support.subscribers import Subscriber, install
 from tests.support.tables import adopt, plan_rows
 
@@ -188,6 +189,22 @@ def test_a_snapshot_is_sent_its_deliveries_name_the_rows_and_a_gap_is_dismissed(
     (gap,) = api.items("/attention")
     assert "was truncated" in (overview := console.get(url("show_overview"))).text
     assert "was truncated" not in console.submit(overview, url("dismiss_gap", gap["id"])).text
+
+
+def test_its_visible_columns_are_offered_as_fields_and_an_own_event_can_name_a_row(api, console, shop):
+    own_events.register(api)
+    installation = install(api, ["customer.updated", own_events.INVOICE_PAID])
+    page = console.get(url("show_fields", installation["id"]))
+    assert "password" not in page.text
+    chosen = {"grant.customer": "some", "fields.customer": "tier"}
+    assert "customer tier" in console.submit(page, url("accept_fields", installation["id"]), **chosen).text
+
+    subscriber = Subscriber(api, event_type=own_events.INVOICE_PAID, installation=installation)
+    own_events.publish_each(api, ["customer:1", "customer:99", "customer:x"])
+    work(api.runtime)
+    pages = [console.get(url("show_delivery", each["id"])).text for each in subscriber.deliveries()]
+    subjects = [re.search("Subject (.*?) Subscription", page)[1] for page in pages]
+    assert subjects == ["Margaret Okafor", "customer:99", "customer:x"]
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,8 @@ from onefold.console import assets, browser, pages, rendering, routing  # noqa: 
 from onefold.console.replies import File, Redirect, Reply, View
 from onefold.console.requests import Fields, Request
 from onefold.errors import Unauthenticated
-from onefold.runtime import Runtime
+from onefold.integrations import installations, manifests
+from onefold.runtime import Runtime, Tx
 from onefold.web.payloads import Payload, request_body
 from onefold.web.problems import problem_for
 from onefold.web.responses import response
@@ -70,8 +71,8 @@ class RequestHandler:
         """Finds who is signed in. The handler's transaction cannot do it, since that needs the caller's workspace."""
         with suppress(Unauthenticated), self.runtime.transaction() as tx:
             caller = sessions.caller_of(tx, session)
-            workspace = get_workspace(tx.for_workspace(caller.workspace_id))
-            self.viewer = rendering.Viewer(caller, workspace, browser.form_token(session), section)
+            title = _title(tx.for_workspace(caller.workspace_id), caller)
+            self.viewer = rendering.Viewer(caller, title, browser.form_token(session), section)
             return caller
         return None
 
@@ -100,3 +101,10 @@ class RequestHandler:
         headers = {**browser.HEADERS, "Content-Type": file.content_type, **file.headers}
         reply = response(status, file.content, headers, may_compress=True)  # Every browser takes gzip.
         return reply | {"cookies": self.cookies.outgoing}
+
+
+def _title(tx: Tx, caller: Caller) -> str:
+    """An integration's key cannot read the workspace, so its pages carry the integration's name."""
+    if not caller.installation_id:
+        return get_workspace(tx).name
+    return manifests.get_integration(tx, installations.get_installation(tx, caller.installation_id).integration_id).name

@@ -8,13 +8,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
 from jinja2.runtime import Context
 
 from onefold.console import assets, routing
-from onefold.console.display import comparison, formats
+from onefold.console.display import comparison, entries, formats
 from onefold.console.display.names import Names
 from onefold.console.replies import View
 from onefold.console.requests import Request
 from onefold.records.kinds import display_name
 from onefold.workspaces.keys import Caller
-from onefold.workspaces.service import Workspace
 
 
 @dataclass(frozen=True)
@@ -22,9 +21,13 @@ class Viewer:
     """Who is looking at the page, and in which section. It is empty until the browser has signed in."""
 
     caller: Caller | None = None
-    workspace: Workspace | None = None
+    title: str = ""
     form_token: str = ""
     section: str = ""
+
+    @property
+    def is_integration(self) -> bool:
+        return self.caller is not None and self.caller.installation_id is not None
 
     def may(self, route: str) -> bool:
         return self.caller is not None and self.caller.role in routing.CONSOLE.routes[route].roles
@@ -49,6 +52,7 @@ def environment() -> Environment:
     )
     jinja.globals.update(url=routing.url, asset=assets.address, tones=formats.TONES)
     jinja.filters.update({each.__name__: each for each in formats.FILTERS}, name=display_name, ago=_ago)
+    jinja.filters.update(sentences=entries.sentences)
     jinja.tests.update(objection=formats.is_objection, loses_a_value=comparison.loses_a_value)
     return jinja
 

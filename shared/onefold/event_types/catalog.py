@@ -56,6 +56,10 @@ def descriptions(tx: Tx) -> dict[str, str]:
     return of_kinds | {row["type"]: row["description"] for row in own}
 
 
+def own_types(tx: Tx) -> list[str]:
+    return tx.column(f"SELECT type FROM onefold.event_types WHERE {in_workspace()} ORDER BY type")
+
+
 def require_known(tx: Tx, field: str, types: Sequence[str]) -> None:
     """`field` may have `{}` for a type's position in the list."""
     known = descriptions(tx)

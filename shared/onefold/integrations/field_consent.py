@@ -41,11 +41,16 @@ def grant_first(tx: Tx, installation_id: str, accepted: dict[str, list[str]]) ->
         _save(tx, installation_id, 0, accepted, _paths_by_type(tx, accepted, {}, {}))
 
 
+def paths_in_force(tx: Tx, id: str) -> PathsByType:
+    """What the installation's `accepted_fields` come to. A type that is granted whole is left out."""
+    last = "SELECT paths FROM onefold.field_grants WHERE installation_id = %(id)s ORDER BY since_seq DESC LIMIT 1"
+    return tx.value(last, id=id) or {}
+
+
 def change(tx: Tx, before: Row, accepted: dict[str, list[str]], subscriptions: Sequence[Row]) -> None:
     """The caller has locked the installation, routing and these subscriptions, which are all of the installation's."""
     id = before["id"]
-    last = "SELECT paths FROM onefold.field_grants WHERE installation_id = %(id)s ORDER BY since_seq DESC LIMIT 1"
-    old = tx.value(last, id=id) or {}
+    old = paths_in_force(tx, id)
     new = _paths_by_type(tx, accepted, before["accepted_fields"], old)
     _save(tx, id, commit_order.add_watermark(tx), accepted, new)
     if added := _missing_from(old, new):

@@ -22,12 +22,15 @@ from onefold.workspaces.attention_items import Item, item_of
 REMOVED_AT_ONCE = 50_000
 
 
-class InvalidEvent(Model):
+class InvalidEventSummary(Model):
     id: str
     type: str
     subject: str
     occurred_at: datetime
     problem: str = Field(examples=['data.total: the value is not of type "number"'])
+
+
+class InvalidEvent(InvalidEventSummary):
     body: str = Field(description="The JSON that would have been sent, as text")
 
 
@@ -89,6 +92,11 @@ def set_aside(tx: Tx, seqs: Collection[int]) -> Collection[int]:
 def get_invalid_event(tx: Tx, id: str) -> InvalidEvent:
     columns = ", ".join(InvalidEvent.model_fields)
     return InvalidEvent.model_validate(tx.find("invalid_events", columns, "invalid event", id))
+
+
+def list_invalid_events(tx: Tx, query: PageQuery) -> Page[InvalidEventSummary]:
+    select = f"SELECT {', '.join(InvalidEventSummary.model_fields)} FROM onefold.invalid_events WHERE {in_workspace()}"
+    return oldest_first(tx, select, query, InvalidEventSummary.model_validate)
 
 
 def attention_items(tx: Tx, query: PageQuery) -> Page[Item]:

@@ -8,7 +8,7 @@ from onefold import audit
 from onefold.errors import Forbidden, Unauthenticated
 from onefold.runtime import Runtime, Tx
 from onefold.workspaces import keys
-from onefold.workspaces.keys import READERS, Caller
+from onefold.workspaces.keys import INTEGRATIONS, READERS, Caller
 
 LIFETIME = timedelta(hours=12)
 MAX_EXPIRED_DELETED = 1000
@@ -52,7 +52,7 @@ def sign_out(tx: Tx, token: str) -> None:
 
 
 def _open(tx: Tx, caller: Caller) -> str:
-    if caller.role not in READERS:
+    if caller.role not in READERS | INTEGRATIONS:
         raise Forbidden("A pull key can only read its connection's deliveries. Sign in with another key.")
     audit.record(tx.for_workspace(caller.workspace_id, caller.key_id), "key.signed_in", caller.key_id)
     return _issue(tx, caller, "session")

@@ -5,6 +5,9 @@ from datetime import UTC, datetime
 from http.client import responses
 from typing import Any
 
+import msgspec
+from psycopg import sql
+
 from onefold.jsontext import readable_json
 
 DAY = 24 * 3600
@@ -105,9 +108,32 @@ def text(value: Any) -> str:
     return value if isinstance(value, str) else readable_json(value)
 
 
+def indented(json: str) -> str:
+    """The text is not parsed, so a number that cannot be read stays as it is."""
+    return msgspec.json.format(json, indent=2)
+
+
+def sql_literal(value: str) -> str:
+    return sql.quote(value).strip()
+
+
 def initials(name: str) -> str:
     letters = [word[0] for word in name.split() if word[0].isalnum()]
     return "".join(letters[:1] + letters[1:][-1:]).upper() or "?"
 
 
-FILTERS = (words, number, count, percent, duration, moment, http_status, short, as_json, text, initials)
+FILTERS = (
+    words,
+    number,
+    count,
+    percent,
+    duration,
+    moment,
+    http_status,
+    short,
+    as_json,
+    text,
+    initials,
+    indented,
+    sql_literal,
+)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cached_property
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -11,15 +12,18 @@ from onefold.console.display import kinds
 from onefold.console.display.formats import short, words
 from onefold.console.routing import url
 from onefold.errors import NotFound
+from onefold.event_types import catalog
 from onefold.imports.jobs import service as imports
 from onefold.integrations import connections, installations, manifests, store
 from onefold.records import reads
-from onefold.records.kinds import display_name, kind_of, public_id
+from onefold.records.kinds import KINDS, display_name, kind_of, public_id
 from onefold.runtime import SYSTEM, Tx
 from onefold.workspaces import keys
 from onefold.workspaces.keys import ADMINS, Caller
 
 _ID = r"\b[a-z]+_[0-7][0-9a-z]{25}\b"
+# All that an integration's key may have named. These are looked up within its installation, and records never are.
+_OF_AN_INSTALLATION = ("integration_", "installation_", "connection_", "subscription_")
 _PAGES = {"merge": "show_merge", "plan": "review_plan", "batch": "show_batch", "dlv": "show_delivery"}
 
 
@@ -55,17 +59,43 @@ class Names:
                 self._known[id] = self._look_up(id) or self._known[id]
         return self._known[id]
 
+    def subject(self, event_type: str | None, id: str) -> Name:
+        """What an event is about. An own event's subject is any text, so it leads only to a record that exists."""
+        as_given = Name(id, id=id)
+        if self._caller.installation_id:
+            return as_given
+        if event_type and event_type not in self._own_types:
+            return self.of(id)
+        kind, colon, row_key = id.partition(":")
+        if colon and kind in self._tables:
+            source = self.kind(kind).source
+            return self.of(id) if source and row_key in source.names(self._tx, [row_key]) else as_given
+        is_record = re.fullmatch(_ID, id) and id.startswith(("contact_", "org_")) and self.of(id).link
+        return self.of(id) if is_record else as_given
+
     def within(self, sentence: str, ids: Iterable[str] = ()) -> Iterator[Name]:
         """The pieces of a message, with each id in it named. A row's can look like any text, so it must be given."""
         given = (rf"(?<!\S){re.escape(id)}(?=[,.](?: |$))" for id in sorted(ids, key=len, reverse=True))
         for position, piece in enumerate(re.split(f"({'|'.join([*given, _ID])})", sentence)):
             yield self.of(piece) if position % 2 else Name(piece)
 
+    @cached_property
+    def _own_types(self) -> set[str]:
+        return set(catalog.own_types(self._tx))
+
+    @cached_property
+    def _tables(self) -> list[str]:
+        return [kind for kind in sources.kinds(self._tx) if kind not in KINDS]
+
     def _look_up(self, id: str) -> Name | None:
         tx = self._tx
+        if self._caller.installation_id and not (re.fullmatch(_ID, id) and id.startswith(_OF_AN_INSTALLATION)):
+            return None
         if isinstance(table := self.kind_of(id), kinds.TableKind):
             row_key = public_id(table.name, id)
             return Name(table.name_now(row_key), table.link(row_key))
+        if not re.fullmatch(_ID, id) and id in self._own_types:
+            return Name(id, url("show_event_type", type=id))
         if not re.fullmatch(_ID, id):  # Adopting a table has the kind's name as its subject.
             return Name(id, url("list_tables") if id in sources.kinds(tx) else None, id)
         match prefix := id.partition("_")[0]:
@@ -85,7 +115,8 @@ class Names:
                 return Name(manifests.get_integration(tx, id).name, url("list_integrations"))
             case "installation":
                 name = self.of(installations.get_installation(tx, id).integration_id)
-                return Name(name.text, url("show_installation", id))
+                page = url("list_connections") if self._caller.installation_id else url("show_installation", id)
+                return Name(name.text, page)
             case "connection":
                 return Name(connection_name(connections.get_connection(tx, id)), url("show_connection", id))
             case "subscription":

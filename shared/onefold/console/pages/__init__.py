@@ -7,6 +7,7 @@ from onefold.console.pages import (  # noqa: F401
     connections,
     deliveries,
     duplicates,
+    events,
     imports,
     integrations,
     keys,

@@ -8,7 +8,7 @@ from onefold.console.routing import CONSOLE, ROOT, url
 from onefold.errors import Unauthenticated
 from onefold.web.routing import ANYONE
 from onefold.workspaces import sessions
-from onefold.workspaces.keys import READERS
+from onefold.workspaces.keys import INTEGRATIONS, READERS
 
 routes = CONSOLE.section("")  # These pages are not in the navigation.
 
@@ -38,7 +38,7 @@ def follow_link(request: Request) -> Redirect:
     return Redirect(ROOT, session=session)
 
 
-@routes.post("/sign-out", READERS)
+@routes.post("/sign-out", READERS | INTEGRATIONS)
 def sign_out(request: Request) -> Redirect:
     sessions.sign_out(request.tx, request.session)
     return Redirect(url("show_sign_in"), "Signed out.", session="")

@@ -21,7 +21,14 @@ def create_connection(request: Request, id: str) -> Reply:
     return _show_once(connections.connect(request.tx, new))
 
 
-@routes.get("/connections/<id>", READERS)
+@routes.get("/connections", READERS | INTEGRATIONS)
+def list_connections(request: Request) -> View:
+    """The first page for an integration's key, which cannot open its installation's."""
+    page = connections.list_connections(request.tx, request.page(connections.ConnectionQuery))
+    return View("integrations/connections.html", page=page)
+
+
+@routes.get("/connections/<id>", READERS | INTEGRATIONS)
 def show_connection(request: Request, id: str) -> View:
     tx = request.tx
     connection = connections.get_connection(tx, id).seen_by(request.caller)
@@ -33,7 +40,7 @@ def show_connection(request: Request, id: str) -> View:
         connection=connection,
         subscriptions=subscribed,
         open_types=[type for type in accepted if all(each.event_type != type for each in subscribed)],
-        day=DayCharts(metrics.last_day(tx, id)),
+        day=DayCharts(metrics.last_day(tx, id)) if request.caller.role in READERS else None,
     )
 
 
@@ -74,8 +81,11 @@ def disconnect(request: Request, id: str) -> Redirect:
 
 
 def _limits(form: Fields) -> dict[str, Any]:
-    limits = {"rate_limit": form.number("rate_limit") if form["rate_limit"] else None}
-    return limits | ({"max_in_flight": form.whole_number("max_in_flight")} if form["max_in_flight"] else {})
+    """A setting that the form does not have for this kind is left as it is."""
+    limits: dict[str, Any] = {name: form.whole_number(name) for name in form.filled(["max_in_flight", "batch_size"])}
+    if "rate_limit" in form:
+        limits["rate_limit"] = form.number("rate_limit") if form["rate_limit"] else None
+    return limits | ({"ordered": form["ordered"] == "yes"} if "ordered" in form else {})
 
 
 def _headers(form: Fields) -> dict[str, Any]:

@@ -13,14 +13,14 @@ SUBSCRIPTIONS_OFFERED = 200
 routes = CONSOLE.section("deliveries")
 
 
-@routes.get("/deliveries", READERS)
+@routes.get("/deliveries", READERS | INTEGRATIONS)
 def list_deliveries(request: Request) -> View:
     offered = subscriptions.list_subscriptions(request.tx, subscriptions.SubscriptionQuery(limit=SUBSCRIPTIONS_OFFERED))
     page = reads.list_deliveries(request.tx, request.page(reads.DeliveryQuery))
     return View("deliveries/list.html", page=page, subscriptions=offered.data)
 
 
-@routes.get("/deliveries/<id>", READERS)
+@routes.get("/deliveries/<id>", READERS | INTEGRATIONS)
 def show_delivery(request: Request, id: str) -> View:
     delivery = reads.get_delivery(request.tx, id)
     attempts = reads.list_attempts(request.tx, id, request.page(reads.AttemptQuery))

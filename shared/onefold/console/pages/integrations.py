@@ -1,8 +1,14 @@
 """Integrations, and the consent that installing one gives."""
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from onefold.console.display import consent_form
 from onefold.console.replies import Redirect, View
 from onefold.console.requests import Request
 from onefold.console.routing import CONSOLE, url
+from onefold.errors import Invalid
 from onefold.event_types import catalog
 from onefold.integrations import connections, history, installations, manifests, subscriptions
 from onefold.integrations.installations import InstallationEdit, InstallationQuery, NewInstallation
@@ -39,13 +45,22 @@ def remove_integration(request: Request, id: str) -> Redirect:
 @routes.get("/integrations/<id>/install", ADMINS)
 def show_install(request: Request, id: str) -> View:
     integration = manifests.get_integration(request.tx, id)
-    return View("integrations/install.html", integration=integration, event_types=catalog.descriptions(request.tx))
+    return View(
+        "integrations/install.html",
+        integration=integration,
+        event_types=catalog.descriptions(request.tx),
+        grants=consent_form.grants(request.tx, integration.events),
+    )
 
 
 @routes.post("/integrations/<id>/install", ADMINS)
 def install(request: Request, id: str) -> Redirect:
-    new = parse(NewInstallation, {"integration_id": id, "accepted_events": request.form.all("accepted_events")})
-    return Redirect(url("show_installation", installations.install(request.tx, new).id), "Installed.")
+    tx, form = request.tx, request.form
+    fields = consent_form.read(form, consent_form.grants(tx, manifests.get_integration(tx, id).events))
+    new = {"integration_id": id, "accepted_events": form.all("accepted_events"), "accepted_fields": fields}
+    with _refusals_without_positions():
+        installation = installations.install(tx, parse(NewInstallation, new))
+    return Redirect(url("show_installation", installation.id), "Installed.")
 
 
 @routes.get("/installations/<id>", READERS)
@@ -61,6 +76,7 @@ def show_installation(request: Request, id: str) -> View:
         subscriptions=subscriptions.list_subscriptions(tx, subscribed).data,
         history=history.list_entries(tx, id, PageQuery(limit=RECENT_SHOWN)),
         event_types=catalog.descriptions(request.tx),
+        grants=_grants(request, installation),
     )
 
 
@@ -75,6 +91,21 @@ def accept_events(request: Request, id: str) -> Redirect:
     return _edit(request, id, "The accepted event types were saved.", accepted_events=accepted)
 
 
+@routes.get("/installations/<id>/fields", ADMINS)
+def show_fields(request: Request, id: str) -> View:
+    installation = installations.get_installation(request.tx, id)
+    return View("integrations/fields.html", installation=installation, grants=_grants(request, installation))
+
+
+@routes.post("/installations/<id>/fields", ADMINS)
+def accept_fields(request: Request, id: str) -> Redirect:
+    installation = installations.get_installation(request.tx, id)
+    fields = consent_form.read(request.form, _grants(request, installation))
+    message = "Nothing was changed." if fields == installation.accepted_fields else "The accepted fields were saved."
+    with _refusals_without_positions():
+        return _edit(request, id, message, accepted_fields=fields)
+
+
 @routes.post("/installations/<id>/status", ADMINS)
 def set_installation_status(request: Request, id: str) -> Redirect:
     status = request.form["status"]
@@ -85,6 +116,22 @@ def set_installation_status(request: Request, id: str) -> Redirect:
 def uninstall(request: Request, id: str) -> Redirect:
     installations.uninstall(request.tx, id)
     return Redirect(url("list_integrations"), "Uninstalled.")
+
+
+def _grants(request: Request, installation: installations.Installation) -> list[consent_form.Grant]:
+    declared = manifests.get_integration(request.tx, installation.integration_id).events
+    return consent_form.grants(request.tx, declared, installation)
+
+
+@contextmanager
+def _refusals_without_positions() -> Iterator[None]:
+    """A field's position in the list that was built from the form would mean nothing to whoever filled it in."""
+    try:
+        yield
+    except Invalid as refusal:
+        for error in refusal.errors:
+            error["field"] = re.sub(r"^(accepted_fields\..*)\.\d+$", r"\1", error["field"])
+        raise
 
 
 def _edit(request: Request, id: str, message: str, **changes: object) -> Redirect:

@@ -3,6 +3,8 @@
 from onefold.console.replies import Redirect, View
 from onefold.console.requests import Request
 from onefold.console.routing import CONSOLE, url
+from onefold.integrations import installations
+from onefold.paging import MAX_PAGE_ROWS
 from onefold.workspaces import keys
 from onefold.workspaces.keys import ADMINS
 
@@ -11,13 +13,16 @@ routes = CONSOLE.section("keys")
 
 @routes.get("/keys", ADMINS)
 def list_keys(request: Request) -> View:
-    return View("keys.html", page=keys.list_keys(request.tx, request.page_query))
+    installed = installations.list_installations(request.tx, installations.InstallationQuery(limit=MAX_PAGE_ROWS))
+    return View("keys.html", page=keys.list_keys(request.tx, request.page_query), installations=installed.data)
 
 
 @routes.post("/keys", ADMINS)
 def create_key(request: Request) -> View:
-    wanted = request.form.parse(keys.KeyRequest)
-    key = keys.create_key(request.tx, keys.Role(wanted.role), name=wanted.name)
+    # For another role the list of installations is hidden, but a browser still sends what was chosen in it.
+    unused = {} if request.form["role"] == keys.Role.INTEGRATION else {"installation_id": None}
+    wanted = request.form.parse(keys.KeyRequest, **unused)
+    key = keys.create_key(request.tx, keys.Role(wanted.role), name=wanted.name, installation_id=wanted.installation_id)
     return View("secret.html", what="API key", secret=key.key, done=url("list_keys"))
 
 

@@ -4,7 +4,7 @@ from onefold import attention
 from onefold.console.display import kinds
 from onefold.console.display.charts import DayCharts
 from onefold.console.pages.merges import with_plans
-from onefold.console.replies import Redirect, View
+from onefold.console.replies import Redirect, Reply, View
 from onefold.console.requests import Request
 from onefold.console.routing import CONSOLE, url
 from onefold.deliveries import metrics
@@ -16,7 +16,7 @@ from onefold.merges.execution import attempts
 from onefold.paging import PageQuery
 from onefold.records.kinds import stored_id
 from onefold.runtime import Tx
-from onefold.workspaces.keys import OPERATORS, READERS
+from onefold.workspaces.keys import INTEGRATIONS, OPERATORS, READERS
 
 # Past this many items of one kind the page says "99+", so its cost does not grow with the backlog.
 MAX_COUNTED = 99
@@ -25,8 +25,10 @@ RECENT_SHOWN = 6
 routes = CONSOLE.section("overview")
 
 
-@routes.get("", READERS)
-def show_overview(request: Request) -> View:
+@routes.get("", READERS | INTEGRATIONS)
+def show_overview(request: Request) -> Reply:
+    if request.caller.role in INTEGRATIONS:
+        return Redirect(url("list_connections"))
     tx, one = request.tx, PageQuery(limit=1)
     every = kinds.every(tx)
     needs = {

@@ -12,6 +12,7 @@ from onefold.deliveries import reads
 from onefold.deliveries.queue import missed
 from onefold.deliveries.replay import backfills, catch_ups, estimates, replays
 from onefold.deliveries.replay.windows import Progress
+from onefold.event_types import catalog
 from onefold.integrations import subscriptions
 from onefold.integrations.subscriptions import NewSubscription, SubscriptionEdit
 from onefold.models import parse
@@ -29,11 +30,13 @@ def subscribe(request: Request, id: str) -> Redirect:
     return Redirect(url("show_connection", id), f"Subscribed to {new.event_type}.")
 
 
-@routes.get("/subscriptions/<id>", READERS)
+@routes.get("/subscriptions/<id>", READERS | INTEGRATIONS)
 def show_subscription(request: Request, id: str) -> View:
+    subscription = subscriptions.get_subscription(request.tx, id)
     return View(
         "integrations/subscription.html",
-        subscription=subscriptions.get_subscription(request.tx, id),
+        subscription=subscription,
+        is_of_records=catalog.kind_of(request.tx, subscription.event_type) is not None,
         deliveries=reads.list_deliveries(request.tx, reads.DeliveryQuery(subscription_id=id, limit=RECENT_SHOWN)),
         a_day_ago=request.tx.now - timedelta(days=1),
         repeatable=replays.REPEATABLE,
