@@ -3,6 +3,8 @@ import sys
 
 import pytest
 
+from tests.imports.support import Importer
+
 HOME = {"street": "14 Alder Lane", "city": "Bristol", "postal_code": "BS1 4DJ"}
 ROBERT = {
     "first_name": "Robert",
@@ -121,3 +123,14 @@ def test_a_check_scores_a_pair_as_the_scan_did(api, scan):
 def test_only_a_scan_or_a_check_loads_numpy():
     light = "onefold.app, onefold.duplicates.worker, onefold.imports.rows.differences"
     subprocess.run([sys.executable, "-c", f"import sys, {light}; sys.exit('numpy' in sys.modules)"], check=True)
+
+
+def test_an_import_takes_no_social_page_for_a_domain(api):
+    Importer(api).run("Company Name,Website\nElm Dental,https://m.facebook.com/elm\nMeta,https://facebook.com/\n")
+    found = {each["name"]: (each["domains"], "/elm" in str(each["custom"])) for each in api.items("/organizations")}
+    assert found == {"Elm Dental": ([], True), "Meta": (["facebook.com"], False)}
+
+
+def test_a_firm_is_found_whichever_side_its_legal_form_is_joined_to(api):
+    saved = api.organization(name="株式会社青葉精機")
+    assert matches(api, "organizations", name="青葉精機株式会社") == [saved["id"]]

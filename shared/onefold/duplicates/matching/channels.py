@@ -108,7 +108,7 @@ def compare_phones(a: tuple[Phone, ...], b: tuple[Phone, ...], holders: Holders)
 def clean_domains(domains: tuple[str, ...]) -> tuple[str, ...]:
     """The domains that belong to one organization, unlike those of public mail hosts and of social pages."""
     hosts = (anyascii(domain).lower().removeprefix("www.") for domain in domains[:MAX_VALUES])
-    return tuple(host for host in hosts if host and not _is_public(host))
+    return tuple(host for host in hosts if host and _label(host) not in MAIL_HOSTS and not hosts_pages(host))
 
 
 def compare_domains(a: tuple[str, ...], b: tuple[str, ...], holders: Holders) -> Comparison:
@@ -120,9 +120,10 @@ def compare_domains(a: tuple[str, ...], b: tuple[str, ...], holders: Holders) ->
 
 
 @lru_cache(maxsize=1 << 12)
-def _is_public(host: str) -> bool:
+def hosts_pages(host: str) -> bool:
+    """Whether many organizations have a page on it, as on a social network."""
     labels = host.split(".")
-    if labels[0] in MAIL_HOSTS or any(".".join(labels[-count:]) in PAGE_HOSTS for count in (2, 3)):
+    if any(".".join(labels[-count:]) in PAGE_HOSTS for count in (2, 3)):
         return True
     has_country_level = len(labels) > 2 and labels[-2] in ("co", "com")  # As in yelp.co.uk.
     return labels[-3 if has_country_level else -min(len(labels), 2)] in PAGE_BRANDS

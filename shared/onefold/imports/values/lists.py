@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from onefold.duplicates.matching.channels import hosts_pages
 from onefold.imports.cells import OWN_SEPARATOR, as_list, is_placeholder, whole_number
 from onefold.imports.values.phones import MAX_PHONE_LENGTH, NeedsCountry, read_phone
 from onefold.imports.values.split_values import with_objects_joined
@@ -49,6 +50,8 @@ def domains(value: Any, from_own_export: bool) -> Iterator[Item]:
 def _domain(text: str) -> str:
     if len(domain := clean_domain(text)) > MAX_DOMAIN_LENGTH:
         raise ValueError("is too long")
+    if hosts_pages(domain) and re.search(r"[^/]/[^/]", text):
+        raise ValueError("is a page on a social network or the like")  # Its host alone would be every firm's.
     return domain
 
 
