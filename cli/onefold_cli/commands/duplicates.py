@@ -57,6 +57,10 @@ def not_duplicates(ids: Annotated[list[str], typer.Argument(metavar="ID ID...")]
 def scan(api: Client, kind: str, min_score: float = 0, changes_only: bool = False) -> list[Group]:
     """Scans with a progress bar, and returns the groups, the likeliest first. They share no record."""
     run_scan(api, kind, changes_only)
+    return list_groups(api, kind, min_score)
+
+
+def list_groups(api: Client, kind: str, min_score: float = 0) -> list[Group]:
     while True:
         try:
             return list(api.items("/v1/duplicates", kind=kind, min_score=min_score))

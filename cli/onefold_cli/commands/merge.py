@@ -8,7 +8,7 @@ import typer
 
 from onefold_cli import output, review_sheets
 from onefold_cli.client import Client, connect
-from onefold_cli.commands.duplicates import SURE, Group, scan
+from onefold_cli.commands.duplicates import SURE, Group, list_groups, scan
 from onefold_cli.errors import CommandError
 from onefold_cli.kinds import count_records, plural
 from onefold_cli.listings import path_segment
@@ -119,11 +119,12 @@ def _merge_duplicates(api: Client, kind: str, min_score: float, yes: bool, as_js
     if not groups:
         output.note(f"No group of {plural(kind)} scores {min_score} or more.")
     while groups:
+        overflowing = list_groups(api, kind) if any(group["has_more"] for group in groups) else []
+        unfinished = {id for group in overflowing if group["has_more"] for id in group["record_ids"]}
         merged, left = _merge_batch(api, plan_batch(api, groups, kind), yes, as_json)
         succeeded += merged
         if left:  # Something was blocked, failed or was cancelled, and the user should see that first.
             return succeeded, left
-        unfinished = {group["survivor_id"] for group in groups if group["has_more"]}
         found = scan(api, kind, min_score, changes_only=True) if unfinished else []
         groups = [group for group in found if not unfinished.isdisjoint(group["record_ids"])]
     return succeeded, 0

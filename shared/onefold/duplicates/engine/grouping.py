@@ -35,7 +35,7 @@ class Grouping(NamedTuple):
     unrivalled: Floats
     #: Whether another group fits it almost as well.
     contested: Flags
-    #: Whether it has likely duplicates that its group had no room for.
+    #: Whether its group has likely duplicates that there was no room for.
     overflows: Flags
 
 
@@ -127,10 +127,10 @@ def form_groups(table: Table, pairs: Pairs, odds: Floats, model: Model, cluster:
     group = np.where(likelihood >= MIN_SCORE, group, table.size + np.arange(table.size))
     weakest = np.ones(2 * table.size)
     np.minimum.at(weakest, group, likelihood)
-    sizes, overflows = np.bincount(group), np.zeros(table.size, bool)
-    no_room = (cluster[a] != cluster[b]) & (odds >= MIN_ODDS) & (sizes[group[a]] + sizes[group[b]] > MAX_GROUP)
-    overflows[a[no_room]] = overflows[b[no_room]] = True
-    return Grouping(group, weakest[group], probability(own / np.maximum(rival, 1e-9)), rival > own / RIVAL, overflows)
+    sizes, full = np.bincount(cluster), np.zeros(2 * table.size, bool)
+    no_room = (cluster[a] != cluster[b]) & (odds >= MIN_ODDS) & (sizes[cluster[a]] + sizes[cluster[b]] > MAX_GROUP)
+    full[group[a[no_room]]] = full[group[b[no_room]]] = True
+    return Grouping(group, weakest[group], probability(own / np.maximum(rival, 1e-9)), rival > own / RIVAL, full[group])
 
 
 def batches(cluster: Ints) -> Ints:
