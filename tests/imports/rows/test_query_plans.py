@@ -58,3 +58,23 @@ def test_a_batch_reads_only_its_own_keys_of_a_large_previews_carryover(runtime, 
                 }
 
     assert pages_read(runtime, read) < 200
+
+
+def test_a_sync_and_the_search_for_lookalikes_read_a_few_pages_for_each_row(importer, runtime, sql):
+    sql(
+        """INSERT INTO onefold.contacts (id, workspace_id, version, emails, phones, tags, external_ids, email_opt_out,
+                                         custom, search, created_at, updated_at)
+           SELECT 'contact_' || n, 'other', 1, '{}', '{}', '{}', '[]', false, '{}', ('ann lee' || n)::tsvector,
+                  now(), now()
+           FROM generate_series(1000, 21000) n"""
+    )
+    sql("VACUUM onefold.contacts")  # This files the search index's new entries, as autovacuum would.
+    importer.run("ID,Name\n" + "".join(f"{n},Ann Lee{n}\n" for n in range(ROWS)), source="crm")
+    later = "ID,Name\n" + "".join(f"{n},Ann Ray{n}\n" for n in range(ROWS // 2, ROWS * 2))
+    path = importer.upload(later, source="crm", sync=True)
+    sql("SELECT pg_stat_force_next_flush()")
+
+    pages = pages_read(runtime, lambda: importer.finish(path))
+
+    assert importer.api.get(path)["counts"] == counts(created=ROWS, updated=ROWS // 2)
+    assert pages < 200 * ROWS
