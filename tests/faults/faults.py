@@ -15,9 +15,9 @@ SPELL_SECONDS = 0.5
 
 
 class Faults:
-    def __init__(self, site, receiver, random):
+    def __init__(self, site, receivers, random):
         self.site = site
-        self.receiver = receiver
+        self.receivers = receivers
         self.random = random
         self.struck = Counter()  # What the faults hit: processes, commits and nudges.
         self.restarts = []  # When each was over.
@@ -30,7 +30,7 @@ class Faults:
             self.drop_nudges,
             self.repeat_nudges,
             self.reorder_nudges,
-            self.upset_receiver,
+            self.upset_receivers,
         ]
 
     def schedule(self, number):
@@ -82,10 +82,12 @@ class Faults:
 
         self._meddle("nudges reordered", last_first)
 
-    def upset_receiver(self):
-        self.receiver.failure_rate = 0.7
+    def upset_receivers(self):
+        for receiver in self.receivers:
+            receiver.failure_rate = 0.7
         time.sleep(2 * SPELL_SECONDS)
-        self.receiver.failure_rate = USUAL_FAILURE_RATE
+        for receiver in self.receivers:
+            receiver.failure_rate = USUAL_FAILURE_RATE
 
     def _cut(self, count_as, when):
         if self.random.random() < 0.3:

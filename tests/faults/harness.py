@@ -1,14 +1,16 @@
-"""Drives writes, imports, merges, erasures and deliveries through a real server under faults, then audits the result.
+"""Drives writes, imports, merges, erasures, own events and deliveries through a real server under faults.
 
-The seed fixes each writer's dice and the order of the faults. How they interleave is up to the machine.
+Then it audits the result. The seed fixes each writer's dice and the order of the faults.
+How they interleave is up to the machine.
 """
 
 import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from functools import partial
 from random import Random
 
 import psycopg
@@ -16,7 +18,8 @@ import psycopg
 from tests.faults import verdict
 from tests.faults.client import PatientClient
 from tests.faults.faults import Faults
-from tests.faults.mirrors import FilteredMirror, LateMirror, PullMirror, WebhookMirror
+from tests.faults.invoices import Invoices
+from tests.faults.mirrors import FilteredMirror, LateMirror, NarrowedMirror, OrderedMirror, PullMirror, WebhookMirror
 from tests.faults.workload import Ledger, Workload
 from tests.support.subscribers import write_contact
 
@@ -60,34 +63,43 @@ class Harness:
         self.seed = seed
         self.api = PatientClient(site.server.url, site.server.address.key)
         self.workload = Workload(self.api)
-        self.webhook = WebhookMirror(self.api, self._dice("receiver"))
+        self.invoices = Invoices(site, self.api, self.workload.ledger)
+        self.webhooks = {
+            "webhook": WebhookMirror(self.api, self._dice("receiver")),
+            "ordered": OrderedMirror(self.api, self._dice("ordered"), batch_size=1),
+            "batched": OrderedMirror(self.api, self._dice("batched"), batch_size=20),
+            "narrowed": NarrowedMirror(self.api, self._dice("narrowed")),
+        }
         self.pull = PullMirror(self.api, site.server.url)
         self.filtered = FilteredMirror(self.api, site.server.url)
         self.late = None
-        self.faults = Faults(site, self.webhook, self._dice("faults"))
+        self.faults = Faults(site, self.webhooks.values(), self._dice("faults"))
         self.recoveries = []
         self._stopping = threading.Event()
 
     def run(self, operations, faults, *, end_unnudged=False):
         """The last fault is one more restart, with work under way and no later write to wake anything."""
         schedule = self.faults.schedule(faults)
-        with self.webhook:
+        with ExitStack() as receivers:
+            for receiver in self.webhooks.values():
+                receivers.enter_context(receiver)
             self.workload.erase_one(self._dice("first"))
             middle = len(schedule) // 2
-            self._work_under([*schedule[:middle], self._join_late, *schedule[middle:]], operations)
+            self._work_under([*schedule[:middle], self._join_late_and_narrow, *schedule[middle:]], operations)
             self.workload.leave_work_behind(self._dice("last"))
             self.faults.restart_server()
             self._settle()
             unnudged = self._work_without_nudges() if end_unnudged else None
             for puller in self.pull, self.late, self.filtered:
                 puller.catch_up()
-        mirrors = self.webhook, self.pull, self.late, self.filtered
+        mirrors = self.webhooks | {"pull": self.pull, "late": self.late, "filtered": self.filtered}
+        refused = sum(each.failures for each in self.webhooks.values())
         return Outcome(
-            problems=list(verdict.problems(self.site, self.workload.ledger, *mirrors)),
+            problems=list(verdict.problems(self.site, self.workload.ledger, mirrors)),
             operations=self.workload.done,
             ledger=self.workload.ledger,
             faults=Counter(fault.__name__ for fault in schedule),
-            struck=self.faults.struck + Counter({"webhooks refused": self.webhook.failures}),
+            struck=self.faults.struck + Counter({"webhooks refused": refused}),
             setbacks=sum((each.api.setbacks for each in (self, self.pull, self.late, self.filtered)), Counter()),
             recoveries=self.recoveries,
             unnudged=unnudged,
@@ -95,7 +107,8 @@ class Harness:
 
     def _work_under(self, schedule, operations):
         """Spreads the faults evenly over the operations. The writers go on until the last has struck."""
-        routines = self.pull.catch_up, self.filtered.change_filter, self._look
+        pay = partial(self.invoices.pay_some, self._dice("invoices"))
+        routines = self.pull.catch_up, self.filtered.change_filter, pay, self._look
         with ThreadPoolExecutor(WRITERS + len(routines)) as pool:
             tasks = [pool.submit(self._repeat, self.workload.step, self._dice(number)) for number in range(WRITERS)]
             tasks += [pool.submit(self._repeat, each, pause=LOOK_SECONDS) for each in routines]
@@ -109,11 +122,12 @@ class Harness:
         for task in tasks:
             task.result()
 
-    def _join_late(self):
+    def _join_late_and_narrow(self):
         """The writers go on meanwhile, and one more change stays uncommitted until the snapshot is taken."""
         with self.site.transaction() as tx:
             write_contact(tx, last_name="Uncommitted during the snapshot")
             self.late = LateMirror(self.api, self.site.server.url)
+        self.webhooks["narrowed"].narrow()
 
     def _repeat(self, action, *arguments, pause=0):
         try:

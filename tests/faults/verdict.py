@@ -2,14 +2,17 @@
 
 import re
 from collections import Counter, defaultdict
+from itertools import chain
 
-from tests.faults.mirrors import copy_from
+from tests.faults.invoices import INVOICE_CHANGED
+from tests.faults.mirrors import ABOUT_THE_CHANGE, NarrowedMirror, copy_from, entries_of
 
 MARK = r'[{(,"](m[0-9]+)(?=[}),"])'  # A whole value in JSON, in an array, or in the text of a row.
+ALWAYS_SENT = ("id", "version", "erased", "merged_into", *ABOUT_THE_CHANGE)
 SENDING_SECONDS = 2  # A request that was under way at an erasure may bear a time this much later.
 
 
-def problems(site, ledger, webhook, pull, late, filtered):
+def problems(site, ledger, mirrors):
     api = site.server.api
     records = {each["id"]: each for kind in ("contacts", "organizations") for each in api.items(f"/v1/{kind}")}
     aliases = dict(site.rows("SELECT id, record_id FROM onefold.aliases"))
@@ -22,12 +25,29 @@ def problems(site, ledger, webhook, pull, late, filtered):
     yield from (f"{id} was deleted, and is still there" for id in ledger.deleted & records.keys())
     yield from unsound_merges(site, ledger, aliases)
     yield from unsound_imports(site, ledger, records)
-    yield from traces_of_the_erased(site, erased_marks(ledger, aliases), webhook.requests)
-    for name, mirror in ("webhook", webhook), ("pull", pull):
-        yield from missed_events(site, name, mirror.taken())
-    for name, mirror in ("webhook", webhook), ("pull", pull), ("late", late):
-        yield from differences(name, mirror.taken(), records)
-    yield from wrongly_filtered(filtered)
+    requests = [request for name in ("webhook", "ordered", "batched", "narrowed") for request in mirrors[name].requests]
+    yield from traces_of_the_erased(site, erased_marks(ledger, aliases), requests)
+    yield from unsound_deliveries(site, ledger, mirrors, records)
+
+
+def unsound_deliveries(site, ledger, mirrors, records):
+    invoices = dict(site.rows("SELECT id, to_jsonb(invoices) FROM invoices"))
+    payments = {mark for (mark,) in site.rows("SELECT mark FROM payments")}
+    yield from (f"{mark} was committed, and is gone" for mark in ledger.published - payments)
+    for name in "webhook", "ordered", "batched", "pull":
+        events = mirrors[name].taken()
+        yield from missed_events(site, name, events)
+        yield from wrong_payments(name, events, payments)
+        yield from differences(name, copy_from(events), records | invoices)
+    for name in "ordered", "batched":
+        yield from out_of_order(name, mirrors[name].requests)
+    yield from differences("late", copy_from(mirrors["late"].taken()), records)
+    yield from wrongly_filtered(mirrors["filtered"])
+
+    narrowed = mirrors["narrowed"]
+    yield from ungranted(narrowed.requests, narrowed.narrowed_at)
+    yield from wrong_payments("narrowed", narrowed.taken(), payments)
+    yield from differences("narrowed", granted_part(copy_from(narrowed.taken())), granted_part(records | invoices))
 
 
 def broken_invariants(site):
@@ -103,8 +123,44 @@ def missed_events(site, name, events):
         yield f"The {name} mirror took {len(events)} of {made} events"
 
 
-def differences(name, events, records):
-    copy = copy_from(events)
+def wrong_payments(name, events, committed):
+    arrived = {event["data"]["payment"] for event in events if event["type"] == INVOICE_CHANGED}
+    yield from (f"{mark} did not commit, and reached the {name} mirror" for mark in arrived - committed)
+    yield from (f"{mark} committed, and did not reach the {name} mirror" for mark in committed - arrived)
+
+
+def out_of_order(name, requests):
+    """Refused requests count too. Only a subject's last delivery may come again, and a batch holds one of a subject."""
+    last, seen = {}, set()
+    for entries in map(entries_of, requests):
+        if len({entry["data"]["id"] for entry in entries}) < len(entries):
+            yield f"A request to the {name} mirror held one subject twice"
+        for entry in entries:
+            subject, version = entry["data"]["id"], entry["data"]["version"]
+            last_id, last_version = last.get(subject, (None, 0))
+            if entry["id"] != last_id and (entry["id"] in seen or version < last_version):
+                yield f"The {name} mirror got version {version} of {subject} after version {last_version}"
+            last[subject] = entry["id"], version
+            seen.add(entry["id"])
+
+
+def ungranted(requests, narrowed_at):
+    """Neither a field's value nor the news that it changed. The withdrawn field was granted until `narrowed_at`."""
+    granted = {*ALWAYS_SENT, *chain(*NarrowedMirror.GRANTED.values())}
+    for request in requests:
+        is_earlier = int(request.headers["webhook-timestamp"]) <= narrowed_at
+        for entry in entries_of(request):
+            fields = {*entry["data"], *entry["data"].get("changed_fields", ())} - granted
+            for field in sorted(fields - ({NarrowedMirror.WITHDRAWN} if is_earlier else set())):
+                yield f"{field} of {entry['data']['id']} was sent, and was not granted"
+
+
+def granted_part(records):
+    """Without versions, since a change to other fields raises a version and makes no delivery."""
+    return {id: (record.get("tags"), record.get("payment")) for id, record in records.items()}
+
+
+def differences(name, copy, records):
     for id in sorted(copy.keys() | records.keys()):
         if copy.get(id) != records.get(id):
             yield f"The {name} mirror has {copy.get(id)}, and the database {records.get(id)}"

@@ -25,6 +25,8 @@ class Ledger:
     merges: dict = field(default_factory=dict)  # The records of each, survivor first.
     batches: set = field(default_factory=set)
     imports: dict = field(default_factory=dict)  # The emails in each.
+    published: set = field(default_factory=set)  # The marks of the application's own events.
+    rolled_back: set = field(default_factory=set)
 
 
 class Workload:
