@@ -88,9 +88,9 @@ def scene(api, receiver, clock):
     return scene
 
 
-def let_race(sql, gate, rival):
+def let_race(sql, gate, rival, far_enough=lambda: False):
     """Opens the gate once the rival has gone as far as it can."""
-    wait_until(lambda: rival.done() or sql(BLOCKED))
+    wait_until(lambda: rival.done() or sql(BLOCKED) or far_enough())
     gate.opened.set()
     rival.result()
 
@@ -137,7 +137,21 @@ def test_a_heartbeat_in_the_middle_of_a_request(scene, runtime, clock, sql, rece
     assert gate.reached.wait(PATIENCE_SECONDS)
 
     receiver.release()
-    let_race(sql, gate, working)
+    # A worker that needs none of the request's locks still runs on, for as long as the queue is locked.
+    let_race(sql, gate, working, lambda: sql("SELECT 1 FROM onefold.delivery_attempts OFFSET 1"))
 
     requesting.result()
     assert_all_ends(scene, runtime, clock, receiver, request_name)
+
+
+def test_a_replay_locks_no_delivery_that_is_waiting_for_its_turn(scene, runtime, sql, monkeypatch):
+    """A heartbeat gives these their turns in another order than a replay reads them, so the two could deadlock."""
+    gate = Gate(monkeypatch, results, "record", when=lambda tx, some: some)
+    working = in_background(run_delivery_worker, runtime)
+    assert gate.reached.wait(PATIENCE_SECONDS)
+    replaying = in_background(scene.replay_the_next)
+    wait_until(lambda: replaying.done() or sql(BLOCKED))
+    was_blocked = not replaying.done()
+    gate.opened.set()
+    working.result()
+    assert not was_blocked

@@ -57,11 +57,13 @@ def queue_again(tx: Tx, subscription: Row, seqs: Sequence[int], statuses: Collec
     On an ordered connection, one that is still waiting keeps its turn, so that its subject's later ones stay behind it.
     """
     # With old statistics, plain joins read all of the subscription's deliveries. LATERAL and `ctid` look up each one.
+    # The others stay unlocked, or this could deadlock with a worker that is giving them their turns.
     found = tx.column(
         f"""SELECT d.ctid::text FROM json_array_elements_text(%(seqs)s) seq, LATERAL (
                SELECT ctid, subscription_key, status, place FROM onefold.deliveries
-               WHERE (subscription_key, event_seq) = (%(key)s, seq::bigint) LIMIT 1 FOR NO KEY UPDATE
-           ) d WHERE d.status::text = ANY(%(statuses)s) AND {visibility.of_delivery(tx)}""",
+               WHERE (subscription_key, event_seq) = (%(key)s, seq::bigint) AND status::text = ANY(%(statuses)s)
+               LIMIT 1 FOR NO KEY UPDATE
+           ) d WHERE {visibility.of_delivery(tx)}""",
         seqs=Json(seqs),
         key=subscription["key"],
         statuses=list(statuses),
