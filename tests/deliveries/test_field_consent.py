@@ -158,6 +158,7 @@ def test_widening_is_audited_and_adds_nothing_to_earlier_deliveries(api, runtime
         (["last_name"], True),
         (["*"], None),
     ]
+    assert entries[-1]["details"]["accepted_fields"] == {"contact": ["first_name"]}
 
 
 def test_an_own_type_is_narrowed_inside_objects_and_lists_and_later_fields_are_not_granted(api):

@@ -62,7 +62,7 @@ def doubling(levels):
         ({"type": "objec"}, "schema.type: is not valid JSON Schema"),
         ({"type": "array"}, "must be object"),
         ({"properties": {"a": 3}}, "schema.properties.a"),
-        ({"properties": {"a": {"pattern": "(?=a)"}}}, "regex"),
+        ({"properties": {"a": {"pattern": "(?=a)"}}}, "no lookaround"),
         ({"additionalProperties": {"type": "string"}}, "must name each field"),
         ({"properties": {"erased": {}}}, "Onefold's own field"),
         ({"properties": {"changed_fields": {"type": "string"}}}, "must be an array"),

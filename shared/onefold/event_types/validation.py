@@ -35,6 +35,10 @@ def validator_of(schema: str) -> "Validator":
         )
     except jsonschema_rs.ValidationError as error:
         field = ".".join(["schema", *map(str, error.instance_path)])
+        if '"regex"' in error.message:
+            raise Invalid(
+                field, "is not a pattern that Onefold can run: it takes no lookaround or backreference"
+            ) from None
         raise Invalid(field, f"is not valid JSON Schema: {error.message[:MAX_MESSAGE]}") from None
 
 

@@ -54,9 +54,11 @@ def change(tx: Tx, before: Row, accepted: dict[str, list[str]], subscriptions: S
     new = _paths_by_type(tx, accepted, before["accepted_fields"], old)
     _save(tx, id, commit_order.add_watermark(tx), accepted, new)
     if added := _missing_from(old, new):
-        history.record(tx, id, "installation.fields_accepted", id, fields=added, widening=True)
+        history.record(
+            tx, id, "installation.fields_accepted", id, fields=added, accepted_fields=accepted, widening=True
+        )
     if removed := _missing_from(new, old):
-        history.record(tx, id, "installation.fields_withdrawn", id, fields=removed)
+        history.record(tx, id, "installation.fields_withdrawn", id, fields=removed, accepted_fields=accepted)
         idempotency.forget_answers_about_deliveries(tx, [each["id"] for each in subscriptions])
         rereads.request(tx)
         tx.after_commit(partial(_wait_for_workers, tx.runtime, id))
