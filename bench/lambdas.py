@@ -55,7 +55,8 @@ def measure_cost():
     with tempfile.TemporaryDirectory() as folder, deployed(Path(folder)) as aws, Receiver(_slow_answer) as receiver:
         meter = Meter(aws)
         print(f"Deliveries: routing, sending and their queues, to receivers that take {RECEIVER_SECONDS} s")
-        _deliveries(meter, receiver, None, connections=1, writes=2, contacts=1, gap=1)  # Warms the functions.
+        _deliveries(meter, receiver, None, connections=1, writes=2, contacts=1, gap=1)  # Warms the functions,
+        _deliveries(meter, receiver, None, connections=4, writes=5, contacts=1000, gap=0)  # and more instances of them.
         _deliveries(meter, receiver, "in bulk, to 4 connections", connections=4, writes=5, contacts=1000, gap=0)
         _deliveries(meter, receiver, "50 single writes a second", connections=1, writes=1000, contacts=1, gap=0.02)
         _deliveries(meter, receiver, "each alone", connections=1, writes=10, contacts=1, gap=2.5)
