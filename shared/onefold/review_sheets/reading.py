@@ -10,7 +10,8 @@ from typing import BinaryIO, get_args
 from onefold.errors import Invalid, TooLarge
 from onefold.ids import ID_SUFFIX
 from onefold.imports import cells
-from onefold.imports.formats import Table, open_table
+from onefold.imports.formats.opening import open_table
+from onefold.imports.formats.tables import Table
 from onefold.imports.options import Options, Unreadable
 from onefold.models import parse
 from onefold.records.kinds import KINDS, kind_of, stored_id

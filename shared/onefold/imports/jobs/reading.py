@@ -18,8 +18,8 @@ from onefold.imports.columns.contents import Contents
 from onefold.imports.columns.mapping import check_mapping, choose_kind, map_columns
 from onefold.imports.columns.name_parts import NAME_FIELDS
 from onefold.imports.columns.samples import Samples
-from onefold.imports.formats import Row, open_table
-from onefold.imports.formats.tables import VCARD
+from onefold.imports.formats.opening import open_table
+from onefold.imports.formats.tables import VCARD, Row
 from onefold.imports.jobs import storage
 from onefold.imports.models import Column, Import, Layout, Problem
 from onefold.imports.options import FileKind, Options, Unreadable

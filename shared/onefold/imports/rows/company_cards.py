@@ -4,7 +4,7 @@ from datetime import date
 from typing import NamedTuple, Protocol
 
 from onefold.imports.columns.mapping import fields_of, map_columns
-from onefold.imports.formats import Row
+from onefold.imports.formats.tables import Row
 from onefold.imports.models import Layout
 from onefold.imports.options import Options
 from onefold.imports.rows.preparing import Prepared

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from onefold.ids import ID_SUFFIX
 from onefold.imports.columns.known_names import ADDRESS_FIELDS
-from onefold.imports.formats import Row
+from onefold.imports.formats.tables import Row
 from onefold.imports.models import Column
 from onefold.records.kinds import KINDS, KindName, RecordKind
 from onefold.records.models import MAX_RECORD_BYTES, Record

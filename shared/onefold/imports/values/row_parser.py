@@ -13,8 +13,7 @@ from onefold.imports.cells import as_text
 from onefold.imports.columns.known_names import ADDRESS_FIELDS, BIRTH_PARTS, PHONE_PARTS
 from onefold.imports.columns.mapping import IDENTIFYING, in_order
 from onefold.imports.columns.split_values import phones_of
-from onefold.imports.formats import Row
-from onefold.imports.formats.tables import JSON_LINES, VCARD
+from onefold.imports.formats.tables import JSON_LINES, VCARD, Row
 from onefold.imports.models import Column, Layout
 from onefold.imports.values import dates, field_parsers, lists, source_dates, split_values
 from onefold.imports.values.parsed_rows import OWN_ID, ParsedRow
