@@ -119,3 +119,11 @@ def test_only_an_unused_type_can_be_removed(api):
     publish(api)
     api.patch(f"/integrations/{integration}", {"events": []})
     assert "has events" in api.delete(f"/event-types/{INVOICE_PAID}", expect=409)["detail"]
+
+
+@pytest.mark.parametrize(
+    "draft", ["http://json-schema.org/draft-07/schema#", "https://json-schema.org/draft/2020-12/schema"]
+)
+def test_a_format_is_not_checked_under_any_draft(api, draft):
+    register(api, schema=put(INVOICE, ["properties", "note", "format"], "date-time") | {"$schema": draft})
+    publish(api, note="2018-04-25 20:42:10")

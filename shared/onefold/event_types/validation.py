@@ -30,6 +30,7 @@ def validator_of(schema: str) -> "Validator":
         return jsonschema_rs.validator_for(
             from_json_with_decimals(schema),
             pattern_options=jsonschema_rs.RegexOptions(),
+            validate_formats=False,  # Otherwise the schema's draft would decide.
             mask="the value",
             retriever=_fetch_nothing,
         )
