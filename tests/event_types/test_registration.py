@@ -51,8 +51,8 @@ def test_any_other_change_is_refused(api, place, value, message):
     assert api.get(f"/event-types/{INVOICE_PAID}")["schema"] == INVOICE
 
 
-def doubling(levels):
-    definitions = {str(n): {"allOf": [{"$ref": f"#/$defs/{n + 1}"}] * 2} for n in range(levels)} | {str(levels): {}}
+def doubling(levels, **last):
+    definitions = {str(n): {"allOf": [{"$ref": f"#/$defs/{n + 1}"}] * 2} for n in range(levels)} | {str(levels): last}
     return {"properties": {"a": {"$ref": "#/$defs/0"}}, "$defs": definitions}
 
 
@@ -68,6 +68,7 @@ def doubling(levels):
         ({"properties": {"changed_fields": {"type": "string"}}}, "must be an array"),
         ({"properties": {"a": {"$ref": "#/$defs/a"}}, "$defs": {"a": {"items": {"$ref": "#/$defs/a"}}}}, "itself"),
         (doubling(12), "more than the limit"),
+        (doubling(9, description="x" * 600), "with each $ref written out, over the limit of 256 KB"),
     ],
 )
 def test_a_schema_that_cannot_be_used_is_refused_with_the_reason(api, schema, message):
@@ -127,3 +128,7 @@ def test_only_an_unused_type_can_be_removed(api):
 def test_a_format_is_not_checked_under_any_draft(api, draft):
     register(api, schema=put(INVOICE, ["properties", "note", "format"], "date-time") | {"$schema": draft})
     publish(api, note="2018-04-25 20:42:10")
+
+
+def test_a_schema_may_be_large_once_its_references_are_written_out(api):
+    register(api, schema=doubling(8, description="x" * 600))

@@ -18,7 +18,7 @@ from onefold.models import Input
 from onefold.runtime import Tx
 
 MAX_OWN_TYPES = 1000
-MAX_SCHEMA_BYTES = 64 * 1024
+MAX_SCHEMA_BYTES = 256 * 1024
 
 _NAME = r"^[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*$"
 
@@ -69,7 +69,8 @@ def _checked_schema(given: Schema) -> Schema:
     """The schema as it is stored: with no references, and allowing no field that it does not declare."""
     schema = schemas.without_references(given)
     if len(text := to_json(schema)) > MAX_SCHEMA_BYTES:
-        raise Invalid("schema", f"is {len(text):,} bytes, over the limit of {MAX_SCHEMA_BYTES // 1024} KB")
+        limit = f"the limit of {MAX_SCHEMA_BYTES // 1024} KB"
+        raise Invalid("schema", f"is {len(text):,} bytes with each $ref written out, over {limit}")
     validation.validator_of(text.decode())
     if schema.get("type", "object") != "object":
         raise Invalid("schema.type", "must be object")
