@@ -25,6 +25,7 @@ def test_an_own_type_stands_in_its_workspaces_catalog(api, stranger):
         (["properties", "customer", "properties", "title"], {"type": "string"}),
         (["properties", "lines", "items", "properties", "count"], {"type": "integer"}),
         (["properties", "total", "description"], "With tax"),
+        (["properties", "customer", "x-expandableFields"], ["name"]),
     ],
 )
 def test_a_schema_may_gain_optional_fields(api, place, value):

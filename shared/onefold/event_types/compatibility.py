@@ -7,10 +7,9 @@ application already publishes, and be untrue of the earlier events that a replay
 from collections.abc import Iterator
 from typing import Any
 
-from onefold.event_types.schemas import HOLDS_VALUES
+from onefold.event_types.schemas import HOLDS_VALUES, only_describes
 from onefold.records.values import same
 
-_ONLY_DESCRIBE = {"title", "description", "examples", "default", "deprecated", "$comment", "$schema"}
 _IN_ANY_ORDER = ("required", "enum", "type")
 
 
@@ -19,8 +18,9 @@ def breaking_changes(old: Any, new: Any, field: str = "data") -> Iterator[str]:
         for pair in zip(old, new, strict=True):
             yield from breaking_changes(*pair, field)
     elif isinstance(old, dict) and isinstance(new, dict):
-        for word in sorted((old.keys() | new.keys()) - _ONLY_DESCRIBE):
-            yield from _of_keyword(word, old.get(word), new.get(word), field)
+        for word in sorted(old.keys() | new.keys()):
+            if not only_describes(word):
+                yield from _of_keyword(word, old.get(word), new.get(word), field)
     elif not same(old, new):
         yield f"the schema of {field} would change"
 

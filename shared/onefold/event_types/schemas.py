@@ -15,6 +15,7 @@ HOLDS_VALUES = ("const", "enum", "default", "examples")  # Under these keywords,
 HOLDS_NAMES = ("properties", "patternProperties", "dependentSchemas")  # Under these, the keys are names of fields.
 
 _ALTERNATIVES = ("anyOf", "oneOf", "allOf")
+_ONLY_DESCRIBE = {"title", "description", "examples", "example", "default", "deprecated", "$comment", "$schema"}
 _FOR_REFERENCES = ("$ref", "$defs", "definitions", "$id", "$anchor")
 
 
@@ -38,6 +39,11 @@ class FieldType(NamedTuple):
         """An object that declares its fields takes no others, unless it says so."""
         allows_more = self.schema.get("additionalProperties", False) is not False or "patternProperties" in self.schema
         return self.may_be({"object"}) and ("properties" not in self.schema or allows_more)
+
+
+def only_describes(word: str) -> bool:
+    """Whether this keyword is no rule for the data. OpenAPI's tools add their own notes as `x-...`."""
+    return word in _ONLY_DESCRIBE or word.startswith("x-")
 
 
 def without_references(root: Schema) -> Schema:
