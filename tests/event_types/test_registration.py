@@ -133,3 +133,12 @@ def test_a_format_is_not_checked_under_any_draft(api, draft):
 
 def test_a_schema_may_be_large_once_its_references_are_written_out(api):
     register(api, schema=doubling(8, description="x" * 600))
+
+
+def test_a_rule_beside_a_reference_adds_to_those_of_its_target(api):
+    named = {"type": "object", "properties": {"name": {}}, "required": ["name"]}
+    customer = {"$ref": "#/$defs/named", "properties": {"iban": {}}, "required": ["iban"]}
+    register(api, schema={"properties": {"total": {}, "customer": customer}, "$defs": {"named": named}})
+    publish(api, customer={"name": "Åse", "iban": "NO93"})
+    event = {"type": INVOICE_PAID, "subject": "a", "data": {"customer": {"iban": "NO93"}}}
+    assert "name" in api.post("/events", event, expect=422)["detail"]

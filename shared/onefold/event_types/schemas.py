@@ -59,15 +59,22 @@ def without_references(root: Schema) -> Schema:
             raise Invalid("schema", f"refers to itself, or is nested deeper than the limit of {MAX_SCHEMA_DEPTH}")
         if next(parts) > MAX_SCHEMA_PARTS:
             raise Invalid("schema", f"has more than the limit of {MAX_SCHEMA_PARTS:,} parts")
-        result = copy(_target(root, schema["$ref"]), depth + 1) if "$ref" in schema else {}
+        result: Schema = {}
         for word, value in schema.items():
             if word in HOLDS_NAMES and isinstance(value, dict):
                 result[word] = {name: copy(each, depth + 1) for name, each in value.items()}
             elif word not in _FOR_REFERENCES:
                 result[word] = value if word in HOLDS_VALUES else copy(value, depth + 1)
-        return result
+        return _joined(copy(_target(root, schema["$ref"]), depth + 1), result) if "$ref" in schema else result
 
     return dict(copy(root, 1))
+
+
+def _joined(target: Schema, beside: Schema) -> Schema:
+    """A rule beside a `$ref` adds to those of its target, so it must not replace one."""
+    if all(only_describes(word) or target[word] == beside[word] for word in target.keys() & beside.keys()):
+        return target | beside
+    return {"allOf": [target, beside]}
 
 
 def _target(root: Schema, reference: Any) -> Schema:
