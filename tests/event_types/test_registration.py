@@ -65,6 +65,8 @@ def doubling(levels, **last):
         ({"properties": {"a": 3}}, "schema.properties.a"),
         ({"properties": {"a": {"pattern": "(?=a)"}}}, "no lookaround"),
         ({"additionalProperties": {"type": "string"}}, "must name each field"),
+        ({"properties": {"user": {}, "user.email": {}}}, "data has a field 'user.email'"),
+        ({"properties": {"a": {"items": {"properties": {"*": {}}}}}}, "data.a has a field '*'"),
         ({"properties": {"erased": {}}}, "Onefold's own field"),
         ({"properties": {"changed_fields": {"type": "string"}}}, "must be an array"),
         ({"properties": {"a": {"$ref": "#/$defs/a"}}, "$defs": {"a": {"items": {"$ref": "#/$defs/a"}}}}, "itself"),

@@ -80,6 +80,10 @@ def _checked_schema(given: Schema) -> Schema:
         schema["properties"] = {}
     if schemas.declared_fields(schema, []) is None:
         raise Invalid("schema", "must name each field under properties; put free-form values inside one of them")
+    for names, fields in schemas.objects_in(schema, []):
+        if unnameable := [field for field in fields if "." in field or field in ("", schemas.ANY_NAME)]:
+            reason = "Filters and consent name a field by a path with dots, so it cannot be empty, be * or hold a dot"
+            raise Invalid("schema", f"{'.'.join(['data', *names])} has a field {unnameable[0][:80]!r}. {reason}")
     if schemas.types_at(schema, ["erased"]):
         raise Invalid("schema.properties.erased", "is Onefold's own field, which marks an erased event")
     if not all(each.is_list or each.names == ["null"] for each in schemas.types_at(schema, ["changed_fields"])):

@@ -11,6 +11,8 @@ Schema = dict[str, Any]
 MAX_SCHEMA_PARTS = 5000
 MAX_SCHEMA_DEPTH = 40
 
+ANY_NAME = "*"  # In a path, it stands for each key of a map.
+
 HOLDS_VALUES = ("const", "enum", "default", "examples")  # Under these keywords, an object is data and not a schema.
 HOLDS_NAMES = ("properties", "patternProperties", "dependentSchemas")  # Under these, the keys are names of fields.
 
