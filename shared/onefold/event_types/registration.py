@@ -80,7 +80,8 @@ def _checked_schema(given: Schema) -> Schema:
         schema["properties"] = {}
     if schemas.declared_fields(schema, []) is None:
         raise Invalid("schema", "must name each field under properties; put free-form values inside one of them")
-    for names, fields in schemas.objects_in(schema, []):
+    for names in schemas.paths_in(schema, []):
+        fields = schemas.named_fields(schema, names)
         if unnameable := [field for field in fields if "." in field or field in ("", schemas.ANY_NAME)]:
             reason = "Filters and consent name a field by a path with dots, so it cannot be empty, be * or hold a dot"
             raise Invalid("schema", f"{'.'.join(['data', *names])} has a field {unnameable[0][:80]!r}. {reason}")
@@ -109,7 +110,7 @@ def _check_change(type: str, old: Schema, new: Schema) -> None:
 
 
 def _save(tx: Tx, type: str, description: str, schema: Schema) -> None:
-    (_, fields), *inner = schemas.objects_in(schema, [])
+    closed = [names for names in schemas.paths_in(schema, []) if schemas.declared_fields(schema, names) is not None]
     tx.run(
         """INSERT INTO onefold.event_types (workspace_id, type, description, schema, fields, inner_objects)
            VALUES (%(workspace)s, %(type)s, %(description)s, %(schema)s, %(fields)s, nullif(%(inner)s::jsonb, '[]'))
@@ -119,12 +120,27 @@ def _save(tx: Tx, type: str, description: str, schema: Schema) -> None:
         type=type,
         description=description,
         schema=schema,
-        fields=fields,
-        inner=Json([_for_sql(*each) for each in inner]),
+        fields=schemas.named_fields(schema, []),
+        inner=Json([_for_sql(schema, names) for names in closed if names]),
     )
 
 
-def _for_sql(names: list[str], fields: list[str]) -> dict[str, Any]:
-    """Each step of this JSON path also goes into the items of a list."""
-    steps = "".join(f".{json.dumps(name, ensure_ascii=False)}[*]" for name in names)
-    return {"path": f'${steps} ? (@.type() == "object")', "prefix": ".".join([*names, ""]), "fields": fields}
+def _for_sql(schema: Schema, names: list[str]) -> dict[str, Any]:
+    """A JSON path to the objects at this place, and their fields. Each step also goes into the items of a list."""
+    only_objects = ' ? (@.type() == "object")'
+    path = "$"
+    for depth, name in enumerate(names):
+        if name == schemas.ANY_NAME:
+            named = schemas.named_fields(schema, names[:depth])
+            path += f"{only_objects}.keyvalue(){''.join(f' ? (@.key != {_quoted(each)})' for each in named)}.value[*]"
+        else:
+            path += f".{_quoted(name)}[*]"
+    return {
+        "path": path + only_objects,
+        "prefix": ".".join([*names, ""]),
+        "fields": schemas.named_fields(schema, names),
+    }
+
+
+def _quoted(name: str) -> str:
+    return json.dumps(name, ensure_ascii=False)

@@ -99,7 +99,8 @@ def _paths_by_type(
         paths = Paths(fields)
         if described and not described[0].kind:
             kept = [path for path in paths_before.get(name, ()) if grants.covers(paths.difference(added), path)]
-            paths = Paths([*kept, *(path for field in added for path in _as_declared_now(described[0], field))])
+            schema = described[0].plain_schema
+            paths = Paths([*kept, *(path for field in added for path in _as_declared_now(schema, field.split(".")))])
         for type in types:
             by_type[type] = sorted(grants.in_common(_paths(by_type, type), paths) or ())
     return by_type
@@ -117,11 +118,19 @@ def _check_field(types: Sequence[EventType], name: str, field: str, place: str) 
         raise Invalid(place, f"{whole!r} can only be accepted whole")
 
 
-def _as_declared_now(event_type: EventType, field: str) -> list[str]:
-    """An object of an own type stands for the fields that it has today, so that those added later are not granted."""
-    objects = list(schemas.objects_in(event_type.plain_schema, field.split(".")))
-    inner = {".".join([*names, each]) for names, fields in objects for each in fields}
-    return list(inner - {".".join(names) for names, fields in objects if fields}) or [field]
+def _as_declared_now(schema: schemas.Schema, names: list[str]) -> list[str]:
+    """An object of an own type stands for the fields that it has today, so that those added later are not granted.
+
+    One that takes any field with any value stands for all that it may hold.
+    """
+    path = ".".join(names)
+    steps = schemas.steps_from(schema, names)
+    inner = [each for step in steps for each in _as_declared_now(schema, [*names, step])]
+    is_map_of_objects = schemas.ANY_NAME in steps and f"{path}.{schemas.ANY_NAME}" not in inner
+    if schemas.declared_fields(schema, names) is None and not is_map_of_objects:
+        return [path]
+    may_be_plain = any({*each.names} - {"object", "array", "null"} for each in schemas.types_at(schema, names))
+    return [*inner, f"{path}.{grants.ITSELF}"] if may_be_plain or not inner else inner
 
 
 def _wait_for_workers(runtime: Runtime, installation_id: str) -> None:

@@ -78,7 +78,7 @@ def _grant(tx: Tx, name: str, types: Collection[str], accepted: list[str] | None
     always = ALWAYS_GRANTED | {"changed_fields"}
     offered = [each for each in fields if each.path.partition(".")[0] not in always]
     # An own type's object stands for the fields that it had when it was accepted, which may be fewer than it has now.
-    parts = in_force if is_own else [each.path for each in offered]
+    parts = [path for path in in_force if not path.endswith(".")] if is_own else [each.path for each in offered]
     stored = {
         entry: [path for path in parts if f"{path}.".startswith(f"{entry}.")] or [entry] for entry in accepted or ()
     }

@@ -2,15 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Collection
-from functools import reduce
+from functools import lru_cache, reduce
 
 from psycopg.types.json import Json
 
 from onefold.db.conditions import any_of
+from onefold.event_types.schemas import ANY_NAME
 from onefold.runtime import Tx
 
 Paths = frozenset[str]
-"""The granted fields, such as `first_name` and `custom.tier`. Where this is None, all are granted."""
+"""The granted fields, such as `first_name`, `custom.tier` and `prices.*.net`. Where this is None, all are granted."""
+
+ITSELF = ""
+"""The last step of a path such as `customer.`. It grants a plain value there, such as an id, but no object's fields."""
 
 
 class GrantHistory:
@@ -67,4 +71,12 @@ def missing_from(granted: Paths | None, wanted: Paths | None) -> list[str]:
 
 def covers(paths: Paths, path: str) -> bool:
     """Whether the path, or an object that it leads into, is among them."""
-    return path in paths or any(path[:index] in paths for index, character in enumerate(path) if character == ".")
+    name, dot, rest = path.partition(".")
+    return path in paths or name in paths or (bool(dot) and covers(inside(paths, name), rest))
+
+
+@lru_cache(maxsize=10_000)
+def inside(paths: Paths, name: str) -> Paths:
+    """The paths that lead into this field, from there on."""
+    starts = f"{name}.", f"{ANY_NAME}."
+    return Paths(path.removeprefix(start) for path in paths for start in starts if path.startswith(start))

@@ -5,7 +5,7 @@ applies at once to the deliveries that wait.
 """
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import Any
 
 from onefold.deliveries.queue import grants
@@ -57,11 +57,11 @@ def _only(value: Any, paths: Paths) -> Any:
     if isinstance(value, list):
         return [_only(item, paths) for item in value]
     if not isinstance(value, dict):
-        return None
+        return value if grants.ITSELF in paths else None
     return {
-        name: item if name in paths else _only(item, _inside(paths, name))
+        name: item if name in paths else _only(item, grants.inside(paths, name))
         for name, item in value.items()
-        if name in paths or _inside(paths, name)
+        if name in paths or grants.inside(paths, name)
     }
 
 
@@ -70,12 +70,6 @@ def _granted_changes(changed_fields: list[Any], changed_paths: list[str] | None,
 
     def is_visible(name: str) -> bool:
         changes = [path for path in changed_paths or () if path.startswith(f"{name}.")] or [name]
-        return any(grants.covers(paths, path) or _inside(paths, path) for path in changes)
+        return any(grants.covers(paths, path) or reduce(grants.inside, path.split("."), paths) for path in changes)
 
     return [name for name in changed_fields if isinstance(name, str) and is_visible(name)]
-
-
-@lru_cache(maxsize=10_000)
-def _inside(paths: Paths, name: str) -> Paths:
-    """The paths that lead into this field, from there on."""
-    return Paths(path.removeprefix(f"{name}.") for path in paths if path.startswith(f"{name}."))
