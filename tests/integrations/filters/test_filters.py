@@ -210,10 +210,10 @@ def nested(depth):
         (where("external_ids.source", "in", ["crm"]), "filter.op", "is a list"),
         (where("address", "ne", "x"), "filter.op", "an object"),
         (where("custom", "contains", "x"), "filter.op", "an object"),
-        (where("version", "starts_with", "1"), "filter.op", "a number"),
+        (where("version", "starts_with", "1"), "filter.op", "a whole number"),
         (where("email_opt_out", "gt", 0), "filter.op", "true or false"),
         (where("email_opt_out", "eq", "true"), "filter.value", "true or false"),
-        (where("version", "eq", True), "filter.value", "a number"),
+        (where("version", "eq", True), "filter.value", "a whole number"),
         (where("address.postal_code", "in", [150, 151]), "filter.value", "is text"),
         (where("updated_at", "gt", 1800000000), "filter.value", "is text"),
         (where("tags", "contains", 1), "filter.value", "each text"),
@@ -289,3 +289,36 @@ def test_a_country_is_one_country_however_the_record_or_the_filter_spells_it(wan
 def test_a_region_is_not_read_as_a_country():
     in_georgia = read_filter({"field": "address.region", "op": "eq", "value": "GE"})
     assert in_georgia({"data": {"address": {"region": "Georgia"}}}).truth is F
+
+
+LISTED = {
+    "status": {"type": "string", "enum": ["payment_failed", "paid"]},
+    "country": {"enum": ["US", "NO", None]},
+    "level": {"type": "integer", "enum": [1, 5]},
+    "kind": {"const": "invoice"},
+    "flags": {"type": "array", "items": {"enum": ["late"]}},
+    "count": {"type": "integer"},
+}
+
+
+@pytest.mark.parametrize(
+    ("field", "op", "possible", "impossible"),
+    [
+        ("status", "eq", "paid", "payed"),
+        ("status", "in", ["open", "paid"], ["open"]),
+        ("status", "starts_with", "payment_", "refund_"),
+        ("status", "contains", "fail", "open"),
+        ("country", "eq", "United States", "SE"),
+        ("level", "gt", 2, 5),
+        ("level", "ne", 0, "0"),
+        ("kind", "eq", "invoice", "order"),
+        ("kind", "ne", "order", "invoice"),
+        ("flags", "contains", "late", "lat"),
+        ("count", "eq", 2.0, 1.5),
+    ],
+)
+def test_a_condition_is_refused_only_if_no_value_of_its_field_makes_it_true(field, op, possible, impossible):
+    own = EventType(type="invoice.paid", description="", kind=None, data_schema={"properties": LISTED})
+    read_filter(from_json(to_json(where(field, op, possible))), own)
+    with pytest.raises(Invalid, match="never be true"):
+        read_filter(from_json(to_json(where(field, op, impossible))), own)

@@ -9,11 +9,12 @@ The parser binds all of a function's arguments but the event, which makes it a `
 import operator
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
+from functools import partial
 from typing import Any, NamedTuple
 
 from onefold.integrations.filters.hours import Hours
 from onefold.jsontext import Number
-from onefold.records.countries import country_identity
+from onefold.records.countries import country_identity, is_country_field
 
 Truth = bool | None  # None is unknown.
 Event = Mapping[str, Any]  # As it is delivered: {type, timestamp, data}.
@@ -77,6 +78,12 @@ def exists(field: str, event: Event) -> Truth:
 
 def is_missing(field: str, event: Event) -> Truth:
     return not exists(field, event)
+
+
+def comparison(field: str, op: str, value: Any) -> Test:
+    if op in ("eq", "ne", "in") and is_country_field(field):
+        return partial(compare_countries, field, op, as_countries(value))
+    return partial(compare, field, op, value)
 
 
 def compare(field: str, op: str, value: Any, event: Event) -> Truth:

@@ -7,14 +7,14 @@ from onefold.errors import Invalid
 from onefold.event_types.catalog import EventType
 from onefold.event_types.schemas import FieldType
 from onefold.integrations.filters import conditions
-from onefold.jsontext import Number
+from onefold.jsontext import Number, readable_json
 from onefold.records.event_catalog import CATALOG
 
 _JSON_TYPES = {str: {"string"}, bool: {"boolean"}, int: {"integer", "number"}, Number: {"integer", "number"}}
 _WORDS = {
     "string": "text",
     "boolean": "true or false",
-    "integer": "a number",
+    "integer": "a whole number",
     "number": "a number",
     "object": "an object",
 }
@@ -31,7 +31,14 @@ def check_comparison(event_type: EventType, field: str, op: str, values: Sequenc
     if not comparable:
         hint = "; use contains or exists" if any(each.is_list for each in types) else ""
         raise Invalid(f"{path}.op", f"{holds}, so {op} can never be true{hint}")
-    if not any(_fits(each, op, value) for each in comparable for value in values):
+    if all(each.values or each.names == ["null"] for each in types):
+        holds = f"{field[:80]!r} is one of {readable_json([value for each in types for value in each.values]):.200}"
+        test = conditions.comparison(field, op, values if op == "in" else values[0])
+        allowed = ([value] if each.is_list else value for each in comparable for value in each.values)
+        may_be_true = any(test({"data": _holding(field, value)}) for value in allowed)
+    else:
+        may_be_true = any(_fits(each, op, value) for each in comparable for value in values)
+    if not may_be_true:
         raise Invalid(f"{path}.value", f"{holds}, so {op} can never be true with this value")
 
 
@@ -48,6 +55,13 @@ def check_changed(event_type: EventType, field: str, path: str) -> None:
         raise Invalid(path, f"{field!r} is never among the changed_fields")
 
 
+def _holding(field: str, value: Any) -> Any:
+    """Data that has this value at this path."""
+    for name in reversed(field.split(".")):
+        value = {name: value}
+    return value
+
+
 def _takes(type: FieldType, op: str) -> bool:
     if type.is_list:
         return op == "contains"
@@ -59,7 +73,9 @@ def _takes(type: FieldType, op: str) -> bool:
 def _fits(field_type: FieldType, op: str, value: Any) -> bool:
     if op in conditions.ORDERINGS and conditions.instant(value):
         return _may_be_an_instant(field_type)
-    return field_type.may_be(_JSON_TYPES[type(value)]) and value in field_type.schema.get("enum", [value])
+    needs_a_fraction = op in ("eq", "in", "contains") and isinstance(value, Number) and value != int(value)
+    json_types = {"number"} if needs_a_fraction else _JSON_TYPES[type(value)]
+    return field_type.may_be(json_types) and value in (field_type.values or [value])
 
 
 def _may_be_an_instant(type: FieldType) -> bool:

@@ -10,7 +10,6 @@ from onefold.integrations.filters.conditions import Condition, Test, Verdict
 from onefold.integrations.filters.hours import Hours
 from onefold.jsontext import Number
 from onefold.models import parse
-from onefold.records.countries import is_country_field
 
 MAX_FILTER_DEPTH = 8
 MAX_FILTER_CONDITIONS = 100
@@ -107,9 +106,7 @@ class _Reader:
             _check_value(each, op, f"{path}.value")
         if self._event_type:
             field_types.check_comparison(self._event_type, field, op, values, path)
-        if op in ("eq", "ne", "in") and is_country_field(field):
-            return partial(conditions.compare_countries, field, op, conditions.as_countries(value))
-        return partial(conditions.compare, field, op, value)
+        return conditions.comparison(field, op, value)
 
     def _field(self, field: Any, path: str) -> str:
         if not isinstance(field, str) or len(field) > MAX_FILTER_TEXT:
