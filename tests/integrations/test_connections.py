@@ -50,6 +50,13 @@ def test_only_an_admin_sees_more_of_a_webhooks_url_than_its_origin(api, connect,
     assert [each["url"] for each in other.items("/connections")] == ["http://127.0.0.1:9/…", QUEUE]
 
 
+def test_rotating_a_secret_shows_an_integrations_key_only_the_origin_too(api, connect):
+    connection = connect(url=URL)
+    key = api.post("/keys", {"role": "integration", "installation_id": connection["installation_id"]})["key"]
+    path = f"/connections/{connection['id']}/rotate-secret"
+    assert (api.post(path)["url"], api.with_key(key).post(path)["url"]) == (URL, "http://127.0.0.1:9/…")
+
+
 @pytest.mark.parametrize(
     ("body", "field"),
     [

@@ -41,9 +41,9 @@ def disconnect(tx: Tx, id: str) -> None:
 
 
 @routes.post("/connections/<id>/rotate-secret", ADMINS | INTEGRATIONS)
-def rotate_secret(tx: Tx, id: str, body: connections.Rotation) -> ConnectionWithCredential:
+def rotate_secret(tx: Tx, caller: Caller, id: str, body: connections.Rotation) -> ConnectionWithCredential:
     """A webhook is signed with both secrets for 24 hours. A pull key works until the rotation after this one."""
-    return connections.rotate(tx, id, body)
+    return connections.rotate(tx, id, body).seen_by(caller)
 
 
 @routes.post("/connections/<id>/retry", OPERATORS)
