@@ -44,9 +44,8 @@ def regroup_around(tx: Tx, reader: Reader, changed: list[str]) -> Regrouped:
     area.load(affected)
     if reader.profile.identifiers:  # First, so that the changed records find one another by them too.
         identifiers.delete(tx, reader.source, changed)
-        identifiers.add(
-            tx, reader.source, reader.profile, [area.subjects[id] for id in affected & area.subjects.keys()]
-        )
+        live = [area.subjects[id] for id in changed if id in area.subjects]
+        identifiers.add(tx, reader.source, identifiers.hashes_of(tx, reader.profile, live))
     unseen = set(changed)
     while unseen:
         area.look_up(unseen)

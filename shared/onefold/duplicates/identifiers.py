@@ -13,9 +13,9 @@ from onefold.sources.base import Source
 MOST_HOLDERS = 50
 
 
-def add(tx: Tx, source: Source, profile: Profile, subjects: Iterable[Subject]) -> None:
+def add(tx: Tx, source: Source, hashes: Iterable[tuple[str, int]]) -> None:
     shared = {"workspace_id": tx.workspace_id, "kind": source.name}
-    rows = ({"record_id": id, "hash": hash, **shared} for id, hash in _hashes(tx, profile, subjects))
+    rows = ({"record_id": id, "hash": hash, **shared} for id, hash in hashes)
     tx.insert("scanned_identifiers", rows)
 
 
@@ -30,7 +30,7 @@ def delete(tx: Tx, source: Source, ids: list[str] | None = None) -> None:
 
 def holders(tx: Tx, source: Source, profile: Profile, subjects: Iterable[Subject]) -> dict[str, set[str]]:
     """For each subject, the records that had one of its identifiers when they were last scanned."""
-    wanted = list(_hashes(tx, profile, subjects))
+    wanted = list(hashes_of(tx, profile, subjects))
     found: dict[str, set[str]] = defaultdict(set)
     if wanted:
         ours = without_index(f"{in_workspace()} AND kind = %(kind)s")
@@ -48,8 +48,8 @@ def holders(tx: Tx, source: Source, profile: Profile, subjects: Iterable[Subject
     return found
 
 
-def _hashes(tx: Tx, profile: Profile, subjects: Iterable[Subject]) -> Iterator[tuple[str, int]]:
-    """A short hash will do, since the records that it leads to are compared in full."""
+def hashes_of(tx: Tx, profile: Profile, subjects: Iterable[Subject]) -> Iterator[tuple[str, int]]:
+    """(record id, hash) for each identifier. A short hash will do, since candidates are compared in full."""
     for subject in subjects if profile.identifiers else ():
         texts = [f"{tx.workspace_id} {each.name} {key}" for each in profile.identifiers for key in each.value(subject)]
         yield from ((subject.id, hash) for hash in {zlib.crc32(text.encode()) >> 1 for text in texts})

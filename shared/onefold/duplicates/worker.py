@@ -22,7 +22,7 @@ from onefold.logs import log
 from onefold.runtime import Deadline, Runtime, Tx
 from onefold.sources.base import Checkpoint
 
-#: A scan needs about 3 KB of memory a record, and its Lambda has 3 GB.
+#: A scan needs about 3.4 KB of memory a record, and its Lambda has 3 GB.
 MAX_SCAN_RECORDS = 800_000
 MAX_ATTEMPTS = 3
 SCAN_RETENTION = timedelta(days=30)
@@ -94,22 +94,29 @@ def _scan_all(tx: Tx, scan: Row, reader: Reader, checkpoint: Checkpoint) -> Row 
     total = source.count(tx, MAX_SCAN_RECORDS + 1)
     if total > MAX_SCAN_RECORDS:
         raise TooLarge(f"The workspace has more {source.plural} than the limit of {MAX_SCAN_RECORDS:,} for a scan.")
-    records: list[Subject] = []
-    for page in reader.pages(tx):
-        records += page
-        report(READING * min(len(records) / max(total, 1), 1))
+    hashes: list[tuple[str, int]] = []
+
+    def records() -> Iterator[Subject]:
+        """They are not kept here, so that their memory is free once the engine has encoded them."""
+        read = 0
+        for page in reader.pages(tx):
+            yield from page
+            hashes.extend(identifiers.hashes_of(tx, reader.profile, page))
+            read += len(page)
+            report(READING * min(read / max(total, 1), 1))
+
     excluded = exclusions.all_pairs(tx, source)
-    findings = find_duplicates(reader.profile, records, excluded, lambda done: report(READING + MATCHING * done))
+    findings = find_duplicates(reader.profile, records(), excluded, lambda done: report(READING + MATCHING * done))
 
     if not _lock_rules(tx, reader):
         return None
     identifiers.delete(tx, source)
-    identifiers.add(tx, source, reader.profile, records)
+    identifiers.add(tx, source, hashes)
     saved_groups.delete(tx, source)
     saved_groups.add(tx, source, scan["id"], findings.groups)
     saved_model.replace(tx, source, scan["id"], findings.model, findings.frequencies)
     checkpoints.save(tx, source, Progress(checkpoint, scan["id"], scan["id"]))
-    return {"records": len(records), "groups": len(findings.groups)}
+    return {"records": findings.model.records, "groups": len(findings.groups)}
 
 
 def _scan_changes(tx: Tx, scan: Row, reader: Reader, checkpoint: Checkpoint) -> Row | None:
