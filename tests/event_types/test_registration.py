@@ -61,6 +61,7 @@ def doubling(levels, **last):
     ("schema", "message"),
     [
         ({"type": "objec"}, "schema.type: is not valid JSON Schema"),
+        ({"properties": {"a": {"type": "string", "nullable": True}}}, 'list "null" as a type'),
         ({"type": "array"}, "must be object"),
         ({"properties": {"a": 3}}, "schema.properties.a"),
         ({"properties": {"a": {"pattern": "(?=a)"}}}, "no lookaround"),

@@ -84,6 +84,8 @@ def without_references(root: Schema) -> Schema:
             raise Invalid("schema", f"refers to itself, or is nested deeper than the limit of {MAX_SCHEMA_DEPTH}")
         if next(parts) > MAX_SCHEMA_PARTS:
             raise Invalid("schema", f"has more than the limit of {MAX_SCHEMA_PARTS:,} parts")
+        if schema.get("nullable") is True:  # JSON Schema ignores it, so each null would later be refused.
+            raise Invalid("schema", 'nullable is from OpenAPI 3.0; list "null" as a type, as in ["string", "null"]')
         result: Schema = {}
         for word, value in schema.items():
             if word in HOLDS_NAMES and isinstance(value, dict):
