@@ -1,5 +1,7 @@
 """A file that was corrected, or is mapped anew, doubles nobody without saying so first."""
 
+from importlib.resources import files
+
 import pytest
 
 from onefold.imports.rows import lookalikes
@@ -117,3 +119,36 @@ def test_a_file_of_rejects_is_read_as_its_import_was(api, importer):
     ann, _, bo = importer.contacts()
     assert (bo["last_name"], bo["birth_date"], bo["custom"], ann["tags"]) == ("Ray", "1984-09-03", {}, [])
     assert bo["external_ids"] == [{"source": "Old  CRM", "id": "2"}]
+
+
+@pytest.fixture
+def upgrade(sql):
+    """Leaves of the imported rows what the migration makes of release 0.1's."""
+    migration = (files("onefold.db") / "migrations" / "0029_syncs.sql").read_text()
+    statement = migration[migration.index("INSERT INTO onefold.mendable_rows") :].partition(";")[0]
+    return lambda: (sql("DELETE FROM onefold.mendable_rows"), sql(statement))
+
+
+@pytest.mark.parametrize(
+    ("rows", "unread"),
+    [
+        ("Name,Reply to,Works at\nUma Berg,uma@example.org,Acme", ["Reply to", "Works at"]),
+        ("Name,Birth Year,Birth Month,Birth Day\nUma Berg,1981,11,5", ["Birth Year", "Birth Month", "Birth Day"]),
+        ("Attendee,Calling Code,Phone\nUma Berg,+36,301234567", ["Attendee", "Calling Code"]),
+        ("Name,Company,email_disabled\nUma Berg,Acme,true\nUma Berg,Acme,true", ["email_disabled"]),
+    ],
+)
+def test_a_row_that_release_0_1_read_less_well_goes_to_its_record(run, importer, upgrade, rows, unread):
+    created = run(rows, mapping=dict.fromkeys(unread, "custom"))["created"]
+    upgrade()
+    assert run(rows) == counts(updated=created)
+    assert run(rows) == counts(unchanged=created)
+    assert [each["last_name"] for each in importer.contacts()] == ["Berg"] * created
+
+
+def test_a_row_of_release_0_1_may_be_mended_or_be_a_card_but_takes_in_no_namesake(run, upgrade):
+    run("Name,Email,Tags,Xyz\nCy Vik,cy@@example.com,,\nDi Lund,,My Contacts,\nAl Ray,,,Cook\n")
+    upgrade()
+    assert run("Name,Email\nCy Vik,cy@example.com\n") == counts(updated=1)
+    assert run("BEGIN:VCARD\nN:Lund;Di\nCATEGORIES:My Contacts\nEND:VCARD\n") == counts(unchanged=1)
+    assert run("Name,Job Title,Email\nAl Ray,Cook,al@example.com\nAl Ray,Pilot,\nAl Ray,,\n") == counts(created=3)

@@ -45,3 +45,12 @@ CREATE TABLE onefold.mendable_rows (
     PRIMARY KEY (workspace_id, key, row_key)
 );
 CREATE INDEX ON onefold.mendable_rows (record_id);  -- for erasure
+-- Release 0.1 kept nothing of a row's cells, so its rows are listed under their contact's name and phone.
+-- imports/rows/first_release.py computes the same hashes.
+INSERT INTO onefold.mendable_rows (workspace_id, key, row_key, record_id)
+SELECT DISTINCT contact.workspace_id, md5(contact.workspace_id || ' ' || term)::uuid, past.key, past.record_id
+FROM onefold.imported_rows past
+LEFT JOIN onefold.aliases absorbed ON absorbed.id = past.record_id
+JOIN onefold.contacts contact ON contact.id = coalesce(absorbed.record_id, past.record_id),
+     unnest(ARRAY[concat_ws(' ', first_name, last_name), right(regexp_replace(phones[1], '[^0-9]', '', 'g'), 7)]) term
+WHERE term <> '' AND (absorbed.id IS NOT NULL OR (emails = '{}' AND json_array_length(external_ids) = 0));

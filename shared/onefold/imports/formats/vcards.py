@@ -27,8 +27,8 @@ _NAME = ("Last Name", "First Name", "Middle Name", "Prefix", "Suffix")
 _ADDRESS = ("City", "Region", "Postal Code", "Country")
 _KINDS = ("KIND", "X-ADDRESSBOOKSERVER-KIND", "X-ABSHOWAS")
 # What describes the card and not the person.
-_LEFT_OUT = {"VERSION", "PRODID", "PROFILE", "REV", "X-ABLABEL", "X-ABADR", "X-MS-OL-DESIGN", *_KINDS}
-_ALL_CONTACTS = ("my contacts", "mycontacts")  # Android and Google put every card in this category.
+LEFT_OUT = {"VERSION", "PRODID", "PROFILE", "REV", "X-ABLABEL", "X-ABADR", "X-MS-OL-DESIGN", *_KINDS}
+ALL_CONTACTS = ("my contacts", "mycontacts")  # Android and Google put every card in this category.
 _ESCAPE = re.compile(r"""\\([\\,;:"'nN])""")
 
 
@@ -51,7 +51,7 @@ def card_rows(lines: Iterable[str], table: Table, options: Options) -> Iterator[
 def _values(card: Card) -> dict[str, Any]:
     by_name = defaultdict(list)
     for each in card.properties:
-        if each.name not in _LEFT_OUT and each.value.strip("; ") and not each.value.startswith("data:"):
+        if each.name not in LEFT_OUT and each.value.strip("; ") and not each.value.startswith("data:"):
             by_name[each.name].append(each)
     faxes = {each.group for each in card.properties if each.name == "X-ABLABEL" and "FAX" in each.value.upper()}
     values: dict[str, Any] = {}
@@ -63,7 +63,7 @@ def _values(card: Card) -> dict[str, Any]:
                 _add(values, "Fax", _text(each))
             elif name == "CATEGORIES":
                 tags = (_text(each, part) for part in _split(each.value, ","))
-                values.setdefault(_LISTS[name], []).extend(tag for tag in tags if tag.lower() not in _ALL_CONTACTS)
+                values.setdefault(_LISTS[name], []).extend(tag for tag in tags if tag.lower() not in ALL_CONTACTS)
             elif name in _LISTS:
                 values.setdefault(_LISTS[name], []).append(_text(each))
             else:

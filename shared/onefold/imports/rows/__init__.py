@@ -4,7 +4,8 @@
 2. `batches` takes a few thousand rows through the steps below, in one transaction. The `batch_cache` reads what they
    need in a few statements, and holds their changes until they are saved.
 3. `matching` finds the row's record. For a row without an id, `differences` says whether the two could be one.
-   Before that, `mending` recognises a row whose key has changed because it was corrected.
+   Before that, `mending` recognises a row whose key has changed because it was corrected, and
+   `first_release` one that is read better than when it was imported.
 4. `erased_people` rejects a row that would bring back an erased contact.
 5. `combining` applies the row's new values, and `linking` finds or creates the organization that it mentions.
 6. `opt_outs` passes the row's opt-out on to every contact who has the same email.

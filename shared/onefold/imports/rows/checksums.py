@@ -65,6 +65,15 @@ def of_row(parsed: ParsedRow, source: str = "") -> set[int]:
     return sums
 
 
+def of_fields(fields: Record) -> set[int]:
+    """The low halves, as `of_row` has them."""
+    return {
+        of_value(name, item)
+        for name, value in fields.items()
+        for item in (value if isinstance(value, list) else [value])
+    }
+
+
 def repeated(now: set[int], before: Collection[int]) -> set[int]:
     """The values that their column had last time, or that came from another source if this column is new."""
     before = set(before)

@@ -12,7 +12,7 @@ from onefold.db.conditions import in_workspace
 from onefold.db.queries import rows_of
 from onefold.imports.cells import as_text, tidy
 from onefold.imports.models import Column
-from onefold.imports.rows import checksums
+from onefold.imports.rows import checksums, first_release
 from onefold.imports.rows.batch_cache import MAX_HOLDERS, UNKNOWN_KEY, BatchCache
 from onefold.imports.rows.differences import NAME_FIELDS, folded, whole_name
 from onefold.imports.rows.preparing import NAME_KEY, VALUES_KEY, KeyedRow, cells_key, email_and_domain_terms
@@ -42,7 +42,8 @@ class Mending:
             cache.look_up(keys=set(filter(None, map(_key_without_id, rows))))
         if not tx.value(f"SELECT true FROM onefold.mendable_rows WHERE {in_workspace()} LIMIT 1"):
             return
-        by_hash = {self._hash(term): term for row in rows for term in (cells_key(row), *_loose_terms(row.parsed))}
+        terms = (term for row in rows for term in (cells_key(row), *_terms_to_look_up(row.parsed)))
+        by_hash = {self._hash(term): term for term in terms}
         found = tx.rows(
             f"""SELECT wanted.hash, replace(row_key::text, '-', '') AS row_key
                 FROM json_array_elements_text(%(hashes)s) AS wanted (hash), LATERAL (
@@ -61,7 +62,12 @@ class Mending:
             return
         if row.has_id and (not self._chosen_id or self._cache.holder_ids(row.key)):
             return
-        if key := self._with_the_same_cells(row) or self._with_an_invalid_cell(row.parsed):
+        parsed = row.parsed
+        if (
+            key := self._with_the_same_cells(row)
+            or self._of_first_release(parsed)
+            or self._with_an_invalid_cell(parsed)
+        ):
             self._cache.take_over(row.key, key)
             row.is_mended = True
 
@@ -74,9 +80,16 @@ class Mending:
                 return key
         return next(self._unclaimed([cells_key(row)]), None) if self._row_keys else None
 
+    def _of_first_release(self, parsed: ParsedRow) -> str | None:
+        for key in self._unclaimed(first_release.terms(parsed)):
+            record = self._cache.record_of_row(key) or {}
+            if first_release.is_same_row(parsed, self._columns, record, self._cache.checksums_of(key)):
+                return key
+        return None
+
     def _with_an_invalid_cell(self, parsed: ParsedRow) -> str | None:
         """Of several namesakes, the one whose invalid cell is most like the mended one."""
-        scores = {key: self._fit(parsed, key) for key in self._unclaimed(_loose_terms(parsed))}
+        scores = {key: self._fit(parsed, key) for key in self._unclaimed(_terms_to_look_up(parsed))}
         best = [key for key, score in scores.items() if score and score == max(scores.values())]
         return best[0] if len(best) == 1 else None
 
@@ -106,7 +119,7 @@ class Mending:
         # The cell was typed anew, or emptied. Then more than the name must agree, and nothing else may be new.
         mended = {name: value for name, value in parsed.fields.items() if name + AS_TYPED in invalid}
         name = {part: parsed.fields[part] for part in NAME_FIELDS if part in parsed.fields}
-        others = now - checksums.values_in(checksums.of_row(ParsedRow(parsed.row, mended | name)))
+        others = now - checksums.of_fields(mended | name)
         return 1 + likeness if others and others <= before else 0
 
     def note(self, row: KeyedRow, record_id: str) -> None:
@@ -139,7 +152,7 @@ class Mending:
                 field = fields.get(name, "" if row.is_mended else "custom")
                 return field not in ("custom", "ignore") and as_text(value) in texts
             valid = {field: given for field, given in parsed.fields.items() if field + AS_TYPED == name}
-            return row.is_mended or not checksums.values_in(checksums.of_row(ParsedRow(parsed.row, valid))) <= before
+            return row.is_mended or not checksums.of_fields(valid) <= before
 
         custom = {
             name: value
@@ -149,6 +162,8 @@ class Mending:
         return record | {"custom": custom}
 
     def _hash(self, term: str) -> str:
+        if term.startswith(first_release.TERM):
+            return first_release.hash_of(self._cache.tx.workspace_id, term)
         return indexing.lookup_key(self._cache.tx.workspace_id, self._cache.kind, term)
 
 
@@ -169,6 +184,10 @@ def _loose_terms(parsed: ParsedRow) -> list[str]:
     """The name, and the letters and digits of the email, which a slip in its punctuation leaves as they are."""
     email = next(iter(parsed.fields.get("emails", ())), None) or as_text(parsed.custom.get("emails_as_typed", ""))
     return [f"mendable:{text}" for text in (whole_name(parsed.fields), email and folded(email)) if text]
+
+
+def _terms_to_look_up(parsed: ParsedRow) -> list[str]:
+    return _loose_terms(parsed) + first_release.terms(parsed)
 
 
 def _key_without_id(row: KeyedRow) -> str:
