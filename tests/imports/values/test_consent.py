@@ -31,6 +31,23 @@ from tests.imports.support import parse_cells, records
         *((name, ["No", "Declined"], ["Yes"]) for name in ("May we email you?", "emailEnabled", "Receive newsletter")),
         *((name, [], ["0", "true"]) for name in ("Emails received", "active_subscription", "No. emails sent")),
         ("Email Suppressions", ['[{"reason": "UNSUBSCRIBE"}]'], ["[]"]),
+        *(
+            (name, ["Yes"], ["No"])
+            for name in (
+                *("I do not want to receive emails", "Disallow email", "Newsletter nicht erlaubt", "No email consent"),
+                *("Not opted in to email", "Marketing permission denied", "Do not send newsletter", "Baja"),
+            )
+        ),
+        *((name, ["No"], ["Yes"]) for name in ("Newsletter abonniert", "Abonné newsletter", "Acepta marketing")),
+        *(
+            (name, [], ["Yes", "No"])
+            for name in ("Email consent required", "unsubscribe_hash", "Unsubmitted forms", "Photo opt-out")
+        ),
+        ("Opt-in/Opt-out", ["Out", "Opt-out", "No"], ["In", "Opt-in", "Yes"]),
+        ("Unsubscribed", ["PRAWDA"], ["FAŁSZ", "EPÄTOSI", "YANLIŞ", "Not unsubscribed", "Never"]),
+        ("Statut", ["Désabonné", "Afgemeld", "Dado de baja"], ["Actif"]),
+        ("Status", [], ["Withdrawn", "Complaint open"]),
+        ("Email status", ["Withdrawn"], []),
         ("Unsubscribe URL", [], ["https://example.com/leave"]),
         ("HasOptedOutOfFax", [], ["true"]),
         ("SMS Marketing Consent", [], ["no"]),

@@ -107,17 +107,24 @@ _QUALIFIED = re.compile(
 # Every system has its own words for consent, and missing an opt-out does harm, so these are found anywhere in a name.
 _ABOUT_EMAIL = r"^(?=.*(?:email|mailing|newsletter|marketing)).*"
 _MAIL = r"(?:all|bulk|marketing|promotional)*(?:e?mail(?:ing)?s?|newsletters?|marketing|promotions|communications?)"
+_AGREE = r"(?:receive|send|sent|allow|accept|get|opt(?:ed)?in|consent|agree|subscribed?)(?:to|for|our|the|any)*"
 _OPT_OUT = (
-    r"opt(?:ed|s)?out|unsub|(?:d(?:onot|ont)|never)(?:allow|send|bulk)*(?:e?mail|contact|market|solicit)",
+    # An opt-in's words with a negation, as in `I do not want to receive emails`. These are tried before the opt-ins.
+    rf"(?:not|never|dont|cant)(?:wants?|wish|like|to|be)*{_AGREE}{_MAIL}|disallow(?:ed)?{_MAIL}|can(?:no)?te?mail",
+    rf"{_MAIL}(?:is|are)?(?:not|nicht|non)(?:allowed|permitted|wanted|ok|opt(?:ed)?in|erlaubt|erwunscht|autorise)",
+    rf"^no{_MAIL}(?:consent|permission|optin)|{_MAIL}(?:consent|permission|optin)(?:denied|declined|refused)",
+    r"(?<!optin)(?<!optinor)opt(?:ed|s)?out|unsub(?!mit|stant|sid)",
+    r"(?:d(?:onot|ont)|never)(?:allow|send|bulk)*(?:e?mail|contact|market|solicit)",
     rf"{_MAIL}(?:is|are)?(?:disabled|blocked|suppress|stop|excluded|refused|declined|denied|bl[ao]cklist|off$)",
     rf"(?:disable|block|suppress|stop|exclude|remove|refuse|decline)[sd]?(?:ed)?(?:from)?{_MAIL}(?:list)?c?$",
     rf"^(?:is|has|wants)?(?:no{_MAIL}|nocontact|dnc|dne|suppress(?:ed|ion)?(?:list|at|date)?)(?:flag|please)?c?$",
     r"notsubscribed|consent(?:withdrawn|revoked)|(?:marked|reported)(?:as)?spam|spamcomplain",
     r"desabonn|desinscri|nepascontacter|werbesperre|werbewiderspruch|keine?(?:werbung|email|newsletter)|abgemeldet",
-    r"abbestell|afgemeld|uitgeschreven|dadodebaja|nocontactar|disiscritt|descadastr",
+    r"abbestell|afgemeld|uitgeschreven|dadodebaja|nocontactar|disiscritt|descadastr|^baja$|^otpis(?:an|alsya|ka)",
 )
 _OPT_IN = (
-    rf"{_ABOUT_EMAIL}(?:opt(?:ed)?in|consent|subscribed|permission|einwilligung|erlaubt)",
+    rf"{_ABOUT_EMAIL}(?:opt(?:ed)?in|consent|subscribed|permission|einwilligung|erlaubt|abonniert|(?<!des)abonne(?!ment)|acept|accepte)",
+    r"opt(?:ed)?in(?:or)?(?:opt(?:ed)?)?out|^(?:subscribe|nieuwsbrief|nyhetsbrev|nyhedsbrev)$",
     rf"{_MAIL}(?:is|are)?(?:enabled|allowed|permitted|ok|okay)c?$",
     rf"(?:allows?|accepts?|enable|receives?|wants?|agreed?s?|subscribe|join|signup)(?:to|for|our|the)*{_MAIL}(?:list|updates)?c?$",
     r"^(?:ok|okay|can|may|permission|consent)(?:to|we|be)*(?:email|contact|market)(?:ed|you)?c?$",
@@ -129,8 +136,11 @@ _CONSENT = {
     "email_opt_in": "|".join(_OPT_IN),
     "email_status": rf"{_ABOUT_EMAIL}(?:status|subscription|preference)",
 }
-_OTHER_CHANNEL = re.compile(r"sms|text|whatsapp|phone|call(?!y)|fax|post|donotmail|cookie")
-_NOT_THE_ANSWER = re.compile(r"url|link|token|reason|campaign|source|mode$|track|double")
+_OTHER_CHANNEL = re.compile(r"sms|text|whatsapp|phone|call(?!y)|fax|post|donotmail|cookie|photo|pension|directory")
+_NOT_THE_ANSWER = re.compile(
+    r"url|link|token|reason|campaign|source|mode$|track|double|(?:consent|optin)(?:required|requested|pending)"
+    r"|(?:unsubscribe|optout)s?(?:rate|code|key|hash|id)$|^(?:can|not)unsub"
+)
 
 
 class Alias(NamedTuple):

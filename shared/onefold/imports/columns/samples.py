@@ -12,8 +12,16 @@ MAX_ROWS = 600
 MAX_VALUES = 100  # Of one column.
 MAX_CELL_LENGTH = 500
 
-_OPT_OUT = re.compile(r"unsubscribed?|opt(?:ed)?[ _-]?out|do[ _]not[ _](?:e-?mail|contact)|abgemeldet", re.I)
-_SIGNS = (b"unsubscribe", b"opted", b"optout", b"opt out", b"opt-out", b"opt_out", b"do not", b"do_not", b"abgem")
+# The statuses that mean an opt-out in a column of any name, and some bytes that each of them has.
+UNSUBSCRIBED = re.compile(
+    r"unsubscribed?|opt(?:ed)?[ _-]?out|do[ _]not[ _](?:e-?mail|contact)|a[bf]gemeld(?:et)?|uitgeschreven"
+    r"|d[ée]s(?:abonn[ée]|inscrit)e?|dad[oa] de baja|disiscritt[oa]",
+    re.I,
+)
+_SIGNS = (
+    *(b"unsubscribe", b"opted", b"optout", b"opt out", b"opt-out", b"opt_out", b"do not", b"do_not"),
+    *(b"gemeld", b"uitgeschr", b"sabonn", b"sinscrit", b"de baja", b"disiscr"),
+)
 
 
 class Samples:
@@ -32,7 +40,7 @@ class Samples:
         lowered = as_json.lower()
         if any(sign in lowered for sign in _SIGNS):
             short = {each for cells in rows for each in enumerate(cells) if type(each[1]) is str and len(each[1]) < 20}
-            self.with_opt_outs.update(position for position, text in short if _OPT_OUT.fullmatch(text.strip()))
+            self.with_opt_outs.update(position for position, text in short if UNSUBSCRIBED.fullmatch(text.strip()))
 
     def cells(self, column: Column) -> list[str]:
         """One for each row, perhaps blank."""

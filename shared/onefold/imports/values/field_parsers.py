@@ -125,6 +125,8 @@ def read_consent(parsed: ParsedRow, column: Column, value: Any) -> None:
 
 
 def _means_opted_out(parsed: ParsedRow, column: Column, text: str) -> bool:
+    if normalized_name(column.name) == "status" and column.rank and consent.may_be_of_anything(text):
+        return False
     if (opted_out := consent.says_opted_out(text)) is not None:
         return opted_out
     if column.field == "email_opt_in":
