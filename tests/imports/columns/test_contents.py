@@ -132,3 +132,32 @@ def test_a_date_or_a_phone_may_be_split_over_columns(cells, record):
 def test_parts_that_make_no_date_are_kept_with_a_warning():
     record, [_] = parse_cells({"Birth Day": "31", "Birth Month": "2", "Birth Year": "1984"})
     assert record["custom"]["birth_date_as_typed"] == "1984-02-31"
+
+
+STAFF = ["Mark Stone", "Susan Webb", "John Price", "Mary Fox"]
+
+
+@pytest.mark.parametrize("column", ["Reports To", "Parents Email", "Landlord", "Correo del jefe"])
+def test_someone_elses_emails_and_names_are_not_taken_under_any_name(column):
+    def with_emails(first, last, email, n):
+        return [f"{first} {last}", STAFF[n].replace(" ", ".") + "@example.com"]
+
+    assert fields(f"Name,{column}", with_emails) == (["full_name", "custom"], [repr(column)])
+    assert fields(f"Email,{column}", lambda *cells: [cells[2], STAFF[cells[3]]])[0] == ["emails", "custom"]
+
+
+@pytest.mark.parametrize(
+    ("column", "start"),
+    [
+        *(("NHS Number", "485 777 345"), ("Customer No", "012 345 67"), ("Mobile IMEI", "35209900176148")),
+        *(("Telegram", "12345678"), ("Last call", "2024010"), ("Latitude", "+59.913868"), ("Telefax", "+49 30 123456")),
+        *(("Télécopie", "01 42 68 53 0"), ("Telefon Assistent", "+49 30 123456")),
+    ],
+)
+def test_a_number_that_is_not_the_persons_phone_is_not_taken(column, start):
+    assert fields(f"Name,{column}", lambda *cells: [cells[0], f"{start}{cells[3]}"])[0] == ["full_name", "custom"]
+
+
+def test_a_guests_phone_is_not_that_of_whoever_brings_them():
+    record, _ = parse_cells({"Guest Name": "Bo Ray", "Guest Phone": "+4722123456"})
+    assert "phones" not in record

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from onefold.duplicates.matching.names import nicknames_of
 from onefold.duplicates.matching.vocabulary import word_set
 from onefold.imports.cells import as_list
-from onefold.imports.columns import shapes, split_values
+from onefold.imports.columns import owners, shapes, split_values
 from onefold.imports.columns.known_names import is_about_email_consent, normalized_name
 from onefold.imports.columns.name_parts import NAME_FIELDS, is_role_alone, read_by_parts, words_of
 from onefold.imports.columns.samples import Samples
@@ -22,15 +22,13 @@ SOME = 0.3  # The share of names that must be well known, or be in their row's e
 MAX_STATUSES = 12  # A column with more different values holds notes.
 MAX_COLUMNS_NAMED = 3
 
-_SOMEONE_ELSES = word_set("""
-    owner manager assistant asst secretary supervisor boss rep agent by referrer referral referred assigned assignee
-    creator author parent guardian mother father spouse partner child emergency kin host organizer sender teacher doctor
-    company organization employer account support
-""")
 _BETWEEN_VALUES = re.compile(r":::|[;,|\n]")
-_PHONE_WORD = re.compile(r"phone|\btel|mobil|\bcell|whats ?app|\bsms|\bgsm|\bcall")
+_PHONE_WORD = re.compile(r"phone|\btel(?:ef|\b)|\bmobil|\bcell|whats ?app|\bsms|\bgsm|\bcall (?:me|on|at|back)")
+_NO_PHONE_WORD = re.compile(r"fax|telecop|\b(?:id|ssn|tax|vat|iban|order|invoice|date|time|imei|barcode|app)\b")
+_NUMBER_WORDS = word_set("number no nr num nummer numero code ref")
 _DIGITS = re.compile(r"'?[\d+() ./-]{7,25}")
 _DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}(?: .*)?")
+_AMOUNT = re.compile(r"\+\d+\.\d+")
 
 
 class Contents:
@@ -45,8 +43,8 @@ class Contents:
         if self._kind == "contact":
             self._drop_roles_without_names()
             split_values.find_birth_parts(self._open, self._samples)
-            self._find("emails", lambda column: self._samples.share(column, _holds_emails) > MOST)
-        self._find("phones", self._has_phones)
+            self._find("emails", self._has_own_emails)
+        self._find("phones", self._has_own_phones)
         split_values.find_phone_parts(self._open, self._columns, self._samples)
         if self._kind == "contact":
             self._find_names()
@@ -94,13 +92,33 @@ class Contents:
             if column := next(filter(fits, columns), None):
                 self._guess(column, field)
 
+    def _has_own_emails(self, column: Column) -> bool:
+        if self._samples.share(column, _holds_emails) <= MOST:
+            return False
+        names = [self._samples.cells(each) for each in self._columns if each.field in NAME_FIELDS and each != column]
+        return self._is_own(
+            column, [" ".join(parts) for parts in zip(*names, strict=True)], self._samples.cells(column)
+        )
+
+    def _is_own(self, column: Column, names: list[str], emails: list[str]) -> bool:
+        return owners.names_nobody_else(column.name) or not owners.are_of_different_people(names, emails)
+
+    def _has_own_phones(self, column: Column) -> bool:
+        """A `Policy Number` may be written like a phone. So may an id, in a file whose `Phone` is blank."""
+        words = set(words_of(column.name))
+        is_some_number = not words.isdisjoint(_NUMBER_WORDS) and not words <= _NUMBER_WORDS
+        has_phone_column = any(each.field == "phones" for each in self._columns)
+        is_doubtful = (is_some_number or has_phone_column) and not _is_named_as_phone(column)
+        return self._has_phones(column) and not (is_doubtful and self._samples.share(column, _is_national) > SOME)
+
     def _has_phones(self, column: Column, share: float = MOST) -> bool:
-        is_named_so = _PHONE_WORD.search(" ".join(words_of(column.name)))
+        is_named_so = _is_named_as_phone(column)
 
         def is_phone(text: str) -> bool:
             first = next(iter(as_list(text, _BETWEEN_VALUES)), "")
-            is_number = is_named_so and _DIGITS.fullmatch(first) and not _DATE.fullmatch(first)
-            return bool(is_number) or shapes.is_formatted_phone(first)
+            if is_named_so and _DIGITS.fullmatch(first) and not _DATE.fullmatch(first):
+                return True
+            return shapes.is_formatted_phone(first) and not _AMOUNT.fullmatch(first)
 
         return _may_be_a_phone(column) and self._samples.share(column, is_phone) > share
 
@@ -109,9 +127,13 @@ class Contents:
             return
         share, in_emails = self._samples.share, self._share_in_emails
         columns = [each for each in self._candidates("custom") if share(each, _is_name_in_any_case) > MOST]
+        if columns and not any(self._is_own(each, self._samples.cells(each), self._emails()) for each in columns):
+            return
         evidence = {each.position: max(share(each, shapes.has_known_name), in_emails(each)) for each in columns}
         likely = [each for each in columns if evidence[each.position] > SOME]
         whole = [each for each in likely if share(each, lambda text: " " in text) > 0.5]
+        likely = [each for each in likely if each not in whole]
+        whole = [each for each in whole if self._is_own(each, self._samples.cells(each), self._emails())]
         # A town or a firm often has a person's name, so of several columns the likeliest is taken.
         best = sorted(whole or likely, key=lambda each: -evidence[each.position])[: 1 if whole else 2]
         if len(best) == 1 and not whole:  # Few surnames are well known, so beside a first name less evidence will do.
@@ -128,13 +150,15 @@ class Contents:
 
     def _share_in_emails(self, column: Column, has: Callable[[str, str], bool] = str.__contains__) -> float:
         """How often a word of the cell is in the row's email, before the @."""
-        emails = next((self._samples.cells(each) for each in self._columns if each.field == "emails"), [])
-        pairs = list(filter(all, zip(self._samples.cells(column), emails, strict=False)))
+        pairs = list(filter(all, zip(self._samples.cells(column), self._emails(), strict=False)))
         found = sum(
             any(len(word) > 2 and has(email.lower().partition("@")[0], word) for word in words_of(cell))
             for cell, email in pairs
         )
         return found / len(pairs) if pairs else 0
+
+    def _emails(self) -> list[str]:
+        return next((self._samples.cells(each) for each in self._columns if each.field == "emails"), [])
 
     def _may_have_names(self, column: Column) -> bool:
         def is_name(text: str) -> bool:
@@ -161,7 +185,7 @@ class Contents:
         return [
             column
             for column in self._open
-            if column.field in fields and _SOMEONE_ELSES.isdisjoint(words_of(column.name))
+            if column.field in fields and not owners.names_someone_else(column.name)
             if self._samples.varies(column)
         ]
 
@@ -185,7 +209,15 @@ def _has_an_email(text: str) -> bool:
 
 
 def _may_be_a_phone(column: Column) -> bool:
-    return word_set("fax id ssn tax vat iban order invoice date time").isdisjoint(words_of(column.name))
+    return not _NO_PHONE_WORD.search(" ".join(words_of(column.name)).replace("whats app", "whatsapp"))
+
+
+def _is_named_as_phone(column: Column) -> bool:
+    return _PHONE_WORD.search(" ".join(words_of(column.name))) is not None
+
+
+def _is_national(phone: str) -> bool:
+    return "+" not in phone and "(" not in phone
 
 
 def _is_name_in_any_case(text: str) -> bool:

@@ -114,6 +114,11 @@ def _read_by_parts(open_columns: list[Column], columns: list[Column], kind: Kind
     roles = {reading.role for _, reading in found} - {""}
     own_role = min(roles, key=lambda role: (-said[role], ROLES.index(role)), default="")
     has_names = any(reading.alias.field in NAME_FIELDS for _, reading in found if not is_role_alone(reading))
+    # With a `Name` as well as a `Guest Name`, the guest is another person, and so `Guest Phone` is not the row's.
+    if not plain.isdisjoint(NAME_FIELDS) and any(
+        each.role == own_role and each.alias.field in NAME_FIELDS and not is_role_alone(each) for _, each in found
+    ):
+        own_role = ""
     for column, reading in found:
         field = reading.alias.field
         if reading.role:
