@@ -161,3 +161,27 @@ def test_a_number_that_is_not_the_persons_phone_is_not_taken(column, start):
 def test_a_guests_phone_is_not_that_of_whoever_brings_them():
     record, _ = parse_cells({"Guest Name": "Bo Ray", "Guest Phone": "+4722123456"})
     assert "phones" not in record
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Primäre E-Mail-Adresse,Sekundäre E-Mail-Adresse,Tel. dienstlich,Mobil-Tel.-Nr.,"
+        "Geburtsjahr,Geburtsmonat,Geburtstag",
+        "Adresse électronique principale,Adresse électronique secondaire,Tél. professionnel,Tél. personnel,"
+        "Année de naissance,Mois,Jour",
+    ],
+)
+def test_an_address_book_in_another_language_gives_every_email_and_phone(header):
+    assert records(f"{header}\na@example.org,b@example.org,+4722123456,p:+4791234567,1981,11,5\n") == [
+        {"emails": ["a@example.org", "b@example.org"], "phones": ["+4722123456", "+4791234567"]}
+        | {"birth_date": "1981-11-05"}
+    ]
+
+
+def test_a_column_called_record_has_the_names_unless_it_has_numbers():
+    assert records("Record,Domains,Team,Primary location > City\nAcme,acme.example,Ann Lee,Oslo\n") == [
+        {"name": "Acme", "domains": ["acme.example"], "address": {"city": "Oslo"}, "custom": {"Team": "Ann Lee"}}
+    ]
+    assert records("Record,Email addresses\nXiu Okonjo,q@example.org\n")[0]["last_name"] == "Okonjo"
+    assert records("Record,Email\n17,q@example.org\n")[0]["custom"] == {"Record": "17"}

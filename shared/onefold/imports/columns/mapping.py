@@ -124,6 +124,8 @@ def _read_by_parts(open_columns: list[Column], columns: list[Column], kind: Kind
         if reading.role:
             rivals = next((group for group in (NAME_FIELDS, ADDRESS_FIELDS) if field in group), (field,))
             fits = reading.role == own_role and plain.isdisjoint(rivals) and not (has_names and is_role_alone(reading))
+        elif is_role_alone(reading) and kind == "contact":
+            fits = listed.isdisjoint(NAME_FIELDS) and not has_names
         else:
             fits = field in ("emails", "phones", "domains") or field not in listed
         if fits:

@@ -35,6 +35,18 @@ _GROUPS = {
     **dict.fromkeys(("address", "addresses", "location"), ADDRESS_FIELDS),
     "domain": ("domains",),
 }
+# What tells a person's emails or phones apart, as in `Primäre E-Mail-Adresse` and `Tél. professionnel`.
+_WHICH_ONE = word_set("""
+    primare sekundare dienstlich privat geschaftlich alternative nr principale secondaire professionnel personnel
+    principal secundario secundaria alternativo particular trabajo casa primair secundair werk prive
+    lichnyy rabochiy domashniy mobil nyy
+""")
+_CHANNELS = {
+    "emails": re.compile(
+        r"email(?: adresse| adres)?|adresse (?:electronique|email)|(?:direccion de )?correo electronico"
+    ),
+    "phones": re.compile(r"(?:tel|telefon|telephone|telefono|telefoon)|landline(?: number)?"),
+}
 _FIELDS = {*NAME_FIELDS, *ADDRESS_FIELDS, *word_set("emails phones birth_date job_title organization name domains")}
 _VAGUE_ALONE = word_set("first last given family account state position job title url web mail land born")
 _REMARK = re.compile(r"\((?:[^()\s]+ ){2}[^()]*\)|\([dmy/. -]{6,}\)", re.I)  # Such as (DD/MM/YYYY).
@@ -68,6 +80,8 @@ def read_by_parts(kind: KindName, name: str) -> Reading | None:
     rest = [word for word in words if not (role and word in ROLES)]
     if role and rest[-1:] == ["of"]:
         del rest[-1]
+    if words == ["record"]:  # As Attio calls the column of names.
+        return Reading(Alias("full_name" if kind == "contact" else "name", (200,)), "")
     if role and not rest:
         return Reading(Alias("full_name", (200,)), role)
     if (role, rest) == ("user", ["name"]):
@@ -85,6 +99,12 @@ def is_role_alone(reading: Reading) -> bool:
 def _look_up_words(kind: KindName, words: list[str]) -> Alias | None:
     if not words or (len(words) == 1 and words[0] in _VAGUE_ALONE):
         return None
+    channel = " ".join(word for word in words if word not in _WHICH_ONE)
+    for field, pattern in _CHANNELS.items():
+        if pattern.fullmatch(channel) and (field == "phones" or kind == "contact"):
+            return Alias(field, (0,))
+    if words[:2] == ["primary", "location"]:
+        words = words[1:]
     if words[:2] == ["domain", "name"]:
         words = [words[0], *words[2:]]
     unnumbered = [word for word in words if not word.isdigit()]

@@ -36,6 +36,11 @@ def find_birth_parts(open_columns: Sequence[Column], samples: Samples) -> None:
         for field, pattern in _BIRTH_PARTS.items()
         if column.field == "custom" and pattern.fullmatch(normalized_name(column.name))
     }
+    if year := parts.get("birth_year"):  # Thunderbird in French goes on with plain `Mois` and `Jour`.
+        for column in open_columns:
+            for field, unit in zip(BIRTH_PARTS[1:], _UNITS[1:], strict=True):
+                if 0 < column.position - year.position < 3 and re.fullmatch(unit, normalized_name(column.name)):
+                    parts.setdefault(field, column)
     if whole and samples.share(whole, lambda text: not re.fullmatch(r"\d\d?(?:\.0?)?", text)) > 0.5:
         if "birth_year" in parts and samples.share(whole, lambda text: re.search(r"\d{4}", text)) < 0.5:
             parts["birth_year"].field = "birth_year"

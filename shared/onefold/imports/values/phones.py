@@ -8,7 +8,7 @@ import phonenumbers
 MAX_PHONE_LENGTH = 64
 
 # Digits and their punctuation, then perhaps an extension. Other letters would be dialled as keypad digits.
-_PHONE = re.compile(r"(?:tel:)?(?P<number>[\d+()\[\] ./\u2010-\u2015-]+)(?:[,;]? ?(?:ext\w*|x|#)[.:= ]*\d+)?", re.I)
+_PHONE = re.compile(r"(?:tel:|p:)?(?P<number>[\d+()\[\] ./\u2010-\u2015-]+)(?:[,;]? ?(?:ext\w*|x|#)[.:= ]*\d+)?", re.I)
 
 
 class NeedsCountry(Exception):
@@ -31,6 +31,7 @@ def read_phone(text: str, country: str | None) -> str | None:
     match = len(text) <= MAX_PHONE_LENGTH and _PHONE.fullmatch(text)
     if not match:
         return None
+    text = text.removeprefix("p:")  # As in Facebook's exports of leads.
     if country is None and "+" not in text:
         if text.startswith("00"):
             text = "+" + text[2:]
