@@ -165,3 +165,8 @@ def test_an_address_book_gives_people_and_organizations_and_no_groups(importer, 
     assert (clinic["name"], clinic["phones"]) == ("Harbour Dental Clinic", ["+14155552671"])
     assert (per["organizations"][0]["id"], ida["last_name"]) == (clinic["id"], "Ravn")
     assert importer.run(book) == counts(unchanged=3)
+
+
+@pytest.mark.parametrize("kind", ["homefax", "WORKFAX", "work,fax"])
+def test_a_fax_of_any_kind_is_no_phone(kind):
+    assert records(card("N:Ravn;Ida", f"TEL;TYPE={kind}:+4722123456")) == [IDA | {"custom": {"Fax": "+4722123456"}}]

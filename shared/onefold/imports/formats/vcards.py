@@ -76,7 +76,8 @@ def _values(card: Card) -> dict[str, Any]:
 
 def _is_fax(phone: Property, labelled_fax: set[str]) -> bool:
     types = phone.parameters.types
-    return ("FAX" in types and "CELL" not in types) or bool(phone.group and phone.group in labelled_fax)
+    is_typed_so = any("FAX" in each for each in types) and "CELL" not in types  # Roundcube writes HOMEFAX.
+    return is_typed_so or bool(phone.group and phone.group in labelled_fax)
 
 
 def _cells(property: Property, nth: str) -> Iterable[tuple[str, str]]:
