@@ -185,3 +185,8 @@ def test_a_column_called_record_has_the_names_unless_it_has_numbers():
     ]
     assert records("Record,Email addresses\nXiu Okonjo,q@example.org\n")[0]["last_name"] == "Okonjo"
     assert records("Record,Email\n17,q@example.org\n")[0]["custom"] == {"Record": "17"}
+
+
+def test_a_number_for_text_messages_is_a_phone_beside_the_others():
+    record, _ = parse_cells({"LANDLINE_NUMBER": "+4722123456", "SMS": "+4791234567", "Principal Tel": "+4722123450"})
+    assert record == {"phones": ["+4722123456", "+4791234567"], "custom": {"Principal Tel": "+4722123450"}}

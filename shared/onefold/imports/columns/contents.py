@@ -1,6 +1,6 @@
 """Recognises by their values the columns that no name gives away, and says which were left that may matter.
 
-Only a field that no column fills yet is looked for, so a file with an `Email` never gains its `Owner`'s as well.
+Names and emails are looked for only if no column has them, so a file with an `Email` never gains its `Owner`'s too.
 """
 
 import re
@@ -25,6 +25,7 @@ MAX_COLUMNS_NAMED = 3
 _BETWEEN_VALUES = re.compile(r":::|[;,|\n]")
 _PHONE_WORD = re.compile(r"phone|\btel(?:ef|\b)|\bmobil|\bcell|whats ?app|\bsms|\bgsm|\bcall (?:me|on|at|back)")
 _NO_PHONE_WORD = re.compile(r"fax|telecop|\b(?:id|ssn|tax|vat|iban|order|invoice|date|time|imei|barcode|app)\b")
+_MOBILE_SERVICES = word_set("sms smsnumber smsphonenumber whatsapp whatsappnumber gsm")
 _NUMBER_WORDS = word_set("number no nr num nummer numero code ref")
 _DIGITS = re.compile(r"'?[\d+() ./-]{7,25}")
 _DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}(?: .*)?")
@@ -45,6 +46,9 @@ class Contents:
             split_values.find_birth_parts(self._open, self._samples)
             self._find("emails", self._has_own_emails)
         self._find("phones", self._has_own_phones)
+        for column in self._candidates("custom"):  # Under such a name, other files have a yes or a no.
+            if normalized_name(column.name) in _MOBILE_SERVICES and self._has_phones(column):
+                self._guess(column, "phones")
         split_values.find_phone_parts(self._open, self._columns, self._samples)
         if self._kind == "contact":
             self._find_names()
@@ -182,10 +186,11 @@ class Contents:
         return bool(values) and all(map(slow_test, values))
 
     def _candidates(self, *fields: str) -> list[Column]:
+        others = owners.other_roles(self._columns)
         return [
             column
             for column in self._open
-            if column.field in fields and not owners.names_someone_else(column.name)
+            if column.field in fields and not owners.names_someone_else(column.name, others)
             if self._samples.varies(column)
         ]
 

@@ -107,7 +107,7 @@ _QUALIFIED = re.compile(
 # Every system has its own words for consent, and missing an opt-out does harm, so these are found anywhere in a name.
 _ABOUT_EMAIL = r"^(?=.*(?:email|mailing|newsletter|marketing)).*"
 _MAIL = r"(?:all|bulk|marketing|promotional)*(?:e?mail(?:ing)?s?|newsletters?|marketing|promotions|communications?)"
-_AGREE = r"(?:receive|send|sent|allow|accept|get|opt(?:ed)?in|consent|agree|subscribed?)(?:to|for|our|the|any)*"
+_AGREE = r"(?:receive|send|allow|accept|get|opt(?:ed)?in|consent|agree|subscribed?)(?:to|for|our|the|any)*"
 _OPT_OUT = (
     # An opt-in's words with a negation, as in `I do not want to receive emails`. These are tried before the opt-ins.
     rf"(?:not|never|dont|cant)(?:wants?|wish|like|to|be)*{_AGREE}{_MAIL}|disallow(?:ed)?{_MAIL}|can(?:no)?te?mail",

@@ -1,10 +1,11 @@
 """Tells a column of the row's own names, emails or phones from one of someone else's, such as their manager's."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from onefold.duplicates.matching.vocabulary import word_set
-from onefold.imports.columns.name_parts import words_of
+from onefold.imports.columns.name_parts import NAME_FIELDS, is_role_alone, read_by_parts, words_of
+from onefold.imports.models import Column
 
 MIN_ROWS = 2
 BY_CHANCE = 0.15  # The share of rows in which a stranger's email may seem to be made of the name.
@@ -20,8 +21,16 @@ _SOMEONE_ELSES = word_set("""
 _NOBODY_ELSES = word_set("reply to email mail contact address reach login user username name who column")
 
 
-def names_someone_else(column_name: str) -> bool:
-    return any(word in _SOMEONE_ELSES or word.removesuffix("s") in _SOMEONE_ELSES for word in words_of(column_name))
+def other_roles(columns: Sequence[Column]) -> set[str]:
+    """Such as "guest", if the file has a `Guest Name` that was not taken for the row's own."""
+    readings = (read_by_parts("contact", column.name) for column in columns if column.field == "custom")
+    names = (each for each in readings if each and each.alias.field in NAME_FIELDS and not is_role_alone(each))
+    return {each.role for each in names}
+
+
+def names_someone_else(column_name: str, other_roles: Collection[str]) -> bool:
+    words = {form for word in words_of(column_name) for form in (word, word.removesuffix("s"))}
+    return not (words.isdisjoint(_SOMEONE_ELSES) and words.isdisjoint(other_roles))
 
 
 def names_nobody_else(column_name: str) -> bool:
