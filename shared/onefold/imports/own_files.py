@@ -64,13 +64,18 @@ def apply_legend(table: Table, options: Options) -> Options:
         table.rows = _folded(table.rows, table.header, kept, position, legend.flat)
         table.header = [*(names[n] for n in kept), *FLATTENED]
         return options.model_copy(update={"kind": options.kind or legend.flat.kind})
-    table.rows = (row._replace(cells=row.cells[:position] + row.cells[position + 1 :]) for row in table.rows)
+    table.rows = (_without_cell(row, position) for row in table.rows)
     table.header = table.header[:position] + table.header[position + 1 :]
     carried = legend.options or Options()
     mapping = {name: field for name, field in carried.mapping.items() if name in table.header} | options.mapping
     return carried.model_copy(
         update=options.model_dump(exclude_defaults=True) | {"mapping": mapping, "sync": options.sync}
     )
+
+
+def _without_cell(row: Row, position: int) -> Row:
+    """A row that is still too long has a value of its own there."""
+    return row if row.fault else row._replace(cells=row.cells[:position] + row.cells[position + 1 :])
 
 
 def _legend_position(header: list[str]) -> int | None:

@@ -105,11 +105,18 @@ def as_a_spreadsheet_saves(rows):
 
 
 @pytest.mark.parametrize("save", [as_csv, as_a_spreadsheet_saves, as_workbook])
-def test_a_long_row_in_a_file_of_rejects_stays_rejected_until_it_is_mended(importer, save):
+@pytest.mark.parametrize("source", [None, "crm"])
+def test_a_long_row_in_a_file_of_rejects_stays_rejected_until_it_is_mended(importer, save, source):
     good = "".join(f"{name},Acme,\n" for name in NAMES)
-    path = importer.upload(f"Name,Company,Notes\n{good}Bo,Reed, Kelpie,\nCy,Reed, Kelpie,Hi\nDi,Reed, Kelpie,\n")
+    path = importer.upload(
+        f"Name,Company,Notes\n{good}Bo,Reed, Kelpie,\nCy,Reed, Kelpie,Hi\nDi,Reed, Kelpie,\n", source=source
+    )
     assert importer.finish(path)["counts"] == counts(created=6, rejected=3)
     rows = list(csv.reader(io.StringIO(importer.pages(f"{path}/rejects-file"))))
+    assert (rows[0][2:5], rows[2][2:]) == (["Name", "Company", "Notes"], ["Cy", "Reed", "Kelpie", "Hi"])
+    again = importer.upload(save(rows))
+    importer.finish(again)
+    assert ",Cy,Reed,Kelpie,Hi" in importer.pages(f"{again}/rejects-file")
     assert [each[:36] for each in records(save(rows))] == ["The row has 4 cells and the header 3"] * 3
 
     rows[1][3:5] = ["Reed, Kelpie"]

@@ -20,7 +20,7 @@ _NOT_SPLIT = ("The line is not", "The card cannot be read")  # The whole line or
 def cells_to_write(cells: list[str], columns: int) -> list[str]:
     if len(cells) > columns > 0 and not "".join(cells[columns:]).strip():
         return [*cells[:-1], EXTRA_CELL]
-    return cells + [""] * (columns - len(cells))
+    return cells
 
 
 def is_file_of_rejects(header: Sequence[str]) -> bool:
@@ -30,13 +30,16 @@ def is_file_of_rejects(header: Sequence[str]) -> bool:
 def still_rejected(rows: Iterable[Row], header: Sequence[str], padded_width: int) -> Iterator[Row]:
     """`header` is without the blank names that a spreadsheet pads it with, up to `padded_width`."""
     columns, reasons = len(header), header.index(ADDED_COLUMNS[1])
-    added = sum(name in ADDED_COLUMNS or name.startswith(LEGEND) for name in header)
+    added = sum(name in ADDED_COLUMNS for name in header)
+    # The legend has no cells of its own, so a cell below it is one too many.
+    legend = [position for position, name in enumerate(header) if name.startswith(LEGEND)]
     for row in rows:
         reason = row.cells[reasons] if reasons < len(row.cells) else ""
         counted = _TOO_LONG.match(reason)
         as_long_as_before = counted and len(row.cells) == int(counted[1]) + added > padded_width
-        if as_long_as_before or "".join(row.cells[columns:]).strip():
-            cause = f"The row has {len(row.cells) - added} cells and the header {columns - added}"
+        left_over = (cell for position, cell in enumerate(row.cells) if position >= columns or position in legend)
+        if as_long_as_before or "".join(left_over).strip():
+            cause = f"The row has {len(row.cells) - added} cells and the header {columns - added - len(legend)}"
             yield Row(row.line, row.cells, f"{cause}: join the cells of the value that was split, and leave none over.")
         elif reason.startswith(_NOT_SPLIT) and _is_one_piece(filled_cells(row)[added:]):
             yield Row(row.line, row.cells, reason)

@@ -27,13 +27,12 @@ def rejects_file(tx: Tx, id: str, query: PageQuery) -> TextPage:
     upload = service.get(tx, id)
     names = [column.name for column in upload.layout.columns] if upload.layout else []
     legend = _legend(upload.layout, upload.options) if upload.layout and upload.counts.rejected else []
-    header = "" if query.cursor else csv_line([*rejects.ADDED_COLUMNS, *legend, *names])
+    header = "" if query.cursor else csv_line([*rejects.ADDED_COLUMNS, *names, *legend])
 
     def line(row: Row) -> str:
         cells = ["" if cell is None else as_text(cell) for cell in row["cells"]]
-        return csv_line(
-            [str(row["line"]), row["reason"], *[""] * len(legend), *rejects.cells_to_write(cells, len(names))]
-        )
+        cells = rejects.cells_to_write(cells, len(names))
+        return csv_line([str(row["line"]), row["reason"], *cells, *[""] * (len(names) + len(legend) - len(cells))])
 
     return text_page(header, _rows(tx, upload, query, rejected=True), query.limit, line, "number")
 
@@ -41,6 +40,7 @@ def rejects_file(tx: Tx, id: str, query: PageQuery) -> TextPage:
 def _legend(layout: Layout, options: Options) -> list[str]:
     """The column that keeps what the names alone would not tell, if there is any such thing.
 
+    It comes last, so that the others are where a program that reads them by position expects them.
     A few rejected rows are never all that a source holds, so a sync is not kept.
     """
     names = [column.name for column in layout.columns]
