@@ -18,7 +18,6 @@ from onefold_cli.options import JsonOption, YesOption
 
 PROBLEMS_SHOWN = 5
 IMPORTS_LOOKED_BACK = 10
-MAX_BYTES_CHECKED_FIRST = 2 * 1024**2  # A preview takes nearly as long as the import.
 
 Import = dict[str, Any]
 FileKind = Literal["contact", "organization", "note", "task"]
@@ -142,7 +141,7 @@ def _upload(api: Client, name: str, content: BinaryIO, options: Import) -> Impor
 
 def _may_be_mended(api: Client, upload: Import) -> bool:
     """Whether someone is there to be asked about a file that could be an earlier one, corrected by hand."""
-    if upload["options"]["source"] or upload["size"] > MAX_BYTES_CHECKED_FIRST or not sys.stdin.isatty():
+    if upload["options"]["source"] or not sys.stdin.isatty():
         return False
     return any(each["status"] == "succeeded" for each in api.get("/v1/imports", limit=IMPORTS_LOOKED_BACK)["data"])
 
@@ -245,11 +244,11 @@ def _summary(result: Import) -> Iterator[str]:
 def _lookalikes(result: Import) -> Iterator[str]:
     found = result["seem_to_exist"]
     if count := found["count"]:
-        first = "first " if found["compared"] < result["counts"]["created"] else ""
+        sampled = "sampled " if found["compared"] < result["counts"]["created"] else ""
         examples = "; ".join(f"line {each['line']} as {each['record_id']}" for each in found["examples"][:3])
         yield (
-            f"{count:,} of the {first}{output.count(found['compared'], 'new row')} {'seem' if count > 1 else 'seems'} "
-            f"to exist already: {examples}{' and more' if count > 3 else ''}. "
+            f"{count:,} of the {output.count(found['compared'], f'{sampled}new row')} "
+            f"{'seem' if count > 1 else 'seems'} to exist already: {examples}{' and more' if count > 3 else ''}. "
             + ("Importing would double them." if result["dry_run"] else "Find them with `onefold duplicates`.")
         )
 

@@ -107,7 +107,7 @@ class Lookalike(Model):
 
 class Lookalikes(Model):
     count: int = 0
-    compared: int = Field(default=0, description="The new rows that were compared with the records: the first 1,000")
+    compared: int = Field(default=0, description="The new rows that were compared: past 1,000, perhaps only a sample")
     examples: list[Lookalike] = Field(default=[], description="The first 20")
 
 

@@ -102,8 +102,15 @@ def test_where_it_is_unsure_a_preview_says_how_many_seem_to_exist(importer, stra
 
     examples = [{"line": line, "record_id": id} for line, id in enumerate(ids[:4], start=2)]
     assert preview["seem_to_exist"] == {"count": 4, "compared": 6, "examples": examples}
-    monkeypatch.setattr(lookalikes, "MAX_COMPARED", 2)
-    assert importer.finish(path)["seem_to_exist"] == {"count": 2, "compared": 2, "examples": examples[:2]}
+    monkeypatch.setattr(lookalikes, "ALWAYS_COMPARED", 2)
+    assert importer.finish(path)["seem_to_exist"] == preview["seem_to_exist"]
+
+
+def test_of_many_new_rows_that_resemble_nobody_only_a_sample_is_compared(importer, monkeypatch):
+    monkeypatch.setattr(lookalikes, "ALWAYS_COMPARED", 2)
+    importer.run(BEFORE)
+    found = importer.attempt("Email\n" + "".join(f"new{n}@example.org\n" for n in range(42)))["seem_to_exist"]
+    assert (found["count"], found["compared"]) == (0, 4)
 
 
 def test_a_file_of_rejects_is_read_as_its_import_was(api, importer):

@@ -1,6 +1,7 @@
 """Counts the new records that seem to exist already, so that a preview can warn of a file that would double them.
 
-Nothing is matched by this. Each row costs a search, so only a file's first `MAX_COMPARED` new rows are compared.
+Nothing is matched by this. Each row costs a search. So past a file's first `ALWAYS_COMPARED` new rows, a batch is
+compared in full only if a sample of it has one that seems to exist.
 """
 
 from collections.abc import Sequence
@@ -19,7 +20,8 @@ from onefold.records import indexing, links, reads
 from onefold.records.kinds import RecordKind
 from onefold.records.models import Record
 
-MAX_COMPARED = 1000
+ALWAYS_COMPARED = 1000
+SAMPLED_ONE_IN = 20
 MAX_EXAMPLES = 20
 MAX_WORDS = 6
 ALIKE = 85  # Out of 100, for two spellings of a name or an email.
@@ -27,8 +29,19 @@ ALIKE = 85  # Out of 100, for two spellings of a name or an email.
 
 def add(found: Lookalikes, cache: BatchCache, created: Sequence[tuple[int, Record]]) -> None:
     """Takes each new record with its line. Call this before the cache is saved."""
-    created = created[: MAX_COMPARED - found.compared]
     if not (created and cache.had_records):
+        return
+    always = max(0, ALWAYS_COMPARED - found.compared)
+    _compare(found, cache, created[:always])
+    count, rest = found.count, created[always:]
+    _compare(found, cache, rest[::SAMPLED_ONE_IN])
+    if found.count > count:
+        _compare(found, cache, [each for number, each in enumerate(rest) if number % SAMPLED_ONE_IN])
+    found.examples = sorted(found.examples, key=lambda each: each.line)[:MAX_EXAMPLES]
+
+
+def _compare(found: Lookalikes, cache: BatchCache, created: Sequence[tuple[int, Record]]) -> None:
+    if not created:
         return
     searched = _search(cache, [record for _, record in created])
     older = reads.load(cache.tx, cache.kind, {id for ids in searched for id in ids})
@@ -36,7 +49,7 @@ def add(found: Lookalikes, cache: BatchCache, created: Sequence[tuple[int, Recor
         others = (older[id] for id in ids if id in older and not cache.has_row_in_this_file(older[id]))
         if other := next((each for each in others if _seem_to_be_one(cache.kind, record, each)), None):
             found.count += 1
-            found.examples = [*found.examples, Lookalike(line=line, record_id=other["id"])][:MAX_EXAMPLES]
+            found.examples.append(Lookalike(line=line, record_id=other["id"]))
     found.compared += len(created)
 
 
