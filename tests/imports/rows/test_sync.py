@@ -228,3 +228,16 @@ def test_a_file_that_does_not_show_its_ids_changes_nothing(api, importer, sql, c
 def test_a_sync_needs_a_source(api):
     refused = api.post("/imports", {"filename": "a.csv", "size": 1, "options": {"sync": True}}, expect=422)
     assert "source" in refused["detail"]
+
+
+def test_a_file_that_is_cut_off_in_a_row_changes_nothing(importer, sql):
+    importer.run(HEADER + TWIN + ANN, source="crm")
+    before = events(sql)
+    assert "line 3, has fewer cells" in importer.attempt(HEADER + TWIN + ANN[:22], source="crm", sync=True)["failure"]
+    assert events(sql) == before
+
+
+def test_a_short_row_clears_only_in_the_cells_that_it_has(sync, importer):
+    sync(HEADER + ANN + TWIN)
+    assert sync(HEADER + "1,Ann Lee,a@example.com,\n" + TWIN) == synced(updated=1, unchanged=1, values_cleared=1)
+    assert sync(HEADER + "1,Ann Lee,a@example.com,,,,,,\n" + TWIN)["values_cleared"] == 4

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from onefold.imports import cells
 from onefold.imports.models import Layout
 from onefold.imports.options import Unreadable
+from onefold.imports.rows.replacing import lacks_cells
 from onefold.imports.values.parsed_rows import OWN_ID
 from onefold.jsontext import from_json
 
@@ -20,16 +21,23 @@ def list_ids(layout: Layout, batches: Iterable[list[bytes]]) -> Iterator[dict[st
             "A sync goes by ids, and the file has no column of them. Say which it is with --map, as in --map "
             "'COLUMN=id'."
         )
-    has_ids = False
+    has_ids, short_rows, ends_short, line = False, 0, False, 0
     for stored_rows in batches:
         lines: dict[str, int | None] = {}
         for line, row, fault, *_ in from_json(b"[%b]" % b",".join(stored_rows)):
+            ends_short = lacks_cells(layout, row)
+            short_rows += ends_short
             if fault:
                 lines |= {id: lines.get(id) for id in _possible_ids(line, row, fault, layout)}
             elif column.position < len(row) and (id := _id(line, row[column.position])):
                 lines[id] = line
                 has_ids = True
         yield lines
+    if ends_short and short_rows == 1:  # Where several are short, the file's writer leaves out blanks at the end.
+        raise Unreadable(
+            f"The last row, on line {line}, has fewer cells than the header, so the file seems to be cut off. "
+            "A sync needs all of it. Export it again."
+        )
     if not has_ids:
         raise Unreadable(f"A sync goes by ids, and no row has one under {column.name!r}.")
 

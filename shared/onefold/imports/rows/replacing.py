@@ -31,11 +31,18 @@ _FILLS = {
 }
 
 
+def lacks_cells(layout: Layout, cells: list[Any]) -> bool:
+    """Only delimited text writes out its blanks. A workbook, which has no encoding, does not."""
+    return len(cells) < len(layout.columns) and bool(layout.encoding) and layout.format not in (JSON_LINES, VCARD)
+
+
 class Coverage:
     """What a file speaks about. An export with fewer columns says nothing of the rest, and so clears none of it."""
 
-    def __init__(self, layout: Layout) -> None:
-        columns = [column for column in layout.columns if column.field != "ignore"]
+    def __init__(self, layout: Layout, cells: int) -> None:
+        """A row with fewer `cells` than the header says nothing of the fields whose columns it does not reach."""
+        unreached = {column.field for column in layout.columns[cells:]} - {"custom"} | {"ignore"}
+        columns = [column for column in layout.columns[:cells] if column.field not in unreached]
         self._everything = layout.format in (JSON_LINES, VCARD)  # These leave out what is blank.
         self._fields = {name for column in columns for name in _FILLS.get(column.field, (column.field,))}
         self._custom = {column.name.casefold() for column in columns} | {f"{name}_as_typed" for name in self._fields}

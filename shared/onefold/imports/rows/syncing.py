@@ -1,5 +1,6 @@
 """Applies a sync's rows to the records that they matched: `replacing` for the values, and the same for the links."""
 
+import functools
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from onefold.imports.rows.linking import Linked, Linker
 from onefold.imports.rows.matching import Match
 from onefold.imports.rows.origins import Origins
 from onefold.imports.rows.preparing import KeyedRow
-from onefold.imports.rows.replacing import LINK, Coverage, Replacement
+from onefold.imports.rows.replacing import LINK, Coverage, Replacement, lacks_cells
 from onefold.imports.values.parsed_rows import Link, ParsedRow
 from onefold.records import links
 from onefold.records.models import Record
@@ -29,7 +30,7 @@ class Synced(NamedTuple):
 class Syncer:
     def __init__(self, cache: BatchCache, linker: Linker, layout: Layout, source: str) -> None:
         self._cache, self._linker, self._source = cache, linker, source
-        self._coverage = Coverage(layout)
+        self._layout, self._coverage_of = layout, functools.cache(functools.partial(Coverage, layout))
         self._link_checksums: dict[str, set[int]] = {}
         self._last_lines: dict[str, int | None] = {}
 
@@ -60,7 +61,7 @@ class Syncer:
     def sync(self, row: KeyedRow, match: Match, earlier: set[int], repeated: set[int]) -> Synced:
         parsed, record, kind = row.parsed, match.record, self._cache.kind
         given = origins.of(self._cache, record, row.key, self._source)
-        replacement = Replacement(record, parsed, repeated, given, self._coverage, match.absorbed)
+        replacement = Replacement(record, parsed, repeated, given, self._coverage(parsed), match.absorbed)
         replacement.work_out()
         if changes := replacement.changes:
             record = record | kind.validate({name: record[name] for name in kind.fields} | changes)
@@ -78,7 +79,7 @@ class Syncer:
             wanted = {self._linker.find(link) for link in new_links} - {record["parent_id"]}
             replacement.overruled += ["parent_id"] if wanted else []
 
-        remembered = row.checksums | replacement.still_given | self._coverage.left_out(earlier)
+        remembered = row.checksums | replacement.still_given | self._coverage(parsed).left_out(earlier)
         remembered |= self._links_still_given(linked.record, parsed, given, is_clear)
         if any(given.own.isdisjoint(self._checksums_of(id)) for id in dropped):
             replacement.left_with_gone_ids.append("parent_id" if "parent_id" in record else "organizations")
@@ -87,9 +88,13 @@ class Syncer:
         cleared = len(replacement.cleared) + max(0, len(dropped) - gained)
         return Synced(linked, remembered, cleared, given.gone_keys)
 
+    def _coverage(self, parsed: ParsedRow) -> Coverage:
+        cells = parsed.row.cells
+        return self._coverage_of(len(cells if lacks_cells(self._layout, cells) else self._layout.columns))
+
     def _dropped_links(self, record: Record, parsed: ParsedRow, given: Origins, is_clear: bool) -> list[str]:
         """Unless it `is_clear` which organizations the row means, it drops none of its own links."""
-        if not self._coverage.has(LINK):
+        if not self._coverage(parsed).has(LINK):
             return []
         wanted = set(map(self._linker.find, parsed.links))
         return [
@@ -105,7 +110,7 @@ class Syncer:
         ids = set(filter(None, map(self._linker.find, parsed.links)))
         for id in links.linked_ids(record):
             sums = self._checksums_of(id)
-            if self._coverage.has(LINK):
+            if self._coverage(parsed).has(LINK):
                 stays = not is_clear and not given.own.isdisjoint(sums)
             else:
                 stays = any(map(given.gave, sums))
