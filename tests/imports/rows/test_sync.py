@@ -241,3 +241,15 @@ def test_a_short_row_clears_only_in_the_cells_that_it_has(sync, importer):
     sync(HEADER + ANN + TWIN)
     assert sync(HEADER + "1,Ann Lee,a@example.com,\n" + TWIN) == synced(updated=1, unchanged=1, values_cleared=1)
     assert sync(HEADER + "1,Ann Lee,a@example.com,,,,,,\n" + TWIN)["values_cleared"] == 4
+
+
+def test_a_cell_that_cannot_be_read_is_no_blank(sync, importer):
+    header = "ID,Name,Email,Phone,Mobile,Birthday\n"
+    sync(header + "1,Ann Lee,a@example.com,+12125550187,+12125550188,1970-01-02\n")
+    [before] = importer.contacts()
+    assert sync(header + "1,Ann Lee,a@@example.com,1.21256E+10,+12125550188,########\n")["values_cleared"] == 0
+    [ann] = importer.contacts()
+    assert [ann[name] == before[name] for name in ("emails", "phones", "birth_date")] == [True] * 3
+    sync(header + "1,Ann Lee,,,+12125550188,\n")
+    [ann] = importer.contacts()
+    assert (ann["emails"], ann["phones"], ann["birth_date"], ann["custom"]) == ([], ["+12125550188"], None, {})

@@ -131,6 +131,9 @@ class Replacement:
     def _clears(self, name: str, checksum: int) -> bool:
         if not self.origins.gave_alone(checksum):
             return False
+        if f"{name}_as_typed" in self.parsed.custom:  # The cell is not blank. A spreadsheet may have mangled it.
+            self.still_given.add(checksum)
+            return False
         self.cleared.append(_shown(name))
         if checksum not in self.origins.own:
             self.left_with_gone_ids.append(_shown(name))
