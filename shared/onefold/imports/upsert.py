@@ -83,6 +83,7 @@ def _apply(cache: BatchCache, given: Upsert, before: Record | None, linked: dict
     fields = given.fields | {"external_ids": ids}
     absorbed = bool(before and past and (past.absorbed or past.record_id != before["id"]))
     if before:
+        before = gone_ids.with_id_back(before, ids[0], past)
         sources = origins.of(cache, before, given.key, given.source)
         changes = _changes(before, fields, sources, linked)
         if absorbed or not sources.leads:  # A blank says that this id has no value, not that the survivor has none.
@@ -99,7 +100,7 @@ def _apply(cache: BatchCache, given: Upsert, before: Record | None, linked: dict
         raise Conflict(f"With that parent, {record['id']} would be above itself.", code="hierarchy_loop")
     cache.put(record, [indexing.external_id_term(**each) for each in ids])
 
-    earlier = set(past.checksums if past else ()) - {checksums.gone_from(given.source)}
+    earlier = set(past.checksums if past else ()) - checksums.gone_marks(given.source)
     remembered = _checksums(fields) | _not_replaced(earlier, before or record, fields)
     cache.remember(given.key, record["id"], remembered, absorbed=absorbed)
     return str(record["id"])

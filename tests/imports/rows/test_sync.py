@@ -253,3 +253,33 @@ def test_a_cell_that_cannot_be_read_is_no_blank(sync, importer):
     sync(header + "1,Ann Lee,,,+12125550188,\n")
     [ann] = importer.contacts()
     assert (ann["emails"], ann["phones"], ann["birth_date"], ann["custom"]) == ([], ["+12125550188"], None, {})
+
+
+@pytest.mark.parametrize("filtered", [TWIN, ANN, "3,Bo Ray,,,,,,,\n"], ids=["survivor", "absorbed", "both"])
+@pytest.mark.parametrize("whole", [ANN + TWIN, TWIN + ANN], ids=["in order", "reversed"])
+def test_the_whole_export_puts_a_merge_back_as_it_was_before_a_filtered_one(sync, api, importer, filtered, whole):
+    def merged():
+        record = importer.contacts()[0]
+        return record | {"organizations": companies(importer, record), "version": None, "updated_at": None}
+
+    sync(HEADER + ANN + TWIN)
+    ann, twin = importer.contacts()
+    merge(api, ann, twin, choices={"custom.Stage": twin})
+    before = merged()
+    sync(HEADER + filtered)
+    sync(HEADER + whole)
+    assert merged() == before
+    sync(HEADER + whole.replace("Buyer", "Boss").replace("Clerk", "Cook"))
+    assert merged()["job_title"] == "Boss"
+
+
+@pytest.mark.parametrize("how", ["import", "upsert"])
+def test_a_survivors_id_is_the_one_to_keep_however_it_comes_back(sync, api, importer, how):
+    sync(HEADER + ANN + TWIN)
+    merge(api, *importer.contacts())
+    sync(HEADER + TWIN)
+    if how == "import":
+        importer.run(HEADER + ANN, source="crm")
+    else:
+        api.post("/contacts/upsert", {"source": "crm", "id": "1"}, expect=200)
+    assert [each["id"] for each in importer.contacts()[0]["external_ids"]] == ["1", "2"]

@@ -153,8 +153,9 @@ class RowBatch:
             record = record | self.kind.validate({name: record[name] for name in self.kind.fields} | changes)
         record = self.mending.without_leftovers(record, row, earlier)
         if self.source and "external_ids" in changes:
+            record = gone_ids.with_id_back(record, {"source": self.source, "id": parsed.id}, past)
             record = gone_ids.without_tag(record, self.source)
-            earlier.discard(checksums.gone_from(self.source))
+            earlier -= checksums.gone_marks(self.source)
         new_links = [link for link in parsed.links if checksums.of_link(link) not in repeated]
         linked = self.linker.link(record, parsed, new_links, only_blanks=only_blanks)
         changed = not values.same(linked.record, match.record)
@@ -189,7 +190,7 @@ class RowBatch:
         placeholder = self._placeholder_key_in_this_pass(row, record)
         self._accept(row, synced.linked, synced.checksums, changed=changed, absorbed=match.absorbed)
         for key in synced.gone_keys:
-            self.records.remember(key, record["id"], absorbed=True)
+            gone_ids.settle(self.records, key, record, syncer.source)
         self.values_cleared += synced.cleared
         return "created" if placeholder else "updated" if changed else "unchanged"
 

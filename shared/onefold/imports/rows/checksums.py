@@ -48,6 +48,10 @@ def gone_from(source: str) -> int:
     return of_value("gone from", source.casefold())
 
 
+def gone_marks(source: str) -> set[int]:
+    return {gone_from(source), SETTLED}
+
+
 def of_row(parsed: ParsedRow, source: str = "") -> set[int]:
     """Columns of one name count as different columns if their files have a different `source`."""
     sums = {_column(source, "link") | of_link(link) for link in parsed.links}
@@ -128,4 +132,6 @@ def _column(source: str, name: str) -> int:
     return (crc32(source.encode(), _seed(name)) >> 1 | 1) << 32
 
 
+#: Takes the place of `gone_from`, once another of the record's rows has dealt with what the gone id gave.
+SETTLED = of_value("gone and settled", "")
 OPTED_OUT = of_value("email_opt_out", True)

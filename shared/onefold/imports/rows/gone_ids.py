@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from onefold.db.conditions import in_workspace
 from onefold.imports.rows import checksums
-from onefold.imports.rows.batch_cache import BatchCache, Carryover
+from onefold.imports.rows.batch_cache import BatchCache, Carryover, PastRow
 from onefold.imports.rows.origins import ids_in
+from onefold.imports.rows.replacing import SINGLE_VALUES
 from onefold.records import indexing
 from onefold.records.models import Record
 from onefold.records.values import GONE_FROM
@@ -71,8 +72,36 @@ def remove(cache: BatchCache, source: str, after: str) -> Removed:
 def _mark(cache: BatchCache, key: str, id: Record, record: Record, source: str) -> None:
     past = cache.past_row(key)
     given = set(past.checksums if past else ()) - {checksums.of_value("external_ids", id)}
-    absorbed = bool(past and (past.absorbed or past.record_id != record["id"]))
-    cache.remember(key, record["id"], given | {checksums.gone_from(source)}, absorbed=absorbed)
+    cache.remember(key, record["id"], given | {checksums.gone_from(source)}, absorbed=_is_absorbed(past, record))
+
+
+def settle(cache: BatchCache, key: str, before: Record, source: str) -> None:
+    """Another row has dealt with what a gone id gave to the record, which was as `before` until then.
+
+    The id may come back, as it does after a filtered export. It must then give again what the record had, and not what
+    had lost in a merge. So only the latter is still remembered.
+    """
+    past = cache.past_row(key)
+    sums = set(past.checksums if past else ())
+    held = {checksums.of_value(name, before[name]) for name in SINGLE_VALUES if name in before}
+    held |= {checksums.of_custom(*each) for each in before["custom"].items()}
+    held |= {checksums.of_address(before), checksums.OPTED_OUT, *checksums.links_in(sums)}
+    lost = checksums.without(sums - checksums.of_items(sums), held)
+    cache.remember(key, before["id"], lost | {checksums.SETTLED}, absorbed=_is_absorbed(past, before))
+
+
+def with_id_back(record: Record, id: Record, past: PastRow | None) -> Record:
+    """A survivor's own id that was gone goes back before those that it absorbed, so that it is the one to keep."""
+    if not past or _is_absorbed(past, record) or checksums.gone_marks(id["source"]).isdisjoint(past.checksums):
+        return record
+    term = indexing.external_id_term(**id)
+    others = [each for each in record["external_ids"] if indexing.external_id_term(**each) != term]
+    place = next(map(others.index, ids_in({"external_ids": others}, id["source"])), len(others))
+    return record | {"external_ids": [*others[:place], id, *others[place:]]}
+
+
+def _is_absorbed(past: PastRow | None, record: Record) -> bool:
+    return bool(past and (past.absorbed or past.record_id != record["id"]))
 
 
 def tag(source: str) -> str:

@@ -23,6 +23,7 @@ class Origins:
     siblings: set[int] = field(default_factory=set)  # What it gives under the record's other ids.
     others: set[int] = field(default_factory=set)  # What other sources and files have given.
     gone_keys: list[str] = field(default_factory=list)
+    is_back: bool = False  # The row's id was gone, and another row has stood in for it.
 
     def gave(self, checksum: int) -> bool:
         return checksum in self.own or checksum in self.gone
@@ -46,7 +47,9 @@ def of(cache: BatchCache, record: Record, key: str, source: str) -> Origins:
     for other_key, past in cache.rows_of(record).items():
         given = checksums.values_in(past.checksums)
         if other_key == key:
-            origins.own = given - {gone_mark}
+            origins.own, origins.is_back = given - checksums.gone_marks(source), checksums.SETTLED in given
+        elif checksums.SETTLED in given:
+            continue
         elif other_key in keys_in_source or (gone_mark in given and not origins.leads):
             origins.siblings |= given
         elif gone_mark in given:

@@ -164,6 +164,8 @@ class Replacement:
         items += reversed(waiting)
         if not (added and self.origins.leads):
             return items
+        if self.origins.is_back:
+            return sorted(items, key=lambda item: place.get(item, len(given)))
         in_order = iter(sorted(filter(place.__contains__, items), key=place.__getitem__))
         return [next(in_order) if item in place else item for item in items]
 

@@ -29,7 +29,7 @@ class Synced(NamedTuple):
 
 class Syncer:
     def __init__(self, cache: BatchCache, linker: Linker, layout: Layout, source: str) -> None:
-        self._cache, self._linker, self._source = cache, linker, source
+        self._cache, self._linker, self.source = cache, linker, source
         self._layout, self._coverage_of = layout, functools.cache(functools.partial(Coverage, layout))
         self._link_checksums: dict[str, set[int]] = {}
         self._last_lines: dict[str, int | None] = {}
@@ -50,22 +50,23 @@ class Syncer:
     def is_as_before(self, row: KeyedRow, record: Record) -> bool:
         """The usual case, which needs no look at the values."""
         past = self._cache.past_row(row.key)
-        if not past or self._cache.record_of_row(row.key) is not record or gone_ids.is_tagged(record, self._source):
+        if not past or self._cache.record_of_row(row.key) is not record or gone_ids.is_tagged(record, self.source):
             return False
         linked = {checksums.of_linked(id) for id in map(self._linker.find, row.parsed.links) if id}
-        mark = checksums.gone_from(self._source)
+        mark = checksums.gone_from(self.source)
         return row.checksums | linked == set(past.checksums) and not any(
             mark in each.checksums for each in self._cache.rows_of(record).values()
         )
 
     def sync(self, row: KeyedRow, match: Match, earlier: set[int], repeated: set[int]) -> Synced:
         parsed, record, kind = row.parsed, match.record, self._cache.kind
-        given = origins.of(self._cache, record, row.key, self._source)
+        record = gone_ids.with_id_back(record, {"source": self.source, "id": parsed.id}, self._cache.past_row(row.key))
+        given = origins.of(self._cache, record, row.key, self.source)
         replacement = Replacement(record, parsed, repeated, given, self._coverage(parsed), match.absorbed)
         replacement.work_out()
         if changes := replacement.changes:
             record = record | kind.validate({name: record[name] for name in kind.fields} | changes)
-        record = gone_ids.without_tag(record, self._source)
+        record = gone_ids.without_tag(record, self.source)
 
         # A row that names its company as before may no longer find it, because it has been renamed in Onefold.
         is_found = set(map(self._linker.find, parsed.links)).issubset(links.linked_ids(record))
