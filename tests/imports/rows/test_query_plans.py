@@ -78,3 +78,24 @@ def test_a_sync_and_the_search_for_lookalikes_read_a_few_pages_for_each_row(impo
 
     assert importer.api.get(path)["counts"] == counts(created=ROWS, updated=ROWS // 2)
     assert pages < 200 * ROWS
+
+
+def test_a_short_sync_does_not_read_the_records_of_other_sources(importer, runtime, workspace, sql):
+    importer.run("ID,Name\n1,Ann Lee\n2,Bo Ray\n", source="Shop")
+    sql(
+        """INSERT INTO onefold.contacts (id, workspace_id, version, emails, phones, tags, external_ids, email_opt_out,
+                                         custom, search, created_at, updated_at)
+           SELECT 'contact_x' || n, %s, 1, '{}', '{}', '{}',
+                  json_build_array(json_build_object('source', 'crm', 'id', n::text)), false,
+                  json_build_object('note', repeat('x', 900)), '', now(), now()
+           FROM generate_series(1, 8000) n""",
+        workspace.id,
+    )
+    sql("ANALYZE onefold.contacts")
+    path = importer.upload("ID,Name\n1,Ann Lee\n", source="shop", sync=True)
+    sql("SELECT pg_stat_force_next_flush()")
+
+    pages = pages_read(runtime, lambda: importer.finish(path))
+
+    assert importer.api.get(path)["sync"]["ids_removed"] == 1
+    assert pages < 800

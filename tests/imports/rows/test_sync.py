@@ -283,3 +283,9 @@ def test_a_survivors_id_is_the_one_to_keep_however_it_comes_back(sync, api, impo
     else:
         api.post("/contacts/upsert", {"source": "crm", "id": "1"}, expect=200)
     assert [each["id"] for each in importer.contacts()[0]["external_ids"]] == ["1", "2"]
+
+
+@pytest.mark.parametrize(("before", "now"), [("BÜRO", "büro"), ("Straße", "STRASSE"), ("strasse", "Straße")])
+def test_a_source_is_the_same_in_any_letter_case(sync, before, now):
+    sync(HEADER + ANN + TWIN, source=before)
+    assert sync(HEADER + ANN, source=now) == synced(unchanged=1, ids_removed=1, records_gone=1)

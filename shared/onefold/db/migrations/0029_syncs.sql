@@ -54,3 +54,17 @@ LEFT JOIN onefold.aliases absorbed ON absorbed.id = past.record_id
 JOIN onefold.contacts contact ON contact.id = coalesce(absorbed.record_id, past.record_id),
      unnest(ARRAY[concat_ws(' ', first_name, last_name), right(regexp_replace(phones[1], '[^0-9]', '', 'g'), 7)]) term
 WHERE term <> '' AND (absorbed.id IS NOT NULL OR (emails = '{}' AND json_array_length(external_ids) = 0));
+
+
+-- With these, a sync passes over the records whose one id is another source's. The result is '' where Python has to
+-- look: for several ids, and for a name that is not ASCII, whose letter case Postgres may fold in another way.
+CREATE FUNCTION onefold.only_source(ids json) RETURNS text LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN CASE json_array_length(ids)
+    WHEN 0 THEN NULL
+    WHEN 1 THEN coalesce(lower(substring(ids -> 0 ->> 'source' FROM '^[ -~]*$') COLLATE "C"), '')
+    ELSE ''
+END;
+CREATE INDEX ON onefold.contacts (workspace_id, onefold.only_source(external_ids), id)
+    WHERE onefold.only_source(external_ids) IS NOT NULL;
+CREATE INDEX ON onefold.organizations (workspace_id, onefold.only_source(external_ids), id)
+    WHERE onefold.only_source(external_ids) IS NOT NULL;

@@ -40,8 +40,12 @@ def last_lines(carryover: Carryover, terms: Collection[str]) -> dict[str, int | 
 def remove(cache: BatchCache, source: str, after: str) -> Removed:
     """Checks the next records after this one. The caller holds the import lock, and then saves the cache."""
     page = cache.tx.rows(
-        f"""SELECT id, external_ids FROM onefold.{cache.kind.plural}
-            WHERE {in_workspace()} AND id > %(after)s ORDER BY id LIMIT %(limit)s""",
+        f"""SELECT id, external_ids FROM unnest(ARRAY['', %(source)s]) AS wanted (source), LATERAL (
+                SELECT id, external_ids FROM onefold.{cache.kind.plural}
+                WHERE {in_workspace()} AND onefold.only_source(external_ids) = wanted.source AND id > %(after)s
+                ORDER BY id LIMIT %(limit)s
+            ) records ORDER BY id LIMIT %(limit)s""",
+        source=source.casefold(),
         after=after,
         limit=RECORDS_AT_ONCE,
     )
