@@ -252,7 +252,7 @@ class Source(ABC):
 
     @abstractmethod
     def value_of(self, record: Record, name: str, ids: list[str]) -> Any:
-        """A record's single value, when it merges with the `ids`."""
+        """A record's single value, when it merges with the `ids`. With none, it is the value that a rule names."""
 
     @abstractmethod
     def blank_result(self, records: list[Record], name: str) -> Any:

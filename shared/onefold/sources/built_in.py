@@ -142,7 +142,10 @@ class BuiltIn(Source):
 
     def value_of(self, record: Record, name: str, ids: list[str]) -> Any:
         if name.startswith(CUSTOM):
-            return record["custom"].get(name.removeprefix(CUSTOM))
+            custom, key = record["custom"], name.removeprefix(CUSTOM)
+            if key in custom or ids:  # In a merge, each spelling of a key is a field of its own.
+                return custom.get(key)
+            return next((value for each, value in custom.items() if each.casefold() == key.casefold()), None)
         if name == "parent_id" and record[name] in ids:
             return None  # A link from one participant to another has no meaning once they are one.
         return record[name]

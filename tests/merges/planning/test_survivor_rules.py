@@ -117,3 +117,12 @@ def test_wrong_rules_are_refused(api, sql):
         assert [error["field"] for error in api.put("/survivorship-rules", rules, expect=422)["errors"]] == [field]
     with pytest.raises(Refusal, match="is taken"):
         adopt(api, "survivor")
+
+
+def test_a_custom_fields_name_matches_in_any_letter_case(api):
+    load(api, "1,,Lead,2019-01-01,", "2,,Customer,2024-01-01,")
+    scanned(api)
+    ranked = {"custom.stage": STAGES["custom.Stage"]}
+    api.put("/survivorship-rules", {"contact": ranked, "survivor": {"contact": ["custom.STAGE", "oldest"]}})
+    assert suggested(api) == ["2", "1"]
+    assert merges.merge(api, "crm:1", "crm:2")["custom"]["Stage"] == "Customer"

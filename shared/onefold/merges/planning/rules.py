@@ -101,10 +101,12 @@ def _set_criteria(tx: Tx, source: Source, criteria: list[str]) -> None:
     for position, each in enumerate(criteria):
         if each not in BY_AGE and (each in source.opt_outs or not source.shows_one_value(each)):
             raise Invalid(f"survivor.{source.name}.{position}", "must be oldest, newest, or a field that can be ranked")
+    # A criterion finds its ranking by its exact name.
+    ranked = {name.casefold(): name for name in tx.value(FIELD_RULES, kind=source.name) or {} if source.custom_field}
     tx.run(
         """INSERT INTO onefold.survivor_rules (workspace_id, kind, criteria)
            VALUES (%(workspace)s, %(kind)s, %(criteria)s)
            ON CONFLICT (workspace_id, kind) DO UPDATE SET criteria = excluded.criteria""",
         kind=source.name,
-        criteria=criteria,
+        criteria=[ranked.get(each.casefold(), each) for each in criteria],
     )

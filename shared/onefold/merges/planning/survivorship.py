@@ -47,9 +47,15 @@ def survivor_of(group: Group, choices: dict[str, str], rules: dict[str, Rule], t
     if dates_change := united_dates != survivor.source_dates.get(group.survivor_id, {}):
         survivor.set_at |= united_dates
 
+    # A custom field's rule holds in any letter case, since two files seldom agree on that.
+    folded = {name.casefold(): rule for name, rule in rules.items() if source.custom_field and name.startswith(CUSTOM)}
+
+    def rule_of(name: str) -> Rule:
+        return rules.get(name) or folded.get(name.casefold(), "survivor")
+
     def value_of(record: Record, name: str) -> FieldValue:
         id = record["id"]
-        set_at = source.time_of(record, name, times.get(id, {}), earliest=rules.get(name) == "oldest")
+        set_at = source.time_of(record, name, times.get(id, {}), earliest=rule_of(name) == "oldest")
         return FieldValue(set_at, len(id), id, source.value_of(record, name, group.ids))
 
     def pick(name: str) -> Any:
@@ -59,7 +65,7 @@ def survivor_of(group: Group, choices: dict[str, str], rules: dict[str, Rule], t
         if not candidates and name not in choices:
             return source.blank_result(group.records, name)
         candidates.sort(key=lambda each: (each is own, each), reverse=True)
-        rule = rules.get(name, "survivor")
+        rule = rule_of(name)
         reason: Decision
         winner, reason = (by_id[choices[name]], "choice") if name in choices else _winner(group, name, candidates, rule)
         losers = [each for each in candidates if each is not winner and not _is_kept(name, each.value, winner.value)]
