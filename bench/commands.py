@@ -71,6 +71,7 @@ QUICK = """
     attention
     not-duplicates {ada} {eve}
     matching-rules
+    survivorship-rules
     scan-schedule
     merge {ada} {twin} --yes
     recreate {twin} --yes

@@ -28,6 +28,7 @@ IN_THE_API = {
     "run_import": "create_import upload_part preview_import run_import cancel_import delete_import",
     "dismiss_duplicate_group": "start_scan dismiss_group forget_pair",
     "set_matching_rules": "set_matching_rules",
+    "set_survivorship_rules": "set_survivorship_rules",
     "set_scan_schedule": "set_scan_schedule",
     "execute_merge_plan": "merge_records discard_plan",
     "recreate_record": "show_recreation recreate_record",

@@ -200,3 +200,16 @@ def test_rules_and_a_schedule_are_set_and_a_threshold_leads_to_its_batch(api, co
     assert "Tenant is not custom.NAME" in console.submit(page, url("set_matching_rules"), 422, must_agree="Tenant").text
     console.submit(page, url("set_matching_rules"), identifiers="custom.Tax ID\n\n custom.VAT ")
     assert api.get("/matching-rules")["contact"]["identifiers"] == ["custom.Tax ID", "custom.VAT"]
+
+
+def test_survivorship_rules_are_typed_as_lines_and_come_back_as_they_were(api, console):
+    page, save = console.get(url("show_scan_settings")), url("set_survivorship_rules")
+    assert "is not a field, = and a rank" in console.submit(page, save, 422, rank="Customer, Lead").text
+    assert "has two rules" in console.submit(page, save, 422, rank="job_title=CEO", rule="job_title=newest").text
+    rank = 'custom.Stage = Won, "Lost, for now"\n"custom.a=b"=1'
+    page = console.submit(page, save, rank=rank, rule="job_title=newest", survivor="custom.Stage\noldest")
+    ranked = {"custom.Stage": {"rank": ["Won", "Lost, for now"]}, "custom.a=b": {"rank": ["1"]}}
+    rules = {"contact": {"job_title": "newest"} | ranked, "survivor": {"contact": ["custom.Stage", "oldest"]}}
+    assert api.get("/survivorship-rules") == rules | {"organization": {}}
+    console.submit(page, save)
+    assert api.get("/survivorship-rules") == rules | {"organization": {}}

@@ -57,4 +57,9 @@ def test_one_command_merges_more_copies_than_a_merge_takes_under_the_rules(machi
     assert "custom.Tenant" in machine.run("matching-rules", "--must-agree", "custom.Tenant")
     assert machine.json("merge", "--duplicates", "--min-score", 0.9, "--yes")["failed"] == 0
     assert len(machine.run("export", "--format", "jsonl").splitlines()) == 2
+    machine.run("survivorship-rules", "--rank", "custom.Tenant=south,north", "--rule", "job_title=newest")
+    assert machine.json("survivorship-rules", "--survivor", "oldest") == {
+        "contact": {"job_title": "newest", "custom.Tenant": {"rank": ["south", "north"]}},
+        "survivor": {"contact": ["oldest"]},
+    }
     assert machine.run("scan-schedule", "--every", 15) == "The contacts are scanned every 15 minutes.\n"

@@ -36,6 +36,9 @@ class Fields(dict[str, str]):
     def all(self, name: str) -> list[str]:
         return [value for each, value in self.pairs if each == name]
 
+    def lines(self, name: str) -> list[str]:
+        return [*filter(None, map(str.strip, self[name].split("\n")))]
+
     def filled(self, names: Iterable[str]) -> dict[str, str]:
         return {name: self[name] for name in names if self[name].strip()}
 

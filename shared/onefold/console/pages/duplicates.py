@@ -1,11 +1,13 @@
 """The groups of likely duplicates, scanning for them, and the pairs that were marked "not a duplicate"."""
 
+from onefold import rule_lines
 from onefold.console.display import kinds
 from onefold.console.replies import Redirect, Reply, View
 from onefold.console.requests import Request
 from onefold.console.routing import CONSOLE, url
 from onefold.duplicates import exclusions, groups, rules, scans, schedules, thresholds
 from onefold.errors import Conflict, found
+from onefold.merges.planning import rules as survivorship
 from onefold.models import parse
 from onefold.records.kinds import CONTACT
 from onefold.runtime import Tx
@@ -36,16 +38,28 @@ def list_thresholds(request: Request) -> View:
 def show_scan_settings(request: Request) -> View:
     tx, (_, kind) = request.tx, _kinds(request)
     minutes = schedules.minutes_of(tx, kind.name)
-    return View("duplicates/settings.html", kind=kind, rules=rules.of_kind(tx, kind.name), minutes=minutes)
+    saved = survivorship.get_rules(tx).model_dump()
+    named, ranked = rule_lines.write(saved.get(kind.name, {}))
+    lines = {"survivor": saved.get("survivor", {}).get(kind.name, []), "rank": ranked, "rule": named}
+    matching = rules.of_kind(tx, kind.name)
+    return View("duplicates/settings.html", kind=kind, rules=matching, survivorship=lines, minutes=minutes)
 
 
 @routes.post("/matching-rules", ADMINS)
 def set_matching_rules(request: Request) -> Redirect:
     """Each rule's fields are typed one on a line."""
     form, kind = request.form, request.form["kind"] or CONTACT.name
-    fields = {rule: [*filter(None, map(str.strip, form[rule].split("\n")))] for rule in rules.KindRules.model_fields}
+    fields = {rule: form.lines(rule) for rule in rules.KindRules.model_fields}
     rules.set_rules(request.tx, parse(rules.MatchingRules, {kind: fields}))
     return Redirect(url("list_groups", kind=kind), "The matching rules were saved.")
+
+
+@routes.post("/survivorship-rules", ADMINS)
+def set_survivorship_rules(request: Request) -> Redirect:
+    form, kind = request.form, request.form["kind"] or CONTACT.name
+    wanted = {kind: rule_lines.read(form.lines("rule"), form.lines("rank")), "survivor": {kind: form.lines("survivor")}}
+    survivorship.set_rules(request.tx, parse(survivorship.Rules, wanted))
+    return Redirect(url("show_scan_settings", kind=kind), "The survivorship rules were saved.")
 
 
 @routes.post("/duplicate-schedule", EDITORS)

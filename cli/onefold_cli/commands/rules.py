@@ -1,9 +1,11 @@
-"""`onefold matching-rules` and `onefold scan-schedule`: how duplicates are found, and when."""
+"""`matching-rules`, `survivorship-rules` and `scan-schedule`: how duplicates are found and merged, and when."""
 
 from typing import Annotated, Any
 
 import typer
 
+from onefold import rule_lines
+from onefold.errors import Invalid
 from onefold_cli import output
 from onefold_cli.client import connect
 from onefold_cli.errors import CommandError
@@ -39,6 +41,52 @@ def matching_rules(
         return
     rows = [[name, *(", ".join(fields) or "none" for fields in each.values())] for name, each in rules.items()]
     output.table(["Kind", "Must agree", "Identifiers"], rows)
+
+
+def survivorship_rules(
+    kind: AnyKindOption = None,
+    rank: Annotated[
+        list[str] | None, typer.Option(metavar="FIELD=BEST,NEXT", help="The value that is listed first stays.")
+    ] = None,
+    rule: Annotated[
+        list[str] | None, typer.Option(metavar="FIELD=RULE", help="The newest, oldest or longest value stays.")
+    ] = None,
+    survivor: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FIELD|oldest|newest", help="What makes a record the one to keep. The first counts most."),
+    ] = None,
+    clear: Annotated[bool, typer.Option("--clear", help="Remove the kind's rules.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Show which record and which values survive a merge, or replace one kind's rules. Options may be repeated."""
+    if clear and (rank or rule or survivor):
+        raise CommandError("--clear goes with no --rank, --rule or --survivor.")
+    try:
+        by_field = rule_lines.read(rule or [], rank or [])
+    except Invalid as error:
+        raise CommandError(error.detail) from None
+    with connect() as api:
+        if clear or by_field or survivor:
+            kind = "contact" if kind is None else kind
+            wanted: dict[str, Any] = {kind: by_field} if clear or by_field else {}
+            wanted |= {"survivor": {kind: survivor or []}} if clear or survivor else {}
+            rules = api.put("/v1/survivorship-rules", wanted)
+        else:
+            rules = api.get("/v1/survivorship-rules")
+    criteria = rules.pop("survivor", {})
+    rules = _of_kind(rules, kind)
+    if as_json:
+        output.print_json(rules | {"survivor": {name: criteria.get(name, []) for name in rules}})
+        return
+    rows = [
+        [
+            name,
+            ", then ".join(criteria.get(name, ["none"])),
+            *("; ".join(part) or "none" for part in rule_lines.write(each)),
+        ]
+        for name, each in rules.items()
+    ]
+    output.table(["Kind", "Survivor", "Rules", "Rankings"], rows)
 
 
 def scan_schedule(
