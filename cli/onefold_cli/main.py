@@ -29,6 +29,7 @@ from onefold_cli.commands import (
     rules,
     serve,
     subscriptions,
+    upsert,
     workspace,
 )
 from onefold_cli.demo.command import demo
@@ -40,6 +41,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "serve": serve.serve,
     "console": serve.console,
     "import": imports.import_records,
+    "upsert": upsert.upsert,
     "export": imports.export_records,
     "adopt": adopt.adopt,
     "unadopt": adopt.unadopt,

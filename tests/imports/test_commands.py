@@ -117,3 +117,10 @@ def test_a_server_killed_in_the_middle_ends_with_each_row_once_after_a_restart(t
         assert server.api.wait(path, until=lambda now: now["status"] != "running")["counts"] == counts(created=rows)
         found = database.execute("SELECT count(*), count(DISTINCT last_name) FROM onefold.contacts").fetchone()
         assert found == (rows, rows)
+
+
+def test_an_upsert_makes_a_record_and_then_edits_it(machine):
+    made = machine.json("upsert", "erp:urn:7", '{"name": "Quay"}', "--kind", "organization")
+    edited = machine.json("upsert", "erp:urn:7", '{"name": "Quay Ltd"}', "--kind", "organization")
+    assert (edited["id"], edited["name"]) == (made["id"], "Quay Ltd")
+    assert edited["external_ids"] == [{"source": "erp", "id": "urn:7"}]
