@@ -213,3 +213,12 @@ def test_survivorship_rules_are_typed_as_lines_and_come_back_as_they_were(api, c
     assert api.get("/survivorship-rules") == rules | {"organization": {}}
     console.submit(page, save)
     assert api.get("/survivorship-rules") == rules | {"organization": {}}
+
+
+def test_a_bulk_merge_leaves_out_a_group_that_is_wholly_gone_from_its_source(api, console, groups, monkeypatch):
+    monkeypatch.setattr("onefold.console.pages.batches.GROUPS_PER_REQUEST", 1)
+    for id in [id for group in groups[:-1] for id in group["record_ids"]] + groups[-1]["record_ids"][:1]:
+        api.patch(f"/contacts/{id}", {"tags": ["gone-from-crm"]})
+    assert [group["is_gone"] for group in api.items("/duplicates")] == [True] * (len(groups) - 1) + [False]
+    console.post(url("plan_batch"), kind="contact", percent=0)
+    assert [plan["survivor_id"] for plan in api.items("/merge-plans")] == groups[-1]["record_ids"][1:2]

@@ -50,6 +50,15 @@ def test_a_review_in_a_spreadsheet(machine):
     assert "This does not come back" in machine.run("recreate", "crm:2", "--yes")
 
 
+def test_a_group_that_is_wholly_gone_from_its_source_is_not_merged(machine):
+    (machine.home / "contacts.csv").write_text(
+        CONTACTS.replace("Birth Date", "Tags").replace("1990-01-30", "gone-from-crm")
+    )
+    machine.run("import", "contacts.csv")
+    assert machine.json("merge", "--duplicates", "--min-score", 0.9, "--yes") == {"succeeded": 1, "failed": 0}
+    assert machine.run("duplicates").count("(gone from its source)") == 2
+
+
 def test_one_command_merges_more_copies_than_a_merge_takes_under_the_rules(machine):
     rows = (f"{n},Ingrid,Halvorsen,ih@example.org,{'north' if n < 130 else 'south'}\n" for n in range(131))
     (machine.home / "contacts.csv").write_text(f"ID,First Name,Last Name,Email,Tenant\n{''.join(rows)}")

@@ -83,7 +83,8 @@ def show_group(group: Group) -> None:
     score = str(group["score"].quantize(Decimal("0.01"), ROUND_DOWN))
     output.say((score, "bold green" if group["score"] >= SURE else "bold yellow"), "  ", "; ".join(group["reasons"]))
     for id, name in zip(group["record_ids"], group["names"], strict=True):
-        output.say("      ", (id, "dim"), "  ", name, ("  (keep)" if id == group["survivor_id"] else "", "dim"))
+        mark = "  (gone from its source)" if group["is_gone"] else "  (keep)" if id == group["survivor_id"] else ""
+        output.say("      ", (id, "dim"), "  ", name, (mark, "dim"))
     output.say()
 
 

@@ -118,6 +118,10 @@ def _merge_duplicates(api: Client, kind: str, min_score: float, yes: bool, as_js
     succeeded, groups = 0, scan(api, kind, min_score)
     if not groups:
         output.note(f"No group of {plural(kind)} scores {min_score} or more.")
+    if gone := sum(group["is_gone"] for group in groups):
+        output.note(f"Left out {output.count(gone, 'group')} in which every record is gone from its source.")
+        output.note("To merge those too, decide them in a sheet: onefold duplicates --csv")
+    groups = [group for group in groups if not group["is_gone"]]
     while groups:
         overflowing = list_groups(api, kind) if any(group["has_more"] for group in groups) else []
         unfinished = {id for group in overflowing if group["has_more"] for id in group["record_ids"]}
@@ -126,7 +130,7 @@ def _merge_duplicates(api: Client, kind: str, min_score: float, yes: bool, as_js
         if left:  # Something was blocked, failed or was cancelled, and the user should see that first.
             return succeeded, left
         found = scan(api, kind, min_score, changes_only=True) if unfinished else []
-        groups = [group for group in found if not unfinished.isdisjoint(group["record_ids"])]
+        groups = [group for group in found if not (group["is_gone"] or unfinished.isdisjoint(group["record_ids"]))]
     return succeeded, 0
 
 

@@ -11,9 +11,10 @@ from pydantic import Field
 
 from onefold import sources
 from onefold.duplicates import groups
-from onefold.duplicates.groups import Group, GroupQuery
+from onefold.duplicates.groups import GroupQuery
 from onefold.imports.cells import csv_line
 from onefold.jsontext import readable_json
+from onefold.merges.batches import gone_groups
 from onefold.paging import TextPage
 from onefold.records.field_times import CUSTOM
 from onefold.records.models import Record
@@ -54,19 +55,18 @@ def write(tx: Tx, query: SheetQuery) -> TextPage:
         number, text, keys, after = 0, csv_line(_header(names)), list(map(_key, names)), None
 
     listing = query.model_copy(update={"cursor": after})
-    page = groups.list_groups(tx, listing)
+    page = gone_groups.list_groups(tx, listing)
     # Each row may have a cell for every column, so a sheet with many columns has fewer groups on a page.
     sizes = accumulate(len(group.record_ids) * len(keys) for group in page.data)
     if (fitting := max(1, sum(size <= CELLS_PER_PAGE for size in sizes))) < len(page.data):
-        page = groups.list_groups(tx, listing.model_copy(update={"limit": fitting}))
+        page = gone_groups.list_groups(tx, listing.model_copy(update={"limit": fitting}))
     records = source.load(tx, (id for group in page.data for id in group.record_ids))
     values = _values_by_key(source.flat(tx, records))
-    gone = source.gone_from_their_source(tx, list(records))
     rows = 0
     for group in page.data:
         number += 1
         members = [records[id] for id in group.record_ids if id in records]
-        for record, start in zip(members, _first_cells(number, group, members, gone), strict=True):
+        for record, start in zip(members, _first_cells(number, group, members), strict=True):
             cells = (_cell(values[record["id"]].get(key)) for key in keys)
             text += csv_line([*start, *cells, checksums.of_record(source, record)])
         rows += len(members)
@@ -88,10 +88,10 @@ def _header(names: list[str]) -> list[str]:
     return [*FIRST_COLUMNS, *map(heading, names), CHECKSUM]
 
 
-def _first_cells(number: int, group: Group, members: list[Record], gone: set[str]) -> Iterator[list[str]]:
+def _first_cells(number: int, group: gone_groups.ListedGroup, members: list[Record]) -> Iterator[list[str]]:
     # Cut off and not rounded, so that no group looks surer than it is.
     score = str(Decimal(str(group.score)).quantize(Decimal("0.01"), ROUND_DOWN))
-    is_decided = group.score >= SURE and group.survivor_id not in gone
+    is_decided = group.score >= SURE and not group.is_gone
     for record in members:
         decision = "" if not is_decided else "keep" if record["id"] == group.survivor_id else "merge"
         yield [str(number), score, "; ".join(group.reasons), decision, record["id"]]

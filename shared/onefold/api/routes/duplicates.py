@@ -5,6 +5,7 @@ from typing import Any
 from onefold.api.routing import API
 from onefold.duplicates import exclusions, groups, rules, scans, schedules, thresholds
 from onefold.duplicates.groups import Match
+from onefold.merges.batches import gone_groups
 from onefold.models import Input
 from onefold.paging import Page, PageQuery
 from onefold.records import links, reads, source_ids
@@ -63,9 +64,9 @@ def list_thresholds(tx: Tx, query: thresholds.ThresholdQuery) -> Page[thresholds
 
 
 @routes.get("/duplicates", READERS)
-def list_duplicate_groups(tx: Tx, query: groups.GroupQuery) -> Page[groups.Group]:
+def list_duplicate_groups(tx: Tx, query: groups.GroupQuery) -> Page[gone_groups.ListedGroup]:
     """What the scans found, the likeliest first, less what has been merged, deleted or dismissed since."""
-    return groups.list_groups(tx, query)
+    return gone_groups.list_groups(tx, query)
 
 
 @routes.get("/duplicates/<id>", READERS)

@@ -5,7 +5,7 @@ from onefold.console.requests import Request
 from onefold.console.routing import CONSOLE, url
 from onefold.duplicates import groups
 from onefold.errors import Conflict
-from onefold.merges.batches import batches
+from onefold.merges.batches import batches, gone_groups
 from onefold.merges.models import MAX_ABSORBED, PlanRequest
 from onefold.merges.planning import plans
 from onefold.workspaces.keys import EDITORS, READERS
@@ -26,14 +26,18 @@ def plan_batch(request: Request) -> Reply:
     """Plans some groups, and answers with a form that asks for the next, so that no request runs long."""
     tx, form = request.tx, request.form
     query = form.parse(groups.GroupQuery, limit=GROUPS_PER_REQUEST, min_score=form.number("percent") / 100)
-    page = groups.list_groups(tx, query)
-    wanted = [PlanRequest(survivor_id=each.record_ids[0], absorbed_ids=each.record_ids[1:]) for each in page.data]
+    page = gone_groups.list_groups(tx, query)
+    while page.next_cursor and all(each.is_gone for each in page.data):
+        page = gone_groups.list_groups(tx, query.model_copy(update={"cursor": page.next_cursor}))
+    present = [each.record_ids for each in page.data if not each.is_gone]
+    wanted = [PlanRequest(survivor_id=ids[0], absorbed_ids=ids[1:]) for ids in present]
     if form["batch"]:
         batch = batches.add_groups(tx, form["batch"], wanted)
     elif wanted:
         batch = batches.create_batch(tx, batches.BatchRequest(groups=wanted, kind=query.kind))
     else:
-        raise Conflict(f"No group scores {form['percent']}% or more.")
+        gone = ", except those that are gone from their source" if page.data else ""
+        raise Conflict(f"No group scores {form['percent']}% or more{gone}.")
     if page.next_cursor:
         return View("merges/planning.html", batch=batch, percent=form["percent"], cursor=page.next_cursor)
     return Redirect(url("show_batch", batch.id))
