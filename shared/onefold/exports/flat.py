@@ -9,7 +9,6 @@ from itertools import count
 from threading import Lock
 from typing import Any
 
-from onefold.db.conditions import in_workspace
 from onefold.errors import Conflict
 from onefold.exports import cells, records
 from onefold.exports.query import ExportQuery
@@ -21,6 +20,8 @@ from onefold.imports.own_files import EXPORT_COLUMNS, FLATTENED, Flat, Legend, r
 from onefold.imports.rows.preparing import digest
 from onefold.models import parse
 from onefold.paging import TextPage, text_page
+from onefold.records import flat
+from onefold.records.kinds import KINDS
 from onefold.records.models import Record
 from onefold.runtime import Tx
 
@@ -103,7 +104,7 @@ def _reads_back(id: str) -> bool:
 def _find_columns(tx: Tx, kind: str) -> Columns:
     usual = [name for name in EXPORT_COLUMNS[kind] if name not in FLATTENED]
     columns = Columns(legend := parse(Flat, {"kind": kind}), usual)
-    imported_as, sources = id_columns.by_source(tx, kind), _sources(tx, kind)
+    imported_as, sources = id_columns.by_source(tx, kind), flat.sources(tx, KINDS[kind], limit=MAX_SOURCES)
     if any(imported_as.get(source.lower()) == "id" for source in sources):
         legend.own_id = "onefold_id"
     taken = {legend.own_id, *usual[1:]}
@@ -123,7 +124,7 @@ def _find_columns(tx: Tx, kind: str) -> Columns:
             columns.merged_ids[source.casefold()] = name = free_name(f"{name} (merged)")
             legend.merged_ids[name] = source
     length = 0
-    for row in _custom_keys(tx, kind):
+    for row in flat.custom_keys(tx, KINDS[kind], limit=MAX_CUSTOM_COLUMNS):
         if (length := length + len(key := row["key"])) > MAX_CUSTOM_NAMES_LENGTH:
             break
         columns.custom[key] = name = free_name(key, f"custom.{key}")
@@ -141,30 +142,3 @@ def _as_read(name: str) -> str:
 
 def _is_fit_for_a_header(name: str) -> bool:
     return bool(name) and _as_read(name) == name and not name.startswith(LEGEND)
-
-
-def _sources(tx: Tx, kind: str) -> dict[str, bool]:
-    """Each source, and whether some record has several of its ids."""
-    rows = tx.rows(
-        f"""SELECT source, bool_or(has_several) AS has_several FROM onefold.{kind}s, LATERAL (
-                SELECT min(id_of ->> 'source') AS source, count(*) > 1 AS has_several
-                FROM json_array_elements(external_ids) id_of GROUP BY lower(id_of ->> 'source')
-            ) ids WHERE {in_workspace()} GROUP BY source ORDER BY min(id), source LIMIT %(limit)s""",
-        limit=MAX_SOURCES,
-    )
-    spellings: dict[str, str] = {}
-    sources: dict[str, bool] = {}
-    for row in rows:
-        source = spellings.setdefault(row["source"].casefold(), row["source"])
-        sources[source] = sources.get(source, False) or row["has_several"]
-    return sources
-
-
-def _custom_keys(tx: Tx, kind: str) -> list[Record]:
-    """In the order in which the records first have them. A column is typed if some value is not `_is_plain`."""
-    return tx.rows(
-        f"""SELECT key, bool_or(value::text ~ '^([^"]|""|" )|\\uFEFF') AS is_typed
-            FROM onefold.{kind}s, json_each(custom) WITH ORDINALITY AS field (key, value, position)
-            WHERE {in_workspace()} GROUP BY key ORDER BY min(id), min(position), key LIMIT %(limit)s""",
-        limit=MAX_CUSTOM_COLUMNS,
-    )

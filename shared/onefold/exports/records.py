@@ -8,7 +8,7 @@ from onefold.exports.query import ExportQuery
 from onefold.imports.cells import csv_line
 from onefold.imports.own_files import EXPORT_COLUMNS
 from onefold.paging import TextPage, text_page
-from onefold.records import links, reads
+from onefold.records import flat, reads
 from onefold.records.models import Record
 from onefold.runtime import Tx
 
@@ -33,9 +33,7 @@ def read(tx: Tx, query: ExportQuery) -> list[Record]:
 
 def _add_organization_names(tx: Tx, records: list[Record]) -> None:
     """In another workspace an id leads nowhere, so each link carries its organization's name."""
-    ids = list({id for record in records for id in links.linked_ids(record)})
-    rows = tx.rows("SELECT id, name FROM onefold.organizations WHERE id = ANY(%(ids)s)", ids=ids) if ids else []
-    names = {row["id"]: row["name"] for row in rows}
+    names = flat.organization_names(tx, records)
     for record in records:
         if "parent_id" in record:
             record["parent"] = names.get(record["parent_id"])

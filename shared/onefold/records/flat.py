@@ -1,4 +1,7 @@
-"""A record as one row for people to read, with a column for each source's id, each part of the address and each key."""
+"""A record as one row, with a column for each source's id, each part of the address and each custom key.
+
+A review sheet shows such rows as they are. A flat export finds its columns here too, and spells them to import again.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -6,7 +9,7 @@ from collections.abc import Iterable
 from psycopg.types.json import Json
 
 from onefold.db.conditions import any_of, in_workspace, without_index
-from onefold.records import links, values
+from onefold.records import links
 from onefold.records.field_times import CUSTOM
 from onefold.records.kinds import RecordKind
 from onefold.records.models import Address, Record
@@ -17,35 +20,66 @@ _COLUMNS = {"address": tuple(Address.model_fields), "parent_id": ("parent",), "e
 
 def names(tx: Tx, kind: RecordKind, ids: Iterable[str]) -> list[str]:
     """The columns that these records need: their sources' ids, their fields, and their custom keys, commonest first."""
-    found = tx.rows(
-        f"""SELECT name, is_source FROM onefold.{kind.plural} r, LATERAL (
-                SELECT each ->> 'source', true, 0 FROM json_array_elements(r.external_ids) AS each
-                UNION ALL SELECT key, false, place FROM json_object_keys(r.custom) WITH ORDINALITY AS keys (key, place)
-            ) AS used (name, is_source, place)
-            WHERE r.id = {any_of("ids")} AND {without_index(in_workspace("r"))}
-            GROUP BY name, is_source ORDER BY count(*) DESC, max(place), name""",
-        ids=Json(list(ids)),
-    )
+    ids = list(ids)
+    keys = sorted(custom_keys(tx, kind, ids), key=lambda each: -each["records"])
     return [
-        *values.unique(_id_column(row["name"]) for row in found if row["is_source"]),
+        *map(_id_column, sources(tx, kind, ids)),
         *(name for field in kind.fields for name in _COLUMNS.get(field, [field])),
-        *(CUSTOM + row["name"] for row in found if not row["is_source"]),
+        *(CUSTOM + each["key"] for each in keys),
     ]
 
 
 def rows(tx: Tx, records: dict[str, Record]) -> dict[str, Record]:
     """For each record, its values by column. A link is shown as its organization's name."""
-    linked = list({id for record in records.values() for id in links.linked_ids(record)})
-    select = f"SELECT id, coalesce(name, id) AS name FROM onefold.organizations WHERE id = {any_of('ids')}"
-    organizations = {row["id"]: row["name"] for row in tx.rows(select, ids=Json(linked))}
+    organizations = organization_names(tx, records.values())
     return {id: _row(record, organizations) for id, record in records.items()}
 
 
-def _row(record: Record, organizations: dict[str, str]) -> Record:
+def sources(tx: Tx, kind: RecordKind, ids: list[str] | None = None, limit: int | None = None) -> dict[str, bool]:
+    """Each source of these records, or of all, and whether some record has several of its ids."""
+    found = tx.rows(
+        f"""SELECT source, bool_or(has_several) AS has_several FROM onefold.{kind.plural}, LATERAL (
+                SELECT min(id_of ->> 'source') AS source, count(*) > 1 AS has_several
+                FROM json_array_elements(external_ids) id_of GROUP BY lower(id_of ->> 'source')
+            ) ids WHERE {_among(ids)} GROUP BY source ORDER BY min(id), source LIMIT %(limit)s""",
+        ids=Json(ids),
+        limit=limit,
+    )
+    spellings: dict[str, str] = {}
+    has_several: dict[str, bool] = {}
+    for row in found:
+        source = spellings.setdefault(row["source"].casefold(), row["source"])
+        has_several[source] = has_several.get(source, False) or row["has_several"]
+    return has_several
+
+
+def custom_keys(tx: Tx, kind: RecordKind, ids: list[str] | None = None, limit: int | None = None) -> list[Record]:
+    """In the order in which the records first have them. A key is typed if a cell cannot hold some value as it is."""
+    return tx.rows(
+        f"""SELECT key, count(*) AS records, bool_or(value::text ~ '^([^"]|""|" )|\\uFEFF') AS is_typed
+            FROM onefold.{kind.plural}, json_each(custom) WITH ORDINALITY AS field (key, value, position)
+            WHERE {_among(ids)} GROUP BY key ORDER BY min(id), min(position), key LIMIT %(limit)s""",
+        ids=Json(ids),
+        limit=limit,
+    )
+
+
+def organization_names(tx: Tx, records: Iterable[Record]) -> dict[str, str | None]:
+    """Of the organizations that these records link to, by id."""
+    ids = list({id for record in records for id in links.linked_ids(record)})
+    select = f"SELECT id, name FROM onefold.organizations WHERE id = {any_of('ids')}"
+    return {row["id"]: row["name"] for row in tx.rows(select, ids=Json(ids))} if ids else {}
+
+
+def _among(ids: list[str] | None) -> str:
+    return in_workspace() if ids is None else f"id = {any_of('ids')} AND {without_index(in_workspace())}"
+
+
+def _row(record: Record, organizations: dict[str, str | None]) -> Record:
     ids = defaultdict(list)
     for each in record["external_ids"]:
         ids[_id_column(each["source"])].append(each["id"])
-    linked = [organizations.get(id, id) for id in links.linked_ids(record)]
+    linked = [organizations.get(id) or id for id in links.linked_ids(record)]
     custom = {CUSTOM + key: value for key, value in record["custom"].items()}
     return record | (record["address"] or {}) | ids | custom | {"organizations": linked, "parent": linked}
 

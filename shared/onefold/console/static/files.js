@@ -5,17 +5,20 @@ import { ask, on, toast } from "./page.js";
 
 const TRIES = 3;
 
-/** Acts as soon as a file is chosen in such a form, and shows the form's progress bar meanwhile. */
+/** Acts as soon as a file is chosen in such a form, and shows the form's progress bar meanwhile.
+    `act` is given a function that posts with the form's token. */
 export function onFile(selector, act) {
   on("change", selector, (form) => {
     const input = form.querySelector("[type=file]");
     const [file] = input.files;
     const bar = form.querySelector("progress");
     if (!file) return;
+    const headers = { "X-Form-Token": form.elements.token.value };
+    const post = (address, body) => ask(address, { method: "POST", headers, body });
     send(form, async () => {
       bar.hidden = false;
       try {
-        return await act(form, file, bar);
+        return await act(form, file, bar, post);
       } finally {
         bar.hidden = true;
         input.value = "";
@@ -26,9 +29,7 @@ export function onFile(selector, act) {
 
 onFile("form[data-upload]", upload);
 
-async function upload(form, file, bar) {
-  const headers = { "X-Form-Token": form.elements.token.value };
-  const post = (address, body) => ask(address, { method: "POST", headers, body });
+async function upload(form, file, bar, post) {
   const steps = await (await post(form.action, new URLSearchParams({ filename: file.name, size: file.size }))).json();
   for (const [index, address] of steps.parts.entries()) {
     const part = file.slice(index * steps.partSize, (index + 1) * steps.partSize, "application/octet-stream");

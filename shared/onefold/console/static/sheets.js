@@ -1,19 +1,17 @@
 // Sends a review sheet, has its decisions planned a few groups at a time, and then goes to their batch.
 
 import { onFile } from "./files.js";
-import { ask } from "./page.js";
 
-onFile("form[data-sheet]", async (form, file, bar) => report(form, await plan(form, file, bar)));
+onFile("form[data-sheet]", async (form, ...rest) => report(form, await plan(form, ...rest)));
 
-async function plan(form, file, bar) {
-  const headers = { "X-Form-Token": form.elements.token.value };
-  const post = async (address, body) => (await ask(address, { method: "POST", headers, body })).json();
+async function plan(form, file, bar, post) {
+  const answerTo = async (address, body) => (await post(address, body)).json();
   const zipped = await new Response(file.stream().pipeThrough(new CompressionStream("gzip"))).blob();
-  const { kind, groups, then, atOnce } = await post(form.action, zipped.slice(0, zipped.size, "application/octet-stream"));
+  const { kind, groups, then, atOnce } = await answerTo(form.action, zipped.slice(0, zipped.size, "application/octet-stream"));
   const leftOut = [];
   let planned = {};
   for (let start = 0; start < groups.length; start += atOnce) {
-    planned = await post(then, JSON.stringify({ kind, batch_id: planned.batch_id, groups: groups.slice(start, start + atOnce) }));
+    planned = await answerTo(then, JSON.stringify({ kind, batch_id: planned.batch_id, groups: groups.slice(start, start + atOnce) }));
     leftOut.push(...planned.left_out);
     bar.value = (start + atOnce) / groups.length;
   }
