@@ -133,3 +133,9 @@ def test_the_rejects_of_release_0_1_and_a_broken_line_of_json_stay_rejected_too(
         ["3", "The line is not JSON: it ends early.", '{"Name": "Cy', ""],
     ]
     assert [type(each) for each in records(as_csv(rows))] == [str, str]
+
+
+def test_people_with_only_names_are_not_left_out_without_a_warning():
+    assert lines_of_rows("Name,Email\nAnn,\n\nmary ann van dyke\n") == [2, 4]
+    layout, _ = read("Who,Where\nAnn Lee,Oslo\nBo Ray,Rome\nContact,Mobile\nCy Vik,Bern\n")
+    assert [(each.line, "--header-line" in each.reason) for each in layout.warnings] == [(2, True)]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import groupby
 
-from onefold.imports.columns.shapes import is_full_name
+from onefold.imports.columns.shapes import has_known_name, is_full_name
 from onefold.imports.formats.tables import Row, Table, filled_cells
 
 MAX_FOOTER_ROWS = 20
@@ -63,10 +63,14 @@ def _is_footer(block: list[Row], position: int, *, set_apart: bool) -> bool:
         return True
     if not set_apart:
         return False
-    if _NOTE.search(text) and not is_full_name(text):
+    if _NOTE.search(text) and not (is_full_name(text) or _is_name_in_lower_case(text)):
         return True
     # Salesforce ends a report with its title, a copyright and other small print, and the name of the customer's firm.
     neighbours = texts[max(0, position - 1) : position + 2]
     if any(map(_COPYRIGHT.search, texts)) and any(map(_SMALL_PRINT.search, neighbours)):
         return not is_full_name(text) or sum(1 for each in texts if _SMALL_PRINT.search(each)) > 2
     return False
+
+
+def _is_name_in_lower_case(text: str) -> bool:
+    return text.islower() and is_full_name(text.title()) and has_known_name(text.split()[0])

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from itertools import chain
 
 from onefold.imports.cells import tidy
+from onefold.imports.columns.shapes import has_known_name, is_full_name
 from onefold.imports.formats import rejects
 from onefold.imports.formats.footers import without_footer
 from onefold.imports.formats.headers import find_header, has_contact_details, top_of
 from onefold.imports.formats.tables import Row, Table, check_header, filled_cells
-from onefold.imports.options import Options, Unreadable
+from onefold.imports.options import MAX_COLUMNS, Options, Unreadable
 
 
 def fill_from_grid(table: Table, grid: Iterator[Row], options: Options) -> Table:
@@ -19,10 +20,10 @@ def fill_from_grid(table: Table, grid: Iterator[Row], options: Options) -> Table
     header = find_header(top, options)
     first, titles = top[header.position], top[: header.position]
     table.skip(titles)
-    if people := [row for row in titles if has_contact_details(row) and len(filled_cells(row)) * 2 > header.width + 1]:
+    if people := [row for row in titles if _may_be_a_persons(row) and len(filled_cells(row)) * 2 > header.width + 1]:
         table.warn(
             people[0].line,
-            f"This line has an email or a phone, and is left out because line {first.line} was read as the header. "
+            f"This line looks like a person's row, and is left out because line {first.line} was read as the header. "
             "If that is wrong, name the header's line with --header-line.",
         )
 
@@ -43,6 +44,11 @@ def fill_from_grid(table: Table, grid: Iterator[Row], options: Options) -> Table
     else:
         table.rows = _fitted(table, rows, names, max(len(names), usual))
     return table
+
+
+def _may_be_a_persons(row: Row) -> bool:
+    cells = filled_cells(row)[:MAX_COLUMNS]
+    return has_contact_details(row) or any(is_full_name(cell) and has_known_name(cell) for cell in cells)
 
 
 def _from_line(line: int, grid: Iterator[Row], table: Table) -> Iterator[Row]:
