@@ -79,7 +79,7 @@ def _without_cell(row: Row, position: int) -> Row:
 
 
 def _legend_position(header: list[str]) -> int | None:
-    return next((position for position, name in enumerate(header) if name.startswith(LEGEND)), None)
+    return next((position for position, name in enumerate(header) if name.lower().startswith(LEGEND.lower())), None)
 
 
 def _legend(name: str) -> Legend:

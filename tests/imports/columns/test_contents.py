@@ -190,3 +190,8 @@ def test_a_column_called_record_has_the_names_unless_it_has_numbers():
 def test_a_number_for_text_messages_is_a_phone_beside_the_others():
     record, _ = parse_cells({"LANDLINE_NUMBER": "+4722123456", "SMS": "+4791234567", "Principal Tel": "+4722123450"})
     assert record == {"phones": ["+4722123456", "+4791234567"], "custom": {"Principal Tel": "+4722123450"}}
+
+
+def test_the_primary_email_comes_first_wherever_its_column_is():
+    record, _ = parse_cells({"Sekundäre E-Mail-Adresse": "b@example.org", "Primäre E-Mail-Adresse": "a@example.org"})
+    assert record["emails"] == ["a@example.org", "b@example.org"]

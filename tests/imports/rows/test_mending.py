@@ -120,6 +120,7 @@ def test_a_file_of_rejects_is_read_as_its_import_was(api, importer):
     rejects = importer.pages(f"{path}/rejects-file")
     api.delete(path)
 
+    assert "has been changed" in importer.attempt(rejects.upper())["failure"]
     assert importer.attempt(rejects)["counts"] == counts(rejected=1)
     assert importer.run(rejects.replace("Ray, Bo", "Bo Ray").replace("Ray,Bo", "Bo Ray")) == counts(created=1)
 

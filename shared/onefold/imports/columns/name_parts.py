@@ -41,6 +41,7 @@ _WHICH_ONE = word_set("""
     principal secundario secundaria alternativo particular trabajo casa primair secundair werk prive
     lichnyy rabochiy domashniy mobil nyy
 """)
+_SECOND_CHOICE = re.compile(r"se[ck][ou]nda|alternativ")
 _ENGLISH_TOO = ("principal", "personnel")  # At the start of a name, they are other people.
 _CHANNELS = {
     "emails": re.compile(
@@ -103,7 +104,7 @@ def _look_up_words(kind: KindName, words: list[str]) -> Alias | None:
     channel = " ".join(word for word in words if word not in _WHICH_ONE)
     for field, pattern in _CHANNELS.items():
         if pattern.fullmatch(channel) and words[0] not in _ENGLISH_TOO and (field == "phones" or kind == "contact"):
-            return Alias(field, (0,))
+            return Alias(field, (1 if _SECOND_CHOICE.search(" ".join(words)) else 0,))
     if words[:2] == ["primary", "location"]:
         words = words[1:]
     if words[:2] == ["domain", "name"]:
