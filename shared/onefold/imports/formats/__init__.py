@@ -2,5 +2,5 @@
 
 `encodings` and `text` turn bytes into lines, which `delimited`, `json_lines` or `vcards` reads. `workbooks` reads xlsx,
 within `workbook_limits`. In delimited text and workbooks, `grids` takes the table from between the titles
-(`headers`) and the `footers`.
+(`headers`) and the `footers`. `card_syntax` splits vCards into properties, and `rejects` checks a file of rejects.
 """

@@ -5,7 +5,6 @@ hash of the cells. So the row is found by its name or phone, and is the same one
 """
 
 import hashlib
-import re
 from collections.abc import Collection, Sequence
 
 from onefold.imports.cells import as_text
@@ -14,17 +13,17 @@ from onefold.imports.formats.vcards import ALL_CONTACTS, LEFT_OUT
 from onefold.imports.models import Column
 from onefold.imports.rows import checksums
 from onefold.imports.rows.differences import folded
+from onefold.imports.rows.preparing import last_digits
 from onefold.imports.values.parsed_rows import ParsedRow
 from onefold.records.models import Record
 
 TERM = "first release:"
-_PHONE_DIGITS = 7  # A phone's last digits are the same whether or not its country was known.
 _NAMES = ("first_name", "last_name")
 
 
 def terms(parsed: ParsedRow) -> list[str]:
     name = " ".join(filter(None, map(parsed.fields.get, _NAMES)))
-    return [TERM + text for text in (name, *map(_last_digits, parsed.fields.get("phones", ())[:3])) if text]
+    return [TERM + text for text in (name, *map(last_digits, parsed.fields.get("phones", ())[:3])) if text]
 
 
 def hash_of(workspace_id: str, term: str) -> str:
@@ -53,7 +52,7 @@ def is_same_row(parsed: ParsedRow, columns: Sequence[Column], record: Record, ea
 def _texts_by_checksum(record: Record) -> dict[int, str]:
     """What a row must still have of each of the record's values. Nothing, of those that vCards no longer give."""
     texts = {checksums.of_value(name, record[name]): record[name] for name in _NAMES if record[name]}
-    texts |= {checksums.of_value("phones", phone): _last_digits(phone) for phone in record["phones"]}
+    texts |= {checksums.of_value("phones", phone): last_digits(phone) for phone in record["phones"]}
     texts |= {checksums.of_value("tags", tag): "" if tag.lower() in ALL_CONTACTS else tag for tag in record["tags"]}
     for name, value in record["custom"].items():
         texts[checksums.of_custom(name, value)] = "" if name in LEFT_OUT else as_text(value)
@@ -66,7 +65,3 @@ def _is_as_before(parsed: ParsedRow, column: Column, before: set[int]) -> bool:
     if field in ("organization", "organization_id"):
         return before.issuperset(map(checksums.of_link, parsed.links))
     return field in parsed.fields and checksums.of_fields({field: parsed.fields[field]}) <= before
-
-
-def _last_digits(phone: str) -> str:
-    return re.sub(r"[^0-9]", "", phone)[-_PHONE_DIGITS:]

@@ -1,6 +1,7 @@
 """Recognises a row that was imported before under another key, because it has since been mended.
 
-Either its cells are the same and a column is now mapped, or it is the same but for a cell that was invalid.
+Either its cells are the same and a column is now mapped, or it is the same but for a cell that was invalid. The table
+`mendable_rows` leads from what stays the same (the cells, or the name) to the row's former key.
 """
 
 from collections.abc import Collection, Iterator, Sequence

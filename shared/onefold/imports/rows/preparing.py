@@ -87,11 +87,15 @@ class Preparer:
 
 
 def _values_key(parsed: ParsedRow) -> str:
-    # A phone's last digits are the same whether or not its country was known.
-    phones = [_NOT_A_DIGIT.sub("", phone)[-7:] for phone in parsed.fields.get("phones", ())]
+    phones = list(map(last_digits, parsed.fields.get("phones", ())))
     values = parsed.fields | {"address": sorted(parsed.fields.get("address", {}).items()), "phones": phones}
     custom = sorted(f"{normalized_name(key)}={in_shortest_form(value)}" for key, value in parsed.custom.items())
     return VALUES_KEY + digest([sorted(values.items()), custom, parsed.links])
+
+
+def last_digits(phone: str) -> str:
+    """They are the same whether or not the phone's country was known."""
+    return _NOT_A_DIGIT.sub("", phone)[-7:]
 
 
 def cells_key(row: KeyedRow) -> str:
