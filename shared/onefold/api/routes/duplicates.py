@@ -70,8 +70,8 @@ def list_duplicate_groups(tx: Tx, query: groups.GroupQuery) -> Page[gone_groups.
 
 
 @routes.get("/duplicates/<id>", READERS)
-def get_duplicate_group(tx: Tx, id: str) -> groups.Group:
-    return groups.get_group(tx, id)
+def get_duplicate_group(tx: Tx, id: str) -> gone_groups.ListedGroup:
+    return gone_groups.get_group(tx, id)
 
 
 @routes.post("/duplicates/<id>/dismiss", EDITORS)

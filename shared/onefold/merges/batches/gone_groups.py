@@ -18,7 +18,15 @@ class ListedGroup(groups.Group):
 
 def list_groups(tx: Tx, query: groups.GroupQuery) -> Page[ListedGroup]:
     page = groups.list_groups(tx, query)
-    # A member that is gone comes after the others, so the first tells.
-    gone = sources.find(tx, query.kind).gone_from_their_source(tx, [group.survivor_id for group in page.data])
-    listed = [ListedGroup.model_construct(**dict(group), is_gone=group.survivor_id in gone) for group in page.data]
-    return Page[ListedGroup](data=listed, next_cursor=page.next_cursor)
+    return Page[ListedGroup](data=_marked(tx, query.kind, page.data), next_cursor=page.next_cursor)
+
+
+def get_group(tx: Tx, id: str) -> ListedGroup:
+    group = groups.get_group(tx, id)
+    return _marked(tx, group.kind, [group])[0]
+
+
+def _marked(tx: Tx, kind: str, found: list[groups.Group]) -> list[ListedGroup]:
+    """A member that is gone comes after the others, so the first tells."""
+    gone = sources.find(tx, kind).gone_from_their_source(tx, [group.survivor_id for group in found])
+    return [ListedGroup.model_construct(**dict(group), is_gone=group.survivor_id in gone) for group in found]
