@@ -110,6 +110,15 @@ def test_a_dismissal_added_after_the_batch_was_seen_voids_its_fingerprint(api, r
     assert review.pairs_apart() == []
 
 
+def test_sorting_only_some_columns_merges_no_strangers(review):
+    zoe, ingrid = review.rows["102"], review.rows["202"]
+    for column in "group", "score", "reasons", "decision":
+        zoe[column], ingrid[column] = ingrid[column], zoe[column]
+    assert "Were only some columns sorted?" in review.check(expect=422)["detail"]
+    zoe["checksum"] = ingrid["checksum"] = ""
+    assert len(review.check()["groups"]) == 2
+
+
 def test_a_group_can_be_split_and_a_record_added(api, review):
     review.decide({"201": "keep", "202": "merge", "203": "keep", "204": "merge"})
     review.rows["203"]["group"] = review.rows["204"]["group"] = "new"

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from onefold.errors import FieldError, Invalid
 from onefold.models import MAX_ERRORS_SHOWN
+from onefold.review_sheets import checksums
 from onefold.review_sheets.models import MAX_GROUP_ROWS, SheetGroup
 
 
@@ -35,6 +36,11 @@ def check_groups(groups: Iterable[SheetGroup]) -> None:
             mistakes.add(apart[0].line, f"Group {name} has no other row to keep this record apart from.")
         if len(rows) > MAX_GROUP_ROWS:
             mistakes.add(rows[MAX_GROUP_ROWS].line, f"Group {name} has more than the limit of {MAX_GROUP_ROWS} rows.")
+        written_in = {row.line: checksums.group_in(row.checksum) for row in rows if row.checksum}
+        first = next(iter(written_in), 0)
+        for line in (line for line in written_in if written_in[line] != written_in[first]):
+            cause = "Were only some columns sorted? To move a row on purpose, clear its checksum."
+            mistakes.add(line, f"This record was not written in the same group as the one on line {first}. {cause}")
         for row in rows:
             if row.id in lines:
                 mistakes.add(row.line, f"This record is on line {lines[row.id]} too.")

@@ -73,7 +73,7 @@ def _change(source: Source, row: SheetRow, records: dict[str, Record], survivors
     """What has happened to the row's record since the sheet was written."""
     if row.id not in records:
         return f"has been merged into {survivors[row.id]}" if row.id in survivors else "has been deleted"
-    return "has changed" if row.checksum and row.checksum != checksums.of_record(source, records[row.id]) else None
+    return "has changed" if row.checksum and not checksums.fits_record(row.checksum, source, records[row.id]) else None
 
 
 def _merge(group: SheetGroup) -> Iterator[PlanRequest]:

@@ -66,9 +66,10 @@ def write(tx: Tx, query: SheetQuery) -> TextPage:
     for group in page.data:
         number += 1
         members = [records[id] for id in group.record_ids if id in records]
-        for record, start in zip(members, _first_cells(number, group, members), strict=True):
+        starts, ends = _first_cells(number, group, members), checksums.of_group(source, members)
+        for record, start, checksum in zip(members, starts, ends, strict=True):
             cells = (_cell(values[record["id"]].get(key)) for key in keys)
-            text += csv_line([*start, *cells, checksums.of_record(source, record)])
+            text += csv_line([*start, *cells, checksum])
         rows += len(members)
     next_cursor = page.next_cursor and f"{number}.{''.join(keys)}.{page.next_cursor}"
     return TextPage(content=text, next_cursor=next_cursor, rows=rows)
