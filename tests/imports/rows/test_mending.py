@@ -132,7 +132,7 @@ def test_a_file_of_rejects_is_read_as_its_import_was(api, importer):
 @pytest.fixture
 def upgrade(sql):
     """Leaves of the imported rows what the migration makes of release 0.1's."""
-    migration = (files("onefold.db") / "migrations" / "0029_syncs.sql").read_text()
+    migration = (files("onefold.db") / "migrations" / "0028_syncs.sql").read_text()
     statement = migration[migration.index("INSERT INTO onefold.mendable_rows") :].partition(";")[0]
     return lambda: (sql("DELETE FROM onefold.mendable_rows"), sql(statement))
 
