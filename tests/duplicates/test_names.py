@@ -129,3 +129,11 @@ def test_where_whole_values_are_often_wrong_and_no_one_has_a_housemate_a_new_fir
         subjects += [one, one._replace(id=f"{number}/1", **(wrong[number % 15] if number % 15 < 3 else {}))]
     found = {group.record_ids[0].partition("/")[0]: group.score for group in find_duplicates(CONTACTS, subjects).groups}
     assert all(0.5 <= found.get(str(number), 0) < 0.9 for number in range(0, 400, 15))
+
+
+def test_an_email_that_the_family_shares_does_not_make_twins_one():
+    mailed = {"emails": ("carla.okafor@example.org",)}
+    twins = [TWINS | mailed | {"first_name": name} for name in ("Felipa", "Felisa")]
+    mother = TWINS | mailed | {"first_name": "Carla", "birth_date": "1944-11-23"}
+    assert is_sure(*twins)
+    assert not is_sure(*twins, others=[mother])

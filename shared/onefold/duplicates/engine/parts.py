@@ -173,7 +173,8 @@ def _signs_and_proofs(table: Table, pairs: Pairs) -> tuple[Ints, Ints]:
     cautions, proving = table.profile.cautions, _without_half_swapped_names(table, pairs)
     for bit, caution in enumerate(cautions):
         signs |= at_any(table, pairs, caution.signs).astype(np.int64) << bit
-        proofs |= at_any(table, proving, caution.proofs).astype(np.int64) << bit
+        shown = _without_shared_values(table, proving) if caution.unshared else proving
+        proofs |= at_any(table, shown, caution.proofs).astype(np.int64) << bit
     for bit, level in enumerate(_reviewed(table), len(cautions)):
         signs |= at_any(table, pairs, [level]).astype(np.int64) << bit
     return signs, proofs
@@ -189,6 +190,12 @@ def _without_half_swapped_names(table: Table, pairs: Pairs) -> Pairs:
     levels = pairs.levels.copy()
     levels[np.ix_(rows, table.are_swapped(a, b) & ~exact)] = NO_EVIDENCE
     return replace(pairs, levels=levels)
+
+
+def _without_shared_values(table: Table, pairs: Pairs) -> Pairs:
+    """Leaves out the agreements on a value that someone else has too."""
+    shared = np.array([column.holders[keys] > 1 for column, keys in zip(table.columns, pairs.keys, strict=True)])
+    return replace(pairs, levels=np.where(shared, NO_EVIDENCE, pairs.levels))
 
 
 def _reviewed(table: Table) -> list[Level]:

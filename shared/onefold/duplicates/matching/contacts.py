@@ -128,9 +128,10 @@ _OWN_EMAILS = (channels.OTHER_EMAIL, channels.MAILBOX_TYPO, channels.SAME_MAILBO
 _NEARBY = tuple(level for level in (*HOME.levels, *HOME_PLACE.levels) if not level.differs)
 _CAUTIONS = (
     Caution(
-        "Could be twins or other relatives: the first names are not the same, and no email is",
+        "Could be twins or other relatives: the first names are not the same, and no email is theirs alone",
         signs=(names.FIRST_TYPO, names.FIRST_VARIANT, names.INITIAL),
         proofs=(channels.SAME_EMAIL,),
+        unshared=True,
     ),
     Caution(
         "Could be namesakes, such as a parent and child: details differ, and no email or birth date agrees",

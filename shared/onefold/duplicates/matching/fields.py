@@ -131,6 +131,8 @@ class Caution(NamedTuple):
     reason: str
     signs: tuple[Level, ...]
     proofs: tuple[Level, ...]
+    #: Whether a shared value is proof only if no one else has it. Twins may both use their mother's email.
+    unshared: bool = False
 
 
 @dataclass(frozen=True, eq=False)
