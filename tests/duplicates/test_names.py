@@ -137,3 +137,11 @@ def test_an_email_that_the_family_shares_does_not_make_twins_one():
     mother = TWINS | mailed | {"first_name": "Carla", "birth_date": "1944-11-23"}
     assert is_sure(*twins)
     assert not is_sure(*twins, others=[mother])
+
+
+@pytest.mark.parametrize("names", ["Märta Marta", "Thúy Thuy", "Rene\u0301 Rene"])
+def test_an_accent_may_make_a_twins_name_if_each_has_an_email(names):
+    one, other = (TWINS | PHONE | {"first_name": name} for name in names.split())
+    first, second = ({"emails": (email,)} for email in ("okafor71@example.org", "sunflower@example.net"))
+    assert is_sure(one, other) and is_sure(one | first, other | first) and is_sure(one | first, one | second)
+    assert 0.5 <= max(scores(one | first, other | second)) < 0.9

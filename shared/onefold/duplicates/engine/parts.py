@@ -172,7 +172,8 @@ def _signs_and_proofs(table: Table, pairs: Pairs) -> tuple[Ints, Ints]:
     signs, proofs = np.zeros((2, len(pairs)), np.int64)
     cautions, proving = table.profile.cautions, _without_half_swapped_names(table, pairs)
     for bit, caution in enumerate(cautions):
-        signs |= at_any(table, pairs, caution.signs).astype(np.int64) << bit
+        applies = at_any(table, pairs, caution.only_with) if caution.only_with else True
+        signs |= (at_any(table, pairs, caution.signs) & applies).astype(np.int64) << bit
         shown = _without_shared_values(table, proving) if caution.unshared else proving
         proofs |= at_any(table, shown, caution.proofs).astype(np.int64) << bit
     for bit, level in enumerate(_reviewed(table), len(cautions)):

@@ -20,7 +20,7 @@ from onefold.duplicates.matching.fields import (
     rarest,
 )
 from onefold.duplicates.matching.names import COUPLE, FIRST_NAME, GENERATION, LAST_NAME, OTHER_FIRST, OTHER_LAST
-from onefold.duplicates.matching.scripts import WRITING
+from onefold.duplicates.matching.scripts import ACCENTS, ONE_ACCENTED, WRITING
 from onefold.duplicates.matching.text import MAX_LETTERS, is_typo, phrase
 
 SAME_BIRTH_DATE = Level("Same birth date", 0.92, typical=1 / 20_000)
@@ -134,6 +134,12 @@ _CAUTIONS = (
         unshared=True,
     ),
     Caution(
+        "Could be twins or other relatives: an accent may make another name, and each has an email of their own",
+        signs=(ONE_ACCENTED,),
+        only_with=(channels.OTHER_EMAIL,),
+        proofs=(channels.SAME_EMAIL,),
+    ),
+    Caution(
         "Could be namesakes, such as a parent and child: details differ, and no email or birth date agrees",
         signs=(*_OWN_EMAILS, channels.OTHER_PHONE, OTHER_BIRTH_DATE, OTHER_EMPLOYER, OTHER_JOB),
         proofs=_PERSONAL,
@@ -162,6 +168,7 @@ CONTACTS = Profile(
         GENERATION,
         COUPLE,
         WRITING,
+        ACCENTS,
         EMAIL,
         PHONE,
         BIRTH_DATE,

@@ -133,6 +133,8 @@ class Caution(NamedTuple):
     proofs: tuple[Level, ...]
     #: Whether a shared value is proof only if no one else has it. Twins may both use their mother's email.
     unshared: bool = False
+    #: If there are any, a sign counts only in a pair that also shows one of these.
+    only_with: tuple[Level, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

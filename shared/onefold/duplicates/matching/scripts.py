@@ -6,10 +6,12 @@ from collections.abc import Callable
 from itertools import product
 from typing import NamedTuple
 
-from onefold.duplicates.matching.fields import Comparison, Field, Holders, difference
+from onefold.duplicates.matching.fields import Comparison, Field, Holders, Level, difference
 from onefold.duplicates.matching.text import MAX_LETTERS, is_typo, words
 
 OTHER_WRITING = difference("The names sound alike, but are written differently", 0.01, ceiling=0.01, review=True)
+#: This weighs nothing, since forms and keyboards often drop accents. It is only a sign for a caution.
+ONE_ACCENTED = Level("Only one first name has accents", 1, floor=1, least=1)
 
 #: In these a character is a word or a syllable, so that another character makes another name and not a typo.
 _SYLLABIC = ("CJK", "HANGUL")
@@ -57,6 +59,14 @@ def _script(word: str) -> str:
     return unicodedata.name(max(filter(str.isalpha, word), default=" "), "").partition(" ")[0]
 
 
+def clean_accents(first_name: str | None) -> str:
+    name = (first_name or "")[:MAX_LETTERS]
+    if name.isascii():
+        return name and "plain"
+    letters = "".join(filter(str.isalpha, unicodedata.normalize("NFC", name)))
+    return "plain" if letters.isascii() else "accented" if _script(letters) == "LATIN" else ""
+
+
 def writing_field(reads: tuple[str, ...], prepare: Callable[[str | None], str | None] = lambda text: text) -> Field:
     return Field(
         "writing",
@@ -70,3 +80,12 @@ def writing_field(reads: tuple[str, ...], prepare: Callable[[str | None], str | 
 
 
 WRITING = writing_field(("first_name", "last_name"))
+ACCENTS = Field(
+    "accents",
+    reads=("first_name",),
+    clean=clean_accents,
+    keys=lambda _: (),
+    compare=lambda a, b, _: (None if a == b else ONE_ACCENTED, ""),
+    levels=(ONE_ACCENTED,),
+    finds_candidates=False,
+)
