@@ -145,3 +145,11 @@ def test_an_accent_may_make_a_twins_name_if_each_has_an_email(names):
     first, second = ({"emails": (email,)} for email in ("okafor71@example.org", "sunflower@example.net"))
     assert is_sure(one, other) and is_sure(one | first, other | first) and is_sure(one | first, one | second)
     assert 0.5 <= max(scores(one | first, other | second)) < 0.9
+
+
+@pytest.mark.parametrize("mark", ["Filho", "Neto", "(hijo)"])
+def test_a_son_is_marked_in_portuguese_and_spanish_too(mark):
+    father = PHONE | {"first_name": "João", "last_name": "Quaresma", "street": "Rua Augusta 10", "city": "Santos"}
+    son = father | {"last_name": f"Quaresma {mark}"}
+    assert is_sure(son, son)
+    assert not is_sure(father, son)
