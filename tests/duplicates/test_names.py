@@ -143,7 +143,8 @@ def test_an_email_that_the_family_shares_does_not_make_twins_one():
 def test_an_accent_may_make_a_twins_name_if_each_has_an_email(names):
     one, other = (TWINS | PHONE | {"first_name": name} for name in names.split())
     first, second = ({"emails": (email,)} for email in ("okafor71@example.org", "sunflower@example.net"))
-    assert is_sure(one, other) and is_sure(one | first, other | first) and is_sure(one | first, one | second)
+    for sure in (one, other), (one | first, other | first), (one | first, one | second):
+        assert is_sure(*sure)
     assert 0.5 <= max(scores(one | first, other | second)) < 0.9
 
 
@@ -153,3 +154,15 @@ def test_a_son_is_marked_in_portuguese_and_spanish_too(mark):
     son = father | {"last_name": f"Quaresma {mark}"}
     assert is_sure(son, son)
     assert not is_sure(father, son)
+
+
+def test_a_first_name_a_town_and_nearly_a_birth_date_do_not_make_two_last_names_one():
+    """Where last names are often wrong, the odds alone would allow it."""
+    maker, others = Maker(1), []
+    for _ in range(300):
+        one = {"first_name": maker.word(), "birth_date": maker.birth_date(), "phones": (maker.phone(),)}
+        one |= {"city": maker.word(), "job_title": maker.word()}
+        others += [one | {"last_name": maker.last_name()}, one | {"last_name": maker.last_name()}]
+    both = {"first_name": "Wilfrid", "city": "Sheffield", "job_title": "Footballer"}
+    wake, clegg = {"last_name": "Wake", "birth_date": "1952-05-21"}, {"last_name": "Clegg", "birth_date": "1952-04-21"}
+    assert 0.5 <= max(scores(both | wake, both | clegg, others=others)) < 0.9

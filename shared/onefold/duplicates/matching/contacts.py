@@ -125,7 +125,9 @@ _AT_WORK = {"employer": 0.98, "street": 0.7, "place": 0.8, "phone": 0.5, "email"
 
 _PERSONAL = (channels.SAME_EMAIL, channels.EMAIL_TYPO, SAME_BIRTH_DATE, SAME_BIRTHDAY, BIRTH_DATE_TYPO)
 _OWN_EMAILS = (channels.OTHER_EMAIL, channels.MAILBOX_TYPO, channels.SAME_MAILBOX)
-_NEARBY = tuple(level for level in (*HOME.levels, *HOME_PLACE.levels) if not level.differs)
+_LIKE_LAST_NAMES = tuple(level for level in LAST_NAME.levels if not level.differs)
+_LIKE_STREETS = tuple(level for level in HOME.levels if not level.differs)
+_NEARBY = (*_LIKE_STREETS, *(level for level in HOME_PLACE.levels if not level.differs))
 _CAUTIONS = (
     Caution(
         "Could be twins or other relatives: the first names are not the same, and no email is theirs alone",
@@ -153,6 +155,18 @@ _CAUTIONS = (
         "Could be twins or housemates: no first name or email agrees",
         signs=(SAME_BIRTH_DATE, SAME_BIRTHDAY, BIRTH_DATE_TYPO, OTHER_LAST),
         proofs=(*FIRST_NAME.levels, channels.SAME_EMAIL, channels.EMAIL_TYPO),
+    ),
+    Caution(
+        "Could be strangers: no last name, birth date, email, phone or street agrees",
+        signs=(*BIRTH_DATE.levels, *HOME_PLACE.levels),
+        proofs=(
+            *_LIKE_LAST_NAMES,
+            *_LIKE_STREETS,
+            SAME_BIRTH_DATE,
+            channels.SAME_EMAIL,
+            channels.EMAIL_TYPO,
+            channels.SAME_PHONE,
+        ),
     ),
     Caution(
         "Could be namesakes: the birth dates are only close, and no email, phone or place agrees",
