@@ -166,3 +166,9 @@ def test_a_first_name_a_town_and_nearly_a_birth_date_do_not_make_two_last_names_
     both = {"first_name": "Wilfrid", "city": "Sheffield", "job_title": "Footballer"}
     wake, clegg = {"last_name": "Wake", "birth_date": "1952-05-21"}, {"last_name": "Clegg", "birth_date": "1952-04-21"}
     assert 0.5 <= max(scores(both | wake, both | clegg, others=others)) < 0.9
+
+
+def test_two_records_with_nothing_in_common_are_not_merged_for_a_third_that_is_in_doubt():
+    housed = {"last_name": "Quaresma", "street": "14 Alder Lane", "city": "Bristol", "job_title": "Cooper"}
+    reached = PHONE | {"birth_date": "1971-04-09"}
+    assert 0.5 <= max(scores(housed | reached | {"first_name": "Wilfrid"}, housed, reached)) < 0.9

@@ -150,7 +150,9 @@ class _Parts:
             unrivalled = np.minimum(self.unrivalled[a], self.unrivalled[b])
             # Joining in another order than the group did may give a weaker join, but makes the group no less likely.
             likelihood = np.maximum(np.minimum(probability(odds), unrivalled), self.grouping.likelihood[a])
-            score = score_of(likelihood, doubts.warned > 0)
+            # That holds only for the whole group. Two of its parts may owe it to the records that link them.
+            leans_on_others = (probability(odds) < SURE_SCORE) & (np.bincount(group[a])[group[a]] > 1)
+            score = score_of(likelihood, (doubts.warned > 0) | (leans_on_others & (likelihood >= SURE_SCORE)))
             reached = np.minimum(score, np.minimum(self.score[a], self.score[b]))
             allowed = np.flatnonzero(reached >= min_score)
             merit = reached + probability(np.log1p(odds)) * 1e-5  # The odds decide between equal scores.
