@@ -75,7 +75,7 @@ class Doubts:
 def join_parts(table: Table, pairs: Pairs, odds: Floats, model: Model, grouping: Grouping) -> Joins:
     """`pairs` holds every pair within each group, and no other."""
     ranked = np.argsort(odds, kind="stable")
-    doubts = Doubts(*_signs_and_proofs(table, pairs), np.argsort(ranked))
+    doubts = Doubts(*_signs_and_proofs(table, pairs, grouping.group), np.argsort(ranked))
     a, b = unpack(pairs.ids)
     parts = _Parts(table, model, grouping)
     parts.join(pairs, doubts, SURE_SCORE)
@@ -170,13 +170,13 @@ class _Parts:
             doubts = doubts.pooled(pool, len(links.ids))
 
 
-def _signs_and_proofs(table: Table, pairs: Pairs) -> tuple[Ints, Ints]:
+def _signs_and_proofs(table: Table, pairs: Pairs, group: Ints) -> tuple[Ints, Ints]:
     signs, proofs = np.zeros((2, len(pairs)), np.int64)
     cautions, proving = table.profile.cautions, _without_half_swapped_names(table, pairs)
     for bit, caution in enumerate(cautions):
         applies = at_any(table, pairs, caution.only_with) if caution.only_with else True
         signs |= (at_any(table, pairs, caution.signs) & applies).astype(np.int64) << bit
-        shown = _without_shared_values(table, proving) if caution.unshared else proving
+        shown = _without_shared_values(table, proving, caution.proofs, group) if caution.unshared else proving
         proofs |= at_any(table, shown, caution.proofs).astype(np.int64) << bit
     for bit, level in enumerate(_reviewed(table), len(cautions)):
         signs |= at_any(table, pairs, [level]).astype(np.int64) << bit
@@ -195,10 +195,13 @@ def _without_half_swapped_names(table: Table, pairs: Pairs) -> Pairs:
     return replace(pairs, levels=levels)
 
 
-def _without_shared_values(table: Table, pairs: Pairs) -> Pairs:
-    """Leaves out the agreements on a value that someone else has too."""
-    shared = np.array([column.holders[keys] > 1 for column, keys in zip(table.columns, pairs.keys, strict=True)])
-    return replace(pairs, levels=np.where(shared, NO_EVIDENCE, pairs.levels))
+def _without_shared_values(table: Table, pairs: Pairs, proofs: tuple[Level, ...], group: Ints) -> Pairs:
+    """Leaves out these agreements where a record outside the group has the value too."""
+    levels = pairs.levels.copy()
+    for row, column in enumerate(table.columns):
+        if not set(proofs).isdisjoint(column.field.levels):
+            levels[row, column.count_holders(group)[pairs.keys[row]] > 1] = NO_EVIDENCE
+    return replace(pairs, levels=levels)
 
 
 def _reviewed(table: Table) -> list[Level]:

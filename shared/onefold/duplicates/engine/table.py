@@ -58,15 +58,17 @@ class Column:
         owners, keys = self.held_keys(np.concatenate([self.codes, self.swapped]) if self.field.swapped else self.codes)
         return owners % len(self.codes), keys, owners >= len(self.codes)
 
+    def count_holders(self, entity_of: Ints) -> Ints:
+        records, keys, _ = self.holdings()
+        return np.bincount(unpack(distinct(keys << 32 | entity_of[records]))[0], minlength=len(self.key_ids))
+
     def recount(self, entity_of: Ints, known: Frequencies | None) -> None:
         """Count each key's holders, taking the records of one entity as one: ten copies do not make a name common.
 
         Where the records are only a few of the workspace's, the counts are at least those `known` for all of it.
         """
         name = self.field.name
-        records, keys, _ = self.holdings()
-        held = unpack(distinct(keys << 32 | entity_of[records]))[0]
-        self.holders: Ints = np.bincount(held, minlength=len(self.key_ids))
+        self.holders = self.count_holders(entity_of)
         self.population = len(distinct(entity_of[self.codes != BLANK]))
         if known:
             self.holders = np.maximum(self.holders, [known.holders.get((name, key), 0) for key in self.key_ids])
