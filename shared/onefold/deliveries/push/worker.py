@@ -9,6 +9,7 @@ import resource
 import secrets
 import time
 from datetime import datetime
+from functools import partial
 
 import uvloop
 
@@ -24,7 +25,8 @@ MAX_OPEN_REQUESTS = 4096
 MAX_CLAIMS = 8000  # Held in memory at once, by all of the senders together.
 WIND_DOWN_SECONDS = ATTEMPT_SECONDS + 3  # The last request must end, and be recorded, before the deadline.
 
-MIN_HEARTBEAT_SECONDS = 0.005  # The pause lets a stream of changes share one lease and one heartbeat.
+MIN_HEARTBEAT_SECONDS = 0.001  # A new delivery waits for the next heartbeat, so the pause is short.
+BACKLOG_HEARTBEAT_SECONDS = 0.005  # With a backlog, fewer and larger heartbeats leave more time for sending.
 MAX_HEARTBEAT_SECONDS = 0.25
 MAX_UNRECORDED_SECONDS = 0.1  # The longest that a result waits for a heartbeat.
 POLL_SECONDS = 0.01  # How often the worker looks for new work between heartbeats.
@@ -56,20 +58,22 @@ class _Worker:
 
     async def run(self) -> datetime | None:
         while True:
-            self._assign(await self._heartbeat())
+            assignments = await self._heartbeat()
+            self._assign(assignments)
             if not self._senders:
                 due = _next_due(self._runtime)
                 if due is None or due > self._runtime.clock() or self._is_winding_down():
                     return due
                 self._heartbeat_requested.set()
-            await self._wait_for_next_heartbeat()
+            has_backlog = any(each.more_waiting for each in assignments)
+            await self._wait_for_next_heartbeat(BACKLOG_HEARTBEAT_SECONDS if has_backlog else MIN_HEARTBEAT_SECONDS)
 
     async def _heartbeat(self) -> list[Assignment]:
         max_claims = 0 if self._is_winding_down() else MAX_CLAIMS // max(1, len(self._senders))
         progress = [sender.take_progress(max_claims) for sender in self._senders.values()]
-        assignments = await asyncio.to_thread(
-            run_heartbeat, self._runtime, self._token, progress, self._max_new_leases()
-        )
+        heartbeat = partial(run_heartbeat, self._runtime, self._token, progress, self._max_new_leases())
+        # With no sender to keep going, a thread would only delay the first request.
+        assignments = await asyncio.to_thread(heartbeat) if self._senders else heartbeat()
         self._heartbeat_requested.clear()  # A sender that still needs one after its new assignment asks again.
         return assignments
 
@@ -87,9 +91,9 @@ class _Worker:
             share = min(self._max_open // len(assignments), self._senders[id].open_requests + spare)
             self._senders[id].assign(assignment, max_open=max(1, share))
 
-    async def _wait_for_next_heartbeat(self) -> None:
+    async def _wait_for_next_heartbeat(self, at_least: float) -> None:
         """Returns when a sender asks for a heartbeat, when it is time for one, or when there is new work."""
-        await asyncio.sleep(MIN_HEARTBEAT_SECONDS)
+        await asyncio.sleep(at_least)
         start = time.monotonic()
         while True:
             with contextlib.suppress(TimeoutError):
