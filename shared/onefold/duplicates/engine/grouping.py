@@ -21,7 +21,8 @@ VAGUE = 1e-6
 MIN_ODDS = MIN_SCORE / (1 - MIN_SCORE)
 #: A record fits another group "almost as well" if its own is at most this many times as likely.
 RIVAL = 10
-BATCH_PAIRS = 200_000
+#: Small batches keep the arrays small, but each batch costs a pass over the records, so they grow with those.
+MIN_BATCH_PAIRS, MAX_BATCH_PAIRS = 20_000, 200_000
 NO_PAIRS: Ints = np.empty(0, np.int64)
 
 
@@ -94,8 +95,10 @@ class Links:
         starts = run_starts(ids[order])
         pool = np.full(len(ids), len(starts))  # An extra pool at the end collects the links that are not kept.
         pool[order] = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(order)))
-        sums = [np.bincount(pool, row, len(starts) + 1)[:-1] for row in self.sums]
-        return type(self)(ids[order[starts]], np.array(sums)), pool
+        sums = np.empty((len(self.sums), len(starts)))
+        for total, row in zip(sums, self.sums, strict=True):
+            total[:] = np.bincount(pool, row, len(starts) + 1)[:-1]
+        return type(self)(ids[order[starts]], sums), pool
 
     def odds(self, table: Table, model: Model) -> Floats:
         """Each field's ratio is averaged over only the pairs that have it, so that blanks cannot hide a difference."""
@@ -136,7 +139,7 @@ def form_groups(table: Table, pairs: Pairs, odds: Floats, model: Model, cluster:
 def batches(cluster: Ints) -> Ints:
     """Each record's batch. Whole clusters are taken some at a time, to bound the memory that links need."""
     sizes = np.bincount(cluster)
-    batches: Ints = np.cumsum(sizes * (sizes - 1) // 2)[cluster] // BATCH_PAIRS
+    batches: Ints = np.cumsum(sizes * (sizes - 1) // 2)[cluster] // np.clip(len(cluster), MIN_BATCH_PAIRS, MAX_BATCH_PAIRS)
     return batches
 
 

@@ -14,7 +14,8 @@ from onefold.duplicates.matching.model import Model, chance, doubt
 
 #: The level of a comparison that gives no evidence. As an index, it picks the extra last entry of a table of levels.
 NO_EVIDENCE = -1
-CHUNK = 200_000
+#: Arrays of this many pairs fit the processor's cache, and their memory is used again.
+CHUNK = 30_000
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 """A workspace's records as columns of numbers, so that each distinct value is cleaned once."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, count, starmap
 from operator import attrgetter
 from typing import Any
 
@@ -75,8 +75,8 @@ class Column:
             self.population = max(self.population, known.populations.get(name, 0))
         self.holders_by_key = Counter(dict(zip(self.key_ids, self.holders.tolist(), strict=True)))
         counts = np.bincount(self._fragments, self.holders[self._fragment_keys], len(self._fragment_ids))
-        for fragment, count in zip(self._fragment_ids, counts.tolist(), strict=True):
-            self.holders_by_key[fragment] = max(int(count), known.holders.get((name, fragment), 0) if known else 0)
+        for fragment, held in zip(self._fragment_ids, counts.tolist(), strict=True):
+            self.holders_by_key[fragment] = max(int(held), known.holders.get((name, fragment), 0) if known else 0)
         self.others: Floats = np.maximum(self.holders - 2.0, 0)
         self.others[[self.key_ids[key] for key in self.field.common if key in self.key_ids]] += COMMON_HOLDERS
 
@@ -140,8 +140,8 @@ class Table:
 
 
 def _encode(field: Field, reads: tuple[str, ...], subjects: Sequence[Subject], code_of: dict[Any, int]) -> Ints:
-    typed = list(map(attrgetter(*reads), subjects))
-    forms = dict.fromkeys(typed)
-    cleaned = (field.clean(*form) for form in forms) if len(reads) > 1 else map(field.clean, forms)
-    codes = {form: code_of.setdefault(value or None, len(code_of)) for form, value in zip(forms, cleaned, strict=True)}
-    return np.array([codes[form] for form in typed], np.int64)
+    forms: defaultdict[Any, int] = defaultdict(count().__next__)
+    typed = np.fromiter(map(forms.__getitem__, map(attrgetter(*reads), subjects)), np.int64, len(subjects))
+    cleaned = starmap(field.clean, forms) if len(reads) > 1 else map(field.clean, forms)
+    codes: Ints = np.array([code_of.setdefault(value or None, len(code_of)) for value in cleaned], np.int64)[typed]
+    return codes
