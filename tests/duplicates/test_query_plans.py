@@ -6,8 +6,10 @@ import pytest
 
 from onefold import audit
 from onefold.db import Database
-from onefold.duplicates import erasure, exclusions
+from onefold.duplicates import erasure, exclusions, saved_model
 from onefold.duplicates.check import check
+from onefold.duplicates.matching import contacts
+from onefold.duplicates.matching.model import Frequencies, Model
 from onefold.paging import PageQuery
 from onefold.records import indexing
 from onefold.records.kinds import CONTACT
@@ -26,6 +28,7 @@ TABLES = [
     "lookups",
     "not_duplicates",
     "duplicate_groups",
+    "common_values",
     "audit",
     "saved_responses",
 ]
@@ -51,10 +54,12 @@ FILL = """
 
 EMAIL = "ingrid@example.org"
 IDS = [f"contact_{number}" for number in range(5000, 5005)]
+NAMES = [("last_name", f"name{number}") for number in range(5000, 5020)]
 ACTIONS = {
     "check by name": lambda tx: check(tx, CONTACT, {"last_name": "name5000"}),
     "check by email": lambda tx: check(tx, CONTACT, {"emails": [EMAIL]}),
     "check by organization": lambda tx: check(tx, CONTACT, {"organizations": [{"id": "org_5000"}]}),
+    "look up how common values are": lambda tx: saved_model.load(tx, CONTACTS, contacts.CONTACTS, NAMES),
     "load candidates": lambda tx: CONTACTS.load_to_match(tx, IDS),
     "list a record's exclusions": lambda tx: exclusions.list_pairs(tx, exclusions.NotDuplicateQuery(record_id=IDS[0])),
     "erase from groups": lambda tx: erasure.erase(tx, CONTACTS, ["contact_6000"]),
@@ -67,6 +72,8 @@ def fill(runtime, workspace_id, first, last):
     with runtime.transaction(workspace_id) as tx:
         for statement in FILL.split(";"):
             tx.run(statement, first=first, last=last)
+        counts = Frequencies({}, {("last_name", f"name{number}"): 3 for number in range(first, 2 * last)})
+        saved_model.replace(tx, CONTACTS, f"scan_{first}", Model.prior(contacts.CONTACTS, last), counts)
 
 
 @pytest.fixture(scope="module")
@@ -94,9 +101,7 @@ def large(databases):
 
 
 @pytest.mark.parametrize("name", ACTIONS)
-def test_a_lookup_does_not_read_the_whole_workspace(large, name, monkeypatch):
-    monkeypatch.setattr("onefold.duplicates.saved_model.COUNTED_RECORDS", 10)  # Before a scan, a check counts records.
-
+def test_a_lookup_does_not_read_the_whole_workspace(large, name):
     def act():
         with large.transaction("ws_new") as tx:
             ACTIONS[name](tx)

@@ -7,7 +7,7 @@ from dataclasses import asdict
 
 from psycopg.types.json import Json
 
-from onefold.db.conditions import any_of, in_workspace
+from onefold.db.conditions import in_workspace
 from onefold.duplicates.matching.fields import Profile
 from onefold.duplicates.matching.model import Frequencies, Model
 from onefold.runtime import Tx
@@ -47,9 +47,12 @@ def load(tx: Tx, source: Source, profile: Profile, keys: Iterable[tuple[str, str
     if not row:
         return Model.prior(profile, source.count(tx, COUNTED_RECORDS)), Frequencies({}, {})
     by_hash = {_hash(row["scan_id"], *key): key for key in keys}
+    # Each is looked up by itself. The statistics know nothing of a new scan, so a list would be tried on all its rows.
     common = tx.rows(
-        f"""SELECT hash, holders FROM onefold.common_values
-            WHERE scan_id = %(scan_id)s AND hash = {any_of("hashes", "bigint")}""",
+        """SELECT hash, holders FROM json_array_elements_text(%(hashes)s) wanted, LATERAL (
+               SELECT hash, holders FROM onefold.common_values
+               WHERE scan_id = %(scan_id)s AND hash = wanted::bigint OFFSET 0
+           ) common""",
         scan_id=row["scan_id"],
         hashes=Json(list(by_hash)),
     )

@@ -139,7 +139,9 @@ def form_groups(table: Table, pairs: Pairs, odds: Floats, model: Model, cluster:
 def batches(cluster: Ints) -> Ints:
     """Each record's batch. Whole clusters are taken some at a time, to bound the memory that links need."""
     sizes = np.bincount(cluster)
-    batches: Ints = np.cumsum(sizes * (sizes - 1) // 2)[cluster] // np.clip(len(cluster), MIN_BATCH_PAIRS, MAX_BATCH_PAIRS)
+    batches: Ints = np.cumsum(sizes * (sizes - 1) // 2)[cluster] // np.clip(
+        len(cluster), MIN_BATCH_PAIRS, MAX_BATCH_PAIRS
+    )
     return batches
 
 
