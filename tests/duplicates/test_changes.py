@@ -128,3 +128,11 @@ def test_a_schedule_keeps_the_groups_current_until_it_is_switched_off(api, stran
     api.put("/duplicate-schedule", {"contact": None})
     copies(2, "Liv", "Ravn")
     assert groups_after(60) == 2
+
+
+def test_the_groups_index_is_put_in_order_before_it_is_searched_for_each_record(sql, scan, copies):
+    copies(2)
+    scan()
+    copies(1, "Liv", "Ravn")
+    scan(changes_only=True)
+    assert sql("SELECT gin_clean_pending_list('onefold.duplicate_groups_record_ids_idx') AS pages") == [{"pages": 0}]

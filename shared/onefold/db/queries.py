@@ -73,6 +73,15 @@ class Queries:
             **parameters,
         )
 
+    def clean_gin_indexes(self, table: str) -> None:
+        """Comes before many searches. After a bulk write, each reads all the pending entries until they are filed."""
+        self.run(
+            """SELECT gin_clean_pending_list(c.oid) FROM pg_index JOIN pg_class c ON c.oid = indexrelid
+               WHERE indrelid = %(table)s::regclass AND indisvalid AND pg_has_role(relowner, 'USAGE')
+                 AND relam = (SELECT oid FROM pg_am WHERE amname = 'gin')""",
+            table=f"onefold.{table}",
+        )
+
     def commit(self) -> None:
         """Commits the work so far, so that no lock is held during a network call. The next statement begins anew."""
         self.connection.commit()

@@ -41,6 +41,8 @@ def regroup_around(tx: Tx, reader: Reader, changed: list[str]) -> Regrouped:
     A record that comes into a group may fit another as well, so its own neighbours are looked up in their turn.
     """
     area, affected, found = _Neighbourhood(tx, reader), set(changed), []
+    if changed:
+        tx.clean_gin_indexes("duplicate_groups")
     area.load(affected)
     if reader.profile.identifiers:  # First, so that the changed records find one another by them too.
         identifiers.delete(tx, reader.source, changed)

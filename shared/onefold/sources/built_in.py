@@ -103,7 +103,7 @@ class BuiltIn(Source):
 
     def similar(self, tx: Tx, probes: list[Probe]) -> dict[str, set[str]]:
         if len(probes) >= similar.MANY:
-            similar.prepare_for_many(tx, self.kind)
+            tx.clean_gin_indexes(self.plural)
         return {probe.record["id"]: similar.find(tx, self.kind, probe) for probe in probes}
 
     def changed_since(self, tx: Tx, checkpoint: Checkpoint, limit: int) -> list[str] | None:

@@ -27,16 +27,6 @@ def find(tx: Tx, kind: RecordKind, probe: Probe) -> set[str]:
     return set(tx.column(" UNION ".join(_lookups(kind)), **parameters))
 
 
-def prepare_for_many(tx: Tx, kind: RecordKind) -> None:
-    """After an import, each text search reads all the index's pending entries until a vacuum files them. This does."""
-    tx.run(
-        """SELECT gin_clean_pending_list(c.oid) FROM pg_index JOIN pg_class c ON c.oid = indexrelid
-           WHERE indrelid = %(table)s::regclass AND indisvalid AND pg_has_role(relowner, 'USAGE')
-             AND relam = (SELECT oid FROM pg_am WHERE amname = 'gin')""",
-        table=f"onefold.{kind.plural}",
-    )
-
-
 def _lookups(kind: RecordKind) -> list[str]:
     """One query for each way to find candidates. `without_index` keeps stale statistics from reading the workspace."""
     same_street = "onefold.street_start(address) = onefold.street_start(%(address)s::json)"
