@@ -172,3 +172,12 @@ def test_two_records_with_nothing_in_common_are_not_merged_for_a_third_that_is_i
     housed = {"last_name": "Quaresma", "street": "14 Alder Lane", "city": "Bristol", "job_title": "Cooper"}
     reached = PHONE | {"birth_date": "1971-04-09"}
     assert 0.5 <= max(scores(housed | reached | {"first_name": "Wilfrid"}, housed, reached)) < 0.9
+
+
+def test_many_clean_copies_do_not_teach_that_a_first_name_is_never_two_slips_off():
+    maker, others = Maker(1), []
+    for _ in range(2000):
+        one = {"first_name": maker.word(), "last_name": maker.last_name(), "birth_date": maker.birth_date()}
+        others += [one] * 5
+    pair = (TWINS | PHONE | {"first_name": name} for name in ("Margarejtta", "Marge"))
+    assert 0.5 <= max(scores(*pair, others=others), default=0) < 0.9
