@@ -37,9 +37,10 @@ FILL = """
         (id, workspace_id, version, domains, phones, tags, external_ids, custom, search, created_at, updated_at)
     SELECT 'org_' || n, %(workspace)s, 1, '{}', '{}', '{}', '[]', '{}', '', now(), now() FROM NUMBERS;
     INSERT INTO onefold.contacts (id, workspace_id, version, last_name, emails, phones, tags, external_ids,
-                                  email_opt_out, custom, search, created_at, updated_at)
+                                  email_opt_out, custom, search, created_at, updated_at, birth_date, address)
     SELECT 'contact_' || n, %(workspace)s, 1, 'name' || n, '{}', '{}', '{}', '[]',
-           false, '{}', ('name' || n)::tsvector, now(), now() FROM NUMBERS;
+           false, '{}', ('name' || n)::tsvector, now(), now(),
+           (date '1950-01-01' + n)::text, json_build_object('street', n || ' Alder Lane') FROM NUMBERS;
     INSERT INTO onefold.memberships (contact_id, organization_id) SELECT 'contact_' || n, 'org_' || n FROM NUMBERS;
     INSERT INTO onefold.lookups (key, record_id) SELECT md5(n::text)::uuid, 'contact_' || n FROM NUMBERS;
     INSERT INTO onefold.not_duplicates (id, workspace_id, kind, record_id, other_record_id, created_by, created_at)
@@ -58,6 +59,8 @@ NAMES = [("last_name", f"name{number}") for number in range(5000, 5020)]
 ACTIONS = {
     "check by name": lambda tx: check(tx, CONTACT, {"last_name": "name5000"}),
     "check by email": lambda tx: check(tx, CONTACT, {"emails": [EMAIL]}),
+    "check by birth date": lambda tx: check(tx, CONTACT, {"last_name": "Ravn", "birth_date": "1971-04-09"}),
+    "check by street": lambda tx: check(tx, CONTACT, {"last_name": "Ravn", "address": {"street": "5000 Alder Lane"}}),
     "check by organization": lambda tx: check(tx, CONTACT, {"organizations": [{"id": "org_5000"}]}),
     "look up how common values are": lambda tx: saved_model.load(tx, CONTACTS, contacts.CONTACTS, NAMES),
     "load candidates": lambda tx: CONTACTS.load_to_match(tx, IDS),

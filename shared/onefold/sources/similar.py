@@ -30,6 +30,8 @@ def find(tx: Tx, kind: RecordKind, probe: Probe) -> set[str]:
 def _lookups(kind: RecordKind) -> list[str]:
     """One query for each way to find candidates. `without_index` keeps stale statistics from reading the workspace."""
     same_street = "onefold.street_start(address) = onefold.street_start(%(address)s::json)"
+    # These indexes hold the workspace too. A subquery hides which one it is, so that a new one does not seem empty.
+    ours = "workspace_id = (SELECT %(workspace)s::text)"
 
     def best(condition: str, for_each: str = "(SELECT) once") -> str:
         return f"""SELECT id FROM {for_each}, LATERAL (
@@ -48,13 +50,13 @@ def _lookups(kind: RecordKind) -> list[str]:
             f"id IN (SELECT record_id FROM onefold.lookups WHERE key = k LIMIT {MOST_SHARING})",
             "unnest(%(keys)s::uuid[]) k",
         ),
-        best(f"address IS NOT NULL AND {same_street} AND {in_workspace()}"),
+        best(f"address IS NOT NULL AND {same_street} AND {ours}"),
     ]
     if kind is CONTACT:
         members = f"""SELECT contact_id FROM onefold.memberships WHERE organization_id = onefold.resolve(o)
                       LIMIT {MOST_SHARING}"""
         lookups += [
-            best(f"birth_date = %(birth_date)s AND {in_workspace()}"),
+            best(f"birth_date = %(birth_date)s AND {ours}"),
             best(f"id IN ({members}) AND {without_index(in_workspace())}", "unnest(%(organization_ids)s::text[]) o"),
         ]
     return lookups
