@@ -37,6 +37,16 @@ def test_import_then_duplicates_then_merge(machine):
     assert machine.json("duplicates") == []
 
 
+def test_the_summary_says_what_a_merge_would_leave(machine):
+    rows = "Liv,Ravn,liv@example.org,14 Alder Lane\n" * 2 + "Liv,Ravn,,14 Alder Lane\n"
+    numbered = "".join(f"{number},{row}" for number, row in enumerate(rows.splitlines(keepends=True)))
+    (machine.home / "contacts.csv").write_text(f"ID,First Name,Last Name,Email,Street\n{numbered}")
+    machine.run("import", "contacts.csv")
+    assert "Their other members stay" in machine.start("duplicates").communicate()[1]
+    machine.run("merge", "--duplicates", "--min-score", 0.9, "--yes")
+    assert "None is fit to merge unseen" in machine.start("duplicates").communicate()[1]
+
+
 def test_a_review_in_a_spreadsheet(machine):
     (machine.home / "contacts.csv").write_text(CONTACTS, encoding="utf-8")
     machine.run("import", "contacts.csv", "--source", "crm")

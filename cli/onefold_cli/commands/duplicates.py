@@ -97,6 +97,11 @@ def _sum_up(groups: list[Group], kind: str, thresholds: list[dict[str, Any]]) ->
     output.say(f"Found {records} in {output.count(len(groups), 'group')}; {sure:,} scored {SURE} or more.")
     rows = [[str(each["min_score"]), f"{each['groups']:,}", f"{each['removed']:,}"] for each in thresholds]
     output.table(["--min-score", "Merges", "Records removed"], rows, stderr=True, indent=2)
-    option = kind_option(kind)
-    output.note(f"To merge: onefold merge --duplicates{option} --min-score {SURE}")
+    option, merges = kind_option(kind), next(each["groups"] for each in thresholds if each["min_score"] == SURE)
+    if merges > sure:
+        output.note("The merges include the surest members of groups that scored less. Their other members stay.")
+    if merges:
+        output.note(f"To merge: onefold merge --duplicates{option} --min-score {SURE}")
+    else:
+        output.note(f"None is fit to merge unseen. To review them: onefold duplicates{option} --csv")
     output.note(f"To keep records apart: onefold not-duplicates ID ID{'' if kind in BUILT_IN else option}")
