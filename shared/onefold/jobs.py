@@ -4,7 +4,10 @@ A job is a row that says it is unfinished. A worker claims one by taking an advi
 open while it works. If the worker dies, Postgres releases the lock, and the next worker finds the job unfinished.
 """
 
+import gc
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -14,6 +17,7 @@ from onefold.logs import log_fault
 from onefold.runtime import Deadline, Runtime, Tx
 
 RETRY_AFTER = timedelta(seconds=10)
+OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 @dataclass(frozen=True)
@@ -72,7 +76,8 @@ class Jobs(ABC):
                 if not claim.try_lock(job.lock):
                     return False
                 claim.run("SET LOCAL idle_in_transaction_session_timeout = '20min'")  # Longer than any job may take.
-                self.run(claim, job, deadline)
+                with _rare_garbage_collection():
+                    self.run(claim, job, deadline)
             return True
         except Refusal as refusal:
             self.fail(runtime, job, refusal.detail)
@@ -83,3 +88,14 @@ class Jobs(ABC):
 
 def _is_due(job: Job, now: datetime) -> bool:
     return job.due_at is None or job.due_at <= now
+
+
+@contextmanager
+def _rare_garbage_collection() -> Iterator[None]:
+    """A job makes millions of objects and hardly any cycles. The usual search for those would slow it by a tenth."""
+    usual = gc.get_threshold()
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)

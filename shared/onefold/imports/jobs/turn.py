@@ -34,7 +34,7 @@ from onefold.runtime import Deadline, Runtime, Tx
 from onefold.workspaces.service import get_workspace
 
 BATCHES_AHEAD = 2
-BATCH_ROWS = 1500  # With more, each full garbage collection has more to go through than Postgres saves.
+BATCH_ROWS = 1500
 IDS_AT_ONCE = 20_000
 MAX_READING_SECONDS = 600  # Unlike the writing, it must fit one invocation.
 MAX_WARNINGS_KEPT = 10_000
