@@ -20,7 +20,8 @@ FIRST_IN_PART = Level("Same first name, apart from a middle name", 0.03, typical
 INITIAL = Level("An initial fits the first name", 0.04, floor=0.06, vague=True)
 FIRST_PAIRED = Level("First names that are close, but may be two names", 0.0001, floor=0.005, review=True)
 # Twins explain such pairs too, so without a `least` a large workspace can learn that no duplicate is ever one.
-FIRST_ALIKE = Level("Somewhat similar first names", 0.0004, floor=0.02, ceiling=0.1, least=0.0004, review=True)
+# With this one, similar names never count more against a pair than different names do.
+FIRST_ALIKE = Level("Somewhat similar first names", 0.0004, floor=0.02, ceiling=0.1, least=0.00004, review=True)
 OTHER_FIRST = difference("Different first names", 0.002, review=True)
 
 SAME_LAST = Level("Same last name", 0.86, typical=1 / 3000)
