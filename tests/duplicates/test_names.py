@@ -140,12 +140,14 @@ def test_an_email_that_the_family_shares_does_not_make_twins_one():
 
 
 @pytest.mark.parametrize("names", ["Märta Marta", "Thúy Thuy", "Rene\u0301 Rene"])
-def test_an_accent_may_make_a_twins_name_if_each_has_an_email(names):
+def test_an_accent_may_make_a_twins_name_if_other_details_differ(names):
     one, other = (TWINS | PHONE | {"first_name": name} for name in names.split())
     first, second = ({"emails": (email,)} for email in ("okafor71@example.org", "sunflower@example.net"))
-    for sure in (one, other), (one | first, other | first), (one | first, one | second):
-        assert is_sure(*sure)
-    assert 0.5 <= max(scores(one | first, other | second)) < 0.9
+    nurse, buyer = {"job_title": "Nurse"}, {"job_title": "Buyer"}
+    assert is_sure(one | first, other | second)
+    assert is_sure(one | first | nurse, other | first | buyer)
+    assert is_sure(one | first | nurse, one | second | buyer)
+    assert 0.5 <= max(scores(one | first | nurse, other | second | buyer)) < 0.9
 
 
 @pytest.mark.parametrize("mark", ["Filho", "Neto", "(hijo)"])

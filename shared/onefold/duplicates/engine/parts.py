@@ -174,7 +174,7 @@ def _signs_and_proofs(table: Table, pairs: Pairs, group: Ints) -> tuple[Ints, In
     signs, proofs = np.zeros((2, len(pairs)), np.int64)
     cautions, proving = table.profile.cautions, _without_half_swapped_names(table, pairs)
     for bit, caution in enumerate(cautions):
-        applies = at_any(table, pairs, caution.only_with) if caution.only_with else True
+        applies = np.all([at_any(table, pairs, [level]) for level in caution.only_with], axis=0)
         signs |= (at_any(table, pairs, caution.signs) & applies).astype(np.int64) << bit
         shown = _without_shared_values(table, proving, caution.proofs, group) if caution.unshared else proving
         proofs |= at_any(table, shown, caution.proofs).astype(np.int64) << bit

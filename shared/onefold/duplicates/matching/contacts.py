@@ -136,9 +136,9 @@ _CAUTIONS = (
         unshared=True,
     ),
     Caution(
-        "Could be twins or other relatives: an accent may make another name, and each has an email of their own",
-        signs=(ONE_ACCENTED,),
-        only_with=(channels.OTHER_EMAIL,),
+        "Could be twins or other relatives: an accent may make another name, and other details differ",
+        signs=(channels.OTHER_PHONE, OTHER_JOB),
+        only_with=(ONE_ACCENTED, channels.OTHER_EMAIL),
         proofs=(channels.SAME_EMAIL,),
     ),
     Caution(

@@ -133,7 +133,7 @@ class Caution(NamedTuple):
     proofs: tuple[Level, ...]
     #: Whether a shared value is proof only if no one else has it. Twins may both use their mother's email.
     unshared: bool = False
-    #: If there are any, a sign counts only in a pair that also shows one of these.
+    #: A sign counts only in a pair that also shows all of these.
     only_with: tuple[Level, ...] = ()
 
 
