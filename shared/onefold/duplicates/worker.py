@@ -4,9 +4,7 @@ A scan stores its groups in the transaction that holds its claim. A worker that 
 starts the scan over, and until then the earlier groups stay as they were.
 """
 
-import gc
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from datetime import timedelta
 
 from onefold import sources
@@ -68,13 +66,12 @@ def _scan(tx: Tx, scan: Row) -> None:
     with tx.runtime.transaction(tx.workspace_id) as finding:
         source = sources.find(finding, scan["kind"])
     counts = None
-    with _without_garbage_collection():
-        while not counts:  # It starts over if the matching rules change meanwhile.
-            reader, checkpoint = Reader(source, rules.of_kind(tx, source.name)), checkpoints.take(tx)
-            if scans.get_scan(tx, scan["id"]).changes_only:
-                counts = _scan_changes(tx, scan, reader, checkpoint)
-            else:
-                counts = _scan_all(tx, scan, reader, checkpoint)
+    while not counts:  # It starts over if the matching rules change meanwhile.
+        reader, checkpoint = Reader(source, rules.of_kind(tx, source.name)), checkpoints.take(tx)
+        if scans.get_scan(tx, scan["id"]).changes_only:
+            counts = _scan_changes(tx, scan, reader, checkpoint)
+        else:
+            counts = _scan_all(tx, scan, reader, checkpoint)
     tx.run(
         """UPDATE onefold.duplicate_scans
            SET status = 'succeeded', progress = 1, records = %(records)s, groups = %(groups)s, finished_at = %(at)s
@@ -146,18 +143,6 @@ def _lock_rules(tx: Tx, reader: Reader) -> bool:
             return True
         undo()
         return False
-
-
-@contextmanager
-def _without_garbage_collection() -> Iterator[None]:
-    """A scan makes millions of objects and no cycles. Looking for those would take a fifth of its time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def _reporter(tx: Tx, scan: Row) -> Callable[[float], None]:
