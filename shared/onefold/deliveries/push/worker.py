@@ -10,6 +10,7 @@ import secrets
 import time
 from datetime import datetime
 from functools import partial
+from itertools import chain, repeat
 
 import uvloop
 
@@ -26,10 +27,13 @@ MAX_CLAIMS = 8000  # Held in memory at once, by all of the senders together.
 WIND_DOWN_SECONDS = ATTEMPT_SECONDS + 3  # The last request must end, and be recorded, before the deadline.
 
 MIN_HEARTBEAT_SECONDS = 0.001  # A new delivery waits for the next heartbeat, so the pause is short.
-BACKLOG_HEARTBEAT_SECONDS = 0.005  # With a backlog, fewer and larger heartbeats leave more time for sending.
+BUSY_HEARTBEAT_SECONDS = 0.005  # Fewer and larger heartbeats leave more time for sending.
+BUSY_CLAIMS = 16  # A worker is busy when one heartbeat claims this many.
 MAX_HEARTBEAT_SECONDS = 0.25
 MAX_UNRECORDED_SECONDS = 0.1  # The longest that a result waits for a heartbeat.
-POLL_SECONDS = 0.01  # How often the worker looks for new work between heartbeats.
+# Between heartbeats the worker looks for new work: soon at first, since changes come in streams, and then less often.
+FIRST_POLLS_SECONDS = (0.001, 0.002, 0.002, 0.005)
+POLL_SECONDS = 0.01
 
 
 def work(runtime: Runtime, deadline: Deadline) -> datetime | None:
@@ -65,8 +69,8 @@ class _Worker:
                 if due is None or due > self._runtime.clock() or self._is_winding_down():
                     return due
                 self._heartbeat_requested.set()
-            has_backlog = any(each.more_waiting for each in assignments)
-            await self._wait_for_next_heartbeat(BACKLOG_HEARTBEAT_SECONDS if has_backlog else MIN_HEARTBEAT_SECONDS)
+            is_busy = sum(len(each.claims) for each in assignments) >= BUSY_CLAIMS
+            await self._wait_for_next_heartbeat(BUSY_HEARTBEAT_SECONDS if is_busy else MIN_HEARTBEAT_SECONDS)
 
     async def _heartbeat(self) -> list[Assignment]:
         max_claims = 0 if self._is_winding_down() else MAX_CLAIMS // max(1, len(self._senders))
@@ -95,9 +99,9 @@ class _Worker:
         """Returns when a sender asks for a heartbeat, when it is time for one, or when there is new work."""
         await asyncio.sleep(at_least)
         start = time.monotonic()
-        while True:
+        for pause in chain(FIRST_POLLS_SECONDS, repeat(POLL_SECONDS)):
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._heartbeat_requested.wait(), POLL_SECONDS)
+                await asyncio.wait_for(self._heartbeat_requested.wait(), pause)
                 return
             has_results = any(sender.has_results for sender in self._senders.values())
             if time.monotonic() - start >= (MAX_UNRECORDED_SECONDS if has_results else MAX_HEARTBEAT_SECONDS):
