@@ -11,7 +11,7 @@ from onefold.duplicates.matching.text import MAX_LETTERS, is_typo, words
 
 OTHER_WRITING = difference("The names sound alike, but are written differently", 0.01, ceiling=0.01, review=True)
 #: This weighs nothing, since forms and keyboards often drop accents. It is only a sign for a caution.
-ONE_ACCENTED = Level("Only one first name has accents", 1, floor=1, least=1)
+ONE_ACCENTED = Level("Same first name, apart from accents", 1, floor=1, least=1)
 
 #: In these a character is a word or a syllable, so that another character makes another name and not a typo.
 _SYLLABIC = ("CJK", "HANGUL")
