@@ -10,6 +10,7 @@ from pydantic import Field
 from onefold import audit
 from onefold.db import Row
 from onefold.db.conditions import any_of, in_workspace, without_index
+from onefold.db.queries import columns_of
 from onefold.errors import found
 from onefold.event_types import catalog, validation
 from onefold.event_types.catalog import TypeName
@@ -47,17 +48,17 @@ def problems(tx: Tx, seqs: Collection[int]) -> dict[int, str]:
     by_workspace = defaultdict(list)
     for event in outbox.read(tx, "workspace_id, type, body", set(seqs)).values():
         by_workspace[event["workspace_id"]].append(event)
-    found = {}
+    by_seq = {}
     for workspace_id, events in by_workspace.items():
         validators = validation.validators(tx.for_workspace(workspace_id), {event["type"] for event in events})
         for event in events:
             if event["type"] not in validators:
-                found[event["seq"]] = "type: was removed before the event committed"
+                by_seq[event["seq"]] = "type: was removed before the event committed"
             elif not _was_erased(event) and (
                 problem := validation.first_problem(validators[event["type"]], event["body"])
             ):
-                found[event["seq"]] = "{field}: {message}".format(**problem)
-    return found
+                by_seq[event["seq"]] = "{field}: {message}".format(**problem)
+    return by_seq
 
 
 def _was_erased(event: Row) -> bool:
@@ -90,12 +91,11 @@ def set_aside(tx: Tx, seqs: Collection[int]) -> Collection[int]:
 
 
 def get_invalid_event(tx: Tx, id: str) -> InvalidEvent:
-    columns = ", ".join(InvalidEvent.model_fields)
-    return InvalidEvent.model_validate(tx.find("invalid_events", columns, "invalid event", id))
+    return InvalidEvent.model_validate(tx.find("invalid_events", columns_of(InvalidEvent), "invalid event", id))
 
 
 def list_invalid_events(tx: Tx, query: PageQuery) -> Page[InvalidEventSummary]:
-    select = f"SELECT {', '.join(InvalidEventSummary.model_fields)} FROM onefold.invalid_events WHERE {in_workspace()}"
+    select = f"SELECT {columns_of(InvalidEventSummary)} FROM onefold.invalid_events WHERE {in_workspace()}"
     return oldest_first(tx, select, query, InvalidEventSummary.model_validate)
 
 
