@@ -11,7 +11,7 @@ from pathlib import Path
 from harness import Server, seconds
 from typer.main import get_command
 
-from onefold_cli.client import Client
+from onefold.client import Onefold
 from onefold_cli.main import build_app
 
 # In this order, on things of their own. `> name` keeps the id that a command printed.
@@ -96,7 +96,7 @@ SCHEMA = {"properties": {"total": {"type": "number"}}}
 WITHOUT_A_WORKSPACE = "serve", "listen", "demo"
 
 
-def time_quick(server: Server, api: Client, receiver_url: str, repeats: int) -> dict[str, float]:
+def time_quick(server: Server, api: Onefold, receiver_url: str, repeats: int) -> dict[str, float]:
     """The median milliseconds of each."""
     _require_every_command()
     server.watcher.execute("CREATE TABLE IF NOT EXISTS shoppers (id int PRIMARY KEY, email text)")
@@ -111,12 +111,12 @@ def time_quick(server: Server, api: Client, receiver_url: str, repeats: int) -> 
     return {name: statistics.median(each) for name, each in times.items()}
 
 
-def time_reading_everything(server: Server, api: Client) -> dict[str, float]:
+def time_reading_everything(server: Server, api: Onefold) -> dict[str, float]:
     """The seconds of one run of each."""
     return _run(server, api, READING_EVERYTHING)
 
 
-def _invalid_event(server: Server, api: Client) -> str:
+def _invalid_event(server: Server, api: Onefold) -> str:
     """Publishes an event that breaks its schema, and returns its id once it is set aside."""
     api.post("/v1/event-types", {"type": "bench.paid", "schema": SCHEMA})
     publish = "SELECT onefold.publish(%s, 'bench.paid', 'invoice-1', '{\"total\": true}')"
@@ -124,7 +124,7 @@ def _invalid_event(server: Server, api: Client) -> str:
     return api.wait("/v1/attention?kind=invalid_event", until=lambda page: page["data"])["data"][0]["id"]
 
 
-def _run(server: Server, api: Client, script: str, **known: str) -> dict[str, float]:
+def _run(server: Server, api: Onefold, script: str, **known: str) -> dict[str, float]:
     times, printed = {}, []
     with tempfile.TemporaryDirectory(prefix="onefold-bench-") as scratch:
         Path(scratch, "one.csv").write_text(f"First Name,Email\nIngrid,{Path(scratch).name}@example.org\n")

@@ -12,8 +12,8 @@ from urllib.parse import urlencode, urlsplit
 import large_workspace
 from harness import Server, serving
 
+from onefold.client import Onefold
 from onefold.console.routing import CONSOLE, find, url
-from onefold_cli.client import Client
 
 TARGET_MS = 200
 NOT_PAGES = {"follow_link", "download_rejects", "export_records"}
@@ -29,7 +29,7 @@ def main() -> None:
             report(server, large_workspace.make(server, contacts), options.requests)
 
 
-def pages(api: Client) -> dict[str, str]:
+def pages(api: Onefold) -> dict[str, str]:
     def first(path: str, **query: object) -> dict:
         return api.get(f"/v1/{path}", limit=1, **query)["data"][0]
 
@@ -96,7 +96,7 @@ def require_every_page(addresses: Iterable[str]) -> None:
         sys.exit(f"The benchmark has no address for: {', '.join(sorted(missing))}.")
 
 
-def report(server: Server, api: Client, requests: int) -> None:
+def report(server: Server, api: Onefold, requests: int) -> None:
     http = HTTPConnection(urlsplit(server.url).netloc)
     http.request("POST", url("sign_in"), urlencode({"key": api.key}))
     with http.getresponse() as signed_in:

@@ -27,7 +27,7 @@ from pathlib import Path
 import duplicate_sets
 from processes import family, peak_megabytes, without_postgres
 
-from onefold_cli.client import Client
+from onefold.client import Onefold
 from onefold_cli.commands.duplicates import SURE
 from onefold_cli.host.folder import DataFolder
 from onefold_cli.host.local import hosted, join_or_claim
@@ -64,7 +64,7 @@ def main() -> None:
                 print(f"{name}: {len(rows):,} {kind}s, {pairs(entity_of.values()):,} true pairs", flush=True)
                 del rows
                 key = onefold({}, "workspace", "create", name, "--data", str(folder.path))["key"]
-                measure_onefold(Client(address.url, key), file, kind, entity_of)
+                measure_onefold(Onefold(address.url, key, retries=0), file, kind, entity_of)
                 if options.splink:
                     measure_splink(options.splink, file, entity_of)
 
@@ -116,7 +116,7 @@ def onefold(environment: dict[str, str], *arguments: str):
     return json.loads(done.stdout) if done.stdout else sys.exit(done.stderr)
 
 
-def measure_onefold(api: Client, file: Path, kind: str, entity_of: dict[str, str]) -> None:
+def measure_onefold(api: Onefold, file: Path, kind: str, entity_of: dict[str, str]) -> None:
     server = {"ONEFOLD_URL": api.url, "ONEFOLD_KEY": api.key}
     onefold(server, "import", str(file), "--kind", kind, "--source", "bench")
 
@@ -160,7 +160,7 @@ def print_bands(groups: list[tuple[Decimal, bool]]) -> None:
     print(f"    groups that are right, {'; '.join(bands)}")
 
 
-def time_changes(api: Client, kind: str, records: list[dict]) -> None:
+def time_changes(api: Onefold, kind: str, records: list[dict]) -> None:
     api.post(f"/v1/{kind}s/batch", {"data": [record | {"external_ids": []} for record in records]})
     began = time.perf_counter()
     started = api.post("/v1/duplicate-scans", {"kind": kind, "changes_only": True})
@@ -168,7 +168,7 @@ def time_changes(api: Client, kind: str, records: list[dict]) -> None:
     print(f"    a scan of {scan['records']:,} changes: {time.perf_counter() - began:.2f} s", flush=True)
 
 
-def check_times(api: Client, kind: str, records: list[dict]) -> tuple[float, float, float]:
+def check_times(api: Onefold, kind: str, records: list[dict]) -> tuple[float, float, float]:
     times = []
     for record in records[:1] + records:
         began = time.perf_counter()

@@ -19,7 +19,7 @@ import psycopg
 from processes import family, without_postgres
 from psycopg.conninfo import conninfo_to_dict
 
-from onefold_cli.client import Client
+from onefold.client import Onefold
 from onefold_cli.host.binaries import find_binaries
 from onefold_cli.host.folder import DataFolder
 
@@ -37,12 +37,12 @@ class Server:
     url: str
     database_url: str
 
-    def workspace(self) -> Client:
+    def workspace(self) -> Onefold:
         """A client for a new, empty workspace."""
         made = subprocess.check_output([*ONEFOLD, "workspace", "create", "Bench", "--data", self.data, "--json"])
-        return Client(self.url, json.loads(made)["key"])
+        return Onefold(self.url, json.loads(made)["key"], retries=0)
 
-    def command(self, api: Client, *arguments: object) -> str:
+    def command(self, api: Onefold, *arguments: object) -> str:
         """Runs `onefold` as a user would, and returns what it printed."""
         settings = {"ONEFOLD_URL": api.url, "ONEFOLD_KEY": api.key}
         done = subprocess.run(
@@ -85,7 +85,7 @@ class Server:
             yield
             connection.execute("SELECT pg_advisory_unlock_all()")
 
-    def seconds_of_merging(self, api: Client) -> float:
+    def seconds_of_merging(self, api: Onefold) -> float:
         """From the queueing of the workspace's first attempt to the report of its last."""
         (elapsed,) = self.watcher.execute(
             """SELECT max(reported_at) - min(created_at) FROM onefold.merges JOIN onefold.merge_jobs ON merge_id = id

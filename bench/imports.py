@@ -28,7 +28,7 @@ import psycopg
 from harness import ONEFOLD, Server, serving
 from processes import cpu_seconds, peak_megabytes
 
-from onefold_cli.client import Client
+from onefold.client import Onefold
 
 FIRST_NAMES = "Zoë Ann Bob José Maria Chen Olu Priya Lars Fatima Seán Yuki Ivan Noor Tom Emma".split()  # noqa: SIM905
 PEOPLE_PER_COMPANY = 20
@@ -102,7 +102,7 @@ def measure(folder: Path, size: int, format: str, layout: Layout, only_first: bo
             report(size, "bare COPY", bare_copy(server.database_url, file, layout))
 
 
-def measure_round_trip(step: Callable[..., Path], api: Client, file: Path, size: int) -> None:
+def measure_round_trip(step: Callable[..., Path], api: Onefold, file: Path, size: int) -> None:
     """A week later, one row in 20 is gone, and one in 10 has a new email and no job title."""
     rows = [row for number, row in enumerate(hubspot_rows(size)) if number % 20 != 1]
     for row in rows[::10]:

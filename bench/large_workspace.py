@@ -14,7 +14,7 @@ from pathlib import Path
 from duplicate_sets import people
 from harness import Server
 
-from onefold_cli.client import Client
+from onefold.client import Onefold
 from onefold_cli.commands.duplicates import scan
 from onefold_cli.commands.imports import import_file
 from onefold_cli.commands.merge import plan_batch, run_batch
@@ -23,7 +23,7 @@ SEED_CONTACTS = 10_000
 GONE_EVERY = 50
 
 
-def make(server: Server, contacts: int) -> Client:
+def make(server: Server, contacts: int) -> Onefold:
     """There are three deliveries for each contact, of which one waits to be pulled, and a merge for every ten."""
     api, seeded = server.workspace(), min(contacts, SEED_CONTACTS)
     groups = seed(server, api, seeded)
@@ -33,7 +33,7 @@ def make(server: Server, contacts: int) -> Client:
     return api
 
 
-def seed(server: Server, api: Client, contacts: int) -> list[dict]:
+def seed(server: Server, api: Onefold, contacts: int) -> list[dict]:
     receiver = ThreadingHTTPServer(("127.0.0.1", 0), Receiver)
     threading.Thread(target=receiver.serve_forever, daemon=True).start()
     integration = api.post("/v1/integrations", {"name": "Billing", "events": ["contact.created"]})

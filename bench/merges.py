@@ -11,8 +11,8 @@ from pathlib import Path
 from harness import Server, python_peer, seconds, serving, spread
 from processes import peak_megabytes
 
+from onefold.client import Onefold
 from onefold.ids import new_id
-from onefold_cli.client import Client
 from onefold_cli.commands.merge import plan_batch, run_batch
 
 TRYTON = "trytond[postgresql]==8.2.*", "trytond_party==8.2.*", "psycopg[binary]"
@@ -87,7 +87,7 @@ def at_scale(server: Server) -> None:
             print(f"A batch of {pairs:,} pairs: {elapsed:.1f} s; largest process {largest} MB")
 
 
-def time_one_merge(server: Server, api: Client, label: str, ids: list[str]) -> None:
+def time_one_merge(server: Server, api: Onefold, label: str, ids: list[str]) -> None:
     server.settle()
     plan, merge = {}, {}
 
@@ -103,7 +103,7 @@ def time_one_merge(server: Server, api: Client, label: str, ids: list[str]) -> N
     print(f"{label}: planned in {planning:.2f} s ({len(json.dumps(plan)):,} bytes), merged in {merging:.2f} s")
 
 
-def make_pairs(server: Server, api: Client, pairs: int) -> list[list[str]]:
+def make_pairs(server: Server, api: Onefold, pairs: int) -> list[list[str]]:
     """Each pair is one person twice, with fields to unite, a blank to fill and a conflict to settle."""
     generator = random.Random(pairs)
 
@@ -124,12 +124,12 @@ def make_pairs(server: Server, api: Client, pairs: int) -> list[list[str]]:
     return [ids[n : n + 2] for n in range(0, len(ids), 2)]
 
 
-def create(api: Client, contacts: list[dict]) -> list[str]:
+def create(api: Onefold, contacts: list[dict]) -> list[str]:
     batches = (api.post("/v1/contacts/batch", {"data": contacts[n : n + 1000]}) for n in range(0, len(contacts), 1000))
     return [contact["id"] for batch in batches for contact in batch["data"]]
 
 
-def attach(server: Server, api: Client, ids: list[str], each: int) -> None:
+def attach(server: Server, api: Onefold, ids: list[str], each: int) -> None:
     """Gives each contact that many notes and as many tasks. This is set-up, so it goes straight to the tables."""
     workspace = api.get("/v1/workspace")["id"]
     with server.connect() as connection:
@@ -142,7 +142,7 @@ def attach(server: Server, api: Client, ids: list[str], each: int) -> None:
                     copy.write_row([new_id(table[:-1]), workspace, id, "bench", "now", *values])
 
 
-def require_merged(server: Server, api: Client, pairs: int) -> None:
+def require_merged(server: Server, api: Onefold, pairs: int) -> None:
     """One contact is left of each pair, with the notes and tasks of both."""
     counting = "SELECT count(*) FROM onefold.{} WHERE workspace_id = %s"
     workspace = [api.get("/v1/workspace")["id"]]

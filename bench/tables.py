@@ -12,7 +12,7 @@ from harness import Server, python_peer, seconds, serving, spread, transactions_
 from psycopg.conninfo import make_conninfo
 from webhooks import graphile_schema
 
-from onefold_cli.client import Client
+from onefold.client import Onefold
 from onefold_cli.commands.merge import run_batch
 
 DJANGO = "django==5.2.*", "django-super-deduper==0.1.*", "psycopg[binary]"
@@ -139,11 +139,11 @@ def make_shop(connection: psycopg.Connection, customers: int, related: int) -> N
     connection.execute("CHECKPOINT")
 
 
-def adopt(server: Server, api: Client, *options: str) -> None:
+def adopt(server: Server, api: Onefold, *options: str) -> None:
     server.command(api, "adopt", "customer", "--data", server.data, "--yes", *options)
 
 
-def subscribe(api: Client) -> str:
+def subscribe(api: Onefold) -> str:
     type = "customer.updated"
     integration = api.post("/v1/integrations", {"name": "Mirror", "events": [type]})["id"]
     installation = api.post("/v1/installations", {"integration_id": integration, "accepted_events": [type]})["id"]

@@ -14,12 +14,12 @@ from hypothesis import HealthCheck, settings
 from psycopg.conninfo import make_conninfo
 from typer.testing import CliRunner
 
+from onefold.client import ApiError, Onefold
 from onefold.db import Database
 from onefold.runtime import Runtime
 from onefold.settings import Settings
 from onefold.vault import Vault
 from onefold.workspaces.service import create_workspace
-from onefold_cli.client import ApiError, Client
 from onefold_cli.host.files import DatabaseFiles
 from onefold_cli.host.postgres import embedded_postgres
 from onefold_cli.main import build_app
@@ -163,7 +163,7 @@ def onefold(api, clock, monkeypatch):
             raise ApiError(answer.status, answer.text.encode())
         return answer.text.encode()
 
-    monkeypatch.setattr(Client, "send", send)
+    monkeypatch.setattr(Onefold, "send", send)
     app, settings = build_app(), {"ONEFOLD_URL": "http://127.0.0.1:9", "ONEFOLD_KEY": api.key}
 
     def run(line, *more, exit_code=0, input=None, **variables):

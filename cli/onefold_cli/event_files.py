@@ -6,8 +6,8 @@ from pathlib import Path
 
 from msgspec import Raw
 
+from onefold.client import ApiError, Onefold, OnefoldError
 from onefold_cli import output
-from onefold_cli.client import ApiError, Client
 from onefold_cli.errors import CommandError
 from onefold_cli.json_input import json_object, name_of, read_text
 
@@ -28,7 +28,7 @@ def read_events(file: Path) -> Events:
         raise CommandError(f"{name_of(file)}: {error} {advice}") from None
 
 
-def publish_events(api: Client, events: Events) -> None:
+def publish_events(api: Onefold, events: Events) -> None:
     """Each request is published whole or not at all. If one fails, the error says how far the file got."""
     done = 0
     with output.progress("Publishing") as update:
@@ -37,7 +37,7 @@ def publish_events(api: Client, events: Events) -> None:
             unknown = f"The request for lines {lines[0]} to {lines[-1]} may or may not have been published. {earlier}."
             try:
                 api.post("/v1/events/batch", {"data": [events[line] for line in lines]})
-            except (CommandError, KeyboardInterrupt) as error:
+            except (OnefoldError, KeyboardInterrupt) as error:
                 if not isinstance(error, ApiError) or error.status >= 500:
                     raise CommandError(f"{error} {unknown}".strip()) from None
                 outcome = f"{earlier}, and no other." if done else "Nothing was published."

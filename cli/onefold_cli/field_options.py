@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
+from onefold.client import Onefold
 from onefold_cli import output
-from onefold_cli.client import Client
 from onefold_cli.errors import CommandError
 
 FORM = "KIND|TYPE=FIELD,..."
@@ -43,7 +43,7 @@ def added_fields(old: AcceptedFields, new: AcceptedFields) -> list[str]:
     return added + [f"{field} of {name}" for name in old for field in new.get(name, ()) if field not in old[name]]
 
 
-def unlimited_types(api: Client, types: Sequence[str], accepted: AcceptedFields) -> list[str]:
+def unlimited_types(api: Onefold, types: Sequence[str], accepted: AcceptedFields) -> list[str]:
     """In words, those of the types that no list covers although there are lists, which may be an oversight."""
     if not accepted:
         return []

@@ -7,9 +7,10 @@ from urllib.parse import quote
 
 import typer
 
+from onefold.client.transport import PAGE_SIZE
 from onefold.jsontext import readable_json
 from onefold_cli import output
-from onefold_cli.client import PAGE_SIZE, connect
+from onefold_cli.client import connect
 
 STYLES = (
     dict.fromkeys(("active", "enabled", "connected", "delivered"), "green")

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from onefold.client import Onefold
 from onefold.errors import Invalid
 from onefold_cli import output
-from onefold_cli.client import Client
 from onefold_cli.errors import CommandError
 from onefold_cli.kinds import BUILT_IN, kind_option
 
@@ -19,7 +19,7 @@ GROUPS_PER_REQUEST = 500
 ROWS_PER_REQUEST = 5000
 
 
-def write_sheet(api: Client, kind: str, min_score: float, excel: bool) -> None:
+def write_sheet(api: Onefold, kind: str, min_score: float, excel: bool) -> None:
     """Writes the latest scan's groups to standard output."""
     rows = 0
     sys.stdout.buffer.write("\ufeff".encode() if excel else b"")
@@ -47,7 +47,7 @@ def read_sheet(file: Path, **options: str | None) -> "Sheet":
         raise CommandError(f"{last.replace(', file: ', ': ', 1)} Nothing was done.") from None
 
 
-def plan_sheet(api: Client, sheet: "Sheet") -> tuple[Any, list[str]]:
+def plan_sheet(api: Onefold, sheet: "Sheet") -> tuple[Any, list[str]]:
     """Returns the draft batch, or None if there is nothing to do, and the groups that were left out."""
     batch_id, done, left_out = None, 0, []
     with output.progress("Planning") as update:

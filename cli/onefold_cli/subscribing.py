@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
+from onefold.client import Onefold
 from onefold.jsontext import from_users_json
-from onefold_cli.client import Client
 from onefold_cli.errors import CommandError
 from onefold_cli.field_options import AcceptedFields
 
@@ -32,7 +32,7 @@ def consent(integration_id: str, events: Sequence[str], fields: AcceptedFields |
 
 
 def set_up(
-    api: Client,
+    api: Onefold,
     undo: ExitStack,
     name: str,
     events: Sequence[str],

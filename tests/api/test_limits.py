@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from onefold_cli.client import ApiError
+from onefold.client import ApiError
 from tests.e2e.machine import Machine
 from tests.e2e.processes import descendants
 

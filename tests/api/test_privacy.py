@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from onefold_cli.client import ApiError, Client
+from onefold.client import ApiError, Onefold
 from tests.e2e.machine import Machine
 from tests.e2e.processes import eventually
 from tests.support.receivers import Receiver, reply
@@ -70,7 +70,7 @@ class Visit:
         self.fail(422, "POST", "/contacts", {"first_name": "Zebulon\0"})
         self.fail(422, "POST", "/contacts", {"first_name": MARK * 20_000})
         self.fail(422, "GET", "/contacts", query={"email": MARK, "limit": MARK})
-        self.fail(401, "GET", "/contacts", api=Client(self.server.url, f"onefold_{MARK}"))
+        self.fail(401, "GET", "/contacts", api=Onefold(self.server.url, f"onefold_{MARK}", retries=0))
         self.fail(409, "POST", "/contacts", PERSON | {"job_title": "King"})
         self.fail(500, "POST", "/contacts", PERSON | {"job_title": "Cook", "last_name": "Faulty"})
 

@@ -5,7 +5,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from onefold_cli.client import ApiError, Client, UnreachableError, connect
+from onefold.client import ApiError, Onefold, OnefoldError, UnreachableError
+from onefold_cli.client import connect
 from onefold_cli.errors import CommandError
 
 
@@ -23,7 +24,7 @@ def server():
             self.wfile.write(body if isinstance(body, bytes) else json.dumps(body).encode())
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.seen, server.api = [], Client(f"http://127.0.0.1:{server.server_port}/", "secret")
+        server.seen, server.api = [], Onefold(f"http://127.0.0.1:{server.server_port}/", "secret", retries=0)
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield server
         server.shutdown()
@@ -60,7 +61,7 @@ def test_waiting_sits_out_an_outage_but_not_a_refusal(server):
 
 def test_another_kind_of_server_is_named_as_such(server):
     server.answers = [(200, b"<html>")]
-    with pytest.raises(CommandError, match="Is it a Onefold server"):
+    with pytest.raises(OnefoldError, match="Is it a Onefold server"):
         server.api.get("/v1/things")
 
 
@@ -69,7 +70,7 @@ def test_a_server_that_is_down_is_named():
         closed.bind(("127.0.0.1", 0))
         host = f"127.0.0.1:{closed.getsockname()[1]}"
         with pytest.raises(UnreachableError, match=f"no answer from {host}: Connection refused"):
-            Client(f"http://{host}", "secret").get("/v1/things")
+            Onefold(f"http://{host}", "secret", retries=0).get("/v1/things")
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,6 @@
 import pytest
 
 from onefold.deliveries.replay import windows
-from onefold_cli.client import ApiError
 from onefold_cli.errors import CommandError
 from tests.support.receivers import reply
 from tests.support.subscribers import add_contacts, deliver
@@ -109,7 +108,7 @@ def test_consent_step_by_step(api, receiver, onefold):
 
 
 def test_a_refused_step_leaves_no_half_made_integration(api, onefold):
-    with pytest.raises(ApiError, match="no field 'emails'"):
+    with pytest.raises(CommandError, match="no field 'emails'"):
         onefold(
             "integrations add Billing --kind pull -e contact.updated -e contact.deleted",
             "--filter",

@@ -4,7 +4,6 @@ from functools import partial
 
 import pytest
 
-from onefold_cli.client import ApiError
 from onefold_cli.errors import CommandError
 from tests.support.own_events import register
 from tests.support.receivers import reply
@@ -67,12 +66,12 @@ def test_an_integrations_developer_works_with_a_key_of_their_own(api, runtime, r
         assert puller.connection["id"] not in developer(f"connections {command}")
     for command in "list", f"show {subscription}":
         assert subscription in developer(f"subscriptions {command}")
-    with pytest.raises(ApiError, match="the key's role is integration"):
+    with pytest.raises(CommandError, match="the key's role is integration"):
         developer("keys list")
 
     onefold(f"keys revoke {key['id']} --yes")
     assert key["id"] in onefold("keys list")
-    with pytest.raises(ApiError, match="revoked"):
+    with pytest.raises(CommandError, match="revoked"):
         developer("deliveries list")
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psycopg
 
-from onefold_cli.client import Client
+from onefold.client import Onefold
 from onefold_cli.host.folder import DataFolder
 
 ONEFOLD = Path(sys.executable).with_name("onefold")
@@ -76,7 +76,7 @@ class Server:
         self.port = int(url.rpartition(":")[2])
         self.data = data
         self.address = DataFolder(data).address()
-        self.api = Client(url, self.address.key)
+        self.api = Onefold(url, self.address.key, retries=0)
 
     def connect(self, **options):
         return psycopg.connect(self.address.database_url, **options)

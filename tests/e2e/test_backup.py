@@ -1,7 +1,7 @@
 import psycopg
 import pytest
 
-from onefold_cli.client import Client
+from onefold.client import Onefold
 from onefold_cli.demo.receiver import receiving
 from tests.e2e.machine import Machine
 from tests.e2e.processes import eventually
@@ -36,7 +36,7 @@ def test_a_restored_server_has_the_data_and_signs_with_the_same_secret(
     receiver.events.clear()
     with machine.serve(tmp_path / "new", **settings) as restored, restored.connect() as owner:
         (id,) = owner.execute("SELECT contact_id FROM orders").fetchone()
-        Client(restored.url, server.api.key).patch(f"/v1/contacts/{id}", {"last_name": "Restored"})
+        Onefold(restored.url, server.api.key, retries=0).patch(f"/v1/contacts/{id}", {"last_name": "Restored"})
         (event,) = eventually(lambda: list(receiver.events.values()))
         assert owner.execute("SELECT name, content FROM onefold.files").fetchall() == [("upload/1", b"piece")]
     assert (event["data"]["first_name"], event["data"]["last_name"]) == ("Åse", "Restored")

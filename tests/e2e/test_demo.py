@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from onefold_cli.client import Client
+from onefold.client import Onefold
 from onefold_cli.demo import tour
 from onefold_cli.demo.command import MADE_UP_PEOPLE
 from onefold_cli.demo.receiver import Receiver, receiving
@@ -62,7 +62,7 @@ def test_a_kept_demo_of_made_up_people_leaves_work_for_the_console(machine):
         try:
             data = next(line for line in demo.stdout if line.startswith("  Data")).split(maxsplit=1)[1].strip()
             address = DataFolder(Path(data)).address()
-            api = Client(address.url, address.key)
+            api = Onefold(address.url, address.key, retries=0)
             kinds = Counter(item["kind"] for item in api.items("/v1/attention"))
             assert kinds == {"failed_merge": 1, "dead_delivery": 2, "missed_changes": 1}
             assert len(api.get("/v1/duplicates")["data"]) >= 3

@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing, suppress
 import psycopg
 import pytest
 
-from onefold_cli.client import ApiError, Client
+from onefold.client import ApiError, Onefold
 from tests.e2e.machine import Machine
 from tests.e2e.processes import descendants, eventually, living
 
@@ -22,14 +22,17 @@ def test_concurrent_requests_each_stay_in_their_own_workspace(machine, server):
     keys = {name: machine.json("workspace", "create", name, "--data", server.data)["key"] for name in ("Ask", "Embla")}
 
     def write_and_read(name):
-        api = Client(server.url, keys[name])
+        api = Onefold(server.url, keys[name], retries=0)
         for _ in range(15):
             api.post("/v1/contacts", {"first_name": name})
             assert set(names(api)) == {name}
 
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(write_and_read, [*keys] * 4))
-    assert [names(Client(server.url, key), limit=7) for key in keys.values()] == [["Ask"] * 60, ["Embla"] * 60]
+    assert [names(Onefold(server.url, key, retries=0), limit=7) for key in keys.values()] == [
+        ["Ask"] * 60,
+        ["Embla"] * 60,
+    ]
 
 
 def test_a_request_waiting_on_a_lock_and_idle_connections_hold_up_no_other(server):

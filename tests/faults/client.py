@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from uuid import uuid4
 
-from onefold_cli.client import ApiError, Client, UnreachableError
+from onefold.client import ApiError, Onefold, UnreachableError
 
 PATIENCE_SECONDS = 120
 PAUSE_SECONDS = 0.1
@@ -15,7 +15,7 @@ class PatientClient:
     """Threads may share one. `setbacks` counts the answers that made it try again."""
 
     def __init__(self, url, key):
-        self._client = Client(url, key)
+        self._client = Onefold(url, key, retries=0)
         self.setbacks = Counter()
 
     def call(self, method, path, body=None):

@@ -5,8 +5,8 @@ import time
 from itertools import count
 from typing import ClassVar
 
+from onefold.client import ApiError
 from onefold.records.event_catalog import CATALOG
-from onefold_cli.client import ApiError
 from tests.faults.client import PatientClient
 from tests.faults.invoices import INVOICE_CHANGED
 from tests.support.receivers import Receiver, raw, reply

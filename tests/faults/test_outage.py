@@ -4,7 +4,7 @@ import signal
 import psycopg
 import pytest
 
-from onefold_cli.client import ApiError
+from onefold.client import ApiError
 from tests.e2e.processes import eventually
 from tests.faults.site import running_site
 

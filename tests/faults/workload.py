@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count
 
-from onefold_cli.client import ApiError
+from onefold.client import ApiError
 
 RECENT = 60  # Writers keep to the newest records, so that they often collide.
 BATCH_GROUPS = 8

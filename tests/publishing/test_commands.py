@@ -5,8 +5,8 @@ import json
 import psycopg
 import pytest
 
+from onefold.client import Onefold, UnreachableError
 from onefold_cli import event_files
-from onefold_cli.client import Client, UnreachableError
 from onefold_cli.errors import CommandError
 from tests.support.own_events import INVOICE, publish, publish_in_sql, subscribe_to_invoices
 from tests.support.subscribers import deliver, run_routing
@@ -80,7 +80,7 @@ def test_a_lost_answer_is_not_reported_as_a_refusal(invoices, onefold, monkeypat
     def lose(*_):
         raise UnreachableError("There was no answer.")
 
-    monkeypatch.setattr(Client, "post", lose)
+    monkeypatch.setattr(Onefold, "post", lose)
     with pytest.raises(CommandError, match="lines 1 to 2 may or may not have been published"):
         onefold("publish --from -", input=f"{line('a')}\n{line('b')}\n")
 

@@ -5,8 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
+from onefold.client import ApiError, Onefold
 from onefold_cli import output, review_sheets
-from onefold_cli.client import ApiError, Client, connect
+from onefold_cli.client import connect
 from onefold_cli.errors import CommandError
 from onefold_cli.kinds import BUILT_IN, count_records, kind_option, plural
 from onefold_cli.options import AnyKindOption, JsonOption
@@ -54,13 +55,13 @@ def not_duplicates(ids: Annotated[list[str], typer.Argument(metavar="ID ID...")]
     output.say(f"These {len(ids)} records will not be grouped together again.")
 
 
-def scan(api: Client, kind: str, min_score: float = 0, changes_only: bool = False) -> list[Group]:
+def scan(api: Onefold, kind: str, min_score: float = 0, changes_only: bool = False) -> list[Group]:
     """Scans with a progress bar, and returns the groups, the likeliest first. They share no record."""
     run_scan(api, kind, changes_only)
     return list_groups(api, kind, min_score)
 
 
-def list_groups(api: Client, kind: str, min_score: float = 0) -> list[Group]:
+def list_groups(api: Onefold, kind: str, min_score: float = 0) -> list[Group]:
     while True:
         try:
             return list(api.items("/v1/duplicates", kind=kind, min_score=min_score))
@@ -69,7 +70,7 @@ def list_groups(api: Client, kind: str, min_score: float = 0) -> list[Group]:
                 raise
 
 
-def run_scan(api: Client, kind: str, changes_only: bool = False) -> None:
+def run_scan(api: Onefold, kind: str, changes_only: bool = False) -> None:
     with output.progress(f"Looking for duplicate {plural(kind)}") as update:
         started = api.post("/v1/duplicate-scans", {"kind": kind, "changes_only": changes_only})
         for state in api.watch(f"/v1/duplicate-scans/{started['id']}", until=lambda state: state["finished_at"]):

@@ -10,9 +10,10 @@ from typing import Annotated, Any, BinaryIO, Literal
 
 import typer
 
+from onefold.client import Onefold, OnefoldError
 from onefold.jsontext import readable_json
 from onefold_cli import output
-from onefold_cli.client import Client, connect
+from onefold_cli.client import connect
 from onefold_cli.errors import CommandError
 from onefold_cli.options import JsonOption, YesOption
 
@@ -75,7 +76,7 @@ def import_records(
         _raise_unless_done(result)
 
 
-def import_file(api: Client, file: Path, **options: object) -> dict[str, int]:
+def import_file(api: Onefold, file: Path, **options: object) -> dict[str, int]:
     """Imports a file, with a progress bar, and returns the counts. The options are the API's, such as `kind`."""
     with _open(file) as content:
         result = _run(api, _upload(api, file.name, content, options), dry_run=False)
@@ -126,7 +127,7 @@ def _mapping(pairs: list[str]) -> dict[str, str]:
     return {column.strip(): field for column, _, field in (pair.rpartition("=") for pair in pairs)}
 
 
-def _upload(api: Client, name: str, content: BinaryIO, options: Import) -> Import:
+def _upload(api: Onefold, name: str, content: BinaryIO, options: Import) -> Import:
     size = content.seek(0, io.SEEK_END)
     content.seek(0)
     name = name.encode(errors="surrogateescape").decode(errors="replace")
@@ -139,14 +140,14 @@ def _upload(api: Client, name: str, content: BinaryIO, options: Import) -> Impor
     return result
 
 
-def _may_be_mended(api: Client, upload: Import) -> bool:
+def _may_be_mended(api: Onefold, upload: Import) -> bool:
     """Whether someone is there to be asked about a file that could be an earlier one, corrected by hand."""
     if upload["options"]["source"] or not sys.stdin.isatty():
         return False
     return any(each["status"] == "succeeded" for each in api.get("/v1/imports", limit=IMPORTS_LOOKED_BACK)["data"])
 
 
-def _preview_and_ask(api: Client, upload: Import) -> None:
+def _preview_and_ask(api: Onefold, upload: Import) -> None:
     """Returns only if the import is to go ahead. Otherwise the file is not left on the server."""
     try:
         preview = _run(api, upload, dry_run=True)
@@ -157,13 +158,13 @@ def _preview_and_ask(api: Client, upload: Import) -> None:
         for line in _summary(preview):
             output.note(line)
         output.confirm("Go ahead?")
-    except (CommandError, KeyboardInterrupt):
-        with suppress(CommandError):
+    except (CommandError, OnefoldError, KeyboardInterrupt):
+        with suppress(OnefoldError):
             api.delete(f"/v1/imports/{upload['id']}")
         raise
 
 
-def _run(api: Client, result: Import, dry_run: bool) -> Import:
+def _run(api: Onefold, result: Import, dry_run: bool) -> Import:
     path, name = f"/v1/imports/{result['id']}", result["filename"]
     try:
         api.post(f"{path}/{'preview' if dry_run else 'run'}")
@@ -171,7 +172,7 @@ def _run(api: Client, result: Import, dry_run: bool) -> Import:
             for result in api.watch(path, until=lambda now: now["status"] not in ("previewing", "running")):
                 update(float(result["progress"]), 1)
     except KeyboardInterrupt:
-        with suppress(CommandError):
+        with suppress(OnefoldError):
             api.post(f"{path}/cancel")
         if not dry_run:
             output.note("Stopped. The rows imported so far stay; import the file again for the rest.")
@@ -188,7 +189,7 @@ def _rows_done(result: Import) -> int:
     return sum(number for name, number in result["counts"].items() if name != "warnings")
 
 
-def _report(api: Client, result: Import, as_json: bool) -> None:
+def _report(api: Onefold, result: Import, as_json: bool) -> None:
     if result["dry_run"]:
         _show_preview(result, stderr=as_json)
     _show_problems(api, result)
@@ -202,7 +203,7 @@ def _report(api: Client, result: Import, as_json: bool) -> None:
         output.say(line)
 
 
-def _show_problems(api: Client, result: Import) -> None:
+def _show_problems(api: Onefold, result: Import) -> None:
     layout, counts = result["layout"], result["counts"]
     if names := layout["accented_names"]:
         output.note(f"Read as {layout['encoding']}: {'; '.join(names)}")
@@ -274,7 +275,7 @@ def _show_preview(result: Import, stderr: bool) -> None:
     say()
 
 
-def _save_rejects(api: Client, result: Import, target: Path | None, file: Path) -> None:
+def _save_rejects(api: Onefold, result: Import, target: Path | None, file: Path) -> None:
     # An existing file of rejects is not overwritten: it may be half corrected, or be the file just imported.
     names = (Path(f"{file.stem}.rejects{f'-{number}' if number > 1 else ''}.csv") for number in count(1))
     target = target or next(name for name in names if not name.exists())

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from onefold.client import ApiError, Onefold
 from onefold.jsontext import readable_json
 from onefold_cli import output
-from onefold_cli.client import ApiError, Client, connect
+from onefold_cli.client import connect
 from onefold_cli.errors import CommandError
 from onefold_cli.subscribing import FilterOption, read_filter, set_up
 
@@ -60,7 +61,7 @@ def listen(
                 _subscribe_and_receive(api, listener, types, read_filter(filter))
 
 
-def _subscribe_and_receive(api: Client, listener: "Listener", types: list[str], filter: Any) -> None:
+def _subscribe_and_receive(api: Onefold, listener: "Listener", types: list[str], filter: Any) -> None:
     """Subscribes as a webhook if the server may reach this machine's loopback, and otherwise as a pull connection."""
     if api.url.startswith(("http://127.0.0.1:", "http://localhost:")):
         try:
@@ -83,7 +84,7 @@ def _receive(listener: "Listener", secret: str) -> None:
         threading.Event().wait()
 
 
-def _pull(api: Client, path: str, show: Callable[[str, Any], None]) -> None:
+def _pull(api: Onefold, path: str, show: Callable[[str, Any], None]) -> None:
     output.note("Listening through a pull connection. Ctrl-C ends it.")
     while True:
         page = api.wait(f"{path}/pull", until=lambda _: True)  # Unlike `get`, this retries through a short outage.

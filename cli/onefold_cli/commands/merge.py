@@ -6,8 +6,9 @@ from typing import Annotated, Any
 
 import typer
 
+from onefold.client import Onefold
 from onefold_cli import output, review_sheets
-from onefold_cli.client import Client, connect
+from onefold_cli.client import connect
 from onefold_cli.commands.duplicates import SURE, Group, list_groups, scan
 from onefold_cli.errors import CommandError
 from onefold_cli.kinds import count_records, plural
@@ -64,7 +65,7 @@ def merge(
         raise typer.Exit(1)
 
 
-def plan_batch(api: Client, groups: list[Group], kind: str | None = None) -> Batch:
+def plan_batch(api: Onefold, groups: list[Group], kind: str | None = None) -> Batch:
     """Plans the groups of a scan as one batch. The kind is needed only for an adopted table."""
     requests = [_plan_request(kind, group["record_ids"]) for group in groups]
     batch: Batch = {}
@@ -76,7 +77,7 @@ def plan_batch(api: Client, groups: list[Group], kind: str | None = None) -> Bat
     return batch
 
 
-def run_batch(api: Client, batch: Batch) -> Batch:
+def run_batch(api: Onefold, batch: Batch) -> Batch:
     """Executes a batch with a progress bar, and returns it as it ended. Ctrl-C cancels what has not begun."""
     path = f"/v1/merge-batches/{batch['id']}"
     total = api.post(f"{path}/execute", {"fingerprint": batch["fingerprint"]})["totals"]["waiting"]
@@ -106,14 +107,14 @@ def _choices(keep: list[str], ids: list[str]) -> dict[str, str]:
     return choices
 
 
-def _replan(api: Client, id: str, kind: str | None) -> Any:
+def _replan(api: Onefold, id: str, kind: str | None) -> Any:
     path = f"/v1/merge-batches/{path_segment(id)}"
     if kind is not None and (found := api.get(path)["kind"]) != kind:
         raise CommandError(f"{id} merges {plural(found)}, and not {plural(kind)}.")
     return api.post(f"{path}/replan")
 
 
-def _merge_duplicates(api: Client, kind: str, min_score: float, yes: bool, as_json: bool) -> tuple[int, int]:
+def _merge_duplicates(api: Onefold, kind: str, min_score: float, yes: bool, as_json: bool) -> tuple[int, int]:
     """Where there are more copies than one merge takes, the survivors are merged in further rounds."""
     succeeded, groups = 0, scan(api, kind, min_score)
     if not groups:
@@ -140,7 +141,7 @@ def _nothing_to_do(as_json: bool) -> tuple[int, int]:
 
 
 def _merge_records(
-    api: Client, kind: str | None, ids: list[str], choices: dict[str, str], yes: bool, as_json: bool
+    api: Onefold, kind: str | None, ids: list[str], choices: dict[str, str], yes: bool, as_json: bool
 ) -> tuple[int, int]:
     plan = api.post("/v1/merge-plans", _plan_request(kind, ids) | {"choices": choices})
     show_plan(plan, stderr=as_json)
@@ -162,7 +163,7 @@ def _merge_records(
     return 1, 0
 
 
-def _merge_batch(api: Client, batch: Batch, yes: bool, as_json: bool) -> tuple[int, int]:
+def _merge_batch(api: Onefold, batch: Batch, yes: bool, as_json: bool) -> tuple[int, int]:
     """Returns how many plans were executed, and how many were not, whether they failed or were blocked."""
     before = batch["totals"]
     _show_batch(api, batch, examples=not yes, stderr=as_json)
@@ -187,7 +188,7 @@ def _merge_batch(api: Client, batch: Batch, yes: bool, as_json: bool) -> tuple[i
     return succeeded, left
 
 
-def _show_batch(api: Client, batch: Batch, *, examples: bool, stderr: bool) -> None:
+def _show_batch(api: Onefold, batch: Batch, *, examples: bool, stderr: bool) -> None:
     line, totals, count = output.note if stderr else output.say, batch["totals"], output.count
 
     def first_plans(**query: object) -> Any:

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from onefold.client import Onefold
 from onefold_cli import output
-from onefold_cli.client import Client
 from onefold_cli.commands.duplicates import Group, scan
 from onefold_cli.commands.imports import import_file
 from onefold_cli.demo.receiver import Receiver
@@ -12,7 +12,7 @@ MORE_PEOPLE = Path(__file__).with_name("trade-show.csv")
 REFUSED = 2
 
 
-def leave_chores(api: Client, receiver: Receiver) -> None:
+def leave_chores(api: Onefold, receiver: Receiver) -> None:
     """The receiver answers its first deliveries with 410, which makes them dead, and accepts them when retried."""
     receiver.subscribe(api, "contact.created", "Billing")
     receiver.to_reject = REFUSED
@@ -26,7 +26,7 @@ def leave_chores(api: Client, receiver: Receiver) -> None:
     )
 
 
-def _merge_too_late(api: Client, group: Group) -> None:
+def _merge_too_late(api: Onefold, group: Group) -> None:
     survivor, *absorbed = group["record_ids"]
     plan = api.post("/v1/merge-plans", {"survivor_id": survivor, "absorbed_ids": absorbed})
     api.patch(f"/v1/contacts/{survivor}", {"job_title": "Managing Director"})

@@ -1,7 +1,7 @@
 """`onefold demo`."""
 
 import tempfile
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from ipaddress import ip_network
 from pathlib import Path
 from typing import Annotated
@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from onefold_cli import output
-from onefold_cli.client import Client
+from onefold_cli.client import connect_to
 from onefold_cli.commands.serve import stay_up
 from onefold_cli.errors import CommandError
 from onefold_cli.host.folder import DataFolder
@@ -46,7 +46,7 @@ def demo(
         folder = DataFolder(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="onefold-demo-"))))
         receiver = stack.enter_context(receiving())
         address = stack.enter_context(hosted(folder, database_url=None, egress_allow=(ip_network("127.0.0.1/32"),)))
-        api = stack.enter_context(closing(Client(address.url, address.key)))
+        api = stack.enter_context(connect_to(address.url, address.key))
         if table:
             with migrated_runtime(folder, read_settings(), address.database_url) as runtime:
                 give_table_tour(api, runtime, receiver, file)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from onefold_cli.client import Client
+from onefold.client import Onefold
 from onefold_cli.listener import Listener, Rejection
 from onefold_cli.subscribing import set_up
 
@@ -16,7 +16,7 @@ class Receiver(Listener):
         self.forged = 0
         self.to_reject = 0
 
-    def subscribe(self, api: Client, event_type: str, name: str) -> None:
+    def subscribe(self, api: Onefold, event_type: str, name: str) -> None:
         connection, _ = set_up(api, ExitStack(), name, [event_type], {"url": self.url}, None)
         self.secret = connection["secret"]
 

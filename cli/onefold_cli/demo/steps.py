@@ -4,8 +4,8 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from onefold.client import Onefold
 from onefold_cli import output
-from onefold_cli.client import Client
 from onefold_cli.commands.duplicates import SURE, Group, scan
 from onefold_cli.commands.merge import plan_batch, run_batch
 from onefold_cli.demo.receiver import Receiver
@@ -17,12 +17,12 @@ from onefold_cli.plan_view import show_plan
 SILENCE_SECONDS = 30  # How long to wait for the next webhook before giving up on the rest.
 
 
-def subscribe(api: Client, receiver: Receiver, kind: str) -> None:
+def subscribe(api: Onefold, receiver: Receiver, kind: str) -> None:
     receiver.subscribe(api, f"{kind}.merged", "Demo receiver")
     report("Subscribe", f"{receiver.url} is granted {kind}.merged.")
 
 
-def find_duplicates(api: Client, kind: str) -> list[Group]:
+def find_duplicates(api: Onefold, kind: str) -> list[Group]:
     groups = scan(api, kind)
     sure = [group for group in groups if group["score"] >= SURE]
     rest = f"; {len(groups) - len(sure):,} less sure would wait for a person" if len(groups) > len(sure) else ""
@@ -30,7 +30,7 @@ def find_duplicates(api: Client, kind: str) -> list[Group]:
     return sure
 
 
-def _show_example(api: Client, batch: dict[str, Any]) -> Any:
+def _show_example(api: Onefold, batch: dict[str, Any]) -> Any:
     """Shows a small plan that still has something to decide."""
     plans = api.get("/v1/merge-plans", batch_id=batch["id"], limit=100)["data"]
     example = min(
@@ -43,7 +43,7 @@ def _show_example(api: Client, batch: dict[str, Any]) -> Any:
     return example
 
 
-def merge(api: Client, kind: str, groups: list[Group], stored_ids: Callable[[], set[str]]) -> Any:
+def merge(api: Onefold, kind: str, groups: list[Group], stored_ids: Callable[[], set[str]]) -> Any:
     """Plans the groups and merges them. Returns the plan that it showed."""
     before, batch = stored_ids(), plan_batch(api, groups, kind)
     example = _show_example(api, batch)
@@ -75,7 +75,7 @@ def receive(receiver: Receiver, groups: list[Group]) -> None:
     expect("merges that no webhook told of", len(planned - told), 0)
 
 
-def follow_alias(api: Client, records_path: str, plan: dict[str, Any]) -> None:
+def follow_alias(api: Onefold, records_path: str, plan: dict[str, Any]) -> None:
     path = f"{records_path}/{plan['absorbed_ids'][0]}"
     found = api.get(path)["id"]
     report("Old ids", f"GET {path}")

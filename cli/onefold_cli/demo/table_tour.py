@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from onefold import adoption
+from onefold.client import Onefold
 from onefold.db import Queries
 from onefold.models import parse
 from onefold.runtime import Runtime
 from onefold_cli import output
 from onefold_cli.adoption_view import show_adoption
-from onefold_cli.client import Client
 from onefold_cli.commands.duplicates import Group
 from onefold_cli.demo import shop, steps
 from onefold_cli.demo.receiver import Receiver
@@ -23,7 +23,7 @@ class Order(NamedTuple):
     total: Decimal
 
 
-def give_table_tour(api: Client, runtime: Runtime, receiver: Receiver, people: Path) -> None:
+def give_table_tour(api: Onefold, runtime: Runtime, receiver: Receiver, people: Path) -> None:
     with runtime.database.connect() as connection:
         db = Queries(connection)  # The shop's own connection: what it sees is what the application would.
         shop.create(db, people)

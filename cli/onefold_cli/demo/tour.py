@@ -2,15 +2,15 @@
 
 from pathlib import Path
 
+from onefold.client import Onefold
 from onefold_cli import output
-from onefold_cli.client import Client
 from onefold_cli.commands.imports import import_file
 from onefold_cli.demo import steps
 from onefold_cli.demo.receiver import Receiver
 from onefold_cli.output import count
 
 
-def give_tour(api: Client, receiver: Receiver, file: Path, kind: str | None = None) -> None:
+def give_tour(api: Onefold, receiver: Receiver, file: Path, kind: str | None = None) -> None:
     kind = _import(api, file, kind)
     steps.subscribe(api, receiver, kind)
     if not (groups := steps.find_duplicates(api, kind)):
@@ -22,7 +22,7 @@ def give_tour(api: Client, receiver: Receiver, file: Path, kind: str | None = No
     steps.conclude()
 
 
-def _import(api: Client, file: Path, kind: str | None) -> str:
+def _import(api: Onefold, file: Path, kind: str | None) -> str:
     counts = import_file(api, file, kind=kind)
     kind = "contact" if api.get("/v1/contacts", limit=1)["data"] else "organization"
     stored = len(_ids(api, kind))
@@ -36,5 +36,5 @@ def _import(api: Client, file: Path, kind: str | None) -> str:
     return kind
 
 
-def _ids(api: Client, kind: str) -> set[str]:
+def _ids(api: Onefold, kind: str) -> set[str]:
     return {record["id"] for record in api.items(f"/v1/{kind}s")}

@@ -1,0 +1,43 @@
+"""What the client raises."""
+
+import json
+from typing import Any
+
+SHOWN_FIELD_ERRORS = 3
+TEMPORARY_STATUSES = (429, 502, 503, 504)
+
+
+class OnefoldError(Exception):
+    """The base of the client's errors. Its message is one line, for a person."""
+
+    is_temporary = False
+    """Whether the same request may succeed later."""
+
+
+class ApiError(OnefoldError):
+    """The server refused. `problem` is its problem document, and `code` the stable name of the cause."""
+
+    def __init__(self, status: int, body: bytes, retry_after: str = "") -> None:
+        super().__init__(status, body, retry_after)
+        try:
+            self.problem: dict[str, Any] = dict(json.loads(body))
+        except (ValueError, TypeError):  # A proxy's page, or some other server's.
+            self.problem = {}
+        self.status = status
+        self.code: str = self.problem.get("code", "")
+        self.retry_after = int(retry_after) if retry_after.isdecimal() else 0
+        self.is_temporary = status in TEMPORARY_STATUSES or self.code == "under_way"
+
+    def __str__(self) -> str:
+        if not (self.code or self.problem.get("detail")):
+            return f"The server answered with status {self.status}."
+        detail = str(self.problem.get("detail") or self.code)
+        errors = [error for error in self.problem.get("errors") or [] if error["message"] not in detail]
+        fields = "; ".join(f"{error['field']}: {error['message']}" for error in errors[:SHOWN_FIELD_ERRORS])
+        return f"{detail} ({fields})" if fields else detail
+
+
+class UnreachableError(OnefoldError):
+    """No answer came, so a request that changes something may or may not have been carried out."""
+
+    is_temporary = True

@@ -1,0 +1,185 @@
+"""Sends requests to any path, repeats those that are safe to repeat, follows pages and polls."""
+
+import os
+import random
+import re
+import time
+from collections.abc import Callable, Iterator, Mapping
+from datetime import timedelta
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import urlencode, urlsplit
+
+from pyreqwest.client import SyncClientBuilder
+from pyreqwest.exceptions import BuilderError, ConnectError, ConnectTimeoutError, RequestError
+
+from onefold.client.errors import ApiError, OnefoldError, UnreachableError
+from onefold.jsontext import from_json, to_json
+
+PAGE_SIZE = 1000
+OUTAGE_SECONDS = 60
+FIRST_RETRY_SECONDS = 0.25
+LONGEST_RETRY_SECONDS = 30
+
+_URL = re.compile(r"https?://([\w.-]+|\[[\da-fA-F:]+\])(:\d+)?(/[^\s?#]*)?")
+
+
+class Transport:
+    """Paths start with `/v1`, and query values of None are left out."""
+
+    def __init__(
+        self,
+        url: str | None = None,
+        key: str | None = None,
+        *,
+        retries: int = 3,
+        timeout: float = 120,
+        ca_file: str | Path | None = None,
+    ) -> None:
+        """`url` and `key` default to ONEFOLD_URL and ONEFOLD_KEY. `timeout` is in seconds, for each try.
+
+        The authorities in the PEM file `ca_file` are trusted besides the system's.
+        """
+        self.url = (os.environ.get("ONEFOLD_URL", "") if url is None else url).strip().rstrip("/")
+        self.key = (os.environ.get("ONEFOLD_KEY", "") if key is None else key).strip()
+        self.retries = retries
+        if not _URL.fullmatch(self.url):
+            name = "ONEFOLD_URL" if url is None else "The URL"
+            raise OnefoldError(f"{name} must start with https:// or http://, and then name the server.")
+        name = "ONEFOLD_KEY" if key is None else "`key`"
+        if not self.key:
+            raise OnefoldError(f"{name} must hold a key for {self.url}.")
+        if not re.fullmatch(r"[!-~]+", self.key):
+            raise OnefoldError(f"{name} holds characters that no key has. Was it copied whole?")
+
+        builder = SyncClientBuilder().timeout(timedelta(seconds=timeout)).follow_redirects(False).user_agent("onefold")
+        if urlsplit(self.url).hostname in ("127.0.0.1", "localhost", "::1"):
+            builder = builder.no_proxy()
+        if ca_file:
+            builder = builder.add_root_certificate_pem(Path(ca_file).read_bytes())
+        self._http = builder.build()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._http.close()
+
+    def get(self, path: str, /, **query: object) -> Any:
+        return self._json("GET", path, None, query)
+
+    def post(self, path: str, body: object = None, /, **query: object) -> Any:
+        return self._json("POST", path, {} if body is None else body, query)
+
+    def put(self, path: str, body: object, /) -> Any:
+        return self._json("PUT", path, body, {})
+
+    def patch(self, path: str, body: object, /) -> Any:
+        return self._json("PATCH", path, body, {})
+
+    def delete(self, path: str, /, **query: object) -> Any:
+        return self._json("DELETE", path, None, query)
+
+    def items(self, path: str, /, **query: object) -> Iterator[Any]:
+        for page in self.pages(path, **query):
+            yield from page["data"]
+
+    def pages(self, path: str, /, **query: object) -> Iterator[Any]:
+        query = {"limit": PAGE_SIZE} | query
+        while True:
+            page = self.get(path, **query)
+            yield page
+            if not page["next_cursor"]:
+                return
+            query["cursor"] = page["next_cursor"]
+
+    def watch(self, path: str, *, until: Callable[[Any], bool]) -> Iterator[Any]:
+        """Polls the resource, and yields each answer until `until` holds for one. It retries through a short outage."""
+        began = answered = time.monotonic()
+        while True:
+            asked = time.monotonic()
+            try:
+                resource = self.get(path)
+            except OnefoldError as error:
+                if not error.is_temporary or time.monotonic() - answered > OUTAGE_SECONDS:
+                    raise
+            else:
+                answered = time.monotonic()
+                yield resource
+                if until(resource):
+                    return
+            # A costly answer, such as a batch's totals, is asked for less often: it competes with the work itself.
+            waited, took = time.monotonic() - began, time.monotonic() - asked
+            time.sleep(min(0.02 + max(waited / 50, min(30 * took, waited / 8)), 1))
+
+    def wait(self, path: str, *, until: Callable[[Any], bool]) -> Any:
+        """The resource, once `until` holds for it."""
+        *_, resource = self.watch(path, until=until)
+        return resource
+
+    def send(
+        self,
+        method: str,
+        path: str,
+        content: bytes | None = None,
+        *,
+        query: Mapping[str, object] | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> bytes:
+        """Sends and returns raw bytes. Every try of a POST has the same idempotency key, so it is carried out once."""
+        url = self.url + path
+        if given := {name: value for name, value in (query or {}).items() if value is not None}:
+            url += f"?{urlencode(given, doseq=True, errors='surrogateescape')}"
+        headers = {name.lower(): value for name, value in (headers or {}).items()}
+        if method == "POST" and self.retries:
+            headers.setdefault("idempotency-key", os.urandom(16).hex())
+        for retry in range(self.retries):
+            try:
+                return self._send_once(method, url, content, headers)
+            except (ApiError, UnreachableError) as error:
+                asked = error.retry_after if isinstance(error, ApiError) else 0
+                if not _may_repeat(method, error) or asked > LONGEST_RETRY_SECONDS:
+                    raise
+                backoff = min(FIRST_RETRY_SECONDS * 2**retry, LONGEST_RETRY_SECONDS) * random.uniform(0.75, 1)
+                time.sleep(max(asked, backoff))
+        return self._send_once(method, url, content, headers)
+
+    def _send_once(self, method: str, url: str, content: bytes | None, headers: dict[str, str]) -> bytes:
+        try:
+            request = self._http.request(method, url).headers(headers).bearer_auth(self.key)
+            if content is not None:
+                request = request.body_bytes(content)
+            response = request.build().send()
+            body = bytes(response.bytes())
+        except (RequestError, BuilderError) as error:
+            cause = (error.details.get("causes") or [{"message": error.message}])[-1]["message"]
+            raise UnreachableError(f"There was no answer from {urlsplit(url).netloc}: {cause}.") from error
+        if response.status >= 300:
+            raise ApiError(response.status, body, response.get_header("retry-after") or "")
+        return body
+
+    def _json(self, method: str, path: str, body: object, query: Mapping[str, object]) -> Any:
+        try:
+            content = None if body is None else to_json(body)
+        except UnicodeEncodeError:
+            raise OnefoldError("An argument is not valid UTF-8.") from None
+        answer = self.send(method, path, content, query=query, headers={"Content-Type": "application/json"})
+        try:
+            return from_json(answer) if answer else None
+        except ValueError:
+            raise OnefoldError(f"{self.url} did not answer in JSON. Is it a Onefold server?") from None
+
+
+def _may_repeat(method: str, error: OnefoldError) -> bool:
+    """A PATCH or a DELETE has no idempotency key, so it is repeated only if the server cannot have carried it out.
+
+    Otherwise the repeat could undo someone else's edit, or be refused although the first try succeeded.
+    """
+    if method not in ("PATCH", "DELETE"):
+        return error.is_temporary
+    if isinstance(error, ApiError):
+        return error.status == 429
+    return isinstance(error.__cause__, ConnectError | ConnectTimeoutError)
