@@ -10,6 +10,7 @@ from pydantic_core import PydanticSerializationError, to_json  # noqa: TID251 (o
 
 from onefold.errors import FieldError, Invalid
 from onefold.jsontext import MAX_DECIMAL_PLACES
+from onefold.validation_messages import message_for
 
 MAX_INPUT_DEPTH = 32  # This only bounds the recursion below. Custom values and filters have lower limits.
 MAX_ERRORS_SHOWN = 20
@@ -65,7 +66,7 @@ def parse(model: type[M], data: Any) -> M:
         return model.model_validate(data)
     except ValidationError as error:
         first, *more = (
-            FieldError(field=_dotted(each["loc"]), message=each["msg"].removeprefix("Value error, "))
+            FieldError(field=_dotted(each["loc"]), message=message_for(each))
             for each in error.errors(include_url=False, include_input=False)[:MAX_ERRORS_SHOWN]
         )
         raise Invalid(first["field"], first["message"], *more) from None

@@ -66,7 +66,7 @@ def test_lists_pulls_and_exports_of_the_largest_records_come_in_pages_that_fit(a
 
 def test_a_refusal_does_not_quote_megabytes_of_the_request(api):
     problem = api.post("/keys", {"role": "reader", "x" * 4_000_000: 1}, expect=422)
-    assert problem["detail"].endswith("Extra inputs are not permitted")
+    assert problem["detail"].endswith("is not a known field")
 
 
 def test_the_page_of_an_organization_with_the_largest_of_everything_fits(api, runtime):

@@ -82,7 +82,7 @@ def test_headers_are_set_replaced_and_removed_and_only_their_names_are_shown(api
 
 def test_a_wrong_filter_is_refused_with_its_place(console, hook):
     page = console.post(url("set_filter", hook.id), 422, version=1, filter='{"all": [{"changed": "shoe"}]}')
-    assert "Filter (all.0.changed)" in page.text
+    assert "Filter (all, no. 1, changed)" in page.text
 
 
 def test_a_skipped_delivery_names_its_condition_as_text(api, console, hook):

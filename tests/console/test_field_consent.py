@@ -43,7 +43,7 @@ def test_fields_and_parts_are_chosen_when_installing(api, console):
     page = console.get(url("show_install", id))
     chosen = {"accepted_events": "contact.created", "grant.contact": "some", "fields.contact": "address.city"}
     refused = console.submit(page, url("install", id), 422, **chosen, **{"parts.contact": "shoe.size"})
-    assert "Accepted fields (contact): contact has no field 'shoe.size'" in refused.text
+    assert "Fields (contact): contact has no field 'shoe.size'" in refused.text
     page = console.submit(page, url("install", id), **chosen, **{"parts.contact": " custom.tier\r\n\r\n"})
     assert api.items("/installations")[0]["accepted_fields"] == {"contact": ["address.city", "custom.tier"]}
     assert "Of contact, only address.city, custom.tier." in page.text

@@ -5,6 +5,7 @@ from contextlib import suppress
 from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEventV2 as Event
 
 from onefold.console import assets, browser, pages, rendering, routing  # noqa: F401 (the pages fill the router)
+from onefold.console.display import refusals
 from onefold.console.replies import File, Redirect, Reply, View
 from onefold.console.requests import Fields, Request
 from onefold.errors import Unauthenticated
@@ -39,8 +40,9 @@ class RequestHandler:
         except Exception as error:
             self.cookies.outgoing.clear()  # They would announce a change that was rolled back.
             problem = problem_for(error)
-            page = rendering.render(View("problem.html", problem=problem, request_id=self.request_id), self.viewer)
-            return self._response(problem.status, File(page, HTML))
+            lines = refusals.explain(problem, self.runtime, self.viewer.caller)
+            view = View("problem.html", problem=problem, lines=lines, request_id=self.request_id)
+            return self._response(problem.status, File(rendering.render(view, self.viewer), HTML))
 
     def _dispatch(self) -> Payload:
         if self.event.raw_path == "/":

@@ -67,7 +67,7 @@ def edit_manifest(tx: Tx, id: str, edit: ManifestEdit) -> Integration:
 def remove_integration(tx: Tx, id: str) -> None:
     store.get(tx, "integration", id, "FOR NO KEY UPDATE")
     if installed := _lock_installations(tx, id):
-        raise Conflict(f"{id} is still installed as {installed[0]}. Uninstall it first.", code="still_installed")
+        raise Conflict(f"{id} is still installed. Uninstall {installed[0]} first.", code="still_installed")
     store.update(tx, "integration", id, removed_at=tx.now)
     audit.record(tx, "integration.removed", id)
 
