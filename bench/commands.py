@@ -82,6 +82,7 @@ QUICK = """
     unadopt shoppers --yes --data {data}
     workspace create Bench --data {data}
     workspace list --data {data}
+    workspace recover {workspace} --data {data}
     console --data {data}
 """
 # A million contacts are over the limit for a scan, which has a benchmark of its own.
@@ -106,6 +107,7 @@ def time_quick(server: Server, api: Onefold, receiver_url: str, repeats: int) ->
     for delivery in api.get("/v1/deliveries", status="delivered", limit=repeats)["data"]:
         people = {name: api.post("/v1/contacts", {"first_name": name})["id"] for name in ("ada", "twin", "eve")}
         known = {"url": receiver_url, "delivery": delivery["id"], "invalid": _invalid_event(server, api), **people}
+        known["workspace"] = api.get("/v1/workspace")["id"]
         for name, elapsed in _run(server, api, QUICK, **known).items():
             times[name].append(1000 * elapsed)
     return {name: statistics.median(each) for name, each in times.items()}

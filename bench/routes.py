@@ -47,7 +47,7 @@ FILTERS = [
     "/merge-plans?blocked=true",
     "/duplicates?min_score=1",
 ]
-ALARMS = "onefold.aws.metrics:oldest_waiting"
+ALARMS = "onefold.metrics:oldest_waiting"
 
 Figures = dict[str, tuple[float, int]]
 """Milliseconds and pages."""

@@ -5,12 +5,11 @@ from typing import Literal
 
 from onefold import adoption, checks
 from onefold.aws.handlers import Event, lambda_handler
-from onefold.errors import Refusal, found
+from onefold.errors import Refusal
 from onefold.logs import log
 from onefold.models import Input, parse
 from onefold.runtime import Deadline, Runtime
-from onefold.workspaces import keys
-from onefold.workspaces.service import create_workspace
+from onefold.workspaces.service import create_recovery_key, create_workspace
 
 
 class Command(Input):
@@ -45,7 +44,7 @@ def handler(runtime: Runtime, event: Event, _: Deadline) -> Event:
             case Command(command="create-workspace"):
                 return create_workspace(runtime, request.name).model_dump()
             case Command(command="create-key"):
-                return _create_admin_key(runtime, request.workspace_id)
+                return create_recovery_key(runtime, request.workspace_id).model_dump(include={"id", "key"})
             case _:
                 findings = [asdict(each) for each in checks.run(runtime)]
                 return {"sound": not findings, "findings": findings}
@@ -62,10 +61,3 @@ def _request(event: Event) -> Command | Adopt | Unadopt:
         case {"command": "unadopt"}:
             return parse(Unadopt, event)
     return parse(Command, event)
-
-
-def _create_admin_key(runtime: Runtime, workspace_id: str) -> Event:
-    """For a workspace whose last admin key was lost."""
-    with runtime.transaction(workspace_id) as tx:
-        found(tx.value("SELECT id FROM onefold.workspaces WHERE id = %(workspace)s"), "workspace", workspace_id)
-        return keys.create_key(tx, keys.Role.ADMIN, name="Recovery key").model_dump(include={"id", "key"})

@@ -2,7 +2,8 @@
 
 from onefold.aws import watcher
 from onefold.aws.handlers import Event, lambda_handler
-from onefold.aws.metrics import Metric, emit, oldest_waiting
+from onefold.aws.metrics import emit
+from onefold.metrics import Metric, oldest_waiting
 from onefold.runtime import Deadline, Runtime
 from onefold.workers import reconcile
 

@@ -5,7 +5,7 @@ from aws_cdk import aws_cloudwatch as cloudwatch
 from constructs import Construct
 
 from infra.monitoring import Monitoring, Watched
-from onefold.aws.metrics import Metric
+from onefold.metrics import Metric
 
 FULL_WIDTH = 24
 GRAPH_WIDTH = FULL_WIDTH // 3

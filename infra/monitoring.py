@@ -18,8 +18,9 @@ from infra.edges import Edges
 from infra.functions import Functions
 from infra.merges import MergeWorkflow
 from infra.messaging import topic
-from onefold.aws.metrics import NAMESPACE, Metric
+from onefold.aws.metrics import NAMESPACE
 from onefold.merges.workflow.tasks import WORKFLOW_LIMIT
+from onefold.metrics import Metric
 
 MINUTE = Duration.minutes(1)
 LATE_SECONDS = 300

@@ -3,6 +3,7 @@
 import signal
 import sys
 from collections.abc import Callable
+from typing import Annotated
 
 import typer
 
@@ -75,12 +76,24 @@ GROUPS = {
 }
 
 
+def _print_version(is_wanted: bool) -> None:
+    if is_wanted:
+        from importlib.metadata import version
+
+        print(f"onefold {version('onefold')}")
+        raise typer.Exit
+
+
 def build_app() -> typer.Typer:
     # Python's own traceback shows no local variables, which here hold keys and people's data.
     app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
     @app.callback()
-    def onefold() -> None:
+    def onefold(
+        _: Annotated[
+            bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+        ] = False,
+    ) -> None:
         """Merges duplicate CRM records exactly as approved, and delivers each change to the integrations granted it.
 
         New here? Try `onefold demo`.

@@ -8,9 +8,11 @@ from onefold.paging import Page, PageQuery
 from onefold.publishing import invalid_events
 from onefold.runtime import Tx
 from onefold.sources.tables import gaps
+from onefold.workspaces import expiring_keys
 from onefold.workspaces.attention_items import AttentionKind, Item
 
 SOURCES: dict[AttentionKind, Callable[[Tx, PageQuery], Page[Item]]] = {
+    "admin_key_expiring": expiring_keys.attention_items,
     "subscription_paused_by_failures": deliveries.paused_subscriptions,
     "missed_changes": deliveries.missed_changes,
     "old_backlog": deliveries.old_backlogs,

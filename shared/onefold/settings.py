@@ -1,8 +1,10 @@
 """The operator's settings, each read from an environment variable named ONEFOLD_<NAME>."""
 
+import ssl
+from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, IPvAnyNetwork, PositiveInt
+from pydantic import AfterValidator, BeforeValidator, Field, FilePath, IPvAnyNetwork, PositiveInt
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 
@@ -10,6 +12,15 @@ def _split(value: Any) -> Any:
     return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
 
 
+def _with_certificates(file: Path) -> Path:
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(file)
+    except OSError:
+        raise ValueError("must be a readable file of certificates in PEM") from None
+    return file.resolve()
+
+
+Certificates = Annotated[FilePath, AfterValidator(_with_certificates)]
 Seconds = Annotated[float, Field(ge=0, le=30 * 86400)]
 
 
@@ -21,3 +32,5 @@ class Settings(BaseSettings):
     egress_allow: Annotated[tuple[IPvAnyNetwork, ...], NoDecode, BeforeValidator(_split)] = ()
     retry_waits: Annotated[tuple[Seconds, ...], NoDecode, BeforeValidator(_split)] = (60, 300, 1800, 7200, 21600)
     retention_days: PositiveInt = 30
+    receiver_ca: Certificates | None = None
+    metrics_token: str | None = Field(None, repr=False)

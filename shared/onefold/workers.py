@@ -29,6 +29,7 @@ SWEEPS = (
     "onefold.imports.jobs.worker:sweep",
     "onefold.duplicates.worker:sweep",
     "onefold.sources.tables.upkeep:sweep",
+    "onefold.workspaces.expiring_keys:sweep",
     "onefold.workspaces.notices:sweep",
     "onefold.workspaces.idempotency:sweep",
 )
@@ -41,11 +42,16 @@ def worker_for(topic: Topic) -> Worker:
 
 def reconcile(runtime: Runtime) -> list[str]:
     """Runs every sweep, which a host does each minute. Returns the names of those that failed."""
-    failed = []
-    for name in SWEEPS:
-        try:
-            resolve_name(name)(runtime)
-        except Exception as error:
-            log_fault("A sweep failed", error, sweep=name)
-            failed.append(name)
+    failed = [name for name in SWEEPS if not _succeeds(name, runtime)]
+    if not failed:
+        _succeeds("onefold.metrics:count_round", runtime)
     return failed
+
+
+def _succeeds(sweep: str, runtime: Runtime) -> bool:
+    try:
+        resolve_name(sweep)(runtime)
+    except Exception as error:
+        log_fault("A sweep failed", error, sweep=sweep)
+        return False
+    return True

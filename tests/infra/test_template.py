@@ -8,10 +8,11 @@ from fnmatch import fnmatch
 
 import pytest
 
-from onefold.aws.metrics import NAMESPACE, Metric
+from onefold.aws.metrics import NAMESPACE
 from onefold.aws.settings import StackSettings
 from onefold.edges import Topic
 from onefold.merges.execution.steps import STATEMENT_LIMIT
+from onefold.metrics import Metric
 from tests.support.stacks import ROOT, THEIR_DATABASE, THEIR_NETWORK, id_in, run_app, synthesize
 
 pytestmark = pytest.mark.timeout(600)  # The first test builds the layer and synthesizes three stacks.

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from onefold_cli import output
+from onefold_cli.commands.keys import SHOWN_ONCE
 from onefold_cli.host.local import open_runtime
 from onefold_cli.listings import group
 from onefold_cli.options import DataOption, JsonOption
@@ -26,7 +27,23 @@ def create(
         return
     output.say(f"Workspace  {workspace.id}")
     output.say(f"Admin key  {workspace.key}")
-    output.note(("The key is shown only this once. Commands use it when it is in ONEFOLD_KEY.", "dim"))
+    output.note(SHOWN_ONCE)
+
+
+@commands.command("recover")
+def recover(
+    id: Annotated[str, typer.Argument(metavar="ID")], data: DataOption = None, as_json: JsonOption = False
+) -> None:
+    """Print a new admin key for a workspace whose last was lost, or has expired."""
+    from onefold.workspaces.service import create_recovery_key
+
+    with open_runtime(data) as runtime:
+        key = create_recovery_key(runtime, id)
+    if as_json:
+        output.print_json(key.model_dump(include={"id", "key"}))
+        return
+    output.say(f"Admin key  {key.key}")
+    output.note(SHOWN_ONCE)
 
 
 @commands.command("list")

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import ValidationError
 
+from onefold import counters
 from onefold.db import Database
 from onefold.edges import Nudges, Topic
 from onefold.logs import log
@@ -55,6 +56,8 @@ def read_settings() -> Settings:
 
 
 def build_runtime(folder: DataFolder, settings: Settings, database_url: str) -> Runtime:
+    if settings.metrics_token:
+        counters.keep_in(folder.path / "counters")
     database = Database(database_url, settings.statement_timeout_seconds)
     nudges = NotifyNudges(database)
     return Runtime(

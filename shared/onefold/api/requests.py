@@ -45,12 +45,17 @@ def answer(runtime: Runtime, event: Event, request_id: str, endpoint: Route, pat
         return _repeated_response(endpoint, text) if is_repeat else _response(endpoint, text, may_compress)
 
 
-def _authenticate(runtime: Runtime, event: Event) -> keys.Caller:
+def bearer_token(event: Event) -> str:
     scheme, _, secret = event.headers.get("authorization", "").partition(" ")
     if scheme.lower() != "bearer" or not secret.strip():
         raise Unauthenticated("Send a key in the header `Authorization: Bearer KEY`.")
+    return secret.strip()
+
+
+def _authenticate(runtime: Runtime, event: Event) -> keys.Caller:
+    secret = bearer_token(event)
     with runtime.transaction(autocommit=True) as tx:
-        return keys.authenticate(tx, secret.strip())
+        return keys.authenticate(tx, secret)
 
 
 def _inputs(endpoint: Route, event: Event, body: bytes) -> dict[str, Any]:

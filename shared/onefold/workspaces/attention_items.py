@@ -10,6 +10,7 @@ from onefold.db import Row
 from onefold.models import Model
 
 AttentionKind = Literal[
+    "admin_key_expiring",
     "subscription_paused_by_failures",
     "missed_changes",
     "old_backlog",
@@ -23,7 +24,7 @@ AttentionKind = Literal[
 
 class Item(Model):
     kind: AttentionKind
-    id: str = Field(description="Of the subscription, event, gap, merge or delivery")
+    id: str = Field(description="Of the key, subscription, event, gap, merge or delivery")
     message: str
     since: datetime
     subscription_id: str | None = None

@@ -3,11 +3,11 @@
 import hashlib
 import secrets
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from typing import Literal
 
-from pydantic import Field
+from pydantic import AwareDatetime, Field
 
 from onefold import audit
 from onefold.db import Row
@@ -36,8 +36,12 @@ READERS = OPERATORS | EDITORS | {Role.READER}
 PULLERS = ADMINS | {Role.PULL}
 INTEGRATIONS = Roles({Role.INTEGRATION})  # A route that admits these must find its rows within `tx.installation_id`.
 
+MAX_LIFETIME_YEARS = 100
+
 _INSTALLATION_ID = "(SELECT installation_id FROM onefold.integration_keys WHERE key_id = api_keys.id)"
-_KEY_COLUMNS = f"id, name, role, connection_id, {_INSTALLATION_ID} AS installation_id, created_at, revoked_at"
+_EXPIRES_AT = "(SELECT expires_at FROM onefold.key_expiries WHERE key_id = api_keys.id)"
+_KEY_COLUMNS = f"""id, name, role, connection_id, {_INSTALLATION_ID} AS installation_id, created_at,
+                   {_EXPIRES_AT} AS expires_at, revoked_at"""
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,7 @@ class KeyRequest(Input):
     role: Literal["admin", "operator", "editor", "reader", "integration"]
     name: Label | None = None
     installation_id: Id | None = Field(None, description="For the role `integration`: the only one that it can see")
+    expires_at: AwareDatetime | None = Field(None, description="When it stops working. By default it never does")
 
 
 class Key(Model):
@@ -66,6 +71,7 @@ class Key(Model):
     connection_id: str | None
     installation_id: str | None
     created_at: datetime
+    expires_at: datetime | None = None
     revoked_at: datetime | None = None
 
 
@@ -74,17 +80,30 @@ class NewKey(Key):
 
 
 def create_key(
-    tx: Tx, role: Role, *, name: str | None = None, connection_id: str | None = None, installation_id: str | None = None
+    tx: Tx,
+    role: Role,
+    *,
+    name: str | None = None,
+    connection_id: str | None = None,
+    installation_id: str | None = None,
+    expires_at: datetime | None = None,
 ) -> NewKey:
     _require_installation(tx, role, installation_id)
+    expiry = {"expires_at": _checked_expiry(tx, expires_at)} if expires_at else {}
     id, secret = new_id("key"), f"onefold_{secrets.token_urlsafe(32)}"
     row: Row = {"id": id, "name": name, "role": role, "connection_id": connection_id, "created_at": tx.now}
     tx.insert("api_keys", [row | {"workspace_id": tx.workspace_id, "hash": hash_of(secret)}])
     owner = {"installation_id": installation_id} if installation_id else {}
     if owner:
         tx.insert("integration_keys", [owner | {"key_id": id}])
-    audit.record(tx, "key.created", id, role=role, **owner)
-    return NewKey(**row, installation_id=installation_id, key=secret)
+    if expiry:
+        tx.insert("key_expiries", [{"key_id": id, **expiry}])
+    audit.record(tx, "key.created", id, role=role, **owner, **expiry)
+    return NewKey(**row, **expiry, installation_id=installation_id, key=secret)
+
+
+def create_requested_key(tx: Tx, request: KeyRequest) -> NewKey:
+    return create_key(tx, Role(request.role), **request.model_dump(exclude={"role"}))
 
 
 def authenticate(tx: Tx, secret: str) -> Caller:
@@ -92,7 +111,7 @@ def authenticate(tx: Tx, secret: str) -> Caller:
 
 
 def caller_with_key(tx: Tx, key_id: str) -> Caller:
-    """For a session that was opened with this key, and ends when it is revoked."""
+    """For a session that was opened with this key, and ends when it is revoked or expires."""
     return _caller(tx, "id", key_id)
 
 
@@ -107,12 +126,13 @@ def list_keys(tx: Tx, query: PageQuery) -> Page[Key]:
 
 def revoke_key(tx: Tx, id: str) -> None:
     tx.lock("keys")  # Two admins who revoke each other must not both succeed.
-    if get_key(tx, id).revoked_at:
+    key = get_key(tx, id)
+    if key.revoked_at:
         return
     tx.run("UPDATE onefold.api_keys SET revoked_at = %(now)s WHERE id = %(id)s", id=id)
-    if not tx.value(
-        f"""SELECT true FROM onefold.api_keys
-           WHERE {in_workspace()} AND role = 'admin' AND revoked_at IS NULL LIMIT 1"""
+    if key.role == Role.ADMIN and not tx.value(
+        f"""SELECT true FROM onefold.api_keys WHERE {in_workspace()} AND role = 'admin' AND revoked_at IS NULL
+              AND coalesce({_EXPIRES_AT}, 'infinity') > %(now)s LIMIT 1"""
     ):
         raise Conflict("This is the workspace's last admin key. Make another first.", code="last_admin_key")
     audit.record(tx, "key.revoked", id)
@@ -122,6 +142,12 @@ def revoke_integration_keys(tx: Tx, installation_id: str) -> None:
     select = "SELECT key_id FROM onefold.integration_keys WHERE installation_id = %(id)s"
     for key_id in tx.column(select, id=installation_id):
         revoke_key(tx, key_id)
+
+
+def _checked_expiry(tx: Tx, time: datetime) -> datetime:
+    if not timedelta() < time - tx.now <= timedelta(days=366 * MAX_LIFETIME_YEARS):
+        raise Invalid("expires_at", f"must be in the future, and within {MAX_LIFETIME_YEARS} years")
+    return time.astimezone(UTC)
 
 
 def _require_installation(tx: Tx, role: Role, id: str | None) -> None:
@@ -134,12 +160,15 @@ def _require_installation(tx: Tx, role: Role, id: str | None) -> None:
 
 def _caller(tx: Tx, column: str, value: str) -> Caller:
     row = tx.row(
-        f"""SELECT id, workspace_id, role, connection_id, {_INSTALLATION_ID} AS installation_id FROM onefold.api_keys
-            WHERE {column} = %(value)s AND revoked_at IS NULL""",
+        f"""SELECT id, workspace_id, role, connection_id, {_INSTALLATION_ID} AS installation_id,
+                   {_EXPIRES_AT} <= %(now)s AS has_expired
+            FROM onefold.api_keys WHERE {column} = %(value)s AND revoked_at IS NULL""",
         value=value,
     )
     if row is None:
         raise Unauthenticated("The key is not known, or was revoked.")
+    if row["has_expired"]:
+        raise Unauthenticated("The key has expired.", code="key_expired")
     id = row["installation_id"]
     # A suspended installation is sent nothing, so its key must not read what waits for it either.
     if id and tx.value("SELECT status FROM onefold.installations WHERE id = %(id)s", id=id) != "enabled":

@@ -6,6 +6,7 @@ from pydantic import Field, field_validator
 
 from onefold import audit
 from onefold.db.queries import assignments, columns_of
+from onefold.errors import found
 from onefold.ids import new_id
 from onefold.models import Input, Label, Model, parse
 from onefold.runtime import Runtime, Tx
@@ -45,6 +46,13 @@ def create_workspace(runtime: Runtime, name: str) -> NewWorkspace:
         tx.insert("workspaces", [{"id": tx.workspace_id, "name": name, "created_at": tx.now}])
         audit.record(tx, "workspace.created", tx.workspace_id)
         return NewWorkspace(id=tx.workspace_id, key=keys.create_key(tx, keys.Role.ADMIN, name="First key").key)
+
+
+def create_recovery_key(runtime: Runtime, workspace_id: str) -> keys.NewKey:
+    """For whoever runs Onefold, when a workspace's last admin key was lost or has expired."""
+    with runtime.transaction(workspace_id) as tx:
+        found(tx.value("SELECT id FROM onefold.workspaces WHERE id = %(workspace)s"), "workspace", workspace_id)
+        return keys.create_key(tx, keys.Role.ADMIN, name="Recovery key")
 
 
 def get_workspace(tx: Tx) -> Workspace:

@@ -1,4 +1,4 @@
-"""Console sessions and one-time sign-in links. Each has the role of one API key, and ends when that is revoked."""
+"""Console sessions and one-time sign-in links. Each has the role of one API key, and ends when that key does."""
 
 import secrets
 from datetime import timedelta

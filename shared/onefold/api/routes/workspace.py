@@ -23,7 +23,7 @@ def edit_workspace(tx: Tx, body: service.WorkspaceEdit) -> service.Workspace:
 @routes.post("/keys", ADMINS, status=201)
 def create_key(tx: Tx, body: keys.KeyRequest) -> keys.NewKey:
     """The key is shown once."""
-    return keys.create_key(tx, keys.Role(body.role), name=body.name, installation_id=body.installation_id)
+    return keys.create_requested_key(tx, body)
 
 
 @routes.get("/keys", ADMINS)

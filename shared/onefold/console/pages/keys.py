@@ -1,5 +1,7 @@
 """API keys."""
 
+from datetime import timedelta
+
 from onefold.console.replies import Redirect, View
 from onefold.console.requests import Request
 from onefold.console.routing import CONSOLE, url
@@ -8,21 +10,29 @@ from onefold.paging import MAX_PAGE_ROWS
 from onefold.workspaces import keys
 from onefold.workspaces.keys import ADMINS
 
+LIFETIMES = {f"In {days} days": timedelta(days) for days in (7, 30, 90, 365)}
+
 routes = CONSOLE.section("keys")
 
 
 @routes.get("/keys", ADMINS)
 def list_keys(request: Request) -> View:
     installed = installations.list_installations(request.tx, installations.InstallationQuery(limit=MAX_PAGE_ROWS))
-    return View("keys.html", page=keys.list_keys(request.tx, request.page_query), installations=installed.data)
+    return View(
+        "keys.html",
+        page=keys.list_keys(request.tx, request.page_query),
+        installations=installed.data,
+        lifetimes=[(each, each) for each in ("Never", *LIFETIMES)],
+    )
 
 
 @routes.post("/keys", ADMINS)
 def create_key(request: Request) -> View:
     # For another role the list of installations is hidden, but a browser still sends what was chosen in it.
     unused = {} if request.form["role"] == keys.Role.INTEGRATION else {"installation_id": None}
-    wanted = request.form.parse(keys.KeyRequest, **unused)
-    key = keys.create_key(request.tx, keys.Role(wanted.role), name=wanted.name, installation_id=wanted.installation_id)
+    lifetime = LIFETIMES.get(request.form["lifetime"])
+    wanted = request.form.parse(keys.KeyRequest, expires_at=lifetime and request.tx.now + lifetime, **unused)
+    key = keys.create_requested_key(request.tx, wanted)
     return View("secret.html", what="API key", secret=key.key, done=url("list_keys"))
 
 

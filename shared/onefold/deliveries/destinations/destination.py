@@ -51,8 +51,9 @@ class Destination:
         if self.kind == "webhook":
             secrets = [self.runtime.vault.open(sealed) for sealed in self.sealed_secrets if sealed]
             fixed_headers = headers.decrypt(self.runtime.vault, self.sealed_headers)
+            settings = self.runtime.settings
             return Webhook(
-                self.address, secrets, self.runtime.settings.egress_allow, fixed_headers, self.batch_size > 1
+                self.address, secrets, settings.egress_allow, fixed_headers, self.batch_size > 1, settings.receiver_ca
             )
         from onefold.deliveries.destinations import eventbridge, sqs  # Slow to import, and few workers need them.
 

@@ -8,6 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import timedelta
 from functools import lru_cache
 from ipaddress import ip_address
+from pathlib import Path
 
 from pyreqwest.client import Client, ClientBuilder
 
@@ -54,8 +55,11 @@ def _lookup(host: str, period: float) -> Future[list[address_guard.Address]]:
 
 
 @lru_cache(maxsize=512)
-def client_for(pin: Pin) -> Client:
-    """A client that never asks DNS: a name is pinned to the address that was checked, and a literal needs no pin."""
+def client_for(pin: Pin, private_ca: Path | None = None) -> Client:
+    """A client that never asks DNS: a name is pinned to the address that was checked, and a literal needs no pin.
+
+    It trusts the system's certificate authorities, and also those in the file `private_ca`.
+    """
     builder = (
         ClientBuilder()
         # A redirect or a proxy would lead to an address that the guard has not seen.
@@ -76,4 +80,14 @@ def client_for(pin: Pin) -> Client:
         .user_agent("Onefold")
         .default_headers({"content-type": "application/json"})
     )
+    if private_ca:
+        builder = builder.add_root_certificate_pem(_contents_of(private_ca))
     return (builder.resolve(*pin) if pin else builder).build()
+
+
+@lru_cache(maxsize=1)
+def _contents_of(file: Path) -> bytes:
+    try:
+        return file.read_bytes()
+    except OSError as error:  # As an OSError it would count against the receiver, and spend the delivery's attempts.
+        raise RuntimeError("The file in ONEFOLD_RECEIVER_CA cannot be read.") from error

@@ -6,6 +6,7 @@ import time
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from http import HTTPStatus
+from pathlib import Path
 
 from pyreqwest import exceptions
 from pyreqwest.client import Client
@@ -30,11 +31,13 @@ class Webhook:
         allowed: Sequence[address_guard.Network],
         fixed_headers: Mapping[str, str] | None = None,
         takes_batches: bool = False,
+        private_ca: Path | None = None,
     ) -> None:
         self._takes_batches = takes_batches  # Then even one delivery is sent as a batch, so there is one format.
         self._target = address_guard.read_url(url)
         self._secrets = secrets
         self._allowed = allowed
+        self._private_ca = private_ca
         self._fixed_headers = fixed_headers
         self._echoes = Echoes(fixed_headers.values()) if fixed_headers else None
         self._pins: list[pinned_clients.Pin] = []  # The host's permitted addresses, in the order to try them.
@@ -58,7 +61,7 @@ class Webhook:
         deadline = start + ATTEMPT_SECONDS
         failures = []
         for pin in tuple(self._pins):
-            client = pinned_clients.client_for(pin)
+            client = pinned_clients.client_for(pin, self._private_ca)
             deadline += await confirm()
             try:
                 return await self._post(client, messages, deadline)
