@@ -6,6 +6,7 @@ import pytest
 
 from onefold.imports.rows import lookalikes
 from tests.imports.support import counts
+from tests.support.merges import path_of
 
 
 @pytest.mark.parametrize(
@@ -137,7 +138,7 @@ def upgrade(sql):
     return lambda: (sql("DELETE FROM onefold.mendable_rows"), sql(statement))
 
 
-@pytest.mark.parametrize(
+READ_BETTER_TODAY = pytest.mark.parametrize(
     ("rows", "unread"),
     [
         ("Name,Reply to,Works at\nUma Berg,uma@example.org,Acme", ["Reply to", "Works at"]),
@@ -146,6 +147,9 @@ def upgrade(sql):
         ("Name,Company,email_disabled\nUma Berg,Acme,true\nUma Berg,Acme,true", ["email_disabled"]),
     ],
 )
+
+
+@READ_BETTER_TODAY
 def test_a_row_that_release_0_1_read_less_well_goes_to_its_record(run, importer, upgrade, rows, unread):
     created = run(rows, mapping=dict.fromkeys(unread, "custom"))["created"]
     upgrade()
@@ -160,3 +164,36 @@ def test_a_row_of_release_0_1_may_be_mended_or_be_a_card_but_takes_in_no_namesak
     assert run("Name,Email\nCy Vik,cy@example.com\n") == counts(updated=1)
     assert run("BEGIN:VCARD\nN:Lund;Di\nCATEGORIES:My Contacts\nEND:VCARD\n") == counts(unchanged=1)
     assert run("Name,Job Title,Email\nAl Ray,Cook,al@example.com\nAl Ray,Pilot,\nAl Ray,,\n") == counts(created=3)
+
+
+@READ_BETTER_TODAY
+@pytest.mark.parametrize("deleted_before_the_upgrade", [False, True])
+def test_a_row_of_release_0_1_does_not_bring_back_an_erased_person(
+    api, run, importer, upgrade, rows, unread, deleted_before_the_upgrade
+):
+    created = run(rows, mapping=dict.fromkeys(unread, "custom"))["created"]
+    contacts = importer.contacts()
+    for contact in contacts if deleted_before_the_upgrade else ():
+        api.delete(path_of(contact))
+    upgrade()
+    for contact in contacts:
+        api.post(f"{path_of(contact)}/erase")
+    assert run(rows) == counts(rejected=created)
+
+
+def test_namesakes_and_colleagues_of_an_erased_person_of_release_0_1_are_imported(api, run, importer, upgrade):
+    header = "Name,City,Birthday,Phone,Email,Job Title\n"
+    theirs = "Uma Berg,Oslo,5 Nov 1981,+47 22 98 76 54,,Cook\n"
+    run(header + theirs, mapping={"Job Title": "custom", "Phone": "phones"})
+    upgrade()
+    api.post(f"{path_of(importer.contacts()[0])}/erase")
+    others = [
+        theirs.replace("Oslo", "Bergen"),
+        theirs.replace("1981", "2009"),
+        theirs.replace("Uma", "Per"),
+        theirs.replace("76 54", "11 22"),
+        theirs.replace(",,", ",uma@example.org,"),
+    ]
+    assert run(header + theirs.replace("+47 22 98 76 54", "+4722987654") + "".join(others)) == counts(
+        created=5, rejected=1
+    )

@@ -6,7 +6,7 @@
 3. `matching` finds the row's record. For a row without an id, `differences` says whether the two could be one.
    Before that, `mending` recognises a row whose key has changed because it was corrected, and
    `first_release` one that is read better than when it was imported.
-4. `erased_people` rejects a row that would bring back an erased contact.
+4. `erased_people` rejects a row that would bring back an erased contact, helped by `erased_rows`.
 5. `combining` applies the row's new values, and `linking` finds or creates the organization that it mentions.
 6. `opt_outs` passes the row's opt-out on to every contact who has the same email.
 

@@ -39,7 +39,7 @@ class RowBatch:
         self.linker = Linker(self.organizations, self.source)
         self.matcher = Matcher(self.records, self.linker, layout.columns)
         self.mending = Mending(self.records, layout.columns)
-        self.erased = ErasedPeople(self.records, self.source)
+        self.erased = ErasedPeople(self.records, self.source, layout.columns)
         self.opt_outs = OptOuts(self.records)
         self.syncer = Syncer(self.records, self.linker, layout, self.source) if options.sync and self.source else None
         self.values_cleared = 0

@@ -5,14 +5,15 @@ rows that they were imported from. A row with one of these is rejected, unless i
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from psycopg.types.json import Json
 
 from onefold.db.conditions import in_workspace
 from onefold.imports.cells import as_text
+from onefold.imports.models import Column
 from onefold.imports.options import DEFAULT_SOURCE
-from onefold.imports.rows import differences
+from onefold.imports.rows import differences, erased_rows
 from onefold.imports.rows.batch_cache import BatchCache
 from onefold.imports.rows.differences import NAME_FIELDS, whole_name
 from onefold.imports.rows.preparing import KeyedRow, Prepared, cells_key, onefold_id_key
@@ -72,9 +73,10 @@ def erasures_of(tx: Tx, terms: Iterable[str]) -> dict[str, str]:
 class ErasedPeople:
     """What one batch knows of them. In a workspace that has erased nobody, that costs one statement."""
 
-    def __init__(self, contacts: BatchCache, source: str | None) -> None:
+    def __init__(self, contacts: BatchCache, source: str | None, columns: Sequence[Column]) -> None:
         self._cache = contacts
         self._source = source
+        self._columns = columns
         self._erasures: dict[str, str] = {}  # For each of the batch's terms that an erased person had, the erasure.
 
     def look_up(self, rows: Prepared) -> None:
@@ -82,13 +84,19 @@ class ErasedPeople:
         if not anyone_is_erased(self._cache.tx):
             return
         terms = {term for parsed in rows.parsed_rows for term in self._terms_of(parsed)}
-        self._find(terms | {key for row in rows.keyed_rows for key in _keys_of(row) if key})
+        workspace_id = self._cache.tx.workspace_id
+        old_keys = [(key, row) for row in rows.parsed_rows for key in erased_rows.keys_of(workspace_id, row.fields)]
+        row_keys = {key for row in rows.keyed_rows for key in _keys_of(row) if key}
+        self._find(terms | row_keys | {erased_rows.key_term(key) for key, _ in old_keys})
         self._cache.look_up(terms=terms & self._erasures.keys())
         with_erased_id = (parsed for parsed in rows.parsed_rows if self._id_term(parsed) in self._erasures)
         self._find({term for each in with_erased_id for term in _id_and_name_terms(self._id_term(each), each.fields)})
+        alike = [(key, parsed) for key, parsed in old_keys if erased_rows.key_term(key) in self._erasures]
+        self._find({term for key, parsed in alike for term in erased_rows.terms_to_look_up(key, parsed)})
 
     def _find(self, terms: set[str]) -> None:
-        self._erasures |= erasures_of(self._cache.tx, terms)
+        if terms:
+            self._erasures |= erasures_of(self._cache.tx, terms)
 
     def are_named_in(self, parsed: ParsedRow) -> bool:
         return bool(self._erasures) and any(term in self._erasures for term in self._terms_of(parsed))
@@ -97,7 +105,9 @@ class ErasedPeople:
         """Whether importing the row, into the record that it `matched` or a new one, could bring one of them back."""
         if not self._erasures:
             return False
-        has_their_cells = not (matched or row.has_id) and cells_key(row) in self._erasures
+        has_their_cells = not matched and (
+            (not row.has_id and cells_key(row) in self._erasures) or self._is_their_first_release_row(row.parsed)
+        )
         if not (row.key in self._erasures or has_their_cells or self.are_named_in(row.parsed)):
             return False
         return not (self._was_created_again(row.parsed) or (matched and self._is_about(matched, row)))
@@ -110,6 +120,13 @@ class ErasedPeople:
             return False
         others = [this_name, *(term for term in self._terms_of(parsed) if term != id_term)]
         return bool(whole_name(parsed.fields) or "emails" in parsed.fields) and self._erasures.keys().isdisjoint(others)
+
+    def _is_their_first_release_row(self, parsed: ParsedRow) -> bool:
+        return any(
+            erased_rows.key_term(key) in self._erasures
+            and erased_rows.is_theirs(key, parsed, self._columns, self._erasures)
+            for key in erased_rows.keys_of(self._cache.tx.workspace_id, parsed.fields)
+        )
 
     def _was_created_again(self, parsed: ParsedRow) -> bool:
         """No import creates a contact with an erased id or email, so one made since then was made on purpose."""

@@ -21,9 +21,9 @@ TERM = "first release:"
 _NAMES = ("first_name", "last_name")
 
 
-def terms(parsed: ParsedRow) -> list[str]:
-    name = " ".join(filter(None, map(parsed.fields.get, _NAMES)))
-    return [TERM + text for text in (name, *map(last_digits, parsed.fields.get("phones", ())[:3])) if text]
+def terms(fields: Record) -> list[str]:
+    name = " ".join(filter(None, map(fields.get, _NAMES)))
+    return [TERM + text for text in (name, *map(last_digits, fields.get("phones", ())[:3])) if text]
 
 
 def hash_of(workspace_id: str, term: str) -> str:
@@ -34,10 +34,10 @@ def hash_of(workspace_id: str, term: str) -> str:
 def is_same_row(parsed: ParsedRow, columns: Sequence[Column], record: Record, earlier: Collection[int]) -> bool:
     """`earlier` is the checksums of the row that made the record."""
     before, now = checksums.values_in(earlier), checksums.values_in(checksums.of_row(parsed))
-    texts, cells = _texts_by_checksum(record), parsed.row.cells
+    texts, cells = texts_by_checksum(record), parsed.row.cells
     in_row = folded("".join(as_text(cell) for cell in cells if cell is not None))
     gone, opts_out_now = before - now, checksums.OPTED_OUT in now - before  # An opt-out's cell stays in `custom`.
-    if not (gone or opts_out_now) or not all(each in texts and texts[each] in in_row for each in gone):
+    if not (gone or opts_out_now) or not all(each in texts and folded(texts[each]) in in_row for each in gone):
         return False
     values = (*map(record.get, _NAMES), *record["phones"], *record["tags"], *record["custom"].values())
     in_record = folded("".join(as_text(each) for each in (*values, *(record["address"] or {}).values()) if each))
@@ -49,14 +49,14 @@ def is_same_row(parsed: ParsedRow, columns: Sequence[Column], record: Record, ea
     )
 
 
-def _texts_by_checksum(record: Record) -> dict[int, str]:
+def texts_by_checksum(record: Record) -> dict[int, str]:
     """What a row must still have of each of the record's values. Nothing, of those that vCards no longer give."""
     texts = {checksums.of_value(name, record[name]): record[name] for name in _NAMES if record[name]}
     texts |= {checksums.of_value("phones", phone): last_digits(phone) for phone in record["phones"]}
     texts |= {checksums.of_value("tags", tag): "" if tag.lower() in ALL_CONTACTS else tag for tag in record["tags"]}
     for name, value in record["custom"].items():
         texts[checksums.of_custom(name, value)] = "" if name in LEFT_OUT else as_text(value)
-    return {checksum: folded(text) for checksum, text in texts.items()}
+    return texts
 
 
 def _is_as_before(parsed: ParsedRow, column: Column, before: set[int]) -> bool:

@@ -82,7 +82,7 @@ class Mending:
         return next(self._unclaimed([cells_key(row)]), None) if self._row_keys else None
 
     def _of_first_release(self, parsed: ParsedRow) -> str | None:
-        for key in self._unclaimed(first_release.terms(parsed)):
+        for key in self._unclaimed(first_release.terms(parsed.fields)):
             record = self._cache.record_of_row(key) or {}
             if first_release.is_same_row(parsed, self._columns, record, self._cache.checksums_of(key)):
                 return key
@@ -188,7 +188,7 @@ def _loose_terms(parsed: ParsedRow) -> list[str]:
 
 
 def _terms_to_look_up(parsed: ParsedRow) -> list[str]:
-    return _loose_terms(parsed) + first_release.terms(parsed)
+    return _loose_terms(parsed) + first_release.terms(parsed.fields)
 
 
 def _key_without_id(row: KeyedRow) -> str:
