@@ -1,10 +1,15 @@
 """A warm function's way to a database that demands TLS and a password."""
 
+from contextlib import closing
+
 import pytest
 import trustme
+from psycopg.conninfo import make_conninfo
 
 from onefold.aws.runtime import lambda_runtime
 from onefold.aws_clients import client
+from onefold.db import Database
+from onefold.db.migrate import migrate
 from tests.aws.cloud import CloudApi
 from tests.support.tls_postgres import tls_postgres
 
@@ -14,6 +19,8 @@ HANG_UP = "SELECT pg_terminate_backend(pid, 30000) FROM pg_stat_activity WHERE u
 @pytest.fixture(scope="module")
 def postgres():
     with tls_postgres() as server:
+        with closing(Database(make_conninfo(server.owner_url, dbname=server.name, user="crm"))) as database:
+            migrate(database)
         yield server
 
 
