@@ -16,6 +16,7 @@ NAMES = (
     "imports",
     "duplicates",
     "reviews",
+    "neighbours",
     "routes",
     "console",
     "lambdas",

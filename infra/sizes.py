@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from infra.settings import PREFIX, Deployment, SettingsError
 from onefold.edges import Topic
+from onefold.jobs import WORKERS_PER_TOPIC
 from onefold.merges.workflow.tasks import TASK_LIMIT
 
 WORKERS = {
@@ -37,8 +38,8 @@ def sizes_for(deployment: Deployment) -> dict[str, Size]:
         "fail_merge": Size(60, 30, 512, 2),
         "route": Size(60, 30, 1024, 2),
         "deliver": Size(120, 30, 1024, deployment.deliver_concurrency),
-        "import_records": Size(900, 300, 2048, 2, connections=2),
-        "scan": Size(900, 600, 3008, 2, connections=2),
+        "import_records": Size(900, 300, 2048, WORKERS_PER_TOPIC, connections=2),
+        "scan": Size(900, 600, 3008, WORKERS_PER_TOPIC, connections=2),
         "watch": Size(300, 4, 256, 2, connections=2),  # The second instance is the one that takes over.
         "reconcile": Size(120, 30, 512, 2),
         "migrate": Size(900, 840, 512, 1),

@@ -11,6 +11,7 @@ import psycopg
 
 from onefold.db import Database
 from onefold.edges import Topic
+from onefold.jobs import WORKERS_PER_TOPIC
 from onefold.logs import log
 from onefold.publishing.outbox_watch import POLL_SECONDS, OutboxWatch
 from onefold.runtime import Deadline, Runtime
@@ -19,7 +20,13 @@ from onefold_cli.host.edges import CHANNEL
 from onefold_cli.host.functions import CrashError, Function
 
 # How many of each worker may run at once. A second keeps work moving while the first waits on a lock or a receiver.
-CONCURRENCY = {Topic.ROUTE: 1, Topic.DELIVER: 2, Topic.IMPORT: 1, Topic.SCAN: 1, Topic.MERGE: 2}
+CONCURRENCY = {
+    Topic.ROUTE: 1,
+    Topic.DELIVER: 2,
+    Topic.IMPORT: WORKERS_PER_TOPIC,
+    Topic.SCAN: WORKERS_PER_TOPIC,
+    Topic.MERGE: WORKERS_PER_TOPIC,
+}
 HEAD_START_SECONDS = 0.05  # The wait before a second worker starts. Unless it is held up, the first finds the work.
 ROUND_SECONDS = 60
 TIMEOUT_SECONDS = 20 * 60  # Longer than any worker's own limits, so only one that hangs is ended.

@@ -16,8 +16,10 @@ class Imports(Jobs):
     seconds_needed = SPARE_SECONDS
 
     def unfinished(self, tx: Tx) -> list[Job]:
+        """One workspace's many imports cannot crowd another's out of the list."""
         rows = tx.rows(
-            "SELECT id, workspace_id, due_at FROM onefold.imports WHERE due_at IS NOT NULL ORDER BY due_at LIMIT 100"
+            """SELECT id, workspace_id, due_at FROM onefold.imports WHERE due_at IS NOT NULL
+               ORDER BY row_number() OVER (PARTITION BY workspace_id ORDER BY due_at), due_at LIMIT 100"""
         )
         return [Job(**row, lock=row["id"], correlation_id=row["id"]) for row in rows]
 

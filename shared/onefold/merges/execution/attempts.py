@@ -23,7 +23,7 @@ from onefold.runtime import Tx
 STEPS: tuple[StepName, ...] = get_args(StepName)
 UNFINISHED = "('queued', 'running')"
 OPEN_JOBS = """onefold.merge_jobs j JOIN LATERAL (
-                   SELECT id, status, workflow, correlation_id, created_at FROM onefold.merges
+                   SELECT id, workspace_id, status, workflow, correlation_id, created_at FROM onefold.merges
                    WHERE id = j.merge_id LIMIT 1
                ) m ON j.reported_at IS NULL"""
 """SQL for the attempts `m` whose jobs `j` are open. These are few, and every unfinished attempt is among them.

@@ -22,13 +22,12 @@ class Workflows(Jobs):
 
     def unfinished(self, tx: Tx) -> list[Job]:
         """Single merges come before batches."""
-        names = tx.column(
-            f"""SELECT m.workflow FROM {attempts.OPEN_JOBS} WHERE m.status = 'queued'
-                UNION SELECT {batch_runs.RUN_NAME} FROM onefold.merge_batches WHERE status = 'running'"""
+        rows = tx.rows(
+            f"""SELECT m.workflow AS id, m.workspace_id FROM {attempts.OPEN_JOBS} WHERE m.status = 'queued'
+                UNION SELECT {batch_runs.RUN_NAME}, workspace_id FROM onefold.merge_batches WHERE status = 'running'"""
         )
-        return [
-            Job(name, lock=name) for name in sorted(names, key=lambda name: (bool(batch_runs.batch_id_of(name)), name))
-        ]
+        jobs = (Job(**row, lock=row["id"]) for row in rows)
+        return sorted(jobs, key=lambda job: (bool(batch_runs.batch_id_of(job.id)), job.id))
 
     def run(self, claim: Tx, job: Job, deadline: Deadline) -> None:
         """As on AWS, only a database that is out of reach is tried again, and the task has its own time limit."""
