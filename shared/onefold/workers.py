@@ -29,6 +29,8 @@ SWEEPS = (
     "onefold.imports.jobs.worker:sweep",
     "onefold.duplicates.worker:sweep",
     "onefold.sources.tables.upkeep:sweep",
+    "onefold.merges.retention:sweep",
+    "onefold.imports.retention:sweep",
     "onefold.workspaces.expiring_keys:sweep",
     "onefold.workspaces.notices:sweep",
     "onefold.workspaces.idempotency:sweep",

@@ -1,4 +1,4 @@
-"""Removes old events, finished deliveries and their attempts. A waiting delivery never expires, nor does its event.
+"""Removes old events, finished deliveries, attempts and tallies. A waiting delivery and its event never expire.
 
 A pass goes through the events, oldest first, until it meets one that is too young. The `retention` table remembers how
 far it has come, so one pass can take many calls. What a subscription had missed expires too, but is counted, so
@@ -11,10 +11,12 @@ from itertools import takewhile
 from psycopg.types.json import Json
 
 from onefold.db.conditions import any_of
+from onefold.deliveries import metrics
 from onefold.deliveries.queue import missed
 from onefold.runtime import Deadline, Runtime, Tx
 
 EVENTS_AT_ONCE = 1000
+TALLIES_AT_ONCE = 5000
 BETWEEN_PASSES = timedelta(hours=1)  # Every pass rereads the old events that are still needed, so they are spaced out.
 
 _IN_BATCH = f"e.seq = {any_of('seqs', 'bigint')}"
@@ -26,10 +28,19 @@ _DELIVERIES_OF_BATCH = f"""
 
 
 def remove_expired(runtime: Runtime, deadline: Deadline) -> None:
+    with runtime.transaction() as tx:
+        _remove_old_tallies(tx)
     while deadline.remaining() > 0:
         with runtime.transaction() as tx:
             if not _remove_batch(tx):
                 return
+
+
+def _remove_old_tallies(tx: Tx) -> None:
+    """A connection that keeps sending writes over its own. These are of hours, and connections, that did not."""
+    too_old = tx.now - timedelta(hours=metrics.HOURS + 1)
+    where = "hour < %(too_old)s LIMIT %(limit)s"
+    tx.delete_unlocked("delivery_tallies", "ctid", where, too_old=too_old, limit=TALLIES_AT_ONCE)
 
 
 def _remove_batch(tx: Tx) -> bool:

@@ -5,20 +5,19 @@ from onefold.db.conditions import in_workspace
 from onefold.merges.planning import mentions, plans
 from onefold.merges.relations.links import Members, role_field
 from onefold.records.deletion import ERASED
-from onefold.records.kinds import blanked, stored_id
+from onefold.records.kinds import blanked
 from onefold.records.models import Record
 from onefold.runtime import Tx
 
 
 def erase(tx: Tx, ids: list[str]) -> list[Record]:
     """Takes stored ids. Returns the copies of any contacts among them that it blanked."""
-    copies = _blank_plans(tx, ids)
+    copies = _blank_plans(tx, ids) + _copies_in_snapshots(tx, ids)
     _blank_snapshots(tx, ids)
     for plan_id in mentions.forget(tx, ids):
         # This plan merges other records, so it loses only what it says about these contacts.
-        plan = plans.lock_plan(tx, plan_id)
-        _remove_from_plan(tx, plan, set(ids))
-        _remove_from_snapshot(tx, plan, set(ids))
+        _remove_from_plan(tx, plan_id, set(ids))
+        _remove_from_snapshot(tx, plan_id, set(ids))
     return copies
 
 
@@ -57,6 +56,16 @@ def _blank_plans(tx: Tx, ids: list[str]) -> list[Record]:
     return copies
 
 
+def _copies_in_snapshots(tx: Tx, ids: list[str]) -> list[Record]:
+    """These outlive the plans."""
+    snapshots = tx.column(
+        """SELECT details -> 'participants' FROM onefold.audit
+           WHERE subject_id = ANY(%(ids)s) AND action = 'merge.succeeded'""",
+        ids=ids,
+    )
+    return [record for participants in snapshots for record in participants or () if record["id"] in ids]
+
+
 def _blank_snapshots(tx: Tx, ids: list[str]) -> None:
     tx.run(
         """WITH whole_rows AS (DELETE FROM onefold.dropped_rows WHERE subject_id = ANY(%(ids)s))
@@ -67,18 +76,28 @@ def _blank_snapshots(tx: Tx, ids: list[str]) -> None:
     )
 
 
-def _remove_from_plan(tx: Tx, plan: Row, ids: set[str]) -> None:
+def _remove_from_plan(tx: Tx, plan_id: str, ids: set[str]) -> None:
     """Examples from the user's tables show only a key, which does not say whose row it is. So they all go."""
-    preview, roles = plan["preview"], set(map(role_field, ids))
+    preview = tx.value("SELECT preview FROM onefold.merge_plans WHERE id = %(id)s FOR NO KEY UPDATE", id=plan_id)
+    if preview is None:  # It has expired.
+        return
+    roles = set(map(role_field, ids))
     preview["dropped"] = [each for each in preview["dropped"] if each["field"] not in roles]
     for move in preview["moves"]:
         examples = move["collapsed_examples"] if move["table"] == Members.name else []
         move["collapsed_examples"] = [link for link in examples if link["contact_id"] not in ids]
-    tx.run("UPDATE onefold.merge_plans SET preview = %(preview)s WHERE id = %(id)s", id=plan["id"], preview=preview)
+    tx.run("UPDATE onefold.merge_plans SET preview = %(preview)s WHERE id = %(id)s", id=plan_id, preview=preview)
 
 
-def _remove_from_snapshot(tx: Tx, plan: Row, ids: set[str]) -> None:
-    merge = {"survivor_id": stored_id(plan["kind"], plan["survivor_id"]), "merge_id": plan["merge_id"]}
+def _remove_from_snapshot(tx: Tx, plan_id: str, ids: set[str]) -> None:
+    merge = tx.row(
+        """SELECT m.id AS merge_id, entry.subject_id AS survivor_id FROM onefold.merges m
+           JOIN onefold.audit entry ON (entry.workspace_id, entry.id) = (m.workspace_id, m.outcome ->> 'audit_id')
+           WHERE m.plan_id = %(plan_id)s""",
+        plan_id=plan_id,
+    )
+    if merge is None:  # The plan was never executed.
+        return
     whole_rows = tx.rows(
         """DELETE FROM onefold.dropped_rows WHERE subject_id = %(survivor_id)s AND merge_id = %(merge_id)s
              AND EXISTS (SELECT FROM json_each_text(contents) WHERE value = ANY(%(ids)s))

@@ -37,9 +37,10 @@ INVARIANTS = {
         )
     """,
     "a succeeded merge lacks its executed plan or an alias": """
-        SELECT m.id FROM onefold.merges m JOIN onefold.merge_plans p ON p.id = m.plan_id
+        SELECT m.id FROM onefold.merges m LEFT JOIN onefold.merge_plans p ON p.id = m.plan_id  -- It may have expired.
         LEFT JOIN (SELECT merge_id, count(*) FROM onefold.aliases GROUP BY 1) made ON made.merge_id = m.id
-        WHERE m.status = 'succeeded' AND (p.status <> 'executed' OR cardinality(p.absorbed_ids) IS DISTINCT FROM count)
+        WHERE m.status = 'succeeded'
+          AND (p.status <> 'executed' OR json_array_length(m.outcome -> 'absorbed_ids') IS DISTINCT FROM count)
     """,
     "a succeeded merge lacks its audit entry": """
         SELECT id FROM onefold.merges m WHERE status = 'succeeded' AND NOT EXISTS (

@@ -4,6 +4,7 @@ from onefold.console.display import comparison, kinds
 from onefold.console.replies import Redirect, View
 from onefold.console.requests import Request
 from onefold.console.routing import CONSOLE, url
+from onefold.merges import retention
 from onefold.merges.execution import attempts
 from onefold.merges.models import Merge, PlanSummary
 from onefold.merges.planning import plans
@@ -20,8 +21,12 @@ def list_merges(request: Request) -> View:
 
 
 @routes.get("/merges/<id>", READERS)
-def show_merge(request: Request, id: str) -> View:
+def show_merge(request: Request, id: str) -> View | Redirect:
     merge = attempts.get_merge(request.tx, id)
+    if merge.outcome and not plans.get_summaries(request.tx, [merge.plan_id]):
+        return Redirect(
+            url("show_entry", merge.outcome.audit_id), "The merge's plan has expired. This is its snapshot."
+        )
     plan = plans.get_plan(request.tx, merge.plan_id)
     kind, ids = kinds.named(request.tx, plan.kind), [plan.survivor_id, *plan.absorbed_ids]
     # Once a plan has been refreshed, it no longer shows what this attempt was asked to do.
@@ -63,4 +68,6 @@ def discard_plan(request: Request, id: str) -> Redirect:
 
 def with_plans(tx: Tx, merges: list[Merge]) -> list[tuple[Merge, PlanSummary]]:
     summaries = plans.get_summaries(tx, [merge.plan_id for merge in merges])
-    return [(merge, summaries[merge.plan_id]) for merge in merges]
+    if expired := [merge.plan_id for merge in merges if merge.plan_id not in summaries]:
+        summaries |= retention.summaries_of_expired(tx, expired)
+    return [(merge, summaries[merge.plan_id]) for merge in merges if merge.plan_id in summaries]

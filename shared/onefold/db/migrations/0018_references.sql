@@ -229,7 +229,8 @@ BEGIN
     PERFORM onefold.add_alias_trigger(table_id, column_name, kind, only_where);
 
     -- Rows may already point at records that were absorbed before today.
-    IF EXISTS (SELECT FROM onefold.merge_plans p WHERE p.kind = $3 AND status = 'executed') THEN
+    IF EXISTS (SELECT FROM onefold.aliases WHERE starts_with(
+        id, CASE kind WHEN 'contact' THEN 'contact_' WHEN 'organization' THEN 'org_' ELSE kind || ':' END COLLATE "C")) THEN
         EXECUTE format(
             'UPDATE %1$s t SET %2$I = %3$s::%4$s WHERE (%5$s) AND t.%2$I::text COLLATE "C" <> %3$s::%4$s::text',
             table_id, column_name, format(

@@ -19,3 +19,23 @@ CREATE TABLE onefold.reconciler_rounds (
     count   bigint NOT NULL,
     last_at timestamptz NOT NULL
 );
+
+-- A merge that succeeded outlives its plan.
+ALTER TABLE onefold.merges DROP CONSTRAINT merges_plan_id_fkey;
+CREATE INDEX ON onefold.merge_mentions (plan_id);
+
+-- How far the current pass over old plans has come.
+CREATE TABLE onefold.plan_retention (
+    single   boolean PRIMARY KEY DEFAULT true CHECK (single),
+    after_id text COLLATE "C" NOT NULL,
+    due_at   timestamptz NOT NULL
+);
+
+-- What a batch's executed plans added to its totals, once they have expired.
+CREATE TABLE onefold.expired_plan_totals (
+    batch_id   text COLLATE "C" PRIMARY KEY REFERENCES onefold.merge_batches ON DELETE CASCADE,
+    plans      bigint NOT NULL,
+    absorbed   bigint NOT NULL,
+    conflicts  bigint NOT NULL,
+    moved_rows bigint NOT NULL
+);

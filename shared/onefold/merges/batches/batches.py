@@ -11,6 +11,7 @@ from onefold.db.conditions import in_workspace
 from onefold.db.queries import columns_of
 from onefold.errors import Conflict, Invalid, found
 from onefold.ids import new_id
+from onefold.merges import retention
 from onefold.merges.batches import batch_runs, dismissals
 from onefold.merges.models import PlanRequest
 from onefold.merges.planning import plans
@@ -161,7 +162,7 @@ def get_batch(tx: Tx, id: str) -> Batch:
     """One statement, so that the status and the totals agree."""
     totals = ", ".join(f'"{name}"' for name in Totals.model_fields)
     row = tx.row(
-        f"""SELECT {columns_of(BatchSummary)}, {totals},
+        f"""SELECT {columns_of(BatchSummary)}, {totals}, {retention.BATCH_TOTALS} AS expired,
                    CASE dismissals WHEN 0 THEN fingerprint ELSE md5(fingerprint || dismissals) END AS fingerprint
             FROM onefold.merge_batches b, LATERAL ({dismissals.TOTALS}) apart, LATERAL (
                 SELECT count(*) AS plans,
@@ -180,7 +181,9 @@ def get_batch(tx: Tx, id: str) -> Batch:
             WHERE b.id = %(id)s AND {in_workspace("b")}""",
         id=id,
     )
-    return Batch.model_validate(found(row, "merge batch", id) | {"totals": row})
+    row = found(row, "merge batch", id)
+    with_expired = {name: row[name] + (row["expired"] or {}).get(name, 0) for name in Totals.model_fields}
+    return Batch.model_validate(row | {"totals": with_expired})
 
 
 def list_batches(tx: Tx, query: PageQuery) -> Page[BatchSummary]:
