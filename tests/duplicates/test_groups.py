@@ -3,6 +3,7 @@
 import pytest
 
 from onefold.duplicates.exclusions import mark_distinct
+from onefold.duplicates.groups import follow
 from tests.support.merges import merge
 from tests.support.races import at_once
 
@@ -87,6 +88,62 @@ def test_dismissing_one_member_leaves_the_rest(api, scan, copies):
     api.post(f"/duplicates/{group['id']}/dismiss", {"record_ids": ["contact_other"]}, expect=422)
     api.post(f"/duplicates/{group['id']}/dismiss", {"record_ids": [a]})
     assert members(api.items("/duplicates")) == members(scan()) == [[b, c]]
+
+
+@pytest.mark.parametrize("how", ["at once", "in turn", "with a scan between"])
+def test_records_that_are_taken_out_are_not_kept_apart_from_each_other(api, scan, copies, how):
+    a, b, c, d = copies(4)
+    [group] = scan()
+    for leaving in [[a, b]] if how == "at once" else [[a], [b]]:
+        api.post(f"/duplicates/{group['id']}/dismiss", {"record_ids": leaving})
+        if how == "with a scan between" and leaving == [a]:
+            scan()
+    assert sorted(members(api.items("/not-duplicates"))) == [[a, c], [a, d], [b, c], [b, d]]
+    assert api.get(f"/duplicates/{group['id']}")["record_ids"] == [c, d]
+
+
+def test_a_pair_that_was_also_marked_by_itself_stays_when_both_are_taken_out(api, scan, copies):
+    a, b, *_ = copies(4)
+    [group] = scan()
+    api.post(f"/duplicates/{group['id']}/dismiss", {"record_ids": [a]})
+    api.post("/not-duplicates", {"record_ids": [a, b]})
+    api.post(f"/duplicates/{group['id']}/dismiss", {"record_ids": [b]})
+    assert [a, b] in members(api.items("/not-duplicates"))
+
+
+def test_pairs_that_merges_have_made_one_are_listed_once_and_forgotten_together(api, scan, copies):
+    a, b, c = copies(3)
+    [group] = scan()
+    api.post(f"/duplicates/{group['id']}/dismiss", {"record_ids": [b]})
+    merge(api, a, c)
+    [pair] = api.items("/not-duplicates", limit=1)
+    assert api.items("/not-duplicates", record_id=b) == [pair]
+    api.delete(f"/not-duplicates/{pair['id']}")
+    assert (api.items("/not-duplicates"), members(scan())) == ([], [[a, b]])
+
+
+@pytest.mark.parametrize("changes_only", [False, True])
+def test_a_group_keeps_its_id_through_scans_until_it_gains_a_member(api, transaction, scan, copies, changes_only):
+    ids = copies(3)
+    [first] = scan()
+    api.delete(f"/contacts/{ids.pop()}")
+    assert [each["id"] for each in scan(changes_only=changes_only)] == [first["id"]]
+    for _ in range(2):
+        ids += copies(1)
+        [grown] = scan(changes_only=changes_only)
+    api.post(f"/duplicates/{first['id']}/dismiss", expect=404)
+    with transaction() as tx:
+        assert follow(tx, first["id"]).model_dump().items() >= {"id": grown["id"], "record_ids": ids}.items()
+
+
+def test_a_part_keeps_its_id_through_a_scan(api, scan, copies):
+    ids = copies(3)
+    api.contact(first_name="Ingrid", last_name="Halvorsen")
+    [whole] = scan()
+    [part] = api.items("/duplicates", min_score=0.99)
+    scan()
+    assert part["id"] != whole["id"]
+    assert api.get(f"/duplicates/{part['id']}")["record_ids"] == ids
 
 
 def test_not_a_duplicate_follows_both_records_through_merges(api, scan, copies):

@@ -87,9 +87,15 @@ def test_merges_and_dismissals_wait_for_one_approval(api, review):
     assert (batch["status"], batch["totals"]["succeeded"], batch["totals"]["dismissals"]) == ("finished", 2, 2)
     assert api.get("/contacts/crm:101")["id"] == review.rows["102"]["id"]
     assert len(api.items("/contacts")) == 4
-    assert review.pairs_apart() == [["201", "203"], ["201", "203"]]  # 202 has become 201.
+    assert review.pairs_apart() == [["201", "203"]]  # 202 has become 201.
     again = review.plan()
     assert (again["batch_id"], len(again["left_out"])) == (None, 2)
+
+
+def test_two_that_are_apart_from_a_merge_are_not_apart_from_each_other(api, review):
+    review.decide(dict.fromkeys(review.rows, "") | {"201": "keep", "202": "merge", "203": "apart", "204": "apart"})
+    review.execute(review.plan())
+    assert review.pairs_apart() == [["201", "203"], ["201", "204"]]
 
 
 def test_a_lone_apart_is_apart_from_all_and_a_deleted_record_is_passed_over(api, review):

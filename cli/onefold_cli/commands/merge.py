@@ -177,6 +177,8 @@ def _merge_batch(api: Onefold, batch: Batch, yes: bool, as_json: bool) -> tuple[
     totals = batch["totals"]
     succeeded, left = totals["succeeded"] - before["succeeded"], totals["left"]
     (output.note if as_json else output.say)(f"Merged {output.count(succeeded, 'group')}; {left:,} left.")
+    if removed := totals["removed"] - before["removed"]:
+        (output.note if as_json else output.say)(f"That removed {count_records(removed, batch['kind'])}.")
     if pairs:
         (output.note if as_json else output.say)(f"Marked {apart} as not duplicates.")
     approved = api.items("/v1/merge-plans", batch_id=batch["id"], status="approved") if totals["failed"] else ()
@@ -199,7 +201,7 @@ def _show_batch(api: Onefold, batch: Batch, *, examples: bool, stderr: bool) -> 
         line()
     line(
         f"{count(totals['plans'], 'plan')} in {batch['id']}: "
-        f"{count_records(totals['absorbed'], batch['kind'])} absorbed, "
+        f"{count_records(totals['absorbed'] - totals['removed'], batch['kind'])} absorbed, "
         f"{count(totals['moved_rows'], 'related row')} moved, {count(totals['conflicts'], 'conflict')}, "
         f"{totals['blocked']:,} blocked."
     )

@@ -1,12 +1,13 @@
 """Records that must never be grouped: those marked as not duplicates, and an organization and its parent."""
 
 from collections.abc import Iterable
-from itertools import combinations
+from itertools import combinations, product
 
 from psycopg.types.json import Json
 from pydantic import Field
 
 from onefold import audit, sources
+from onefold.db import Row
 from onefold.db.conditions import in_workspace, without_index
 from onefold.db.queries import rows_of
 from onefold.errors import Conflict, Invalid, found
@@ -22,6 +23,15 @@ from onefold.sources.base import Source
 MAX_DISTINCT_RECORDS = 50
 
 Pair = tuple[str, str]
+
+#: Merges can make several stored pairs lead to the same two records. This selects those like the pair `n`, itself too.
+_ALIKE = """SELECT alike.id FROM (
+                 SELECT onefold.resolve(n.record_id), onefold.resolve(n.other_record_id)
+                 UNION ALL SELECT onefold.resolve(n.other_record_id), onefold.resolve(n.record_id)
+             ) ends (one, other), LATERAL (
+                 SELECT id, other_record_id FROM onefold.not_duplicates
+                 WHERE record_id = ANY(one || ARRAY(SELECT id FROM onefold.aliases WHERE record_id = one)) OFFSET 0
+             ) alike WHERE onefold.resolve(alike.other_record_id) = other"""
 
 
 class DistinctRecords(Input):
@@ -49,17 +59,18 @@ def mark_distinct(tx: Tx, ids: list[str], kind: str | None = None) -> list[NotDu
     return remember(tx, source, combinations(ids, 2))
 
 
-def remember(tx: Tx, source: Source, pairs: Iterable[Pair]) -> list[NotDuplicate]:
+def remember(tx: Tx, source: Source, pairs: Iterable[Pair], taken_out_of: str | None = None) -> list[NotDuplicate]:
     """Stores the pairs, keeping any that exist. They are inserted in order, so that two callers cannot deadlock."""
     shared = {"workspace_id": tx.workspace_id, "kind": source.name, "created_by": tx.actor, "created_at": tx.now}
     rows = [
-        {"id": new_id("notdup"), "record_id": one, "other_record_id": other, **shared}
+        {"id": new_id("notdup"), "record_id": one, "other_record_id": other, "taken_out_of": taken_out_of, **shared}
         for one, other in sorted(_locked(tx, source, list(pairs)))
     ]
     columns = ", ".join(rows[0])
     stored = tx.rows(
-        f"""INSERT INTO onefold.not_duplicates ({columns}) SELECT {columns} FROM {rows_of("not_duplicates")}
-            ON CONFLICT (record_id, other_record_id) DO UPDATE SET kind = excluded.kind
+        f"""INSERT INTO onefold.not_duplicates AS n ({columns}) SELECT {columns} FROM {rows_of("not_duplicates")}
+            ON CONFLICT (record_id, other_record_id) DO UPDATE
+            SET taken_out_of = CASE WHEN excluded.taken_out_of IS NOT NULL THEN n.taken_out_of END
             RETURNING {COLUMNS}""",
         rows=Json(rows),
     )
@@ -70,23 +81,47 @@ def remember(tx: Tx, source: Source, pairs: Iterable[Pair]) -> list[NotDuplicate
     return decisions
 
 
-def forget(tx: Tx, id: str) -> None:
-    row = tx.row(
-        f"DELETE FROM onefold.not_duplicates WHERE {in_workspace()} AND id = %(id)s RETURNING {COLUMNS}", id=id
+def take_out(tx: Tx, source: Source, group_id: str, leaving: list[str], rest: list[str]) -> list[NotDuplicate]:
+    """Keeps the records that leave a group apart from the rest of it, which says nothing of one another.
+
+    A record that left earlier was kept apart from these only as members of the rest, so those pairs are withdrawn.
+    """
+    decisions = remember(tx, source, product(leaving, rest), taken_out_of=group_id)
+    withdrawn = tx.rows(
+        f"""DELETE FROM onefold.not_duplicates
+            WHERE (record_id = ANY({aliases.WITH_ALIASES}) OR other_record_id = ANY({aliases.WITH_ALIASES}))
+              AND taken_out_of = %(group_id)s AND id <> ALL(%(new)s) RETURNING {COLUMNS}""",
+        stored_ids=source.stored_ids(leaving),
+        group_id=group_id,
+        new=[each.id for each in decisions],
     )
-    audit.record(tx, "not_duplicate.deleted", id, record_ids=from_row(found(row, "such pair", id)).record_ids)
+    _audit_deletions(tx, withdrawn)
+    return decisions
+
+
+def forget(tx: Tx, id: str) -> None:
+    """Forgets every decision about the pair's two records."""
+    rows = tx.rows(
+        f"""DELETE FROM onefold.not_duplicates WHERE id = ANY(ARRAY(
+                SELECT alike.id FROM onefold.not_duplicates n, LATERAL ({_ALIKE}) alike
+                WHERE n.id = %(id)s AND {without_index(in_workspace("n"))}
+            )) RETURNING {COLUMNS}""",
+        id=id,
+    )
+    _audit_deletions(tx, found(rows or None, "such pair", id))
 
 
 def list_pairs(tx: Tx, query: NotDuplicateQuery) -> Page[NotDuplicate]:
-    """Newest first. A pair whose two records have since been merged into one is left out."""
+    """Newest first, and each two records once. A pair that has since been merged into one record is left out."""
     scope, ids = in_workspace(), []
     if query.record_id:
         source = sources.of_record(tx, query.record_id, query.kind)
         id = source.survivors(tx, [query.record_id]).get(query.record_id, query.record_id)
         ids = source.stored_ids([id, *source.aliases_of(tx, id)])
         scope = f"(record_id = ANY(%(ids)s) OR other_record_id = ANY(%(ids)s)) AND {without_index(in_workspace())}"
-    select = f"""SELECT {COLUMNS} FROM onefold.not_duplicates
-                 WHERE {scope} AND onefold.resolve(record_id) <> onefold.resolve(other_record_id)"""
+    select = f"""SELECT {COLUMNS} FROM onefold.not_duplicates n
+                 WHERE {scope} AND onefold.resolve(record_id) <> onefold.resolve(other_record_id)
+                   AND n.id <= ALL({_ALIKE})"""
     return newest_first(tx, select, query, from_row, ids=ids)
 
 
@@ -98,6 +133,11 @@ def pairs_among(tx: Tx, source: Source, ids: list[str]) -> set[Pair]:
     """The excluded pairs among these live records of the workspace, each in both orders."""
     pairs = _pairs(tx, source, f"record_id = ANY({aliases.WITH_ALIASES})", ids)
     return pairs | {(other, one) for one, other in pairs}
+
+
+def _audit_deletions(tx: Tx, rows: list[Row]) -> None:
+    pairs = map(from_row, rows)
+    audit.record_all(tx, [("not_duplicate.deleted", each.id, {"record_ids": each.record_ids}) for each in pairs])
 
 
 def _pairs(tx: Tx, source: Source, decisions: str, ids: list[str] | None) -> set[Pair]:

@@ -1,6 +1,6 @@
 """The groups that the scans found, as they stand today.
 
-A stored group is never edited. Reading it leaves out the members that have since been merged, deleted or marked as
+A stored group keeps its members. Reading it leaves out those that have since been merged, deleted or marked as
 not duplicates, so a group that is down to one record is gone the moment that becomes true.
 
 A group is stored with its parts: members that belong together more surely than all do. A part is read, reviewed and
@@ -8,7 +8,7 @@ dismissed as a group is.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import combinations
 from operator import itemgetter
 
@@ -18,7 +18,7 @@ from pydantic.json_schema import SkipJsonSchema
 from onefold import sources
 from onefold.db import Row
 from onefold.db.conditions import in_workspace, without_index
-from onefold.duplicates import checkpoints, exclusions, survivors
+from onefold.duplicates import checkpoints, exclusions, saved_groups, survivors
 from onefold.duplicates.matching.model import MIN_SCORE, OVERFLOWS
 from onefold.errors import Conflict, Invalid, found
 from onefold.models import AnyKindName, Input, Model, RecordId
@@ -32,19 +32,19 @@ BATCH_GROUPS = 2000
 
 _CURSOR = rf"(?:{ID_CURSOR})?\.[01]\.[0-9]{{1,20}}\.{ID_CURSOR}"
 _GROUPS = """SELECT g.id, g.id AS group_id, g.kind, scan_id, record_ids, score, score AS listed_at, 0 AS joins_at,
-                    reasons
+                    reasons, taken_out
              FROM onefold.duplicate_groups g WHERE true"""
 _PARTS = """SELECT p.id, group_id, p.kind, scan_id,
                    ARRAY(SELECT record_ids[at + 1] FROM unnest(positions) at) AS record_ids,
-                   p.score, p.score AS listed_at, joins_at, p.reasons
+                   p.score, p.score AS listed_at, joins_at, p.reasons, taken_out
             FROM onefold.duplicate_parts p,
-                 LATERAL (SELECT workspace_id, scan_id, record_ids FROM onefold.duplicate_groups
+                 LATERAL (SELECT workspace_id, scan_id, record_ids, taken_out FROM onefold.duplicate_groups
                           WHERE id = group_id OFFSET 0) g
             WHERE cardinality(record_ids) = group_size"""
 _NEXT = """{0}.workspace_id = %(workspace)s AND {0}.kind = %(kind)s AND -{0}.score <= -%(min_score)s::float8
            AND (-{0}.score, {0}.id) > (-%(score)s::float8, %(id)s) ORDER BY -{0}.score, {0}.id LIMIT %(limit)s"""
 #: The next groups when they are cut at `min_score`. No group scores under MIN_SCORE, so none is cut at that or less.
-_CUT = f"""SELECT id, group_id, kind, scan_id, record_ids, score, listed_at, joins_at, reasons FROM (
+_CUT = f"""SELECT id, group_id, kind, scan_id, record_ids, score, listed_at, joins_at, reasons, taken_out FROM (
                ({_GROUPS} AND {_NEXT.format("g")}) UNION ALL
                ({_PARTS} AND %(min_score)s > {MIN_SCORE} AND joins_at < %(min_score)s AND {_NEXT.format("p")})
            ) cut ORDER BY score DESC, id LIMIT %(limit)s"""
@@ -112,9 +112,15 @@ def record_ids(tx: Tx, query: GroupQuery) -> list[str]:
 
 
 def get_group(tx: Tx, id: str) -> Group:
-    row = _stored(tx, id)
-    current = _current_groups(tx, sources.find(tx, row["kind"]), [row])
-    return Group.model_validate(found(current[0] if current else None, "duplicate group", id))
+    return found(_current(tx, id), "duplicate group", id)
+
+
+def follow(tx: Tx, id: str) -> Group | None:
+    """The group, or the one that a later scan has put in its place, which may have other members."""
+    if group := _current(tx, id):
+        return group
+    successor = saved_groups.successor_of(tx, id)
+    return _current(tx, successor) if successor else None
 
 
 def sizes(tx: Tx, source: Source) -> Iterator[tuple[int, float, float]]:
@@ -131,19 +137,39 @@ def dismiss(tx: Tx, id: str, dismissal: Dismissal) -> list[NotDuplicate]:
     group = get_group(tx, id)
     source = sources.find(tx, group.kind)
     own_ids = source.own_ids(tx, dismissal.record_ids or ())
-    outsiders = [own_ids.get(id, id) for id in dismissal.record_ids or group.record_ids]
+    outsiders = [own_ids.get(id, id) for id in dismissal.record_ids or ()]
     for index, record_id in enumerate(outsiders):
         if record_id not in group.record_ids:
             raise Invalid(f"record_ids.{index}", "is not in this group")
-    pairs = list(combinations(group.record_ids, 2))
-    across = [(one, other) for one, other in pairs if (one in outsiders) != (other in outsiders)]
-    return exclusions.remember(tx, source, across or pairs)
+    return dismiss_as_seen(tx, source, id, group.record_ids, outsiders)
 
 
-def _stored(tx: Tx, id: str) -> Row:
+def dismiss_as_seen(tx: Tx, source: Source, id: str, seen: list[str], outsiders: list[str]) -> list[NotDuplicate]:
+    """Acts on the live members that a person saw, whatever a scan has made of the group since.
+
+    The outsiders do not belong with the rest. With none, or with no rest, no two belong together.
+    """
+    if not outsiders or set(seen) <= set(outsiders):
+        return exclusions.remember(tx, source, combinations(seen, 2))
+    row = _stored(tx, id) or {"group_id": id, "taken_out": None}
+    members = _without_outsiders(seen, exclusions.pairs_among(tx, source, seen), row["taken_out"] or ())
+    leaving, rest = [each for each in members if each in outsiders], [each for each in members if each not in outsiders]
+    if not (leaving and rest):  # They have been taken out already.
+        return []
+    decisions = exclusions.take_out(tx, source, row["group_id"], leaving, rest)
+    saved_groups.note_taken_out(tx, row["group_id"], leaving)
+    return decisions
+
+
+def _current(tx: Tx, id: str) -> Group | None:
+    row = _stored(tx, id)
+    current = _current_groups(tx, sources.find(tx, row["kind"]), [row]) if row else []
+    return Group.model_validate(current[0]) if current else None
+
+
+def _stored(tx: Tx, id: str) -> Row | None:
     ours = without_index(in_workspace("g"))
-    row = tx.row(f"{_GROUPS} AND g.id = %(id)s AND {ours} UNION ALL {_PARTS} AND p.id = %(id)s AND {ours}", id=id)
-    return found(row, "duplicate group", id)
+    return tx.row(f"{_GROUPS} AND g.id = %(id)s AND {ours} UNION ALL {_PARTS} AND p.id = %(id)s AND {ours}", id=id)
 
 
 def _parts_of(tx: Tx, rows: list[Row]) -> list[Row]:
@@ -177,12 +203,20 @@ def _members_today(tx: Tx, source: Source, rows: list[Row]) -> tuple[dict[str, s
     """The names of the live records, and each group's members. A group that is down to one has none."""
     names = source.names(tx, list({id for row in rows for id in row["record_ids"]}))
     excluded = exclusions.pairs_among(tx, source, list(names))
-    members = (_without_outsiders([id for id in row["record_ids"] if id in names], excluded) for row in rows)
+    members = (
+        _without_outsiders([id for id in row["record_ids"] if id in names], excluded, row["taken_out"] or ())
+        for row in rows
+    )
     return names, [ids if len(ids) > 1 else [] for ids in members]
 
 
-def _without_outsiders(ids: list[str], excluded: set[exclusions.Pair]) -> list[str]:
-    """Repeatedly drops the member with the most exclusions in the group, until no excluded pair is left."""
+def _without_outsiders(ids: list[str], excluded: set[exclusions.Pair], taken_out: Collection[str]) -> list[str]:
+    """Drops those that were taken out, and then the member with the most exclusions, until no excluded pair is left.
+
+    One that was taken out comes back once all its pairs with the rest have been forgotten.
+    """
+    rest = [id for id in ids if id not in taken_out]
+    ids = [id for id in ids if id not in taken_out or not any((id, other) in excluded for other in rest)]
     while excluded and ids:
         conflicts = {id: sum((id, other) in excluded for other in ids) for id in reversed(ids)}
         outsider = max(conflicts, key=conflicts.__getitem__)

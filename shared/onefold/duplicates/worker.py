@@ -109,8 +109,7 @@ def _scan_all(tx: Tx, scan: Row, reader: Reader, checkpoint: Checkpoint) -> Row 
         return None
     identifiers.delete(tx, source)
     identifiers.add(tx, source, hashes)
-    saved_groups.delete(tx, source)
-    saved_groups.add(tx, source, scan["id"], findings.groups)
+    saved_groups.replace(tx, source, scan["id"], findings.groups)
     saved_model.replace(tx, source, scan["id"], findings.model, findings.frequencies)
     checkpoints.save(tx, source, Progress(checkpoint, scan["id"], scan["id"]))
     return {"records": findings.model.records, "groups": len(findings.groups)}
@@ -128,8 +127,7 @@ def _scan_changes(tx: Tx, scan: Row, reader: Reader, checkpoint: Checkpoint) -> 
     if not _lock_rules(tx, reader) or checkpoints.load(tx, source) != last:
         return None
     old_ids, found = changes.regroup_around(tx, reader, changed)
-    saved_groups.delete(tx, source, old_ids)
-    saved_groups.add(tx, source, scan["id"], found)
+    saved_groups.replace(tx, source, scan["id"], found, old_ids)
     listing_id = scan["id"] if old_ids or found else last.listing_id
     checkpoints.save(tx, source, Progress(checkpoint, last.full_scan_id, listing_id, last.changes + len(changed)))
     return {"records": len(changed), "groups": len(found)}

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from onefold.models import AnyKindName, Input, Model, RecordId
 from onefold.records.not_duplicates import NotDuplicate
@@ -27,6 +27,10 @@ FailureCode = Literal[
 ]
 
 
+def too_many_records(number: int) -> str:
+    return f"one merge takes at most {MAX_ABSORBED + 1} records, and these are {number:,}; merge some of them first"
+
+
 class PlanRequest(Input):
     kind: AnyKindName | None = Field(None, description="Needed for an adopted table, whose ids are its keys as text")
     survivor_id: RecordId
@@ -34,6 +38,13 @@ class PlanRequest(Input):
     choices: dict[str, RecordId] = Field(
         default_factory=dict, description="For a field such as `job_title` or `custom.tier`, whose value to keep"
     )
+
+    @field_validator("absorbed_ids", mode="before")
+    @classmethod
+    def _refuse_too_many(cls, ids: Any) -> Any:
+        if isinstance(ids, list) and len(ids) > MAX_ABSORBED:
+            raise ValueError(too_many_records(len(ids) + 1))
+        return ids
 
     @property
     def ids(self) -> list[str]:

@@ -112,7 +112,7 @@ def _keep_the_hierarchy(
 def _losses(
     tx: Tx, found: Trail, snapshot: Record, record: Record, survivor: Record, linked: belongings.Links
 ) -> Iterator[str]:
-    yield f"Its id and its history. {found.id} stays an alias, and the merge stays as it is."
+    yield "Its id and its history. The old id stays an alias, and the merge stays as it is."
     if survivor["version"] > max(each.record["version"] for each in found.merge.snapshots.values()) + 1:
         yield "What was changed or added after the merge, which stays with the survivor."
     for each in snapshot["external_ids"]:

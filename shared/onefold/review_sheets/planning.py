@@ -1,7 +1,7 @@
 """Turns a review sheet's decisions into a draft merge batch. Nothing happens until that batch is approved."""
 
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import combinations, product
 
 from onefold import sources
 from onefold.duplicates.exclusions import Pair
@@ -84,7 +84,12 @@ def _merge(group: SheetGroup) -> Iterator[PlanRequest]:
 
 
 def _pairs_apart(group: SheetGroup) -> list[Pair]:
-    """A record is kept apart from each other one that has a decision or, if no other has one, from all the rest."""
+    """A record is kept apart from those that stay together, which says nothing of the others that are `apart`.
+
+    If none stay together, it is kept apart from each other one that has a decision or, if no other has one, from all.
+    """
+    if together := [row.id for row in group.rows if row.decision in ("keep", "merge")]:
+        return list(product((row.id for row in group.rows if row.decision == "apart"), together))
     decided = [row for row in group.rows if row.decision]
     pairs = combinations(decided if len(decided) > 1 else group.rows, 2)
     return [(one.id, other.id) for one, other in pairs if "apart" in (one.decision, other.decision)]

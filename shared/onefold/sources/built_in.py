@@ -173,7 +173,13 @@ class BuiltIn(Source):
 
     def blockers(self, tx: Tx, result: Result) -> Iterator[Blocker]:
         if (parent_id := result.fields.get("parent_id")) and links.is_below(tx, parent_id, result.ids):
-            message = f"The result would be above itself, through {parent_id}. Choose another record's parent_id."
+            highest = next(
+                record["id"]
+                for record in result.records
+                if not (record["parent_id"] and links.is_below(tx, record["parent_id"], result.ids))
+            )
+            message = f"The result would be above itself, through {parent_id}. Keep the parent that {highest} has"
+            message += ", even if that is none."
             yield Blocker(code="hierarchy_loop", message=message, record_id=parent_id)
         if problem := store.size_problem(result.records[0] | result.fields):
             yield Blocker(code="over_limit", message=f"The result {problem}.")

@@ -158,6 +158,38 @@ def test_a_failure_or_a_blocker_stops_no_other_and_what_is_left_can_be_replanned
     assert read(api, pairs[1][0])["last_name"] == "King"
 
 
+def test_a_blocked_plan_absorbs_nothing_and_the_totals_say_how_many_records_went(api, runtime, pairs):
+    api.post(f"{path_of(pairs[0][0])}/holds", {"reason": "Dispute"})
+    batch = create(api, [pairs[0], (*pairs[1], *pairs[2])])
+    assert batch["totals"].items() >= {"absorbed": 3, "removed": 0, "conflicts": 1, "blocked": 1}.items()
+    start(api, batch)
+    run_task(runtime, latest_run(runtime))
+    assert api.get(f"/merge-batches/{batch['id']}")["totals"].items() >= {"absorbed": 3, "removed": 3}.items()
+
+
+@pytest.mark.parametrize(("gone", "survivor", "title"), [(0, 1, "Title 2"), (2, 0, "Title 0"), (3, 0, "Title 2")])
+@for_either_kind
+def test_replanning_keeps_the_rest_of_a_group_that_has_lost_a_record(api, records, runtime, gone, survivor, title):
+    four = [records.new(job_title=f"Title {number}") for number in range(4)]
+    batch = api.post("/merge-batches", {"groups": [group(*four, choices={"job_title": four[2]})]})
+    merge(api, outsider := records.new(), four[gone])
+    start(api, api.post(f"/merge-batches/{batch['id']}/replan"))
+    run_task(runtime, latest_run(runtime))
+    assert set(records.ids()) == {four[survivor]["id"], outsider["id"]}
+    assert read(api, four[survivor])["job_title"] == title
+
+
+@for_either_kind
+def test_a_plan_of_a_draft_can_be_given_another_survivor(api, runtime, batch, pairs):
+    path = f"/merge-plans/{api.items('/merge-plans', batch_id=batch['id'])[0]['id']}/refresh"
+    api.post(path, {"survivor_id": pairs[0][0]["id"]}, expect=422)
+    api.post(path, {"survivor_id": pairs[3][1]["id"]})
+    start(api, batch, expect=409)
+    start(api, api.get(f"/merge-batches/{batch['id']}"))
+    run_task(runtime, latest_run(runtime))
+    assert read(api, pairs[3][0])["id"] == pairs[3][1]["id"]
+
+
 def test_a_merge_that_changes_anothers_participant_makes_only_that_one_stale(api, runtime):
     parents = [api.organization(name=name) for name in "PQ"]
     children = [api.organization(name="Branch", parent_id=parents[1]["id"]) for _ in range(2)]

@@ -159,7 +159,9 @@ def test_merging_an_organization_with_its_grandchild_is_blocked_unless_the_paren
     b = api.organization(name="B", parent_id=a["id"])
     c = api.organization(name="C", parent_id=b["id"])
     for participants in (a, c), (c, a):
-        assert [blocker["code"] for blocker in plan(api, *participants)["blockers"]] == ["hierarchy_loop"]
+        (blocker,) = plan(api, *participants)["blockers"]
+        assert blocker["code"] == "hierarchy_loop"
+        assert f"Keep the parent that {a['id']} has" in blocker["message"]
 
     assert merge(api, c, a, choices={"parent_id": a})["parent_id"] is None
     assert read(api, b)["parent_id"] == c["id"]

@@ -16,6 +16,7 @@ routes = API.section("Merges")
 
 
 class Refresh(Input):
+    survivor_id: RecordId | None = Field(None, description="Another of the plan's records, to be the survivor")
     choices: dict[str, RecordId] | None = Field(None, description="Replaces the plan's choices")
     fingerprint: str | None = Field(None, description="Not needed, since refreshing approves nothing")
 
@@ -51,7 +52,7 @@ def execute_merge_plan(tx: Tx, id: str, body: Approval) -> Merge:
 @routes.post("/merge-plans/<id>/refresh", EDITORS)
 def refresh_merge_plan(tx: Tx, id: str, body: Refresh) -> Plan:
     """Plans again from today's records, and returns the plan to `draft`."""
-    return plans.refresh_plan(tx, id, body.choices)
+    return plans.refresh_plan(tx, id, body.choices, body.survivor_id)
 
 
 @routes.post("/merge-plans/<id>/discard", EDITORS)

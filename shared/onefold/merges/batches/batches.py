@@ -13,7 +13,7 @@ from onefold.errors import Conflict, Invalid, found
 from onefold.ids import new_id
 from onefold.merges import retention
 from onefold.merges.batches import batch_runs, dismissals
-from onefold.merges.models import PlanRequest
+from onefold.merges.models import Plan, PlanRequest
 from onefold.merges.planning import plans
 from onefold.merges.planning.planner import Planner
 from onefold.models import AnyKindName, Input, Model
@@ -27,6 +27,12 @@ MAX_GROUPS_PER_REQUEST = 1000
 MAX_RECORDS_PER_REQUEST = 10_000
 MAX_REPLANNED_PER_REQUEST = 2000
 
+_CANNOT_CHANGE = {
+    "running": "The batch has been approved, and is running.",
+    "finished": "The batch has already finished.",
+    "cancelled": "The batch has been cancelled.",
+}
+
 
 class Groups(Input):
     groups: list[PlanRequest] = Field(min_length=1, max_length=MAX_GROUPS_PER_REQUEST)
@@ -38,9 +44,10 @@ class BatchRequest(Groups):
 
 class Totals(Model):
     plans: int = Field(description="Discarded plans count nowhere")
-    absorbed: int = Field(description="The records that the plans absorb")
-    conflicts: int
-    moved_rows: int
+    absorbed: int = Field(description="The records that the plans absorb. A blocked plan absorbs none")
+    removed: int = Field(description="Those of them that have been absorbed so far")
+    conflicts: int = Field(description="In the plans that are not blocked")
+    moved_rows: int = Field(description="In the plans that are not blocked")
     blocked: int = Field(description="Plans with a blocker, which the batch leaves out")
     waiting: int
     succeeded: int
@@ -94,6 +101,32 @@ def plan_groups(
     """The caller has called `begin_planning`, and has made or locked the draft."""
     _require_disjoint(tx, source, id, groups)
     plans.create_plans(tx, source, groups, id, records)
+
+
+def not_yet_planned(tx: Tx, id: str, groups: list[PlanRequest]) -> list[PlanRequest]:
+    """Leaves out each group that has a record which the draft already holds."""
+    taken = _records_taken(tx, lock_draft(tx, id), id, groups)
+    return [group for group in groups if taken.isdisjoint(group.ids)]
+
+
+def revise_group(tx: Tx, batch_id: str, plan_id: str, survivor_id: str | None, choices: dict[str, str]) -> Plan:
+    """Saves a survivor, or some more choices, in one plan of a draft. If it has lost a record, a new one replaces it."""
+    plans.begin_planning(tx)
+    source = lock_draft(tx, batch_id)
+    plan = plans.lock_plan(tx, plan_id)
+    ids = [plan["survivor_id"], *plan["absorbed_ids"]]
+    survivor_id = survivor_id if survivor_id in ids else ids[0]
+    wanted = PlanRequest(
+        survivor_id=survivor_id,
+        absorbed_ids=[id for id in ids if id != survivor_id],
+        choices=plan["choices"] | choices,
+    )
+    if not (rest := plans.what_is_left(tx, source, wanted)):
+        raise Conflict("There is nothing left to merge: the group's other records have been merged or deleted.")
+    if len(rest.ids) == len(ids) or plan["status"] not in plans.OPEN:  # Refreshing refuses a plan that is closed.
+        return plans.refresh_plan(tx, plan_id, rest.choices, rest.survivor_id)
+    plans.discard_plan(tx, plan_id)
+    return plans.get_plan(tx, plans.create_plans(tx, source, [rest], batch_id)[0]["id"])
 
 
 def execute_batch(tx: Tx, id: str, fingerprint: str) -> Batch:
@@ -154,6 +187,9 @@ def replan_batch(tx: Tx, id: str) -> Batch:
             plans.replan(planner, plan)
         except Invalid:  # One of its records is gone.
             plans.discard_plan(tx, plan["id"])
+            before = PlanRequest(**{name: plan[name] for name in ("survivor_id", "absorbed_ids", "choices")})
+            if rest := plans.what_is_left(tx, planner.source, before):
+                plans.create_plans(tx, planner.source, [rest], id)
     tx.run("UPDATE onefold.merge_batches SET status = 'draft', approved_by = NULL WHERE id = %(id)s", id=id)
     return get_batch(tx, id)
 
@@ -166,9 +202,10 @@ def get_batch(tx: Tx, id: str) -> Batch:
                    CASE dismissals WHEN 0 THEN fingerprint ELSE md5(fingerprint || dismissals) END AS fingerprint
             FROM onefold.merge_batches b, LATERAL ({dismissals.TOTALS}) apart, LATERAL (
                 SELECT count(*) AS plans,
-                       coalesce(sum(cardinality(absorbed_ids)), 0) AS absorbed,
-                       coalesce(sum(conflict_count), 0) AS conflicts,
-                       coalesce(sum(moved_count), 0) AS moved_rows,
+                       coalesce(sum(cardinality(absorbed_ids)) FILTER (WHERE blocker_count = 0), 0) AS absorbed,
+                       coalesce(sum(cardinality(absorbed_ids)) FILTER (WHERE status = 'executed'), 0) AS removed,
+                       coalesce(sum(conflict_count) FILTER (WHERE blocker_count = 0), 0) AS conflicts,
+                       coalesce(sum(moved_count) FILTER (WHERE blocker_count = 0), 0) AS moved_rows,
                        count(*) FILTER (WHERE blocker_count > 0) AS blocked,
                        count(*) FILTER (WHERE awaits_batch OR status = 'executing') AS waiting,
                        count(*) FILTER (WHERE status = 'executed') AS succeeded,
@@ -194,16 +231,20 @@ def list_batches(tx: Tx, query: PageQuery) -> Page[BatchSummary]:
 def _lock(tx: Tx, id: str, *statuses: str) -> Row:
     batch = tx.find("merge_batches", "kind, status", "merge batch", id, "FOR NO KEY UPDATE")
     if batch["status"] not in statuses:
-        raise Conflict(f"The batch is {batch['status']}.", code=f"batch_{batch['status']}")
+        raise Conflict(_CANNOT_CHANGE[batch["status"]], code=f"batch_{batch['status']}")
     return batch
 
 
-def _require_disjoint(tx: Tx, source: Source, id: str, groups: list[PlanRequest]) -> None:
-    ids = [each for group in groups for each in group.ids]
-    if len(ids) > MAX_RECORDS_PER_REQUEST:
-        raise Invalid("groups", f"has more than {MAX_RECORDS_PER_REQUEST:,} records; add the rest in another request")
+def _records_taken(tx: Tx, source: Source, id: str, groups: list[PlanRequest]) -> set[str]:
+    ids = source.stored_ids(each for group in groups for each in group.ids)
     query = "SELECT record_id FROM onefold.merge_participants WHERE batch_id = %(id)s AND record_id = ANY(%(ids)s)"
-    taken = {public_id(source.name, each) for each in tx.column(query, id=id, ids=source.stored_ids(ids))}
+    return {public_id(source.name, each) for each in tx.column(query, id=id, ids=ids)}
+
+
+def _require_disjoint(tx: Tx, source: Source, id: str, groups: list[PlanRequest]) -> None:
+    if sum(len(group.ids) for group in groups) > MAX_RECORDS_PER_REQUEST:
+        raise Invalid("groups", f"has more than {MAX_RECORDS_PER_REQUEST:,} records; add the rest in another request")
+    taken = _records_taken(tx, source, id, groups)
     for position, group in enumerate(groups):
         if shared := taken.intersection(group.ids):
             raise Invalid(f"groups.{position}", f"{min(shared)} is already in another group of the batch")

@@ -8,6 +8,7 @@ from onefold import audit, sources
 from onefold.db import Row
 from onefold.db.conditions import in_workspace, without_index
 from onefold.db.queries import assignments
+from onefold.duplicates import survivors
 from onefold.errors import Conflict, Invalid
 from onefold.ids import new_id
 from onefold.merges.group import Group
@@ -23,6 +24,12 @@ from onefold.runtime import Tx
 from onefold.sources.base import Blocker, Source
 
 OPEN = ("draft", "approved")
+
+_NO_LONGER_OPEN = {
+    "executing": "The plan is being merged.",
+    "executed": "The plan has already been merged.",
+    "discarded": "The plan has been discarded.",
+}
 
 _ALL_BUT_THE_PREVIEW = """id, kind, status, fingerprint, survivor_id, absorbed_ids, choices, approved_by, merge_id,
                           batch_id, created_at"""
@@ -138,13 +145,35 @@ def approve_plan(tx: Tx, id: str, fingerprint: str) -> Plan:
     return get_plan(tx, id)
 
 
-def refresh_plan(tx: Tx, id: str, choices: dict[str, str] | None = None) -> Plan:
-    """Plans again from today's records, with new choices if any are given. Any approval is void."""
+def refresh_plan(tx: Tx, id: str, choices: dict[str, str] | None = None, survivor_id: str | None = None) -> Plan:
+    """Plans again from today's records, with new choices or another survivor if given. Any approval is void."""
     begin_planning(tx)
     plan = lock_plan(tx, id)
     _require_open(plan)
-    replan(Planner(tx, sources.find(tx, plan["kind"])), plan, choices)
+    source, ids = sources.find(tx, plan["kind"]), [plan["survivor_id"], *plan["absorbed_ids"]]
+    if survivor_id:
+        survivor_id = source.own_ids(tx, [survivor_id]).get(survivor_id, survivor_id)
+        if survivor_id not in ids:
+            raise Invalid("survivor_id", f"{survivor_id} is not in this merge")
+        plan |= {"survivor_id": survivor_id, "absorbed_ids": [each for each in ids if each != survivor_id]}
+    replan(Planner(tx, source), plan, choices)
     return get_plan(tx, id)
+
+
+def what_is_left(tx: Tx, source: Source, request: PlanRequest) -> PlanRequest | None:
+    """The request without the records that have been deleted or absorbed, or None if fewer than two remain.
+
+    A survivor that is gone gives way to the participant that absorbed it, or else to the one that the rules suggest.
+    """
+    live = source.load(tx, request.ids)
+    if len(ids := [id for id in request.ids if id in live]) < 2:
+        return None
+    leads_to = source.survivors(tx, set(request.ids) - live.keys())
+    if (survivor_id := leads_to.get(request.survivor_id, request.survivor_id)) not in live:
+        survivor_id = survivors.put_first(tx, source, [{"record_ids": ids, "names": ids}])[0]["survivor_id"]
+    fields = _single_values(Group(source, list(live.values())))
+    choices = {field: id for field, id in request.choices.items() if id in live and field in fields}
+    return PlanRequest(survivor_id=survivor_id, absorbed_ids=[id for id in ids if id != survivor_id], choices=choices)
 
 
 def replan(planner: Planner, plan: Row, choices: dict[str, str] | None = None) -> None:
@@ -158,7 +187,7 @@ def replan(planner: Planner, plan: Row, choices: dict[str, str] | None = None) -
         _check_choices(group, choices)
     choices = plan["choices"] if choices is None else choices
     planned = planner.preview(group, choices, overruled=() if plan["batch_id"] else _plan(plan).overruled)
-    draft = _draft(planned, choices, plan["batch_id"])
+    draft = _draft(planned, choices, plan["batch_id"]) | request.model_dump(include={"survivor_id", "absorbed_ids"})
     mentions.save(tx, {plan["id"]: mentions.found_in(planned)})
     tx.run(
         f"""UPDATE onefold.merge_plans
@@ -202,7 +231,7 @@ def require_unblocked(blockers: list[Blocker]) -> None:
 
 def _require_open(plan: Row) -> None:
     if plan["status"] not in OPEN:
-        raise Conflict(f"The plan is {plan['status']}.", code=f"plan_{plan['status']}")
+        raise Conflict(_NO_LONGER_OPEN[plan["status"]], code=f"plan_{plan['status']}")
 
 
 def _group(tx: Tx, source: Source, request: PlanRequest, records: dict[str, Record]) -> Group:
@@ -218,13 +247,18 @@ def _group(tx: Tx, source: Source, request: PlanRequest, records: dict[str, Reco
     return Group(source, [records[id] for id in request.ids])
 
 
-def _check_choices(group: Group, choices: dict[str, str]) -> None:
+def _single_values(group: Group) -> set[str]:
     source = group.source
     custom = {CUSTOM + key for record in group.records for key in record.get(source.custom_field or "", ())}
+    return custom | set(filter(source.holds_one_value, source.fields))
+
+
+def _check_choices(group: Group, choices: dict[str, str]) -> None:
+    source, fields = group.source, _single_values(group)
     for field, id in choices.items():
         if not source.holds_one_value(field):
             raise Invalid(f"choices.{field}", "is not a field that holds one value; lists keep all their values")
-        if field not in source.fields and field not in custom:
+        if field not in fields:
             raise Invalid(f"choices.{field}", "is not a custom field of any of the records")
         if id not in group.ids:
             raise Invalid(f"choices.{field}", f"{id} is not in this merge")

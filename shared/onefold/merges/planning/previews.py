@@ -1,4 +1,4 @@
-"""What the console needs while a person is still choosing: a plan that is not stored, and any earlier failed one."""
+"""What the console needs while a person is still choosing: a plan that is not stored, and any earlier attempt."""
 
 from onefold import sources
 from onefold.db.conditions import in_workspace
@@ -9,6 +9,7 @@ from onefold.merges.planning import sizes
 from onefold.merges.planning.planner import Planned, Planner
 from onefold.merges.planning.plans import get_plan
 from onefold.runtime import Tx
+from onefold.sources.base import Source
 
 
 def preview_plan(tx: Tx, request: PlanRequest, redoing: Plan | None = None) -> Planned:
@@ -23,6 +24,22 @@ def preview_plan(tx: Tx, request: PlanRequest, redoing: Plan | None = None) -> P
     planned = Planner(tx, source).preview(group, request.choices, redoing.overruled if redoing else None)
     sizes.refuse_if_too_large(planned.preview, request.choices)
     return planned
+
+
+def attempt_of(tx: Tx, source: Source, request: PlanRequest, fingerprint: str) -> str | None:
+    """The id of the live or successful merge that had this fingerprint, so that approving it twice merges once.
+
+    Whoever asks about the same fingerprint next waits until this transaction has ended, and so finds its merge.
+    """
+    tx.lock(f"approval/{fingerprint}")
+    id: str | None = tx.value(
+        f"""SELECT p.merge_id FROM onefold.merge_participants JOIN onefold.merge_plans p ON p.id = plan_id
+            WHERE record_id = %(survivor)s AND {in_workspace("p")}
+              AND p.status IN ('executing', 'executed') AND p.fingerprint = %(fingerprint)s""",
+        survivor=source.stored_id(request.survivor_id),
+        fingerprint=fingerprint,
+    )
+    return id
 
 
 def failed_plan_of(tx: Tx, request: PlanRequest) -> Plan | None:
