@@ -176,9 +176,9 @@ def _merge_batch(api: Onefold, batch: Batch, yes: bool, as_json: bool) -> tuple[
         batch = run_batch(api, batch)
     totals = batch["totals"]
     succeeded, left = totals["succeeded"] - before["succeeded"], totals["left"]
-    (output.note if as_json else output.say)(f"Merged {output.count(succeeded, 'group')}; {left:,} left.")
     if removed := totals["removed"] - before["removed"]:
-        (output.note if as_json else output.say)(f"That removed {count_records(removed, batch['kind'])}.")
+        (output.note if as_json else output.say)(f"Absorbed {count_records(removed, batch['kind'])}.")
+    (output.note if as_json else output.say)(f"Merged {output.count(succeeded, 'group')}; {left:,} left.")
     if pairs:
         (output.note if as_json else output.say)(f"Marked {apart} as not duplicates.")
     approved = api.items("/v1/merge-plans", batch_id=batch["id"], status="approved") if totals["failed"] else ()

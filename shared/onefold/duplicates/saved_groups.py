@@ -1,6 +1,6 @@
 """Stores the groups that a scan found, with their parts. `groups` reads them.
 
-Someone may be reviewing a group while a scan replaces it. So a group that has gained no member keeps its id, and so does
+Someone may be reviewing a group while a scan replaces it. So a group that has gained no member keeps its id, as does
 a part that is unchanged. One that has gained a member gets a new id, since whoever dismisses the old one has not seen
 that member. It notes the old id, by which a review can find it.
 """

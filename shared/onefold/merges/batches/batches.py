@@ -110,7 +110,7 @@ def not_yet_planned(tx: Tx, id: str, groups: list[PlanRequest]) -> list[PlanRequ
 
 
 def revise_group(tx: Tx, batch_id: str, plan_id: str, survivor_id: str | None, choices: dict[str, str]) -> Plan:
-    """Saves a survivor, or some more choices, in one plan of a draft. If it has lost a record, a new one replaces it."""
+    """Saves a survivor, or more choices, in one plan of a draft. If it has lost a record, a new one replaces it."""
     plans.begin_planning(tx)
     source = lock_draft(tx, batch_id)
     plan = plans.lock_plan(tx, plan_id)
