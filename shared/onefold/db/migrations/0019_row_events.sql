@@ -19,7 +19,7 @@ CREATE TABLE onefold.table_gaps (
     id           text COLLATE "C" PRIMARY KEY DEFAULT 'gap_0' || left(replace(gen_random_uuid()::text, '-', ''), 25),
     workspace_id text COLLATE "C" NOT NULL,
     kind         text COLLATE "C" NOT NULL,
-    cause        text NOT NULL CHECK (cause IN ('truncated', 'unreadable')),
+    cause        text NOT NULL CHECK (cause IN ('truncated', 'unreadable', 'restored')),
     created_at   timestamptz NOT NULL DEFAULT now()
 );
 

@@ -12,6 +12,8 @@ _MESSAGES = {
     "have them drop their copies, and send them a snapshot.",
     "unreadable": "Writes to the table of {} made no events, because its key or its mark was renamed or dropped. "
     "Adopt it again, and send integrations a snapshot.",
+    "restored": "Onefold was restored apart from the table of {}, and has no events of the writes since its backup. "
+    "If there were any, send integrations a snapshot.",
 }
 
 
