@@ -6,9 +6,7 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
-from standardwebhooks import Webhook, WebhookVerificationError
-
-from onefold.jsontext import from_json
+from onefold.client import WebhookError, verify_webhook
 from onefold_cli.errors import CommandError
 
 MAX_BODY_BYTES = 1024 * 1024
@@ -53,20 +51,16 @@ class _Handler(BaseHTTPRequestHandler):
         try:
             length = int(self.headers.get("content-length", 0))
             body = self.rfile.read(max(0, min(length, MAX_BODY_BYTES)))
-            Webhook(self.server.secret).verify(body, dict(self.headers))
-            event = from_json(body)
-        except (WebhookVerificationError, ValueError) as error:
+            deliveries = verify_webhook(body, self.headers, self.server.secret)
+        except (WebhookError, ValueError) as error:
             with self.server.one_at_a_time:
                 self.server.refused(str(error))
             self.send_error(401)
             return
         try:
             with self.server.one_at_a_time:
-                if event["type"] == "onefold.batch":
-                    for delivery in event["data"]:
-                        self.server.verified(delivery.pop("id"), delivery)
-                else:
-                    self.server.verified(self.headers["webhook-id"], event)
+                for delivery in deliveries:
+                    self.server.verified(delivery["id"], delivery)
         except Rejection as refusal:
             self.send_error(410, explain=str(refusal))
             return

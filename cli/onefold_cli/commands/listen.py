@@ -1,8 +1,6 @@
 """`onefold listen`: see deliveries as an integration gets them."""
 
-import re
 import threading
-import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -11,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from onefold.client import ApiError, Onefold
+from onefold.client.webhooks import SECRET
 from onefold.jsontext import readable_json
 from onefold_cli import output
 from onefold_cli.client import connect
@@ -45,7 +44,7 @@ def listen(
 
     if secret and (events or filter):
         raise CommandError("With --secret, the connection's own subscriptions decide: leave out --event and --filter.")
-    if secret and not re.fullmatch(r"whsec_([A-Za-z0-9+/]{4})+([A-Za-z0-9+/]{2,3}={0,2})?", secret):
+    if secret and not SECRET.fullmatch(secret):
         raise CommandError("The secret must be the whsec_... that the connection was given.")
 
     show = partial(_show, as_json=as_json)
@@ -74,7 +73,7 @@ def _subscribe_and_receive(api: Onefold, listener: "Listener", types: list[str],
             output.note(("For signed webhooks, start the server with ONEFOLD_EGRESS_ALLOW=127.0.0.0/8.", "dim"))
     with ExitStack() as undo:
         connection, _ = set_up(api, undo, NAME, types, {"kind": "pull"}, filter)
-        return _pull(api, f"/v1/connections/{connection['id']}", listener.verified)
+        return _pull(api, connection["id"], listener.verified)
 
 
 def _receive(listener: "Listener", secret: str) -> None:
@@ -84,16 +83,13 @@ def _receive(listener: "Listener", secret: str) -> None:
         threading.Event().wait()
 
 
-def _pull(api: Onefold, path: str, show: Callable[[str, Any], None]) -> None:
+def _pull(api: Onefold, connection_id: str, show: Callable[[str, Any], None]) -> None:
+    def show_each(deliveries: list[Any]) -> None:
+        for delivery in deliveries:
+            show(delivery["id"], delivery)
+
     output.note("Listening through a pull connection. Ctrl-C ends it.")
-    while True:
-        page = api.wait(f"{path}/pull", until=lambda _: True)  # Unlike `get`, this retries through a short outage.
-        for event in page["data"]:
-            show(event.pop("id"), event)
-        if page["data"]:
-            api.put(f"{path}/cursor", {"cursor": page["cursor"]})
-        else:
-            time.sleep(PULL_SECONDS)
+    api.pull(connection_id, show_each, idle_seconds=PULL_SECONDS)
 
 
 def _show(id: str, event: Any, as_json: bool) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from onefold.client import Onefold
+from onefold.client import MergeFailedError, Onefold
 from onefold_cli import output, review_sheets
 from onefold_cli.client import connect
 from onefold_cli.commands.duplicates import SURE, Group, list_groups, scan
@@ -154,10 +154,11 @@ def _merge_records(
     if not yes:
         output.confirm(f"Merge{' anyway' if plan['not_duplicates'] else ''}? This cannot be undone.")
     started = api.post(f"/v1/merge-plans/{plan['id']}/execute", {"fingerprint": plan["fingerprint"]})
-    with output.progress("Merging"):
-        failure = api.wait(f"/v1/merges/{started['id']}", until=lambda merge: merge["finished_at"])["failure"]
-    if failure:
-        output.note(("Nothing was merged ", "bold red"), f"({failure['code']}). {failure['reason']}")
+    try:
+        with output.progress("Merging"):
+            api.wait_for_merge(started["id"])
+    except MergeFailedError as error:
+        output.note((str(error), "bold red"))
         return 0, 1
     (output.note if as_json else output.say)(("Merged", "bold green"), f" into {ids[0]}.")
     return 1, 0

@@ -1,7 +1,10 @@
 """What the client raises."""
 
 import json
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from onefold.client.types import Merge
 
 SHOWN_FIELD_ERRORS = 3
 TEMPORARY_STATUSES = (429, 502, 503, 504)
@@ -41,3 +44,23 @@ class UnreachableError(OnefoldError):
     """No answer came, so a request that changes something may or may not have been carried out."""
 
     is_temporary = True
+
+
+class MergeFailedError(OnefoldError):
+    """The merge failed, and changed nothing. `merge["failure"]` has the `code` and the `reason`."""
+
+    def __init__(self, merge: "Merge") -> None:
+        super().__init__(merge)
+        self.merge = merge
+
+    def __str__(self) -> str:
+        failure = self.merge["failure"]
+        return f"Nothing was merged ({failure['code']}). {failure['reason']}" if failure else "Nothing was merged."
+
+
+class WaitTimeoutError(OnefoldError, TimeoutError):
+    """The time to wait ran out. The work goes on at the server."""
+
+
+class WebhookError(OnefoldError):
+    """The request is not a fresh one that Onefold signed with this secret. Answer it with 401."""

@@ -1,5 +1,6 @@
 """Sends requests to any path, repeats those that are safe to repeat, follows pages and polls."""
 
+import math
 import os
 import random
 import re
@@ -7,8 +8,8 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from datetime import timedelta
 from pathlib import Path
-from typing import Any, Self
-from urllib.parse import urlencode, urlsplit
+from typing import Any, Self, TypeVar
+from urllib.parse import quote, urlencode, urlsplit
 
 from pyreqwest.client import SyncClientBuilder
 from pyreqwest.exceptions import BuilderError, ConnectError, ConnectTimeoutError, RequestError
@@ -20,6 +21,8 @@ PAGE_SIZE = 1000
 OUTAGE_SECONDS = 60
 FIRST_RETRY_SECONDS = 0.25
 LONGEST_RETRY_SECONDS = 30
+
+T = TypeVar("T")
 
 _URL = re.compile(r"https?://([\w.-]+|\[[\da-fA-F:]+\])(:\d+)?(/[^\s?#]*)?")
 
@@ -69,19 +72,19 @@ class Transport:
         self._http.close()
 
     def get(self, path: str, /, **query: object) -> Any:
-        return self._json("GET", path, None, query)
+        return self.request("GET", path, query=query)
 
     def post(self, path: str, body: object = None, /, **query: object) -> Any:
-        return self._json("POST", path, {} if body is None else body, query)
+        return self.request("POST", path, body, query=query)
 
     def put(self, path: str, body: object, /) -> Any:
-        return self._json("PUT", path, body, {})
+        return self.request("PUT", path, body)
 
     def patch(self, path: str, body: object, /) -> Any:
-        return self._json("PATCH", path, body, {})
+        return self.request("PATCH", path, body)
 
     def delete(self, path: str, /, **query: object) -> Any:
-        return self._json("DELETE", path, None, query)
+        return self.request("DELETE", path, query=query)
 
     def items(self, path: str, /, **query: object) -> Iterator[Any]:
         for page in self.pages(path, **query):
@@ -98,19 +101,13 @@ class Transport:
 
     def watch(self, path: str, *, until: Callable[[Any], bool]) -> Iterator[Any]:
         """Polls the resource, and yields each answer until `until` holds for one. It retries through a short outage."""
-        began = answered = time.monotonic()
+        began = time.monotonic()
         while True:
             asked = time.monotonic()
-            try:
-                resource = self.get(path)
-            except OnefoldError as error:
-                if not error.is_temporary or time.monotonic() - answered > OUTAGE_SECONDS:
-                    raise
-            else:
-                answered = time.monotonic()
-                yield resource
-                if until(resource):
-                    return
+            resource = through_outage(lambda: self.get(path))
+            yield resource
+            if until(resource):
+                return
             # A costly answer, such as a batch's totals, is asked for less often: it competes with the work itself.
             waited, took = time.monotonic() - began, time.monotonic() - asked
             time.sleep(min(0.02 + max(waited / 50, min(30 * took, waited / 8)), 1))
@@ -119,6 +116,30 @@ class Transport:
         """The resource, once `until` holds for it."""
         *_, resource = self.watch(path, until=until)
         return resource
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        *,
+        query: Mapping[str, object] | None = None,
+        idempotency_key: str | None = None,
+    ) -> Any:
+        """Sends the body as JSON, or as it is if it is bytes, and returns the answer's JSON."""
+        headers = {"Content-Type": "application/octet-stream" if isinstance(body, bytes) else "application/json"}
+        if idempotency_key is not None:
+            if not re.fullmatch(r"[!-~]([ -~]*[!-~])?", idempotency_key):
+                raise OnefoldError("An idempotency key is printable ASCII, with no space at either end.")
+            headers["Idempotency-Key"] = idempotency_key
+        if body is None and method == "POST":
+            body = {}
+        content = body if body is None or isinstance(body, bytes) else _encoded(body)
+        answer = self.send(method, path, content, query=query, headers=headers)
+        try:
+            return from_json(answer) if answer else None
+        except ValueError:
+            raise OnefoldError(f"{self.url} did not answer in JSON. Is it a Onefold server?") from None
 
     def send(
         self,
@@ -161,16 +182,42 @@ class Transport:
             raise ApiError(response.status, body, response.get_header("retry-after") or "")
         return body
 
-    def _json(self, method: str, path: str, body: object, query: Mapping[str, object]) -> Any:
+
+def fill(path: str, *ids: str) -> str:
+    """Puts each id in the place of a `{}`, where a stray slash or question mark would name something else."""
+    for id in ids:
+        if id in ("", ".", ".."):  # A URL cannot hold these as a segment, however they are escaped.
+            raise OnefoldError(f"{id!r} cannot be an id in a path.")
+    return path.format(*(quote(str(id), safe="", errors="surrogateescape") for id in ids))
+
+
+def through_outage(call: Callable[[], T]) -> T:
+    """Repeats a call that is safe to repeat, for longer than a server takes to restart."""
+    began = time.monotonic()
+    while True:
         try:
-            content = None if body is None else to_json(body)
-        except UnicodeEncodeError:
-            raise OnefoldError("An argument is not valid UTF-8.") from None
-        answer = self.send(method, path, content, query=query, headers={"Content-Type": "application/json"})
-        try:
-            return from_json(answer) if answer else None
-        except ValueError:
-            raise OnefoldError(f"{self.url} did not answer in JSON. Is it a Onefold server?") from None
+            return call()
+        except OnefoldError as error:
+            waited = time.monotonic() - began
+            if not error.is_temporary or waited > OUTAGE_SECONDS:
+                raise
+            time.sleep(min(0.02 + waited / 8, 1))
+
+
+def _encoded(body: object) -> bytes:
+    try:
+        content = to_json(body)
+    except UnicodeEncodeError:
+        raise OnefoldError("An argument is not valid UTF-8.") from None
+    if b"null" in content and _holds_nan(body):  # The encoder writes it as null, which would clear a stored value.
+        raise OnefoldError("JSON cannot hold NaN or infinity. Give None for a value that is missing.")
+    return content
+
+
+def _holds_nan(value: object) -> bool:
+    if isinstance(value, dict | list | tuple):
+        return any(map(_holds_nan, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, float) and not math.isfinite(value)
 
 
 def _may_repeat(method: str, error: OnefoldError) -> bool:

@@ -39,7 +39,7 @@ def _not_a_boolean(value: Any) -> Any:
 
 
 class Cursor(Input):
-    cursor: Annotated[int, BeforeValidator(_not_a_boolean), Field(ge=0)]
+    cursor: Annotated[int, Field(ge=0), BeforeValidator(_not_a_boolean)]
 
 
 class Acknowledgement(Model):

@@ -91,6 +91,9 @@ def _type(schema: Schema) -> str:
     schema = _resolved(schema)
     if "enum" in schema:
         return " | ".join(map(str, schema["enum"])) + nullable
+    if "anyOf" in schema:
+        names = (case["$ref"].rpartition("/")[2] if "$ref" in case else _type(case) for case in schema["anyOf"])
+        return " or ".join(name for name in names if name != "null") + nullable
     if "items" in schema:
         return f"list of {_type(schema['items'])}{nullable}"
     return str(schema.get("format") or schema.get("type", "any")) + nullable
@@ -100,4 +103,5 @@ def _resolved(schema: Schema) -> Schema:
     """Follows a reference, and looks past "or null"."""
     if "$ref" in schema:
         return _resolved(_document()["components"]["schemas"][schema["$ref"].rpartition("/")[2]])
-    return _resolved(schema["anyOf"][0]) if "anyOf" in schema else schema
+    cases = [case for case in schema.get("anyOf", ()) if case != {"type": "null"}]
+    return _resolved(cases[0]) if len(cases) == 1 else schema
