@@ -8,8 +8,9 @@ def test_a_sheet_goes_out_and_its_decisions_come_back(page, api):
         last = api.contact(first_name="Ingrid", last_name=name, emails=[f"{name}@example.org"])
     scanned(api)
     page.goto(url("list_groups"))
+    go(page, "Spreadsheet")
     with page.expect_download() as download:
-        press(page, "Spreadsheet")
+        press(page, "Download the sheet")
     text = download.value.path().read_text()
 
     def send(text):
@@ -19,7 +20,7 @@ def test_a_sheet_goes_out_and_its_decisions_come_back(page, api):
     see(page, "'marge' is not a decision")
     api.patch(f"/contacts/{last['id']}", {"job_title": "Mate"})
     send("\n".join(line.replace(",merge,", ",apart,") if "Okafor" in line else line for line in text.splitlines()))
-    see(page, "is left out")
+    see(page, "“Ingrid Núñez” has changed")
     go(page, "Go on with the rest")
     press(page, "Merge 1 group")
     press(page, "Merge")

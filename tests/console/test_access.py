@@ -30,7 +30,7 @@ IN_THE_API = {
     "set_matching_rules": "set_matching_rules",
     "set_survivorship_rules": "set_survivorship_rules",
     "set_scan_schedule": "set_scan_schedule",
-    "execute_merge_plan": "merge_records discard_plan",
+    "execute_merge_plan": "merge_records save_choice discard_plan",
     "recreate_record": "show_recreation recreate_record",
     "execute_merge_batch": "plan_batch execute_batch cancel_batch replan_batch check_sheet plan_sheet",
     "create_integration": "create_integration remove_integration",

@@ -1,4 +1,5 @@
 import gc
+from functools import partial
 from importlib import import_module
 
 import pytest
@@ -10,6 +11,7 @@ from onefold.duplicates.matching.fields import Level
 from tests.console.sample_workspace import PEOPLE, merged, scanned, work
 from tests.imports.support import Importer
 from tests.support import merges
+from tests.support.races import at_once
 
 
 @pytest.fixture
@@ -63,7 +65,7 @@ def test_replanning_does_not_overrule_not_a_duplicate_but_a_new_comparison_can(a
     assert "This merge is blocked" in page.text
     for survivor in twins:
         page = console.get(url("review_plan", plan["id"], survivor=survivor["id"]))
-        console.submit(page, url("merge_records"), expect=409)
+        assert "This merge is blocked" in console.submit(page, url("merge_records")).text
 
     console.submit(review(console, *twins), url("merge_records"))
     work(api.runtime)
@@ -120,7 +122,7 @@ def test_a_blocked_merge_says_why_and_cannot_be_forced(api, console, twins):
     api.post(f"{merges.path_of(twins[1])}/holds", {"reason": "Dispute"})
     page = review(console, *twins)
     assert "Annie is on hold: Dispute" in page.text
-    console.submit(page, url("merge_records"), 409)
+    assert "This merge is blocked" in console.submit(page, url("merge_records")).text
     assert not api.items("/merge-plans")
 
 
@@ -133,8 +135,10 @@ def test_a_merge_still_shows_after_its_survivor_was_erased(api, console, twins):
 
 def test_one_member_can_leave_a_group_and_the_rest_stay_under_review(api, console, groups):
     group = next(each for each in groups if len(each["record_ids"]) == 3)
-    page = console.post(url("dismiss_group", group["id"]), record_id=group["record_ids"][2])
-    assert page.address == url("review_group", group["id"])
+    page = console.get(url("review_group", group["id"]))
+    for _ in range(2):  # As after a lost reply.
+        rest = console.submit(page, url("dismiss_group", group["id"]), record_id=group["record_ids"][2])
+        assert "2 contacts would become one" in rest.text
     assert api.get(f"/duplicates/{group['id']}")["record_ids"] == group["record_ids"][:2]
 
 
@@ -143,13 +147,19 @@ def test_a_bulk_merge_is_planned_in_steps_and_runs_only_once_approved(api, conso
     api.post(f"/contacts/{groups[0]['survivor_id']}/holds", {"reason": "Dispute"})
     page = console.post(url("plan_batch"), kind="contact", percent=0)
     while "Planning…" in page.text:
+        console.submit(page, url("plan_batch"))  # Its reply is lost.
         page = console.submit(page, url("plan_batch"))
-    assert f"Groups {len(groups)} " in page.text
+    assert f"Groups to merge {len(groups) - 1} " in page.text
+    removed = sum(len(group["record_ids"]) - 1 for group in groups[1:])
+    assert f"Records to absorb {removed} " in page.text
     work(api.runtime)
     assert not api.items("/merges")
     assert "Merging…" in console.submit(page, f"{page.address}/execute").text
     work(api.runtime)
-    assert f"{len(groups) - 1} groups merged 1 group left" in console.get(page.address).text
+    assert (
+        f"{len(groups) - 1} groups merged {removed} contacts were absorbed. 1 group left"
+        in console.get(page.address).text
+    )
     assert "Dispute" in console.post(f"{page.address}/replan").text
 
 
@@ -179,7 +189,7 @@ def test_a_failed_merge_that_another_has_overtaken_is_not_offered_for_replanning
 
 
 def test_going_back_to_a_group_that_was_resolved_says_so(console, groups):
-    console.post(url("dismiss_group", groups[0]["id"]))
+    console.submit(console.get(url("review_group", groups[0]["id"])), url("dismiss_group", groups[0]["id"]))
     assert "This group is gone" in console.get(url("review_group", groups[0]["id"]), 404).text
 
 
@@ -197,22 +207,117 @@ def test_rules_and_a_schedule_are_set_and_a_threshold_leads_to_its_batch(api, co
 
     page = console.get(url("show_scan_settings"))
     assert "every 15 minutes" in console.submit(page, url("set_scan_schedule"), minutes="15").text
-    assert "Tenant is not custom.NAME" in console.submit(page, url("set_matching_rules"), 422, must_agree="Tenant").text
-    console.submit(page, url("set_matching_rules"), identifiers="custom.Tax ID\n\n custom.VAT ")
-    assert api.get("/matching-rules")["contact"]["identifiers"] == ["custom.Tax ID", "custom.VAT"]
+    save = url("set_matching_rules")
+    rules = rule("matching.0", ":address.country", "must_agree")
+    rules |= rule("matching.1", "typed", "identifiers", typed="VAT")
+    console.submit(page, save, **rules)
+    saved = {"must_agree": ["address.country"], "identifiers": ["custom.VAT"]}
+    assert api.get("/matching-rules")["contact"] == saved
+    assert "Someone has changed these rules" in console.submit(page, save, 409).text
+    console.submit(console.get(url("show_scan_settings")), save)
+    assert api.get("/matching-rules")["contact"] == saved
 
 
-def test_survivorship_rules_are_typed_as_lines_and_come_back_as_they_were(api, console):
+def rule(row, field, effect="", **more):
+    return {f"{row}.{name}": value for name, value in ({"field": field, "rule": effect} | more).items()}
+
+
+def test_survivorship_rules_are_chosen_in_rows_and_come_back_as_they_were(api, console, twins):
     page, save = console.get(url("show_scan_settings")), url("set_survivorship_rules")
-    assert "is not a field, = and a rank" in console.submit(page, save, 422, rank="Customer, Lead").text
-    assert "has two rules" in console.submit(page, save, 422, rank="job_title=CEO", rule="job_title=newest").text
-    rank = 'custom.Stage = Won, "Lost, for now"\n"custom.a=b"=1'
-    page = console.submit(page, save, rank=rank, rule="job_title=newest", survivor="custom.Stage\noldest")
-    ranked = {"custom.Stage": {"rank": ["Won", "Lost, for now"]}, "custom.a=b": {"rank": ["1"]}}
-    rules = {"contact": {"job_title": "newest"} | ranked, "survivor": {"contact": ["custom.Stage", "oldest"]}}
-    assert api.get("/survivorship-rules") == rules | {"organization": {}}
-    console.submit(page, save)
-    assert api.get("/survivorship-rules") == rules | {"organization": {}}
+    assert '<option value=":custom.tier">tier<' in page.html
+    title = rule("values.0", ":job_title", "newest")
+    assert "two rules for Job title" in console.submit(page, save, 422, **title, **rule("values.1", ":job_title")).text
+    assert "ranking of tier needs" in console.submit(page, save, 422, **rule("values.0", ":custom.tier", "rank")).text
+    stage = rule("values.1", "typed", "rank", typed="Stage", values="Won\n Lost, for now\n")
+    page = console.submit(page, save, **title, **stage, **rule("survivor.0", ":oldest"))
+    values = {"job_title": "newest", "custom.Stage": {"rank": ["Won", "Lost, for now"]}}
+    rules = {"contact": values, "organization": {}, "survivor": {"contact": ["oldest"]}}
+    assert api.get("/survivorship-rules") == rules
+    console.submit(page, save, **rule("values.0", ""))
+    del values["job_title"]
+    assert api.get("/survivorship-rules") == rules
+    assert "Someone has changed these rules" in console.submit(page, save, 409).text
+
+
+@pytest.mark.parametrize("has_run", [False, True])
+def test_merge_pressed_twice_is_one_merge(api, console, twins, has_run):
+    page = review(console, *twins)
+    first = console.submit(page, url("merge_records"))
+    if has_run:
+        work(api.runtime)
+    assert console.submit(page, url("merge_records")).address == first.address
+    assert len(api.items("/merges")) == 1
+
+
+def test_merge_pressed_in_two_tabs_at_once_is_one_merge(api, console, twins):
+    press = partial(console.submit, review(console, *twins), url("merge_records"))
+    assert len({page.address for page in at_once(press, press, press)}) == len(api.items("/merges")) == 1
+
+
+def test_a_review_that_another_merge_has_overtaken_leads_to_its_result(api, console, twins):
+    page = review(console, *twins)
+    merges.merge(api, *reversed(twins))
+    survivor = url("show_record", twins[1]["id"])
+    assert console.submit(page, url("merge_records")).address == console.get(page.address).address == survivor
+
+
+def test_a_review_goes_on_without_a_record_that_was_deleted(api, console, twins):
+    third = api.contact()
+    page = review(console, *twins, third, survivor=twins[1]["id"])
+    api.delete(merges.path_of(third))
+    again = console.submit(page, url("merge_records"))
+    assert "Which records are among them" in again.text
+    console.submit(again, url("merge_records"))
+    work(api.runtime)
+    assert [each["id"] for each in api.items("/contacts")] == [twins[1]["id"]]
+
+
+def test_too_many_records_are_refused_in_plain_words(api, console):
+    ids = [f"contact_{number}" for number in range(51)]
+    assert "at most 50 records, and these are 51" in console.post(url("merge_records"), 422, id=ids).text
+    assert "at most 50 records, and these are 51" in merges.plan(api, *ids, expect=422)["detail"]
+
+
+def test_a_review_outlasts_its_group_and_dismisses_only_what_it_showed(api, console):
+    ingrid = partial(api.contact, first_name="Ingrid", last_name="Halvorsen", emails=["ih@example.org"])
+    ids = [ingrid()["id"], ingrid()["id"]]
+    (group,) = scanned(api)
+    page = console.get(url("review_group", group["id"]))
+    ingrid()
+    scanned(api)
+    assert "not quite the records that you opened" in console.get(page.address).text
+    api.put("/matching-rules", {"contact": {"must_agree": ["job_title"]}})
+    assert "2 contacts would become one" in console.submit(page, page.address).text
+    console.submit(page, url("dismiss_group", group["id"]))
+    assert [pair["record_ids"] for pair in api.items("/not-duplicates")] == [ids]
+
+
+def test_a_group_of_a_draft_is_updated_left_out_and_no_longer_changed_once_approved(api, console, twins):
+    third, others = api.contact(), (api.contact(), api.contact())
+    batch = api.post("/merge-batches", {"groups": [merges.group(*twins, third), merges.group(*others)]})
+    other, plan = (url("review_plan", each["id"]) for each in api.items("/merge-plans"))
+    seen = console.get(url("show_batch", batch["id"]))
+    api.delete(merges.path_of(third))
+    assert "changed since the batch was planned" in (page := console.get(plan)).text
+    assert "changed since the batch was planned" not in (page := console.submit(page, plan)).text
+    draft = console.submit(console.get(other), f"{other}/discard")
+    assert "nothing was approved" in console.submit(seen, f"{seen.address}/execute").text
+    console.submit(draft, f"{draft.address}/execute")
+    assert "has been approved" in console.submit(page, page.address, 409, survivor=twins[1]["id"]).text
+    work(api.runtime)
+    assert {each["id"] for each in api.items("/contacts")} == {each["id"] for each in (twins[0], *others)}
+
+
+def test_recreating_twice_or_from_an_old_page_says_what_is_so(api, console, twins):
+    merge = merged(api, merges.plan(api, *twins))
+    page = console.get(address := url("show_recreation", twins[1]["id"]))
+    api.patch(merges.path_of(twins[0]), {"job_title": "Owner"})
+    assert "Nothing was recreated" in (page := console.submit(page, address)).text
+    assert console.submit(page, address).address == console.submit(page, address).address
+    assert len(api.items("/contacts")) == 2
+    api.delete(merges.path_of(twins[0]))
+    text = console.get(url("show_merge", merge["id"])).text
+    assert ("has since been deleted" in text, "Open the survivor" in text, "recreate" in text) == (True, False, False)
 
 
 def test_a_bulk_merge_leaves_out_a_group_that_is_wholly_gone_from_its_source(api, console, groups, monkeypatch):

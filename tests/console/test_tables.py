@@ -110,7 +110,7 @@ def test_a_stale_merge_shows_the_visible_differences_and_replanning_keeps_a_hidd
 def test_groups_are_dismissed_and_the_rest_merged_in_bulk(api, console, shop, sql):
     group = next(each for each in scanned(api, "customer") if "3" in each["record_ids"])
     console.submit(console.get(url("review_group", group["id"])), url("dismiss_group", group["id"]))
-    assert "Tomas Lindqvist customer 3 Tomas Lindqvist customer 4" in console.get(url("list_pairs")).text
+    assert "tl@example.org customer 3 Tomas Lindqvist tl@example.org customer 4" in console.get(url("list_pairs")).text
     batch = console.submit(console.get(url("list_groups")), url("plan_batch"), percent=0)
     assert "2 groups of rows of customer" in batch.text
     assert "first_name tier password" in batch.text

@@ -9,12 +9,16 @@ from onefold.records import values
 from onefold.records.models import Record
 
 MAX_CELLS = 10_000  # Fifty records that each have custom fields of their own would make a page of many megabytes.
+PARENT = "parent_id"
+TELLING_FIELDS = 3
 
 
 class Cell(NamedTuple):
     record_id: str
     value: Any
     outcome: Literal["blank", "kept", "dropped"]
+    is_offered: bool = False
+    """Whether it can be chosen though it is blank."""
 
 
 class Row(NamedTuple):
@@ -38,11 +42,22 @@ def table(kind: Kind, preview: Preview, order: list[str]) -> Table:
     """`order` is that of the columns, which stay where they are when another survivor is chosen."""
     records = {record["id"]: kind.flatten(record) for record in preview.participants}
     dropped = {(each.field, each.record_id) for each in preview.dropped}
-    reasons = {conflict.field: conflict.decided_by for conflict in preview.conflicts}
+    reasons: dict[str, str] = {conflict.field: conflict.decided_by for conflict in preview.conflicts}
+    winners = {conflict.field: conflict.winner for conflict in preview.conflicts}
+    blank_winners = {field: winner.record_id for field, winner in winners.items() if values.is_blank(winner.value)}
+    # The way out of a loop is the parent of the highest organization, which may have none.
+    blanks_offered = set(blank_winners)
+    if any(blocker.code == "hierarchy_loop" for blocker in preview.blockers):
+        reasons[PARENT] = "hierarchy_loop"
+        blanks_offered.add(PARENT)
 
     def cell(field: str, id: str) -> Cell:
         value = records[id].get(field)
-        return Cell(id, value, "dropped" if (field, id) in dropped else "blank" if values.is_blank(value) else "kept")
+        if values.is_blank(value):
+            return Cell(id, value, "kept" if blank_winners.get(field) == id else "blank", field in blanks_offered)
+        if field == PARENT and not kind.is_table and value in records:  # The link ends once the two are one.
+            return Cell(id, value, "blank")
+        return Cell(id, value, "dropped" if (field, id) in dropped else "kept")
 
     def row(field: str, result: Any) -> Row:
         cells = [cell(field, id) for id in order]
@@ -64,6 +79,13 @@ def differences(kind: Kind, before: Record, after: Record) -> Iterator[tuple[str
     for field in then | now:
         if not values.same(then.get(field), now.get(field)):
             yield field, then.get(field), now.get(field)
+
+
+def telling_fields(kind: Kind, record: Record, other: Record | None) -> list[tuple[str, Any]]:
+    """A few of a record's values, beyond its name, by which to tell it from the other. Those that differ come first."""
+    own, others, name = kind.flatten(record), kind.flatten(other) if other else {}, kind.name_of(record)
+    filled = [(field, value) for field, value in own.items() if kind.is_filled(field, value) and str(value) not in name]
+    return sorted(filled, key=lambda each: values.same(each[1], others.get(each[0])))[:TELLING_FIELDS]
 
 
 def loses_a_value(conflict: HiddenConflict) -> bool:

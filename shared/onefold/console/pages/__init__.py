@@ -5,6 +5,7 @@ from onefold.console.pages import (  # noqa: F401
     audit,
     batches,
     connections,
+    decisions,
     deliveries,
     duplicates,
     events,
@@ -18,6 +19,7 @@ from onefold.console.pages import (  # noqa: F401
     reference,
     review,
     review_sheets,
+    rules,
     subscriptions,
     tables,
 )

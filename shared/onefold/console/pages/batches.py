@@ -4,7 +4,7 @@ from onefold.console.replies import Redirect, Reply, View
 from onefold.console.requests import Request
 from onefold.console.routing import CONSOLE, url
 from onefold.duplicates import groups
-from onefold.errors import Conflict
+from onefold.errors import Conflict, Invalid
 from onefold.merges.batches import batches, gone_groups
 from onefold.merges.models import MAX_ABSORBED, PlanRequest
 from onefold.merges.planning import plans
@@ -25,14 +25,22 @@ def list_batches(request: Request) -> View:
 def plan_batch(request: Request) -> Reply:
     """Plans some groups, and answers with a form that asks for the next, so that no request runs long."""
     tx, form = request.tx, request.form
-    query = form.parse(groups.GroupQuery, limit=GROUPS_PER_REQUEST, min_score=form.number("percent") / 100)
-    page = gone_groups.list_groups(tx, query)
+    if not 0 <= (percent := form.number("percent")) <= 100:
+        raise Invalid("percent", "must be from 0 to 100")
+    query = form.parse(groups.GroupQuery, limit=GROUPS_PER_REQUEST, min_score=percent / 100)
+    try:
+        page = gone_groups.list_groups(tx, query)
+    except Conflict as error:
+        if error.code != "scan_replaced":
+            raise
+        page = gone_groups.list_groups(tx, query.model_copy(update={"cursor": None}))
     while page.next_cursor and all(each.is_gone for each in page.data):
         page = gone_groups.list_groups(tx, query.model_copy(update={"cursor": page.next_cursor}))
     present = [each.record_ids for each in page.data if not each.is_gone]
     wanted = [PlanRequest(survivor_id=ids[0], absorbed_ids=ids[1:]) for ids in present]
     if form["batch"]:
-        batch = batches.add_groups(tx, form["batch"], wanted)
+        # After a lost reply or a new scan, some of the groups come a second time.
+        batch = batches.add_groups(tx, form["batch"], wanted, skip_taken=True)
     elif wanted:
         batch = batches.create_batch(tx, batches.BatchRequest(groups=wanted, kind=query.kind))
     else:
@@ -52,14 +60,22 @@ def show_batch(request: Request, id: str) -> View:
 
 @routes.post("/merge-batches/<id>/execute", EDITORS)
 def execute_batch(request: Request, id: str) -> Redirect:
-    batches.execute_batch(request.tx, id, request.form["fingerprint"])
+    try:
+        with request.tx.savepoint():
+            batches.execute_batch(request.tx, id, request.form["fingerprint"])
+    except Conflict as error:
+        if error.code not in ("fingerprint_mismatch", "batch_cancelled"):
+            raise
+        return Redirect(url("show_batch", id), "The batch had changed since you opened it, so nothing was approved.")
     return Redirect(url("show_batch", id))
 
 
 @routes.post("/merge-batches/<id>/cancel", EDITORS)
 def cancel_batch(request: Request, id: str) -> Redirect:
+    if batches.status_of(request.tx, id) == "finished":
+        return Redirect(url("show_batch", id), "It had already finished.")
     batches.cancel_batch(request.tx, id)
-    return Redirect(url("show_batch", id), "Cancelled. The merges that had finished stay.")
+    return Redirect(url("show_batch", id), "Cancelled. Any merge that had finished stays.")
 
 
 @routes.post("/merge-batches/<id>/replan", EDITORS)

@@ -8,6 +8,7 @@ from onefold.merges import retention
 from onefold.merges.execution import attempts
 from onefold.merges.models import Merge, PlanSummary
 from onefold.merges.planning import plans
+from onefold.recreation import trail
 from onefold.runtime import Tx
 from onefold.workspaces.keys import EDITORS, READERS
 
@@ -31,10 +32,11 @@ def show_merge(request: Request, id: str) -> View | Redirect:
     kind, ids = kinds.named(request.tx, plan.kind), [plan.survivor_id, *plan.absorbed_ids]
     # Once a plan has been refreshed, it no longer shows what this attempt was asked to do.
     is_latest = plan.merge_id == id
-    today, survivors = {}, {}
-    if merge.failure and (source := kind.source):
+    today, survivors, live = {}, {}, {}
+    if source := kind.source:
         survivors = source.survivors(request.tx, ids)
-        if is_latest:
+        live = source.names(request.tx, [survivors.get(id, id) for id in ids])
+        if merge.failure and is_latest:
             today = {id: source.visible(record) for id, record in source.load(request.tx, ids).items()}
     return View(
         "merges/show.html",
@@ -43,6 +45,8 @@ def show_merge(request: Request, id: str) -> View | Redirect:
         kind=kind,
         stored_ids=list(map(kind.stored_id, ids)),
         is_latest=is_latest,
+        live=len(live),
+        recreated=trail.recreated(request.tx, plan.absorbed_ids),
         is_already_merged=len({survivors.get(id, id) for id in ids}) == 1,
         table=comparison.table(kind, plan, [record["id"] for record in plan.participants]) if is_latest else None,
         changes=[
@@ -62,7 +66,8 @@ def show_merge_status(request: Request, id: str) -> View:
 
 @routes.post("/merge-plans/<id>/discard", EDITORS)
 def discard_plan(request: Request, id: str) -> Redirect:
-    plans.discard_plan(request.tx, id)
+    if batch_id := plans.discard_plan(request.tx, id).batch_id:
+        return Redirect(url("show_batch", batch_id), "That group was left out of the batch. No record changed.")
     return Redirect(url("list_merges"), "The plan was discarded. No record changed.")
 
 

@@ -1,34 +1,31 @@
-"""Reviewing a merge side by side, and approving it.
+"""Reviewing a merge side by side. What is then decided goes to `decisions`.
 
-Looking and choosing store nothing: the choices are in the page's address. The form quotes the fingerprint of what
-was shown, and only then is a plan stored and executed.
+Looking and choosing store nothing: the choices are in the page's address. The exception is a group of a draft batch,
+whose choices are saved in its plan, since that is what the batch's approval will run.
 """
 
-from contextlib import suppress
 from datetime import datetime
-from typing import Any
 
 from pydantic import AwareDatetime
 
 from onefold import audit, sources
-from onefold.console.display import comparison, kinds
-from onefold.console.pages.duplicates import next_review_url
+from onefold.console.display import comparison, kinds, review_form
+from onefold.console.pages.decisions import next_review_url
 from onefold.console.replies import Redirect, Reply, View
-from onefold.console.requests import Fields, Request
+from onefold.console.requests import Request
 from onefold.console.routing import CONSOLE, url, with_query
 from onefold.duplicates import groups
 from onefold.errors import Conflict, Invalid, NotFound
-from onefold.merges.execution import attempts
+from onefold.merges.batches import batches
 from onefold.merges.models import Plan, PlanRequest
 from onefold.merges.planning import plans
-from onefold.merges.planning.previews import failed_plan_of, preview_plan
-from onefold.models import Input, parse
+from onefold.merges.planning.previews import preview_plan
+from onefold.models import Input
 from onefold.paging import PageQuery
 from onefold.records.values import unique
 from onefold.runtime import Tx
 from onefold.workspaces.keys import EDITORS, READERS
 
-CHOICE_PREFIX = "keep."
 CHANGES_SHOWN = 10
 
 routes = CONSOLE.section("duplicates")
@@ -39,113 +36,110 @@ class ReviewQuery(Input):
 
 
 @routes.get("/duplicates/<id>", READERS)
-def review_group(request: Request, id: str) -> View:
-    group = groups.get_group(request.tx, id)
-    return _review(request, group.kind, group.record_ids, group=group)
+def review_group(request: Request, id: str) -> Reply:
+    """Once a choice has been made the address names the members too, so the review can outlast its group."""
+    tx, query, seen = request.tx, request.query, review_form.records_seen(request.query)
+    if group := groups.follow(tx, id):
+        has_changed = set(seen) != set(group.record_ids) if seen else group.id != id
+        ids = unique([*(each for each in seen if each in group.record_ids), *group.record_ids])
+        return _review(
+            request, review_form.plan_request(group.kind, ids, query), ids, group=group, regrouped=has_changed
+        )
+    if seen and len(sources.of_records(tx, seen, query["kind"]).names(tx, seen)) > 1:
+        address = with_query(url("review_records"), review_form.as_query(query, seen) | query.filled(["seen_at"]))
+        return Redirect(address, "This group is no longer listed. Here are its records as they are now.")
+    raise NotFound("duplicate group", id)
 
 
 @routes.get("/compare", READERS)
-def review_records(request: Request) -> View:
+def review_records(request: Request) -> Reply:
     """Records are ticked in a list, which gives `id`. Rows' keys are typed, one on each line of `keys`."""
-    ids, typed = request.query.all("id"), [line for line in request.query["keys"].split("\n") if line]
-    source = sources.of_records(request.tx, ids, request.query["kind"])
-    own_ids = source.own_ids(request.tx, ids)
-    survivors = source.survivors(request.tx, typed) if typed else {}
-    ids = unique([*(own_ids.get(id, id) for id in ids), *(survivors.get(key, key) for key in typed)])
-    if len(ids) < 2:
-        raise Invalid("records", "choose two or more to compare" + (", that are not yet merged" if survivors else ""))
-    return _review(request, source.name, ids)
+    tx, query = request.tx, request.query
+    ticked, typed = review_form.records_seen(query), [line for line in query["keys"].split("\n") if line]
+    source = sources.of_records(tx, ticked, query["kind"])
+    own_ids = source.own_ids(tx, ticked)
+    ticked = [own_ids.get(id, id) for id in ticked]
+    survivors = source.survivors(tx, [*ticked, *typed])
+    today = unique(survivors.get(id, id) for id in (*ticked, *typed))
+    if typed or len(ticked) < 2:
+        if len(today) < 2 and survivors:
+            raise Invalid("records", "choose two or more to compare, that are not yet merged")
+        return _review(request, review_form.plan_request(source.name, today, query), today, regrouped=False)
+
+    # The address may be an old one, as after going back from the merge.
+    names = source.names(tx, today)
+    live = [id for id in today if id in names]
+    if len(today) == len(live) == 1 and (link := kinds.named(tx, source.name).link(*live)):
+        return Redirect(link, "Those records have been merged into this one.")
+    if len(live) < 2:
+        raise NotFound(source.name, next(id for id in today if id not in names))
+    return _review(request, review_form.plan_request(source.name, live, query), live, regrouped=live != ticked)
 
 
 @routes.get("/merge-plans/<id>", READERS)
 def review_plan(request: Request, id: str) -> Reply:
     """Replans from today's records, starting from the plan's own choices."""
-    plan = plans.get_plan(request.tx, id)
+    tx, plan = request.tx, plans.get_plan(request.tx, id)
     if plan.merge_id and plan.status not in plans.OPEN:
         return Redirect(url("show_merge", plan.merge_id))
-    kind, ids = kinds.named(request.tx, plan.kind), [plan.survivor_id, *plan.absorbed_ids]
+    kind, ids = kinds.named(tx, plan.kind), [plan.survivor_id, *plan.absorbed_ids]
     if not (source := kind.source):
         return View("merges/plan.html", plan=plan, kind=kind, table=comparison.table(kind, plan, ids))
-    survivors = source.survivors(request.tx, ids)
-    today = unique(survivors.get(id, id) for id in ids)
-    live = source.load(request.tx, today)
-    if len(live) < 2:
-        raise Conflict("There is nothing left to merge: the plan's other records have been merged or deleted.")
-    fields = {field for record in live.values() for field in kind.flatten(record)}  # Hidden ones can be chosen too.
-    plan.choices = {field: id for field, id in plan.choices.items() if field in fields}
-    return _review(request, plan.kind, [id for id in today if id in live], plan=plan)
+    if is_in_draft := bool(plan.batch_id and batches.status_of(tx, plan.batch_id) == "draft"):
+        if plan.status not in plans.OPEN:
+            return Redirect(url("show_batch", plan.batch_id), "That group is no longer in the batch.")
+        today = ids  # A record that has absorbed one of them may be in another of the batch's groups.
+    else:
+        survivors = source.survivors(tx, ids)
+        today = unique(survivors.get(id, id) for id in ids)
+    stored = PlanRequest.model_construct(survivor_id=today[0], absorbed_ids=today[1:], choices=plan.choices)
+    if not (rest := plans.what_is_left(tx, source, stored)):
+        return View("merges/plan.html", plan=plan, kind=kind, table=comparison.table(kind, plan, ids))
+    wanted = review_form.plan_request(plan.kind, rest.ids, request.query, rest.choices)
+    # Saving another survivor reorders the plan's records, and the columns should stay where they are.
+    columns = sorted(rest.ids, key=lambda id: (len(id), id)) if is_in_draft else rest.ids
+    return _review(request, wanted, columns, plan=plan, is_in_draft=is_in_draft, regrouped=set(rest.ids) != set(ids))
 
 
-@routes.post("/merges", EDITORS)
-def merge_records(request: Request) -> Redirect:
+@routes.post("/merge-plans/<id>", EDITORS)
+def save_choice(request: Request, id: str) -> Reply:
+    """The form has only the choice that was just made, so two tabs do not undo each other's."""
     tx, form = request.tx, request.form
-    wanted, group = _plan_request(form["kind"] or None, form.all("id"), form), None
-    with suppress(NotFound):  # A scan, or someone else's merge, may have removed the group during the review.
-        group = groups.get_group(tx, form["group"])
-    earlier = plans.get_plan(tx, form["plan"]) if form["plan"] else None
-    try:
-        planned = preview_plan(tx, wanted, earlier)
-    except NotFound as error:
-        raise Conflict("Nothing was merged: one of these records has just been merged or deleted.") from error
-    if planned.fingerprint != form["fingerprint"]:
-        return Redirect(_back_to_review(form, group, earlier))
-    plans.require_unblocked(planned.preview.blockers)
-    plan = _store_plan(tx, wanted, earlier or failed_plan_of(tx, wanted), bool(planned.preview.not_duplicates))
-    merge = attempts.submit(tx, plan.id, form["fingerprint"])
-    return Redirect(next_review_url(tx, group, merged=merge.id) if group else url("show_merge", merge.id))
+    if not (batch_id := plans.get_plan(tx, id).batch_id):
+        raise Conflict("This plan is in no batch, so its choices take effect when you merge it.")
+    saved = batches.revise_group(tx, batch_id, id, form["survivor"], form.under(review_form.CHOICE_PREFIX))
+    return review_plan(request, id) if saved.id == id else Redirect(url("review_plan", saved.id))
 
 
 def _review(
-    request: Request, kind_name: str, ids: list[str], plan: Plan | None = None, group: groups.Group | None = None
+    request: Request,
+    wanted: PlanRequest,
+    columns: list[str],
+    *,
+    regrouped: bool,
+    group: groups.Group | None = None,
+    plan: Plan | None = None,
+    is_in_draft: bool = False,
 ) -> View:
-    kind = kinds.named(request.tx, kind_name)
-    wanted = _plan_request(kind_name, ids, request.query, plan.choices if plan else {})
+    """`regrouped` says that these are not quite the records that the person opened."""
     planned = preview_plan(request.tx, wanted, plan)
+    kind = kinds.named(request.tx, planned.group.source.name)
     seen_at = request.query.parse(ReviewQuery).seen_at
     return View(
         "duplicates/review.html",
         group=group,
-        next=next_review_url(request.tx, group) if group else None,
+        next=next_review_url(request.tx, group.kind, group.cursor) if group else None,
         plan=plan,
+        is_in_draft=is_in_draft,
+        regrouped=regrouped,
         kind=kind,
         wanted=wanted,
-        records=sorted(planned.preview.participants, key=lambda record: ids.index(record["id"])),
+        records=sorted(planned.preview.participants, key=lambda record: columns.index(record["id"])),
         preview=planned.preview,
         fingerprint=planned.fingerprint,
-        table=comparison.table(kind, planned.preview, ids),
+        table=comparison.table(kind, planned.preview, columns),
         changes=_changes_since(request.tx, planned.group.stored_ids, seen_at) if seen_at else None,
     )
-
-
-def _plan_request(
-    kind: str | None, ids: list[str], fields: Fields, earlier_choices: dict[str, str] | None = None
-) -> PlanRequest:
-    """A choice is ignored if its record has since left the group."""
-    ids = unique(ids)
-    survivor = fields["survivor"] if fields["survivor"] in ids else next(iter(ids), "")
-    choices = {field: id for field, id in ((earlier_choices or {}) | fields.under(CHOICE_PREFIX)).items() if id in ids}
-    absorbed = [id for id in ids if id != survivor]
-    return parse(PlanRequest, {"kind": kind, "survivor_id": survivor, "absorbed_ids": absorbed, "choices": choices})
-
-
-def _store_plan(tx: Tx, wanted: PlanRequest, earlier: Plan | None, overrules_decision: bool) -> Plan:
-    """Refreshes the earlier plan if it is open and has the same records. Otherwise a new plan replaces it.
-
-    A new plan is also needed to merge despite "not a duplicate", because refreshing cannot overrule that decision.
-    """
-    if earlier and earlier.status in plans.OPEN:
-        if [earlier.survivor_id, *earlier.absorbed_ids] == wanted.ids and not overrules_decision:
-            return plans.refresh_plan(tx, earlier.id, wanted.choices)
-        plans.discard_plan(tx, earlier.id)
-    return plans.create_plan(tx, wanted)
-
-
-def _back_to_review(form: Fields, group: groups.Group | None, plan: Plan | None) -> str:
-    query: dict[str, Any] = {name: form[name] for name in form if name.startswith(CHOICE_PREFIX)}
-    query |= form.filled(["survivor", "seen_at"])
-    if group or plan:
-        return with_query(url("review_group", group.id) if group else url("review_plan", form["plan"]), query)
-    return with_query(url("review_records"), query | {"kind": form["kind"], "id": form.all("id")})
 
 
 def _changes_since(tx: Tx, ids: list[str], time: datetime) -> list[audit.AuditEntry]:

@@ -1,9 +1,13 @@
 """Downloading the groups as a spreadsheet, and planning the decisions that come back in it."""
 
+from onefold.console.display import refusals
 from onefold.console.display.formats import as_json
-from onefold.console.replies import File, download_part
+from onefold.console.display.names import Names
+from onefold.console.pages.duplicates import kinds_of_page
+from onefold.console.replies import File, Redirect, Reply, View, download_part
 from onefold.console.requests import Request
 from onefold.console.routing import CONSOLE, url
+from onefold.duplicates import groups
 from onefold.errors import Invalid
 from onefold.jsontext import from_users_json
 from onefold.merges.batches.batches import MAX_RECORDS_PER_REQUEST
@@ -13,6 +17,15 @@ from onefold.review_sheets.models import MAX_GROUP_ROWS, Decisions, SheetOptions
 from onefold.workspaces.keys import EDITORS, READERS
 
 routes = CONSOLE.section("duplicates")
+
+
+@routes.get("/spreadsheet", READERS)
+def show_sheet(request: Request) -> Reply:
+    every, kind = kinds_of_page(request)
+    if not kind.source:
+        return Redirect(url("list_groups", kind=kind.name))
+    has_groups = bool(groups.list_groups(request.tx, groups.GroupQuery(kind=kind.name, limit=1)).data)
+    return View("duplicates/sheet.html", kinds=every, kind=kind, has_groups=has_groups)
 
 
 @routes.get("/review-sheet", READERS)
@@ -39,6 +52,8 @@ def plan_sheet(request: Request) -> File:
         decisions = from_users_json(request.body)
     except (ValueError, RecursionError):
         raise Invalid("body", "is not valid JSON") from None
-    planned = planning.plan(request.tx, parse(Decisions, decisions))
+    planned, names = planning.plan(request.tx, parse(Decisions, decisions)), Names(request.tx, request.caller)
+    for each in planned.left_out:
+        each.reason = refusals.plainly(each.reason, names.of)
     page = planned.batch_id and url("show_batch", planned.batch_id)
     return File(as_json(planned.model_dump() | {"page": page}), "application/json")

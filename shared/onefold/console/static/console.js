@@ -1,5 +1,6 @@
 // The server draws every page. These scripts only save a reload, a click or a retyped form.
 
+import "./comparison.js";
 import "./forms.js";
 import "./files.js";
 import "./keys.js";

@@ -5,6 +5,8 @@ import { onFile } from "./files.js";
 onFile("form[data-sheet]", async (form, ...rest) => report(form, await plan(form, ...rest)));
 
 async function plan(form, file, bar, post) {
+  form.querySelector("[data-problems]").replaceChildren();
+  form.querySelector("[data-left-out]").hidden = true;
   const answerTo = async (address, body) => (await post(address, body)).json();
   const zipped = await new Response(file.stream().pipeThrough(new CompressionStream("gzip"))).blob();
   const { kind, groups, then, atOnce } = await answerTo(form.action, zipped.slice(0, zipped.size, "application/octet-stream"));
@@ -20,11 +22,12 @@ async function plan(form, file, bar, post) {
 
 /** The groups that were left out are named here, since the batch knows nothing of them. */
 function report(form, { page, leftOut }) {
-  const element = (tag, properties) => Object.assign(document.createElement(tag), properties);
-  const place = form.querySelector("[data-problems]");
   if (!leftOut.length) location.assign(page);
-  place.role = "alert";
-  place.replaceChildren(...leftOut.map(({ group, line, reason }) => element("p", { textContent: `Group ${group} is left out. Line ${line}: ${reason}` })));
-  if (page && leftOut.length) place.prepend(element("a", { href: page, className: "button primary", textContent: "Go on with the rest" }));
+  const notice = form.querySelector("[data-left-out]");
+  const item = ({ group, line, reason }) => Object.assign(document.createElement("li"), { textContent: `Group ${group}, line ${line}: ${reason}` });
+  notice.querySelector("ul").replaceChildren(...leftOut.map(item));
+  Object.assign(notice.querySelector("a"), { href: page ?? "", hidden: !page });
+  notice.hidden = !leftOut.length;
+  notice.scrollIntoView({ block: "nearest" });
   return form;
 }

@@ -84,10 +84,13 @@ def create_empty(tx: Tx, source: Source) -> str:
     return id
 
 
-def add_groups(tx: Tx, id: str, groups: list[PlanRequest]) -> Batch:
+def add_groups(tx: Tx, id: str, groups: list[PlanRequest], *, skip_taken: bool = False) -> Batch:
+    """A group with a record that the batch already holds is refused or, with `skip_taken`, left out."""
     plans.begin_planning(tx)
     source = lock_draft(tx, id)
-    plan_groups(tx, source, id, plans.with_own_ids(tx, source, groups))
+    groups = plans.with_own_ids(tx, source, groups)
+    taken = _records_taken(tx, source, id, groups) if skip_taken else set()
+    plan_groups(tx, source, id, [group for group in groups if taken.isdisjoint(group.ids)])
     return get_batch(tx, id)
 
 
@@ -101,12 +104,6 @@ def plan_groups(
     """The caller has called `begin_planning`, and has made or locked the draft."""
     _require_disjoint(tx, source, id, groups)
     plans.create_plans(tx, source, groups, id, records)
-
-
-def not_yet_planned(tx: Tx, id: str, groups: list[PlanRequest]) -> list[PlanRequest]:
-    """Leaves out each group that has a record which the draft already holds."""
-    taken = _records_taken(tx, lock_draft(tx, id), id, groups)
-    return [group for group in groups if taken.isdisjoint(group.ids)]
 
 
 def revise_group(tx: Tx, batch_id: str, plan_id: str, survivor_id: str | None, choices: dict[str, str]) -> Plan:
@@ -221,6 +218,11 @@ def get_batch(tx: Tx, id: str) -> Batch:
     row = found(row, "merge batch", id)
     with_expired = {name: row[name] + (row["expired"] or {}).get(name, 0) for name in Totals.model_fields}
     return Batch.model_validate(row | {"totals": with_expired})
+
+
+def status_of(tx: Tx, id: str) -> str:
+    """Without the totals, which read every plan."""
+    return str(tx.find("merge_batches", "status", "merge batch", id)["status"])
 
 
 def list_batches(tx: Tx, query: PageQuery) -> Page[BatchSummary]:
