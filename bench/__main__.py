@@ -17,6 +17,7 @@ NAMES = (
     "duplicates",
     "reviews",
     "neighbours",
+    "serving",
     "routes",
     "console",
     "lambdas",

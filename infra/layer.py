@@ -27,7 +27,7 @@ STALE_SECONDS = 3600
 
 # An older manylinux would quietly pick older releases. Lambda's Amazon Linux 2023 has glibc 2.34.
 PLATFORMS = {"arm64": "aarch64-manylinux_2_34", "x86_64": "x86_64-manylinux_2_34"}
-COMMAND_LINE_ONLY = {"py-rattler", "rich", "standardwebhooks", "typer", "waitress"}
+COMMAND_LINE_ONLY = {"gunicorn", "py-rattler", "rich", "standardwebhooks", "typer"}
 AWS_SERVICES = {"events", "s3", "secretsmanager", "sns", "sqs", "stepfunctions", "sts"}
 MAX_BYTES = 249 * 2**20  # Lambda takes 250 MB unzipped, with the function's own code.
 

@@ -13,7 +13,7 @@ from onefold.web.payloads import Payload
 def handle(runtime: Runtime, payload: Payload) -> Payload:
     """Takes an API Gateway event, and returns its reply."""
     event, request_id = Event(payload), new_id("req")
-    log.set_correlation_id(request_id)
+    log.thread_safe_append_keys(correlation_id=request_id)  # On one machine, threads answer side by side.
     if event.raw_path in ("/", "/console") or event.raw_path.startswith("/console/"):
         from onefold.console import RequestHandler  # Imported late, so that the API starts without Jinja and the pages.
 

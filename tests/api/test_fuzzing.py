@@ -32,7 +32,14 @@ AWS_DESTINATIONS = ("role_arn", "event_bus_arn")
 
 def as_wsgi(runtime):
     def application(environ, start_response):
-        reply = handle(runtime, event_of({"REMOTE_ADDR": "127.0.0.1"} | environ))
+        headers = [
+            (name.removeprefix("HTTP_").replace("_", "-").lower().encode(), value.encode("latin-1"))
+            for name, value in environ.items()
+            if name.startswith(("HTTP_", "CONTENT_"))
+        ]
+        path, _, query = environ["REQUEST_URI"].encode("latin-1").partition(b"?")
+        query = query or environ["QUERY_STRING"].encode("latin-1")
+        reply = handle(runtime, event_of(environ["REQUEST_METHOD"], path, query, headers, environ["wsgi.input"].read()))
         start_response(f"{reply['statusCode']} {HTTPStatus(reply['statusCode']).phrase}", [*reply["headers"].items()])
         return [reply["body"].encode()]
 

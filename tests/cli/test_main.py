@@ -3,7 +3,7 @@ import sys
 import tomllib
 from pathlib import Path
 
-HEAVY = {"onefold.db", "psycopg", "pydantic", "boto3", "aws_lambda_powertools", "numpy", "rich", "waitress", "rattler"}
+HEAVY = {"onefold.db", "psycopg", "pydantic", "boto3", "aws_lambda_powertools", "numpy", "rich", "gunicorn", "rattler"}
 
 
 def test_help_lists_the_commands_without_loading_what_they_need():

@@ -38,3 +38,14 @@ def test_a_plan_made_for_a_small_table_is_not_kept_once_the_table_has_filled(dat
     seconds[0] += 2
     assert "Index" in plan()
     database.close()
+
+
+def test_the_connections_of_a_burst_are_closed_once_idle_but_for_the_last_one_used(database_url):
+    seconds = [0]
+    database = Database(database_url, clock=lambda: seconds[0])
+    with database.transaction() as last, database.transaction() as second, database.transaction() as third:
+        pass
+    for seconds[0], closed in (5, [False, False, False]), (6, [False, True, True]):
+        database.close_idle(5)
+        assert [each.closed for each in (last, second, third)] == closed
+    database.close()

@@ -9,7 +9,8 @@ from contextlib import ExitStack, closing, suppress
 import psycopg
 import pytest
 
-from onefold.client import ApiError, Onefold
+from onefold.client import ApiError, Onefold, UnreachableError
+from onefold_cli.host.functions import allow_many_sockets
 from tests.e2e.machine import Machine
 from tests.e2e.processes import descendants, eventually, living
 
@@ -35,11 +36,13 @@ def test_concurrent_requests_each_stay_in_their_own_workspace(machine, server):
     ]
 
 
-def test_a_request_waiting_on_a_lock_and_idle_connections_hold_up_no_other(server):
+def test_a_wait_on_a_lock_silent_sockets_and_slow_clients_hold_up_no_other(server):
     path = f"/v1/contacts/{server.api.post('/v1/contacts', {'first_name': 'Locked'})['id']}"
+    half_a_body = b"POST /v1/contacts HTTP/1.1\r\nHost: x\r\nContent-Length: 99\r\n\r\n{"
+    allow_many_sockets()
     with ExitStack() as stack:
-        for _ in range(50):
-            stack.enter_context(socket.create_connection(("127.0.0.1", server.port))).sendall(b"GET /hea")
+        for sent in [b""] * 5000 + [b"GET /hea", half_a_body] * 100:
+            stack.enter_context(socket.create_connection(("127.0.0.1", server.port))).sendall(sent)
         pool = stack.enter_context(ThreadPoolExecutor())
         with server.connect() as holder:
             holder.execute("SELECT FROM onefold.contacts FOR UPDATE")
@@ -62,10 +65,10 @@ def test_a_body_over_the_limit_is_refused_by_name(server, size):
     assert refusal.value.status == 413
 
 
-def test_a_malformed_request_gets_a_problem_document(server):
+def test_a_malformed_request_is_refused(server):
     with closing(http.client.HTTPConnection("127.0.0.1", server.port)) as connection:
         connection.request("POST", "/v1/contacts", headers={"Content-Length": "many"})
-        assert json.load(connection.getresponse())["status"] == 400
+        assert connection.getresponse().status == 400
 
 
 def test_a_second_server_is_refused_the_folder_and_the_port(machine, server):
@@ -85,7 +88,7 @@ def test_everything_recovers_when_every_child_and_postgres_are_killed(machine, t
         for child in descendants(server.process.pid):
             with suppress(ProcessLookupError):
                 os.kill(child, signal.SIGKILL)
-        eventually(lambda: server.api.get("/health"), despite=ApiError)
+        eventually(lambda: server.api.get("/health"), despite=(ApiError, UnreachableError))
         assert machine.json("import", "people.csv")["created"] == 1
         assert sorted(names(server.api)) == ["After", "Before"]
 

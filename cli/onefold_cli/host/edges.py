@@ -55,10 +55,12 @@ def read_settings() -> Settings:
         raise CommandError(f"ONEFOLD_{str(first['loc'][0]).upper()} is not valid: {first['msg']}.") from None
 
 
-def build_runtime(folder: DataFolder, settings: Settings, database_url: str) -> Runtime:
+def build_runtime(
+    folder: DataFolder, settings: Settings, database_url: str, database_class: type[Database] = Database
+) -> Runtime:
     if settings.metrics_token:
         counters.keep_in(folder.path / "counters")
-    database = Database(database_url, settings.statement_timeout_seconds)
+    database = database_class(database_url, settings.statement_timeout_seconds)
     nudges = NotifyNudges(database)
     return Runtime(
         settings=settings,

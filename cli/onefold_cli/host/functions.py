@@ -1,4 +1,4 @@
-"""Stands in for Lambda: a function runs in processes of its own, each kept warm and doing one call at a time."""
+"""Stands in for the background workers' Lambdas: each runs in processes of its own, which do one call at a time."""
 
 import multiprocessing
 import multiprocessing.forkserver
@@ -20,7 +20,7 @@ Handler = Callable[["Runtime", Any], Any]
 
 # Python keeps the memory of a big job, such as a scan, so a process that has grown past this is replaced.
 MAX_KEPT_BYTES = 400 * 2**20
-OPEN_FILES = 8192
+OPEN_FILES = 10_240 if sys.platform == "darwin" else 65_536  # macOS may refuse more.
 # The server has threads, so forking it is unsafe. Children are forks of one clean process that has done the imports.
 FORKS = multiprocessing.get_context("forkserver")
 # These may be sent to the whole process group. Children inherit a mask of them, so the server decides when they stop.
@@ -125,7 +125,7 @@ def _serve(pipe: Connection, handler: Handler, make_runtime: Callable[[], "Runti
         runtime = make_runtime()
         while True:
             result = handler(runtime, pipe.recv())
-            pipe.send((result, _peak_bytes() < MAX_KEPT_BYTES))
+            pipe.send((result, peak_bytes() < MAX_KEPT_BYTES))
     except (EOFError, BrokenPipeError):
         pass
     except Exception as error:  # Left alone, Python would print its message, which may quote data.
@@ -140,11 +140,11 @@ def _exit_with_parent() -> None:
 
 
 def allow_many_sockets() -> None:
-    """Each open webhook request is a socket, and the usual allowance is 1,024 files, or on macOS 256."""
+    """Each client and each open webhook request is a socket. The usual allowance is 1,024 files, or on macOS 256."""
     allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = OPEN_FILES if most == resource.RLIM_INFINITY else min(OPEN_FILES, most)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(allowed, wanted), most))
 
 
-def _peak_bytes() -> int:
+def peak_bytes() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)

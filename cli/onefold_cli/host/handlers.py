@@ -1,7 +1,6 @@
-"""What the one-machine functions do. Each is the counterpart of a Lambda's handler."""
+"""What the background workers' processes do. Each is the counterpart of a Lambda's handler."""
 
 from datetime import datetime, timedelta
-from typing import Any
 
 from onefold import workers
 from onefold.edges import Topic
@@ -10,12 +9,6 @@ from onefold.runtime import Deadline, Runtime
 
 WORKER_SECONDS = 240
 WAIT_AFTER_FAULT = timedelta(seconds=5)
-
-
-def answer(runtime: Runtime, event: dict[str, Any]) -> dict[str, Any]:
-    from onefold.app import handle  # The server's own process has no use for the API's imports.
-
-    return handle(runtime, event)
 
 
 def work(runtime: Runtime, topic: Topic) -> datetime | None:

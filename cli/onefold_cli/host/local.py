@@ -21,6 +21,7 @@ from onefold_cli.host.locks import InUseError, locked
 if TYPE_CHECKING:
     from onefold.runtime import Runtime
 
+LOOPBACK = "127.0.0.1"
 MAX_WAIT_SECONDS = 120
 
 
@@ -74,14 +75,14 @@ def local_server() -> Iterator[Address]:
 
 
 @contextmanager
-def hosted(folder: DataFolder, port: int = 0, **overrides: object) -> Iterator[Address]:
+def hosted(folder: DataFolder, port: int = 0, host: str = LOOPBACK, **overrides: object) -> Iterator[Address]:
     """Runs a server on a folder that the caller has claimed, with the environment's settings but for `overrides`."""
     os.environ.setdefault("POWERTOOLS_LOG_LEVEL", "WARNING")  # A line for each batch would flood the terminal.
     functions.preload()  # First, so that the children's imports and those below run side by side.
     from onefold_cli.host.edges import read_settings
     from onefold_cli.host.server import running_server
 
-    with running_server(folder, read_settings().model_copy(update=overrides), port) as address:
+    with running_server(folder, read_settings().model_copy(update=overrides), host, port) as address:
         yield address
 
 

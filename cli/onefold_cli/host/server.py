@@ -8,7 +8,7 @@ from onefold import key_check
 from onefold.runtime import Runtime
 from onefold.settings import Settings
 from onefold_cli.errors import CommandError
-from onefold_cli.host import functions, gateway, handlers
+from onefold_cli.host import http_server
 from onefold_cli.host.database import migrated_runtime
 from onefold_cli.host.edges import build_runtime
 from onefold_cli.host.files import DatabaseFiles
@@ -19,10 +19,10 @@ from onefold_cli.host.scheduler import background_work
 
 
 @contextmanager
-def running_server(folder: DataFolder, settings: Settings, port: int = 0) -> Iterator[Address]:
+def running_server(folder: DataFolder, settings: Settings, host: str, port: int) -> Iterator[Address]:
     """The caller has claimed the folder. The parts stop in reverse: the API, then the workers, then the database."""
     with ExitStack() as stack:
-        listener = stack.enter_context(gateway.bind(port))
+        listener = stack.enter_context(http_server.bind(host, port))
         url = settings.database_url or stack.enter_context(embedded_postgres(folder.path))
         runtime = stack.enter_context(migrated_runtime(folder, settings, url))
         _check_vault_key(runtime, folder)
@@ -31,8 +31,8 @@ def running_server(folder: DataFolder, settings: Settings, port: int = 0) -> Ite
 
         make_runtime = partial(build_runtime, folder, settings, url)
         stack.enter_context(background_work(runtime, make_runtime))
-        api = functions.Function(handlers.answer, make_runtime, timeout=gateway.TIMEOUT_SECONDS)
-        address = Address(stack.enter_context(gateway.gateway(listener, api)), key, url)
+        stack.enter_context(http_server.serving(listener, make_runtime))
+        address = Address(http_server.local_url(*listener.getsockname()[:2]), key, url)
         stack.enter_context(folder.published(address))
         yield address
 

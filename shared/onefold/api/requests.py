@@ -31,7 +31,8 @@ def answer(runtime: Runtime, event: Event, request_id: str, endpoint: Route, pat
     if idempotency_key or endpoint.may_use_secrets:
         runtime.vault.load()  # This may call AWS, which must not happen while a transaction holds locks.
 
-    with runtime.transaction(caller.workspace_id, caller.key_id, request_id, caller.installation_id) as tx:
+    scope = caller.workspace_id, caller.key_id, request_id, caller.installation_id
+    with runtime.transaction(*scope, autocommit=endpoint.autocommit) as tx:
 
         def work() -> str:
             result = endpoint.handler(tx, **record_ids.with_own_ids(tx, endpoint, arguments))

@@ -83,6 +83,12 @@ class Database:
         while self._idle:
             self._idle.pop().connection.close()
 
+    def close_idle(self, seconds: float) -> None:
+        """Closes the connections that a burst left behind, and keeps the last one used."""
+        with suppress(IndexError):  # Other threads have taken the rest.
+            while len(self._idle) > 1 and self._clock() - self._idle[0].last_used > seconds:
+                self._idle.popleft().connection.close()
+
     def _reuse(self) -> _Pooled | None:
         while True:
             try:

@@ -39,6 +39,8 @@ class Route:
     handler: Callable[..., Any]
     types: dict[str, Any]
     """The type of each of the handler's parameters, and of "return"."""
+    autocommit: bool = False
+    """Saves two round trips, for a handler that writes nothing and uses no lock, setting or savepoint."""
 
     @cached_property
     def pattern(self) -> re.Pattern[str]:
@@ -68,6 +70,8 @@ class Router:
     """The regular expression that a path's parameters must match."""
     tag: str = ""
     routes: dict[str, Route] = field(default_factory=dict)
+    _by_shape: dict[tuple[str, int], list[Route]] = field(default_factory=dict)
+    """The routes by their method and the number of segments in their path."""
 
     def section(self, tag: str) -> Self:
         """A router that adds to the same routes, and gives those that it adds this tag."""
@@ -75,9 +79,8 @@ class Router:
 
     def find(self, method: str, path: str) -> tuple[Route, dict[str, str]] | None:
         """The first route declared that takes the request, and the path's parameters. They are decoded."""
-        for route in self.routes.values():
-            match = route.method == method and route.pattern.fullmatch(path)
-            if match:
+        for route in self._by_shape.get((method, path.count("/")), ()):
+            if match := route.pattern.fullmatch(path):
                 parameters = {name: unquote(value) for name, value in match.groupdict().items()}
                 if all(re.fullmatch(self.valid_parameter, each) for each in parameters.values()):
                     return route, parameters
@@ -95,15 +98,27 @@ class Router:
         status: int = 200,
         name: str = "",
         returns: Any = None,
+        autocommit: bool = False,
         **types: Any,
     ) -> Callable[[Handler], Handler]:
         """`name`, `returns`, `body` and `query` override the function's own, for one that serves several models."""
 
         def declare(handler: Handler) -> Handler:
             hints = get_type_hints(handler) | types | ({"return": returns} if returns else {})
-            route = Route(method, self.prefix + path, roles, status, self.tag, name or handler.__name__, handler, hints)
+            route = Route(
+                method,
+                self.prefix + path,
+                roles,
+                status,
+                self.tag,
+                name or handler.__name__,
+                handler,
+                hints,
+                autocommit,
+            )
             assert route.name not in self.routes, f"Two routes are named {route.name}."
             self.routes[route.name] = route
+            self._by_shape.setdefault((method, route.path.count("/")), []).append(route)
             return handler
 
         return declare

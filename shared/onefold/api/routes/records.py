@@ -58,12 +58,14 @@ def declare_records(kind: RecordKind, filters: type[reads.RecordQuery]) -> None:
         """All or nothing."""
         return {"data": writes.create(tx, kind, body.model_dump()["data"])}
 
-    @routes.get(many, READERS, name=f"list_{kind.plural}", query=filters, returns=generic(Page, kind.output))
+    @routes.get(
+        many, READERS, name=f"list_{kind.plural}", query=filters, returns=generic(Page, kind.output), autocommit=True
+    )
     def list_all(tx: Tx, query: reads.RecordQuery) -> Page[Record]:
         """Oldest first."""
         return reads.list_records(tx, kind, query)
 
-    @routes.get(one, READERS, name=f"get_{kind.name}", returns=kind.output)
+    @routes.get(one, READERS, name=f"get_{kind.name}", returns=kind.output, autocommit=True)
     def get(tx: Tx, id: str) -> Record:
         """An absorbed id answers with its survivor."""
         return reads.get(tx, kind, id)
