@@ -34,7 +34,7 @@ class Functions(Construct):
         self._deployment, self._network, self._edges = deployment, network, edges
         self.logs = log_group(self, "Logs")  # A single group, so that one search finds a correlation id everywhere.
         self._code = lambda_.Code.from_asset(str(ROOT / "functions"), exclude=["__pycache__"])
-        layer_folder = build_layer(deployment.architecture, deployment.database_ca or RDS_CA)
+        layer_folder = build_layer(deployment.architecture, deployment.database_ca or RDS_CA, deployment.receiver_ca)
         self._layer = lambda_.LayerVersion(
             self,
             "Layer",

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-from onefold.aws.settings import DATABASE_CA
+from onefold.aws.settings import DATABASE_CA, RECEIVER_CA
 from onefold_cli.host.conda import fetched
 
 PYTHON = "3.14"
@@ -32,22 +32,24 @@ AWS_SERVICES = {"events", "s3", "secretsmanager", "sns", "sqs", "stepfunctions",
 MAX_BYTES = 249 * 2**20  # Lambda takes 250 MB unzipped, with the function's own code.
 
 
-def build_layer(architecture: str, database_ca: Path = RDS_CA) -> Path:
+def build_layer(architecture: str, database_ca: Path = RDS_CA, receiver_ca: Path | None = None) -> Path:
     """The layer's folder. Its name ends in a digest of all that went into it, and it is built only when that is new."""
     recipe = [Path(__file__), ROOT / "pyproject.toml", ROOT / "requirements.txt"]
     package = ROOT / "shared" / "onefold"
     sources = sorted(path for path in package.rglob("*") if path.is_file() and "__pycache__" not in path.parts)
     libraries = built(f"libraries-{architecture}", recipe, lambda folder: _install_libraries(folder, architecture))
+    authorities = {DATABASE_CA.name: database_ca} | ({RECEIVER_CA.name: receiver_ca} if receiver_ca else {})
 
     def assemble(folder: Path) -> None:
         shutil.copytree(libraries, folder / "python", copy_function=os.link)
         shutil.copytree(package, folder / "python" / "onefold", ignore=shutil.ignore_patterns("__pycache__"))
-        shutil.copyfile(database_ca, folder / "python" / "onefold" / "aws" / DATABASE_CA.name)
+        for name, file in authorities.items():
+            shutil.copyfile(file, folder / "python" / "onefold" / "aws" / name)
         _compile(folder / "python" / "onefold", "/opt/python/onefold")
         if (size := size_of(folder)) > MAX_BYTES:
             raise RuntimeError(f"The layer has {size // 2**20} MB, and Lambda takes {MAX_BYTES // 2**20}.")
 
-    return built(f"layer-{architecture}", [*recipe, *sources, database_ca], assemble)
+    return built(f"layer-{architecture}", [*recipe, *sources, *authorities.values()], assemble)
 
 
 def built(name: str, inputs: Iterable[Path], build: Callable[[Path], None]) -> Path:

@@ -16,7 +16,7 @@ from pydantic import (
 from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails
 
-from onefold.settings import Settings
+from onefold.settings import Certificates, Settings
 
 PREFIX = "onefold:"
 
@@ -78,6 +78,7 @@ class Deployment(BaseModel):
     egress_allow: Names = ()
     retry_waits: Names = ()
     retention_days: str | None = None
+    receiver_ca: Certificates | None = None  # It goes into the layer.
 
     @classmethod
     def from_context(cls, context: dict[str, Any]) -> Self:

@@ -20,7 +20,9 @@ MIGRATIONS = "SELECT name, checksum FROM onefold.migrations ORDER BY name"
 TIMES = """SELECT table_name,
                   string_agg(format('%1$I = %1$I + current_setting(''test.shift'')::interval', column_name), ', ')
            FROM information_schema.columns JOIN pg_tables ON (schemaname, tablename) = (table_schema, table_name)
-           WHERE table_schema = 'onefold' AND data_type = 'timestamp with time zone' GROUP BY 1"""
+           WHERE table_schema = 'onefold' AND data_type = 'timestamp with time zone'
+             AND table_name NOT IN ('contacts', 'organizations')  -- Their times are in the plans' fingerprints.
+           GROUP BY 1"""
 
 
 def command(start):
@@ -54,7 +56,8 @@ def test_work_in_flight_is_finished_exactly_once_and_there_is_a_way_back(databas
         api, path = Onefold(server.url, work["key"]), f"/v1/merge-plans/{work['approved_plan']['id']}/execute"
         merge = api.post(path, {"fingerprint": work["approved_plan"]["fingerprint"]})["id"]
         for job in f"merges/{merge}", f"imports/{work['import']}", f"duplicate-scans/{work['scan']}":
-            assert api.wait(f"/v1/{job}", until=lambda job: job["finished_at"])["status"] == "succeeded"
+            ended = api.wait(f"/v1/{job}", until=lambda job: job["finished_at"])
+            assert ended["status"] == "succeeded", (job, ended["failure"])
         batch = api.wait(f"/v1/merge-batches/{work['batch']}", until=lambda batch: batch["status"] == "finished")
         assert (batch["totals"]["succeeded"], batch["totals"]["failed"]) == (3, 0)
         assert api.get(f"/v1/imports/{work['import']}")["counts"]["created"] == IMPORTED_ROWS

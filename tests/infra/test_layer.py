@@ -6,9 +6,11 @@ import re
 import subprocess
 
 import pytest
+import trustme
 from cryptography import x509
 
 from infra.layer import COMMAND_LINE_ONLY, ROOT, build_layer, lambda_python
+from onefold.aws.settings import StackSettings
 from tests.support.stacks import HOST_ARCHITECTURE
 
 pytestmark = pytest.mark.timeout(600)  # The first test builds the layer.
@@ -31,9 +33,9 @@ HEAVY = {
 }
 
 
-def run_on_layer(code):
+def run_on_layer(code, **options):
     """Runs with nothing on the path but the standard library, the layer and the handlers. Returns the JSON printed."""
-    path = [str(ROOT / "functions"), str(build_layer(HOST_ARCHITECTURE) / "python")]
+    path = [str(ROOT / "functions"), str(build_layer(HOST_ARCHITECTURE, **options) / "python")]
     command = [lambda_python(), "-I", "-S", "-B", "-c", f"import json, sys; sys.path[:0] = {path}\n{code}"]
     run = subprocess.run(command, capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
@@ -84,3 +86,13 @@ def test_the_layer_trusts_the_roots_of_rds_and_no_others():
     names = [root.subject.get_attributes_for_oid(x509.NameOID.COMMON_NAME)[0].value for root in roots]
     assert "Amazon RDS us-east-1 Root CA RSA2048 G1" in names
     assert all(name.startswith("Amazon RDS") for name in names)
+
+
+def test_the_functions_trust_the_receivers_authority_that_the_layer_was_built_with(tmp_path, monkeypatch):
+    trustme.CA().cert_pem.write_to_path(file := tmp_path / "ours.pem")
+    for name, field in StackSettings.model_fields.items():
+        if field.is_required():
+            monkeypatch.setenv(f"ONEFOLD_{name.upper()}", "{}" if name == "queues" else "1")
+    code = "from onefold.aws.runtime import lambda_runtime as made; ca = made().settings.receiver_ca\n"
+    code += "print(json.dumps(ca and ca.read_text()))"
+    assert (run_on_layer(code, receiver_ca=file), run_on_layer(code)) == (file.read_text(), None)

@@ -23,6 +23,7 @@ def read(**settings):
         ({"databaseSecurityGroupId": "sg-1"}, "onefold:databaseSecurityGroupId also needs databaseHost."),
         ({"databaseSecretArn": "crm"}, "onefold:databaseSecretArn: Must be a secret's whole ARN"),
         ({"databaseCa": "nowhere.pem"}, "onefold:databaseCa: Path does not point to a file."),
+        ({"receiverCa": __file__}, "onefold:receiverCa: must be a readable file of certificates in PEM."),
         ({"deliverConcurrency": "1"}, "onefold:deliverConcurrency: Input should be greater than or equal to 2."),
         ({"minCapacity": 16}, "onefold:minCapacity is above maxCapacity."),
         ({"egressAllow": "10.0.0.0/33"}, "onefold:egressAllow: value is not a valid IPv4 or IPv6 network."),

@@ -10,7 +10,7 @@ from psycopg.conninfo import make_conninfo
 from onefold.aws.announcer import TopicAnnouncer
 from onefold.aws.files import BucketFiles
 from onefold.aws.nudges import QueueNudges
-from onefold.aws.settings import StackSettings
+from onefold.aws.settings import RECEIVER_CA, StackSettings
 from onefold.aws.workflows import StateMachineWorkflows
 from onefold.aws_clients import client
 from onefold.db import Database
@@ -22,7 +22,8 @@ from onefold.vault import Vault
 
 @cache
 def lambda_runtime() -> Runtime:
-    settings, stack = Settings(), StackSettings()
+    settings = Settings(receiver_ca=RECEIVER_CA) if RECEIVER_CA.exists() else Settings()
+    stack = StackSettings()
     return Runtime(
         settings=settings,
         database=Database(partial(_database_url, stack), settings.statement_timeout_seconds),

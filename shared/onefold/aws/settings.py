@@ -7,6 +7,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from onefold.edges import Topic
 
 DATABASE_CA = Path(__file__).with_name("database-ca.pem")  # Building the layer puts it here.
+RECEIVER_CA = Path(__file__).with_name("receiver-ca.pem")  # And this, if the stack has the setting.
 
 
 class StackSettings(BaseSettings):
