@@ -84,7 +84,8 @@ def differences(kind: Kind, before: Record, after: Record) -> Iterator[tuple[str
 def telling_fields(kind: Kind, record: Record, other: Record | None) -> list[tuple[str, Any]]:
     """A few of a record's values, beyond its name, by which to tell it from the other. Those that differ come first."""
     own, others, name = kind.flatten(record), kind.flatten(other) if other else {}, kind.name_of(record)
-    filled = [(field, value) for field, value in own.items() if kind.is_filled(field, value) and str(value) not in name]
+    unnamed = {field: value for field, value in own.items() if value != [name] and str(value) not in name}
+    filled = [(field, value) for field, value in unnamed.items() if kind.is_filled(field, value)]
     return sorted(filled, key=lambda each: values.same(each[1], others.get(each[0])))[:TELLING_FIELDS]
 
 

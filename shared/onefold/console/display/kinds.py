@@ -80,7 +80,8 @@ class BuiltInKind(Kind):
         return url("show_record", id)
 
     def name_of(self, record: Record) -> str:
-        return display_name(record)
+        name = display_name(record)
+        return f"Unnamed {self.name}" if name == record.get("id") else name
 
     def label(self, field: str) -> str:
         return words(field)
