@@ -5,6 +5,7 @@ import pytest
 from onefold.console.routing import url
 from onefold.imports.models import PART_BYTES
 from tests.console.sample_workspace import work
+from tests.console.support import Console
 
 
 @pytest.fixture
@@ -88,3 +89,36 @@ def test_a_file_of_tasks_is_previewed_and_imported(api, console, upload):
     assert "1 row of tasks" in page.text
     assert "Created 1 " in after_work(console, console.submit(page, f"{page.address}/run")).text
     assert [each["title"] for each in api.items(f"/contacts/{ann['id']}/tasks")] == ["Call"]
+
+
+def test_a_choice_is_of_one_column_and_outlasts_a_change_of_kind(api, console, upload):
+    page = upload(b"Name,Phone,Phone #,Role\nAcme,+4722334455,+4722334466,Buyer\n")
+    choices = {"column.1": "ignore", "column.3": "birth_date"}
+    page = after_work(console, console.submit(page, f"{page.address}/preview", **choices))
+    assert api.items("/imports")[0]["samples"][0]["phones"] == ["+4722334466"]
+    page = console.submit(page, f"{page.address}/preview", kind="organization", **{"column.0": "custom"})
+    assert "Your choice for 1 column no longer applies" in page.text
+    assert api.items("/imports")[0]["options"]["mapping"] == {"Phone": "ignore", "Name": "custom"}
+
+
+@pytest.mark.parametrize("cause", ["erasure", "age"])
+def test_an_import_whose_file_is_gone_is_not_said_to_be_ready(api, clock, console, upload, cause):
+    preview = upload(b"Name\nBo Ray\n")
+    if cause == "erasure":
+        api.post(f"/contacts/{api.contact(first_name='Ann')['id']}/erase")
+    else:
+        clock.advance(days=8)
+        console = Console(api.runtime, api.key)
+    (gone,) = api.items("/imports")
+    assert (gone["status"], gone["expires_at"]) == ("expired", None)
+    assert api.post(f"/imports/{gone['id']}/run", expect=409)["code"] == "expired"
+    pages = [console.get(address) for address in (preview.address, url("list_imports"), url("show_overview"))]
+    assert not any("ready to import" in page.text.lower() for page in pages)
+    assert "The file has been deleted" in pages[0].text
+    assert not [action for _, action, _ in pages[0].forms if action.endswith(("/run", "/preview"))]
+
+
+def test_an_upload_that_was_cut_short_offers_no_preview(api, console):
+    page = console.get(url("show_import", api.post("/imports", {"filename": "a.csv", "size": 9})["id"]))
+    assert "The upload has not finished" in page.text
+    assert "Update the preview" not in page.text

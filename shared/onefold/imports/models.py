@@ -23,6 +23,7 @@ class Status(StrEnum):
     SUCCEEDED = "succeeded"
     FAILED = "failed"
     CANCELLED = "cancelled"
+    EXPIRED = "expired"  # Never stored: it is a draft or a preview whose file has been deleted.
 
 
 UNDER_WAY = (Status.PREVIEWING, Status.RUNNING)
@@ -129,6 +130,7 @@ class Import(Findings):
     layout: Layout | None
     samples: list[dict[str, Any]] = Field(description="From a preview: the first rows, as records")
     counts: Counts
+    uploaded: bool = Field(description="Whether every part of the file has arrived")
     bytes_read: int
     created_at: datetime
     finished_at: datetime | None

@@ -3,16 +3,17 @@
 import hashlib
 import re
 
-from onefold.console.display.formats import as_json
+from onefold.console.display.formats import as_json, count
 from onefold.console.replies import File, Redirect, View, download_part
 from onefold.console.requests import Fields, Request
 from onefold.console.routing import CONSOLE, url
 from onefold.errors import Conflict
 from onefold.imports.attachments import columns as attachments
 from onefold.imports.columns import mapping
+from onefold.imports.columns.choices import chosen_fields
 from onefold.imports.jobs import id_columns, problems, service
-from onefold.imports.models import Import, Layout, NewImport
-from onefold.imports.options import Options
+from onefold.imports.models import Import, NewImport
+from onefold.imports.options import FileKind, Options
 from onefold.paging import PageQuery
 from onefold.records.kinds import KINDS
 from onefold.workspaces.keys import EDITORS, READERS
@@ -22,7 +23,6 @@ PROBLEMS_SHOWN = 10
 routes = CONSOLE.section("imports")
 
 _OPTION = re.compile(r"--(kind|source|encoding|sheet|country|date-order|header-line|sync)(?: NAME)?")
-_CHANGE_THE_COLUMNS = ("kind", "sheet", "encoding", "header_line")
 _MAP_HINT = re.compile(r"with --map, as in --map '[^']*'")
 
 
@@ -54,10 +54,11 @@ def show_import(request: Request, id: str) -> View:
         "imports/show.html",
         upload=upload,
         seen={"options_digest": _options_digest(upload)},
-        choices=_choices(upload.layout) if upload.layout else [],
+        choices=_fields_of(upload.layout.kind) if upload.layout else [],
         rejects=problems.list_problems(request.tx, id, first_few, rejected=True).data,
         warnings=problems.list_problems(request.tx, id, first_few, rejected=False).data,
         reworded=reworded,
+        days_kept=service.KEPT_FOR.days,
     )
 
 
@@ -66,9 +67,11 @@ def preview_import(request: Request, id: str) -> Redirect:
     """Saves any corrections that the form holds, and previews the file with them."""
     upload = service.get(request.tx, id)
     _require_unchanged_options(upload, request.form)
-    service.set_options(request.tx, id, _options(upload, request.form))
+    options, dropped = _options(upload, request.form)
+    service.set_options(request.tx, id, options)
     service.preview(request.tx, id)
-    return Redirect(url("show_import", id))
+    message = f"Your choice for {count(dropped, 'column')} no longer applies. Check the columns again."
+    return Redirect(url("show_import", id), message if dropped else "")
 
 
 @routes.post("/imports/<id>/run", EDITORS)
@@ -109,8 +112,8 @@ def reworded(message: str) -> str:
     return _OPTION.sub(lambda option: f"“{option[1].replace('-', ' ').capitalize()}”", message)
 
 
-def _choices(layout: Layout) -> list[str]:
-    return mapping.fields_of(layout.record_kind) if layout.kind in KINDS else attachments.fields_of(layout.kind)
+def _fields_of(kind: FileKind) -> list[str]:
+    return mapping.fields_of(kind) if kind in mapping.KINDS else attachments.fields_of(kind)
 
 
 def _options_digest(upload: Import) -> str:
@@ -123,12 +126,28 @@ def _require_unchanged_options(upload: Import, form: Fields) -> None:
         raise Conflict("The columns or options have changed since you opened this page. Reload it to see how.")
 
 
-def _options(upload: Import, form: Fields) -> Options:
+def _options(upload: Import, form: Fields) -> tuple[Options, int]:
+    """The form's options, and how many of the choices of columns no longer apply under them."""
+    chosen, before, after = _chosen(upload, form), upload.options, form.parse(Options)
+    kept = chosen
+    if (before.sheet, before.header_line) != (after.sheet, after.header_line):
+        kept = {}
+    elif before.encoding != after.encoding:
+        kept = {name: field for name, field in chosen.items() if name.isascii()}
+    if before.kind != after.kind:
+        names = [column.name for column in upload.layout.columns] if upload.layout else []
+        fields = _fields_of(attachments.kind_of(names, after) or mapping.choose_kind(names, after))
+        kept = {name: field for name, field in kept.items() if field.removeprefix("address.") in fields}
+    return form.parse(Options, mapping=kept), len(chosen) - len(kept)
+
+
+def _chosen(upload: Import, form: Fields) -> dict[str, str]:
     """Only corrected columns join the mapping, because a chosen column loses its rank among others of its field."""
-    chosen = dict(upload.options.mapping)
-    for column in upload.layout.columns if upload.layout else ():
-        if form[f"column.{column.position}"] not in ("", column.field):
-            chosen[column.name] = form[f"column.{column.position}"]
-    before = upload.options.model_dump(exclude_none=True)
-    reads_as_before = all(form[name] == str(before.get(name, "")) for name in _CHANGE_THE_COLUMNS)
-    return form.parse(Options, mapping=chosen if reads_as_before else {})
+    if not upload.layout:
+        return upload.options.mapping
+    columns = upload.layout.columns
+    chosen = chosen_fields([column.name for column in columns], upload.options.mapping)
+    for column in columns:
+        if (field := form[f"column.{column.position}"]) not in ("", column.field):
+            chosen[column.position] = field
+    return {columns[position].name: field for position, field in chosen.items()}

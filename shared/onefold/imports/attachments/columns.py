@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from onefold.imports.columns.choices import chosen_fields, distinct_names
 from onefold.imports.columns.known_names import normalized_name
 from onefold.imports.models import Column
 from onefold.imports.options import AttachmentKind, Options, Unreadable
@@ -48,18 +49,18 @@ def kind_of(header: Sequence[str], options: Options) -> AttachmentKind | None:
 def map_columns(header: Sequence[str], kind: str, options: Options) -> list[Column]:
     """One column for each field. A note has no custom fields, so the others are left out."""
     names = list(map(normalized_name, header))
-    chosen = {normalized_name(name): field for name, field in options.mapping.items()}
-    fields = {position: chosen[name] for position, name in enumerate(names) if name in chosen}
+    chosen = chosen_fields(distinct_names(header), options.mapping)
+    fields = dict(chosen)
     for field, listed in ALIASES[kind].items():
         found = (n for alias in listed.split(",") for n, name in enumerate(names) if name == normalized_name(alias))
         if field not in fields.values() and (position := next((n for n in found if n not in fields), None)) is not None:
             fields[position] = field
     # In HubSpot's files, `Record ID` is the note's own, and other columns lead to its record.
     if "id" not in fields.values() and not {"contact_id", "organization_id"}.isdisjoint(fields.values()):
-        fields |= {n: "id" for n in fields if names[n] == "recordid" and names[n] not in chosen}
+        fields |= {n: "id" for n in fields if names[n] == "recordid" and n not in chosen}
     return [
-        Column(position=n, name=name or f"Column {n + 1}", field=fields.get(n, "ignore"), rank=(), address="")
-        for n, name in enumerate(header)
+        Column(position=n, name=name, field=fields.get(n, "ignore"), rank=(), address="")
+        for n, name in enumerate(distinct_names(header))
     ]
 
 

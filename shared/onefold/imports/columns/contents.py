@@ -10,6 +10,7 @@ from onefold.duplicates.matching.names import nicknames_of
 from onefold.duplicates.matching.vocabulary import word_set
 from onefold.imports.cells import as_list
 from onefold.imports.columns import owners, shapes, split_values
+from onefold.imports.columns.choices import chosen_fields
 from onefold.imports.columns.known_names import is_about_email_consent, normalized_name
 from onefold.imports.columns.name_parts import NAME_FIELDS, is_role_alone, read_by_parts, words_of
 from onefold.imports.columns.samples import Samples
@@ -36,9 +37,9 @@ class Contents:
     """`recognise` changes the columns' fields. A column that the user mapped stays as it is."""
 
     def __init__(self, columns: Sequence[Column], kind: KindName, samples: Samples, options: Options) -> None:
-        chosen = set(map(normalized_name, options.mapping))
+        chosen = chosen_fields([column.name for column in columns], options.mapping)
         self._columns, self._kind, self._samples = columns, kind, samples
-        self._open = [column for column in columns if normalized_name(column.name) not in chosen]
+        self._open = [column for column in columns if column.position not in chosen]
 
     def recognise(self) -> None:
         if self._kind == "contact":

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from onefold.imports.cells import MAX_KEYWORD_LENGTH
+from onefold.imports.columns.choices import chosen_fields, distinct_names
 from onefold.imports.columns.known_names import (
     ADDRESS_FIELDS,
     ALIASES,
@@ -66,15 +67,16 @@ def choose_kind(header: Sequence[str], options: Options) -> KindName:
 
 
 def map_columns(header: Sequence[str], kind: KindName, options: Options) -> list[Column]:
-    chosen = {normalized_name(name): field for name, field in options.mapping.items()}
+    names = distinct_names(header)
+    chosen = chosen_fields(names, options.mapping)
     columns = []
-    for position, (given, name) in enumerate(zip(header, _distinct(header), strict=True)):
+    for position, (given, name) in enumerate(zip(header, names, strict=True)):
         consent = consent_field(given[:MAX_KEYWORD_LENGTH]) if kind == "contact" else None
         alias = look_up(kind, given) or Alias(consent or "custom")
-        if field := chosen.get(normalized_name(name)):
+        if field := chosen.get(position):
             alias = Alias(field.removeprefix("address."), (), alias.address)
         columns.append(Column(position=position, name=name, **alias._asdict()))
-    _read_by_parts([each for each in columns if normalized_name(each.name) not in chosen], columns, kind)
+    _read_by_parts([each for each in columns if each.position not in chosen], columns, kind)
     _read_in_context([column for column in columns if column.rank], {column.field for column in columns})
     _join_addresses(columns)
     for field in ONE_COLUMN_ONLY:
@@ -156,17 +158,6 @@ def _join_addresses(columns: list[Column]) -> None:
     if len(qualifiers - {""}) == 1 and max(repeats.values()) == 1:
         for column in parts:
             column.address = ""
-
-
-def _distinct(header: Sequence[str]) -> list[str]:
-    """Names for `custom` that lose nothing to a blank or repeated header."""
-    seen: Counter[str] = Counter()
-    names = []
-    for number, given in enumerate(header, start=1):
-        name = given or f"Column {number}"
-        seen[name] += 1
-        names.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
-    return names
 
 
 def _listed(columns: Sequence[Column]) -> str:

@@ -18,9 +18,10 @@ from onefold.runtime import Tx
 KEPT_FOR = timedelta(days=7)
 CREATION_LOCK = "new imports"  # An erasure holds it, so that no import begins unseen while that runs.
 
+# A file counts as deleted once its time has come, as it does in an erasure. The sweep may be a minute behind.
 COLUMNS = f"""id, workspace_id, filename, size, parts, options, status, failure, pass_id, dry_run, actor, attempts,
              bytes_read, layout, samples, created, updated, unchanged, rejected, warnings, created_at, finished_at,
-             expires_at, {findings.SELECT}"""
+             CASE WHEN expires_at > %(now)s THEN expires_at END AS expires_at, {findings.SELECT}"""
 
 _NO_RESULT = """failure = NULL, finished_at = NULL, layout = NULL, samples = '[]', bytes_read = 0, attempts = 0,
                 created = 0, updated = 0, unchanged = 0, rejected = 0, warnings = 0"""
@@ -60,7 +61,7 @@ def upload_part(tx: Tx, id: str, number: int, content: bytes) -> None:
     tx.commit()
 
     tx.runtime.files.put(storage.part_name(id, number), content)
-    if not tx.value("SELECT expires_at FROM onefold.imports WHERE id = %(id)s FOR NO KEY UPDATE", id=id):
+    if not tx.value("SELECT expires_at > %(now)s FROM onefold.imports WHERE id = %(id)s FOR NO KEY UPDATE", id=id):
         tx.commit()
         tx.runtime.files.delete(storage.folder(id))  # The file was deleted or erased meanwhile, without this part.
     _unread(row := _row(tx, id))
@@ -159,7 +160,13 @@ def forget_pass(tx: Tx, id: str) -> None:
 
 
 def from_row(row: Row) -> Import:
-    return Import.model_validate(row | (row["findings"] or {}) | {"counts": Counts.model_validate(row)})
+    has_expired = row["expires_at"] is None and row["status"] in (Status.DRAFT, Status.PREVIEWED)
+    derived = {
+        "status": Status.EXPIRED if has_expired else row["status"],
+        "counts": Counts.model_validate(row),
+        "uploaded": len(row["parts"]) * PART_BYTES >= row["size"],
+    }
+    return Import.model_validate(row | (row["findings"] or {}) | derived)
 
 
 def _row(tx: Tx, id: str, lock: str = "") -> Row:
@@ -180,5 +187,6 @@ def _changeable(row: Row) -> Import:
     if upload.status is Status.SUCCEEDED:
         raise Conflict("The import has succeeded. Make a new one to import the file again.")
     if upload.expires_at is None:
-        raise Conflict(f"The file was deleted after {KEPT_FOR.days} days. Make a new import.", code="expired")
+        detail = f"The file was deleted, as all are after {KEPT_FOR.days} days or when a contact is erased."
+        raise Conflict(f"{detail} Make a new import.", code="expired")
     return upload
