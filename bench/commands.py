@@ -31,6 +31,8 @@ QUICK = """
     integrations add Bench --event organization.deleted --url {url}
     integrations create Bench --event organization.created --event organization.updated --json > integration
     integrations list
+    integrations show {integration}
+    integrations edit {integration} --name Bench
     integrations types
     installations create {integration} --event organization.created --json > installation
     installations list
@@ -52,6 +54,7 @@ QUICK = """
     subscriptions list
     subscriptions show {subscription}
     subscriptions filter {subscription} null
+    subscriptions try-filter {subscription} null
     subscriptions pause {subscription}
     subscriptions resume {subscription}
     subscriptions replay {subscription} --since 1s

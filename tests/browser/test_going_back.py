@@ -77,7 +77,7 @@ def test_no_form_of_any_page_is_restored(page, api, receiver):
             come_back(page)
             restored += page.locator(CONTROLS).evaluate_all(DIFFERENT_FROM_WHAT_WAS_SENT)
     assert restored == []
-    assert changed >= {"email_opt_out", "filter", "accepted_events", "kind", "url", "date_order", "id"}
+    assert changed >= {"email_opt_out", "test", "accepted_events", "kind", "url", "date_order", "id"}
 
 
 def test_going_back_to_a_review_merges_the_choices_that_it_shows(page, api):

@@ -67,6 +67,7 @@ class SampleWorkspace:
             "review_records": {"id": self.compared},
             "count_replay": {"since": since, "statuses": "dead"},
             "count_backfill": {"since": since},
+            "show_subscribe": {"event_type": "contact.updated"},
             "upload_part": {"number": 1},
             "show_row": self.row,
             "show_event_type": {"type": own_events.INVOICE_PAID},

@@ -42,7 +42,7 @@ def test_saving_a_form_untouched_changes_nothing(api, console, hook):
     for show, edit, id in [
         ("show_connection", "edit_connection", hook.connection["id"]),
         ("show_connection", "edit_connection", pulled.connection["id"]),
-        ("show_subscription", "set_filter", hook.id),
+        ("show_filter", "set_filter", hook.id),
         ("show_installation", "accept_events", hook.installation["id"]),
     ]:
         console.submit(console.get(url(show, id)), url(edit, id))
@@ -89,7 +89,8 @@ def test_a_skipped_delivery_names_its_condition_as_text(api, console, hook):
     hook.set_filter({"field": "custom.<b>", "op": "eq", "value": 1})
     add_contacts(api, 1)
     deliver(api.runtime)
-    assert "filter (custom.<b> eq) was unknown" in console.get(url("show_delivery", hook.deliveries()[0]["id"])).text
+    page = console.get(url("show_delivery", hook.deliveries()[0]["id"]))
+    assert "(custom.<b> is …) met a value that is missing" in page.text
 
 
 def test_a_replay_sends_just_what_it_counted(api, console, hook, receiver, clock, monkeypatch):

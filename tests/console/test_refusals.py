@@ -70,6 +70,7 @@ def test_a_refusal_names_things_and_labels_fields(api, console, receiver):
     ("body", "detail"),
     [
         ({"survivor_id": "a" * 501, "absorbed_ids": ["b"]}, "survivor_id: is longer than the limit of 500 characters"),
+        ({"survivor_id": "a", "absorbed_ids": []}, "absorbed_ids: needs at least 1"),
         ({"survivor_id": "", "absorbed_ids": ["b"]}, "survivor_id: cannot be blank"),
         ({"survivor_id": 7, "absorbed_ids": ["b"]}, "survivor_id: must be text"),
         ({"absorbed_ids": ["b"]}, "survivor_id: is needed"),

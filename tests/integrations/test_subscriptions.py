@@ -134,7 +134,8 @@ def test_a_withdrawal_pauses_and_accepting_again_resumes_nothing(subscriber):
 def test_a_suspension_keeps_the_subscription_as_it_is(subscriber):
     before = subscriber.subscription
     suspend(subscriber)
-    assert (subscriber.subscription, len(trails(subscriber))) == (before | {"flowing": False}, 1)
+    stopped = {"flowing": False, "obstacle": "installation_suspended"}
+    assert (subscriber.subscription, len(trails(subscriber))) == (before | stopped, 1)
 
 
 def test_a_filter_can_be_changed_and_cleared(api, subscriber):

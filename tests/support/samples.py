@@ -329,6 +329,11 @@ BODIES = {
     "edit_connection": lambda s: {"name": "Renamed"},
     "rotate_secret": lambda s: {},
     "move_cursor": lambda s: {"cursor": 0},
+    "try_filter": lambda s: {
+        "installation_id": s.installation,
+        "event_type": EVENT,
+        "filter": {"field": "last_name", "op": "eq", "value": "Halvorsen"},
+    },
     "create_subscription": lambda s: {
         "connection_id": s.connection,
         "installation_id": s.installation,

@@ -89,7 +89,10 @@ def withdraw(id: Id, types: Types, as_json: JsonOption = False) -> None:
     def edit(old: dict[str, Any]) -> dict[str, Any]:
         if unknown := [type for type in types if type not in old["accepted_events"]]:
             raise CommandError(f"{id} does not accept {', '.join(unknown)}, so nothing was withdrawn.")
-        return {"accepted_events": [type for type in old["accepted_events"] if type not in types]}
+        kept = [type for type in old["accepted_events"] if type not in types]
+        if not kept:
+            output.note(f"That leaves {id} with no event type, so nothing can be sent to it.")
+        return {"accepted_events": kept}
 
     edit_and_show(f"/v1/installations/{id}", edit, as_json)
 

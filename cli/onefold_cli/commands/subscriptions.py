@@ -9,7 +9,7 @@ import typer
 from onefold_cli import output
 from onefold_cli.client import connect
 from onefold_cli.errors import CommandError
-from onefold_cli.listings import Id, delete_if_agreed, edit_and_show, group, show_list, show_one
+from onefold_cli.listings import Id, delete_if_agreed, edit_and_show, group, show_list, show_one, show_table
 from onefold_cli.options import JsonOption, StatusOption, YesOption
 from onefold_cli.subscribing import FilterOption, read_filter
 
@@ -39,7 +39,7 @@ def subscribe(
 @commands.command("list")
 def list_subscriptions(status: StatusOption = None, as_json: JsonOption = False) -> None:
     """List the subscriptions."""
-    fields = ["id", "event_type", "status", "consecutive_dead", "missed", "connection_id"]
+    fields = ["id", "event_type", "status", "obstacle", "consecutive_dead", "missed", "connection_id"]
     show_list("/v1/subscriptions", fields, as_json, status=status)
 
 
@@ -55,6 +55,21 @@ def change_filter(id: Id, filter: Annotated[str, typer.Argument(metavar="JSON")]
     """Replace a subscription's filter. `null` removes it."""
     changes = {"filter": read_filter(filter)}
     edit_and_show(f"/v1/subscriptions/{id}", lambda _: changes, as_json)
+
+
+@commands.command("try-filter")
+def try_filter(id: Id, filter: Annotated[str, typer.Argument(metavar="JSON")], as_json: JsonOption = False) -> None:
+    """Show which of the latest events a filter would send. Nothing is saved or sent."""
+    with connect() as api:
+        subscription = api.get(f"/v1/subscriptions/{id}")
+        trial = {name: subscription[name] for name in ("installation_id", "event_type")}
+        tried = api.post("/v1/filter-trials", trial | {"filter": read_filter(filter)})["data"]
+    if as_json:
+        output.print_json(tried)
+    elif tried:
+        show_table(tried, ["occurred_at", "record_id", "outcome", "skip_reason"])
+    else:
+        output.note(f"The filter is valid. There are no recent {trial['event_type']} events to try it on.")
 
 
 @commands.command("pause")

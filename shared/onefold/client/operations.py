@@ -492,7 +492,10 @@ class Operations(Transport):
         return self.request("GET", fill("/v1/integrations/{}", id))
 
     def edit_integration(self, id: str, body: types.ManifestEdit | None = None) -> types.Integration:
-        """Roles: admin."""
+        """A type that is added is not sent until an installation accepts it.
+
+        Roles: admin.
+        """
         return self.request("PATCH", fill("/v1/integrations/{}", id), body)
 
     def remove_integration(self, id: str) -> None:
@@ -1121,6 +1124,14 @@ class Operations(Transport):
         Roles: admin.
         """
         self.request("DELETE", fill("/v1/subscriptions/{}", id))
+
+    def try_filter(self, body: types.FilterTrial, *, idempotency_key: str | None = None) -> types.TrialResult:
+        """Says which of the latest events of a type a filter would send to an installation. It stores and sends
+        nothing.
+
+        Roles: admin.
+        """
+        return self.request("POST", "/v1/filter-trials", body, idempotency_key=idempotency_key)
 
     def replay_deliveries(
         self, id: str, body: types.Replay | None = None, *, idempotency_key: str | None = None

@@ -864,6 +864,14 @@ class FieldFilter(TypedDict):
 
 
 @final
+class FilterTrial(TypedDict):
+    installation_id: str
+    """Its accepted types and fields apply"""
+    event_type: str
+    filter: NotRequired[Filter | None]
+
+
+@final
 class Groups(TypedDict):
     groups: list[PlanRequest]
 
@@ -938,6 +946,8 @@ class Import(TypedDict):
     samples: list[SampleRow]
     """From a preview: the first rows, as records"""
     counts: Counts
+    uploaded: bool
+    """Whether every part of the file has arrived"""
     bytes_read: int
     created_at: str
     finished_at: str | None
@@ -2042,6 +2052,8 @@ class Subscription(TypedDict):
     status: Literal["active", "paused", "paused_by_failures"]
     flowing: bool
     """It is active, its installation is enabled and its connection is connected"""
+    obstacle: Literal["connection_disconnected", "type_not_accepted", "installation_suspended"] | None
+    """Why it can neither send nor be resumed, whatever its status"""
     consecutive_dead: int
     missed: int
     """Its dead and failed deliveries, and the changes made while it was stopped, unless waived. Counting those
@@ -2212,6 +2224,25 @@ class Totals(TypedDict):
 
 
 @final
+class TrialResult(TypedDict):
+    data: list[TriedEvent]
+    """Up to 20 of the latest routed events, newest first"""
+
+
+@final
+class TriedEvent(TypedDict):
+    event_id: str
+    record_id: str
+    occurred_at: str
+    outcome: Literal["sent", "skipped_filter", "no_accepted_change"]
+    """`no_accepted_change` is an update of other fields than those accepted, which makes no delivery"""
+    skip_reason: str | None
+    """For `skipped_filter`: the condition that was false or unknown"""
+    event: Event
+    """With only the accepted fields"""
+
+
+@final
 class Waiver(TypedDict):
     count: int
     """The missed changes that this request waived"""
@@ -2271,7 +2302,9 @@ Schedule: TypeAlias = dict[str, int | None]
 ScheduleInput: TypeAlias = dict[str, int | None]
 """For each kind, the minutes between scans of its changes, or null for none."""
 
-Status: TypeAlias = Literal["draft", "previewing", "previewed", "running", "succeeded", "failed", "cancelled"]
+Status: TypeAlias = Literal[
+    "draft", "previewing", "previewed", "running", "succeeded", "failed", "cancelled", "expired"
+]
 
 TableRow: TypeAlias = dict[str, Any]
 """It has each visible column besides."""

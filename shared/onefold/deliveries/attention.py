@@ -8,6 +8,7 @@ from onefold.db.conditions import in_workspace
 from onefold.deliveries import reads
 from onefold.deliveries.queue import missed
 from onefold.edges import Topic
+from onefold.integrations.subscriptions import OBSTACLE
 from onefold.models import Model
 from onefold.paging import Page, PageQuery, oldest_first
 from onefold.runtime import Tx
@@ -15,6 +16,12 @@ from onefold.workspaces.attention_items import Item, item_of
 
 OLD_BACKLOG = timedelta(hours=1)
 OLD_PULL_BACKLOG = timedelta(hours=36)  # A puller that comes once a night is not late.
+
+# What must be done before a subscription can be resumed.
+_FIRST_STEPS = {
+    "type_not_accepted": " First, its installation must accept the type again.",
+    "installation_suspended": " First, its installation must be resumed.",
+}
 
 
 class Rerouting(Model):
@@ -34,15 +41,18 @@ def route_again(tx: Tx) -> Rerouting:
 
 
 def paused_subscriptions(tx: Tx, query: PageQuery) -> Page[Item]:
-    select = f"""SELECT id, id AS subscription_id, event_type, updated_at AS since FROM onefold.subscriptions s
+    select = f"""SELECT id, id AS subscription_id, event_type, updated_at AS since, {OBSTACLE} AS obstacle
+                 FROM onefold.subscriptions s
                  WHERE {in_workspace()} AND status = 'paused_by_failures' AND {missed.CONNECTED}"""
-    message = "Its {event_type} deliveries kept dying. Fix the destination, then resume it."
-    return oldest_first(tx, select, query, item_of("subscription_paused_by_failures", message))
+    message = "Its {event_type} deliveries kept dying. Fix the destination, then an admin can resume it.{first}"
+    item = item_of("subscription_paused_by_failures", message)
+    return oldest_first(tx, select, query, lambda row: item(row | {"first": _FIRST_STEPS.get(row["obstacle"], "")}))
 
 
 def missed_changes(tx: Tx, query: PageQuery) -> Page[Item]:
     """`since` is when the oldest of a subscription's missed changes was made."""
-    select = f"""SELECT id, key, event_type, flowing, oldest.since FROM onefold.subscriptions s, LATERAL (
+    select = f"""SELECT id, key, event_type, status, {OBSTACLE} AS obstacle, oldest.since
+           FROM onefold.subscriptions s, LATERAL (
                SELECT least(
                    (SELECT min(since) FROM onefold.expired_misses WHERE subscription_key = s.key),
                    (SELECT occurred_at FROM onefold.events
@@ -66,7 +76,8 @@ def _missed_message(row: Row) -> str:
         message += f" Of these, {expired:,} can no longer be sent, being older than the retention."
     if total == expired:
         return f"{message} Put the receiver right, as with a snapshot, then waive them."
-    return f"{message} {'Catch up' if row['flowing'] else 'Resume it and catch up'}, or waive them."
+    advice = "Catch up" if row["status"] == "active" else "Resume it and catch up"
+    return f"{message} {advice}, or waive them.{_FIRST_STEPS.get(row['obstacle'], '')}"
 
 
 def old_backlogs(tx: Tx, query: PageQuery) -> Page[Item]:

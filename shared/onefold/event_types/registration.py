@@ -51,18 +51,24 @@ def register(tx: Tx, new: Registration) -> EventType:
 def remove(tx: Tx, type: str) -> None:
     """Only an unused type can go. Otherwise its name could come back with a schema that breaks a receiver."""
     tx.lock("event types")
+    if refusal := refusal_to_remove(tx, type):
+        raise refusal
+    tx.run(f"DELETE FROM onefold.event_types WHERE {in_workspace()} AND type = %(type)s", type=type)
+    audit.record(tx, "event_type.removed", type)
+
+
+def refusal_to_remove(tx: Tx, type: str) -> Conflict | None:
     if catalog.describe(tx, type).kind:
-        raise Conflict(f"{type} reports changes to records, so it cannot be removed.", code="not_own_type")
+        return Conflict(f"{type} reports changes to records, so it cannot be removed.", code="not_own_type")
     declared_by = tx.value(
         f"SELECT id FROM onefold.integrations WHERE {in_workspace()} AND removed_at IS NULL AND %(type)s = ANY(events)",
         type=type,
     )
     if declared_by:
-        raise Conflict(f"{declared_by} declares {type}. Take it out of that manifest first.", code="type_in_use")
+        return Conflict(f"{declared_by} declares {type}. Take it out of that manifest first.", code="type_in_use")
     if tx.value(f"SELECT true FROM onefold.events WHERE {in_workspace()} AND type = %(type)s LIMIT 1", type=type):
-        raise Conflict(f"{type} has events. It can be removed once they have expired.", code="type_in_use")
-    tx.run(f"DELETE FROM onefold.event_types WHERE {in_workspace()} AND type = %(type)s", type=type)
-    audit.record(tx, "event_type.removed", type)
+        return Conflict(f"{type} has events. It can be removed once they have expired.", code="type_in_use")
+    return None
 
 
 def _checked_schema(given: Schema) -> Schema:

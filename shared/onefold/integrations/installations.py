@@ -82,15 +82,20 @@ def withdraw_undeclared(tx: Tx, id: str, declared: Sequence[str]) -> None:
 
 def uninstall(tx: Tx, id: str) -> None:
     store.get(tx, "installation", id, "FOR NO KEY UPDATE")
-    connected = tx.value(
-        "SELECT id FROM onefold.connections WHERE installation_id = %(id)s AND status = 'connected' LIMIT 1", id=id
-    )
-    if connected:
+    if connected := still_connected(tx, id):
         raise Conflict(f"{connected} is still connected. Disconnect every connection first.", code="still_connected")
     subscriptions.remove_all(tx, flow.lock_subscriptions(tx, "installation_id", id))
     store.update(tx, "installation", id, removed_at=tx.now)
     keys.revoke_integration_keys(tx, id)
     history.record(tx, id, "installation.uninstalled", id)
+
+
+def still_connected(tx: Tx, id: str) -> str | None:
+    """One of the connections that keep it from being uninstalled."""
+    connection_id: str | None = tx.value(
+        "SELECT id FROM onefold.connections WHERE installation_id = %(id)s AND status = 'connected' LIMIT 1", id=id
+    )
+    return connection_id
 
 
 def _check_declared(integration: Row, accepted: Sequence[str]) -> None:

@@ -52,8 +52,9 @@ def list_integrations(tx: Tx, query: PageQuery) -> Page[Integration]:
 def edit_manifest(tx: Tx, id: str, edit: ManifestEdit) -> Integration:
     """Declaring a new type grants nothing: each installation still has to accept it."""
     row = store.get(tx, "integration", id, "FOR NO KEY UPDATE")
-    if not set(edit.events) <= set(row["events"]):  # A table that is no longer adopted may stay in the list.
-        catalog.require_known(tx, "events.{}", edit.events)
+    for position, type in enumerate(edit.events):
+        if type not in row["events"]:  # The type of a table that is no longer adopted may stay in the list.
+            catalog.require_known(tx, f"events.{position}", [type])
     if changes := store.changes(row, edit.model_dump(exclude_unset=True)):
         row = store.update(tx, "integration", id, **changes)
         audit.record(tx, "integration.updated", id, changed_fields=list(changes), events=row["events"])

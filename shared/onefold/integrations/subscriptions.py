@@ -6,6 +6,7 @@ either pause -> active         an explicit resume, while the consent holds
 """
 
 import secrets
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, Literal
@@ -14,6 +15,7 @@ from pydantic import Field
 
 from onefold import sources
 from onefold.db import Row
+from onefold.db.conditions import in_workspace
 from onefold.deliveries.queue import missed
 from onefold.deliveries.queue.missed import MAX_COUNTED
 from onefold.errors import Invalid
@@ -30,6 +32,14 @@ from onefold.workspaces import notices
 DEAD_IN_A_ROW = 50
 
 Status = Literal["active", "paused", "paused_by_failures"]
+Obstacle = Literal["connection_disconnected", "type_not_accepted", "installation_suspended"]
+
+# Of the subscription `s`. Each is the code with which `check_consent` or `check_enabled` would refuse.
+OBSTACLE = """(SELECT CASE WHEN c.status <> 'connected' THEN 'connection_disconnected'
+                           WHEN s.event_type <> ALL(i.accepted_events) THEN 'type_not_accepted'
+                           WHEN i.status <> 'enabled' THEN 'installation_suspended' END
+               FROM onefold.connections c JOIN onefold.installations i ON i.id = c.installation_id
+               WHERE c.id = s.connection_id)"""
 
 
 class NewSubscription(Input):
@@ -60,6 +70,7 @@ class Subscription(Model):
     filter: dict[str, Any] | None = Field(description="Always null for an integration's key")
     status: Status
     flowing: bool = Field(description="It is active, its installation is enabled and its connection is connected")
+    obstacle: Obstacle | None = Field(description="Why it can neither send nor be resumed, whatever its status")
     consecutive_dead: int
     missed: int = Field(
         description="Its dead and failed deliveries, and the changes made while it was stopped, unless waived."
@@ -69,6 +80,11 @@ class Subscription(Model):
     version: int
     created_at: datetime
     updated_at: datetime
+
+    @property
+    def has_consent(self) -> bool:
+        """Whether it takes a retry, a replay or a backfill. While it is only stopped, their deliveries wait."""
+        return self.obstacle in (None, "installation_suspended")
 
 
 def subscribe(tx: Tx, new: NewSubscription) -> Subscription:
@@ -99,6 +115,21 @@ def list_subscriptions(tx: Tx, query: SubscriptionQuery) -> Page[Subscription]:
         catalog.require_known(tx, "event_type", [query.event_type])
     rows = store.list_page(tx, "subscription", query, dict)
     return Page[Subscription](data=_as_shown(tx, rows.data), next_cursor=rows.next_cursor)
+
+
+def count_by_status(
+    tx: Tx, of: Literal["installation_id", "connection_id"], ids: Sequence[str]
+) -> dict[str, Counter[Status]]:
+    """For each installation or connection, its subscriptions. Those of a disconnected connection are left out."""
+    rows = tx.rows(
+        f"""SELECT {of} AS id, status, count(*) FROM onefold.subscriptions s
+            WHERE {in_workspace()} AND {of} = ANY(%(ids)s) AND {missed.CONNECTED} GROUP BY {of}, status""",
+        ids=list(ids),
+    )
+    counts: dict[str, Counter[Status]] = defaultdict(Counter)
+    for row in rows:
+        counts[row["id"]][row["status"]] = row["count"]
+    return counts
 
 
 def edit_subscription(tx: Tx, id: str, edit: SubscriptionEdit) -> Subscription:
@@ -166,15 +197,23 @@ def check_consent(row: Row, connection: Row, installation: Row) -> None:
         raise store.conflict("event_type", _not_accepted(installation, row["event_type"]), "type_not_accepted")
 
 
+def check_accepted(installation: Row, event_type: str) -> None:
+    if event_type not in installation["accepted_events"]:
+        raise Invalid("event_type", _not_accepted(installation, event_type), code="type_not_accepted")
+
+
 def check_enabled(installation: Row) -> None:
     if installation["status"] != "enabled":
         raise store.conflict("installation_id", f"{installation['id']} is suspended", "installation_suspended")
 
 
 def _as_shown(tx: Tx, rows: Sequence[Row]) -> list[Subscription]:
-    counts = missed.counts(tx, [row["key"] for row in rows])
+    keys = [row["key"] for row in rows]
+    counts = missed.counts(tx, keys)
+    select = f"SELECT key, {OBSTACLE} AS obstacle FROM onefold.subscriptions s WHERE key = ANY(%(keys)s)"
+    obstacles = {row["key"]: row for row in tx.rows(select, keys=keys)}
     hidden = {"filter": None} if tx.installation_id else {}  # It may quote the values of fields that are not granted.
-    return [Subscription.model_validate(row | counts[row["key"]] | hidden) for row in rows]
+    return [Subscription.model_validate(row | counts[row["key"]] | obstacles[row["key"]] | hidden) for row in rows]
 
 
 def _check_creation(tx: Tx, new: NewSubscription, connection: Row, installation: Row) -> None:
@@ -183,8 +222,7 @@ def _check_creation(tx: Tx, new: NewSubscription, connection: Row, installation:
     if new.event_type not in store.get(tx, "integration", installation["integration_id"])["events"]:
         message = f"the manifest of {installation['integration_id']} does not declare {new.event_type}"
         raise Invalid("event_type", message, code="type_not_declared")
-    if new.event_type not in installation["accepted_events"]:
-        raise Invalid("event_type", _not_accepted(installation, new.event_type), code="type_not_accepted")
+    check_accepted(installation, new.event_type)
     if new.filter is not None:
         read_filter(new.filter, catalog.describe(tx, new.event_type))
     check_enabled(installation)

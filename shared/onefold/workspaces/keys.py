@@ -130,12 +130,15 @@ def revoke_key(tx: Tx, id: str) -> None:
     if key.revoked_at:
         return
     tx.run("UPDATE onefold.api_keys SET revoked_at = %(now)s WHERE id = %(id)s", id=id)
-    if key.role == Role.ADMIN and not tx.value(
-        f"""SELECT true FROM onefold.api_keys WHERE {in_workspace()} AND role = 'admin' AND revoked_at IS NULL
-              AND coalesce({_EXPIRES_AT}, 'infinity') > %(now)s LIMIT 1"""
-    ):
+    if key.role == Role.ADMIN and not has_admin_besides(tx, id):
         raise Conflict("This is the workspace's last admin key. Make another first.", code="last_admin_key")
     audit.record(tx, "key.revoked", id)
+
+
+def has_admin_besides(tx: Tx, id: str) -> bool:
+    select = f"""SELECT true FROM onefold.api_keys WHERE {in_workspace()} AND role = 'admin' AND revoked_at IS NULL
+                   AND coalesce({_EXPIRES_AT}, 'infinity') > %(now)s AND id <> %(id)s LIMIT 1"""
+    return bool(tx.value(select, id=id))
 
 
 def revoke_integration_keys(tx: Tx, installation_id: str) -> None:

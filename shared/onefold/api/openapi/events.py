@@ -54,7 +54,8 @@ def schemas(known: dict[str, Json], data_names: dict[str, str]) -> dict[str, Jso
 
 
 def fields() -> dict[str, Json]:
-    return {"PulledPage.data": list_of(reference("DeliveredEvent")), "DeliveryWithEvent.event": reference("Event")}
+    with_an_event = {f"{name}.event": reference("Event") for name in ("DeliveryWithEvent", "TriedEvent")}
+    return {"PulledPage.data": list_of(reference("DeliveredEvent"))} | with_an_event
 
 
 def webhooks() -> dict[str, Json]:

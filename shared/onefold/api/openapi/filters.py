@@ -25,4 +25,5 @@ def schemas(hours_name: str) -> dict[str, Json]:
 
 def fields() -> dict[str, Json]:
     filter = {"anyOf": [reference("Filter"), {"type": "null"}]}
-    return {f"{name}.filter": filter for name in ("NewSubscription", "SubscriptionEdit", "Subscription")}
+    models = ("NewSubscription", "SubscriptionEdit", "Subscription", "FilterTrial")
+    return {f"{name}.filter": filter for name in models}

@@ -29,6 +29,7 @@ def get_integration(tx: Tx, id: str) -> Integration:
 
 @routes.patch("/integrations/<id>", ADMINS)
 def edit_integration(tx: Tx, id: str, body: manifests.ManifestEdit) -> Integration:
+    """A type that is added is not sent until an installation accepts it."""
     return manifests.edit_manifest(tx, id, body)
 
 

@@ -1,7 +1,7 @@
 """Subscriptions, with their replays, backfills and catch-ups."""
 
 from onefold.api.routing import API
-from onefold.deliveries.replay import backfills, catch_ups, replays
+from onefold.deliveries.replay import backfills, catch_ups, filter_trials, replays
 from onefold.deliveries.replay.windows import Progress
 from onefold.integrations import subscriptions
 from onefold.integrations.subscriptions import Subscription
@@ -37,6 +37,12 @@ def edit_subscription(tx: Tx, id: str, body: subscriptions.SubscriptionEdit) -> 
 def remove_subscription(tx: Tx, id: str) -> None:
     """Its waiting deliveries fail. Their records stay."""
     subscriptions.remove_subscription(tx, id)
+
+
+@routes.post("/filter-trials", ADMINS)
+def try_filter(tx: Tx, body: filter_trials.FilterTrial) -> filter_trials.TrialResult:
+    """Says which of the latest events of a type a filter would send to an installation. It stores and sends nothing."""
+    return filter_trials.try_filter(tx, body)
 
 
 @routes.post("/subscriptions/<id>/replay", OPERATORS | INTEGRATIONS)

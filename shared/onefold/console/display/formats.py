@@ -16,7 +16,7 @@ TONES = {
     status: tone
     for tone, statuses in {
         "good": "succeeded delivered active enabled connected executed finished created",
-        "warn": "retrying paused suspended blocked",
+        "warn": "retrying paused suspended blocked type_withdrawn",
         "bad": "failed dead paused_by_failures",
         "busy": "running previewing queued pending executing previewed",
     }.items()

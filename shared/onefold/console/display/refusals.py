@@ -22,7 +22,7 @@ from onefold.workspaces.keys import Caller
 
 NameOf = Callable[[str], Name]
 
-ID = rf"\b[a-z]+_{ID_SUFFIX}\b"
+ID = rf"\b(?:[a-z]+_{ID_SUFFIX}|dlv_[0-9a-f]{{28}})\b"
 _CHANGED = "This has changed since you opened the page. Reload it to see how."
 _BY_CODE = {
     "version_conflict": _CHANGED,
@@ -46,6 +46,7 @@ _LABELS = {
     "rate_limit": "Deliveries a second",
     "ordered": "Order",
     "since": "Changes since",
+    "statuses": "Those that are",
     "mapping": "Columns",
     "due_on": "Due",
     "q": "Search",
@@ -62,6 +63,7 @@ _PHRASES = {
     r"`ordered`": "“In order for each subject”",
     r"\bthe manifest of ": "",
     r"\bdoes not declare\b": "does not ask for",
+    r"(?<=\w) declares\b": " asks for",
     r"\bTake it out of that manifest\b": "Take it out of that integration's types",
     r"(?<=is not in the expected form), .*": "",
     r" To edit that record, quote its version, \d+\.": "",

@@ -9,6 +9,7 @@ from onefold.console.pages import (  # noqa: F401
     deliveries,
     duplicates,
     events,
+    filters,
     imports,
     integrations,
     keys,

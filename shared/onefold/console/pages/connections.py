@@ -25,7 +25,8 @@ def create_connection(request: Request, id: str) -> Reply:
 def list_connections(request: Request) -> View:
     """The first page for an integration's key, which cannot open its installation's."""
     page = connections.list_connections(request.tx, request.page(connections.ConnectionQuery))
-    return View("integrations/connections.html", page=page)
+    statuses = subscriptions.count_by_status(request.tx, "connection_id", [each.id for each in page.data])
+    return View("integrations/connections.html", page=page, statuses=statuses)
 
 
 @routes.get("/connections/<id>", READERS | INTEGRATIONS)
@@ -34,11 +35,14 @@ def show_connection(request: Request, id: str) -> View:
     connection = connections.get_connection(tx, id).seen_by(request.caller)
     subscribed = subscriptions.list_subscriptions(tx, subscriptions.SubscriptionQuery(connection_id=id)).data
     is_connected = connection.status == "connected"  # A disconnected one may have lost its installation.
-    accepted = installations.get_installation(tx, connection.installation_id).accepted_events if is_connected else []
+    installation = installations.get_installation(tx, connection.installation_id) if is_connected else None
+    is_enabled = installation is not None and installation.status == "enabled"
+    accepted = installation.accepted_events if installation and is_enabled else []
     return View(
         "integrations/connection.html",
         connection=connection,
         subscriptions=subscribed,
+        is_enabled=is_enabled,
         open_types=[type for type in accepted if all(each.event_type != type for each in subscribed)],
         day=DayCharts(metrics.last_day(tx, id)) if request.caller.role in READERS else None,
     )

@@ -32,6 +32,7 @@ def show_event_type(request: Request) -> View:
         "events/type.html",
         event_type=event_type,
         fields=event_fields.of(event_type),
+        refusal_to_remove=registration.refusal_to_remove(request.tx, type),
         example=None if event_type.kind else event_fields.example(event_type),
     )
 
@@ -62,8 +63,8 @@ def remove_event_type(request: Request) -> Redirect:
 @routes.post("/events", EDITORS)
 def publish_event(request: Request) -> Redirect:
     new = request.form.parse(own_events.NewEvent, data=_json_object(request.form, "data"))
-    published = own_events.publish_one(request.tx, new)
-    return Redirect(url("show_event_type", type=new.type), f"Published as {published.id}.")
+    own_events.publish_one(request.tx, new)
+    return Redirect(url("show_event_type", type=new.type), "Published.")
 
 
 @routes.post("/events/erase", ADMINS)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from onefold.console.display import consent_form
 from onefold.console.replies import Redirect, View
-from onefold.console.requests import Request
+from onefold.console.requests import Fields, Request
 from onefold.console.routing import CONSOLE, url
 from onefold.errors import Invalid
 from onefold.event_types import catalog
@@ -27,13 +27,33 @@ def list_integrations(request: Request) -> View:
     page = manifests.list_integrations(tx, request.page_query)
     queries = {each.id: InstallationQuery(integration_id=each.id, limit=MAX_PAGE_ROWS) for each in page.data}
     installed = {id: installations.list_installations(tx, query).data for id, query in queries.items()}
-    return View("integrations/list.html", page=page, installed=installed, event_types=catalog.descriptions(request.tx))
+    ids = [each.id for group in installed.values() for each in group]
+    return View(
+        "integrations/list.html",
+        page=page,
+        installed=installed,
+        statuses=subscriptions.count_by_status(tx, "installation_id", ids),
+        event_types=catalog.descriptions(tx),
+    )
 
 
 @routes.post("/integrations", ADMINS)
 def create_integration(request: Request) -> Redirect:
-    manifest = request.form.parse(manifests.Manifest, events=request.form.all("events"))
+    manifest = request.form.parse(manifests.Manifest, events=_at_least_one(request.form, "events"))
     return Redirect(url("show_install", manifests.register(request.tx, manifest).id))
+
+
+@routes.post("/integrations/<id>/edit", ADMINS)
+def edit_integration(request: Request, id: str) -> Redirect:
+    tx, form = request.tx, request.form
+    before = manifests.get_integration(tx, id)
+    given = {"name": form["name"], "events": _at_least_one(form, "events"), "version": form.whole_number("version")}
+    after = manifests.edit_manifest(tx, id, parse(manifests.ManifestEdit, given))
+    installed = installations.list_installations(tx, InstallationQuery(integration_id=id, limit=2)).data
+    page = url("show_installation", installed[0].id) if len(installed) == 1 else url("list_integrations")
+    if installed and {*after.events} - {*before.events}:
+        return Redirect(page, "Saved. A type that you added is not sent until it is accepted.")
+    return Redirect(page, "Saved.")
 
 
 @routes.post("/integrations/<id>/remove", ADMINS)
@@ -57,7 +77,7 @@ def show_install(request: Request, id: str) -> View:
 def install(request: Request, id: str) -> Redirect:
     tx, form = request.tx, request.form
     fields = consent_form.read(form, consent_form.grants(tx, manifests.get_integration(tx, id).events))
-    new = {"integration_id": id, "accepted_events": form.all("accepted_events"), "accepted_fields": fields}
+    new = {"integration_id": id, "accepted_events": _at_least_one(form, "accepted_events"), "accepted_fields": fields}
     with _refusals_without_positions():
         installation = installations.install(tx, parse(NewInstallation, new))
     return Redirect(url("show_installation", installation.id), "Installed.")
@@ -68,11 +88,14 @@ def show_installation(request: Request, id: str) -> View:
     tx = request.tx
     installation = installations.get_installation(tx, id)
     subscribed = subscriptions.SubscriptionQuery(installation_id=id, limit=MAX_PAGE_ROWS)
+    page = connections.list_connections(tx, request.page(connections.ConnectionQuery, installation_id=id))
     return View(
         "integrations/installation.html",
         installation=installation,
         integration=manifests.get_integration(tx, installation.integration_id),
-        page=connections.list_connections(tx, request.page(connections.ConnectionQuery, installation_id=id)),
+        page=page,
+        statuses=subscriptions.count_by_status(tx, "connection_id", [each.id for each in page.data]),
+        still_connected=installations.still_connected(tx, id),
         subscriptions=subscriptions.list_subscriptions(tx, subscribed).data,
         history=history.list_entries(tx, id, PageQuery(limit=RECENT_SHOWN)),
         event_types=catalog.descriptions(request.tx),
@@ -116,6 +139,13 @@ def set_installation_status(request: Request, id: str) -> Redirect:
 def uninstall(request: Request, id: str) -> Redirect:
     installations.uninstall(request.tx, id)
     return Redirect(url("list_integrations"), "Uninstalled.")
+
+
+def _at_least_one(form: Fields, name: str) -> list[str]:
+    """A program may set up an integration before it has any type. A person who ticks none has overlooked them."""
+    if not form.all(name):
+        raise Invalid(name, "tick at least one, or nothing can be sent to it")
+    return form.all(name)
 
 
 def _grants(request: Request, installation: installations.Installation) -> list[consent_form.Grant]:

@@ -22,6 +22,7 @@ def list_keys(request: Request) -> View:
         "keys.html",
         page=keys.list_keys(request.tx, request.page_query),
         installations=installed.data,
+        is_last_admin=not keys.has_admin_besides(request.tx, request.caller.key_id),
         lifetimes=[(each, each) for each in ("Never", *LIFETIMES)],
     )
 

@@ -1,10 +1,10 @@
-"""Subscriptions: their filters, pausing and resuming, catch-ups, and replays and backfills with their estimates."""
+"""Subscriptions: pausing and resuming, catch-ups, and replays and backfills with their estimates."""
 
 from datetime import timedelta
 from typing import Any
 
+from onefold.console.display import event_fields
 from onefold.console.display.formats import count
-from onefold.console.display.record_form import read_json
 from onefold.console.replies import Redirect, Reply, View
 from onefold.console.requests import Fields, Request
 from onefold.console.routing import CONSOLE, url
@@ -13,8 +13,8 @@ from onefold.deliveries.queue import missed
 from onefold.deliveries.replay import backfills, catch_ups, estimates, replays
 from onefold.deliveries.replay.windows import Progress
 from onefold.event_types import catalog
-from onefold.integrations import subscriptions
-from onefold.integrations.subscriptions import NewSubscription, SubscriptionEdit
+from onefold.integrations import connections, subscriptions
+from onefold.integrations.subscriptions import SubscriptionEdit
 from onefold.models import parse
 from onefold.workspaces.keys import ADMINS, INTEGRATIONS, OPERATORS, READERS
 
@@ -23,37 +23,32 @@ RECENT_SHOWN = 10
 routes = CONSOLE.section("integrations")
 
 
-@routes.post("/connections/<id>/subscriptions", ADMINS)
-def subscribe(request: Request, id: str) -> Redirect:
-    new = request.form.parse(NewSubscription, connection_id=id, filter=read_json("filter", request.form["filter"]))
-    subscriptions.subscribe(request.tx, new)
-    return Redirect(url("show_connection", id), f"Subscribed to {new.event_type}.")
-
-
 @routes.get("/subscriptions/<id>", READERS | INTEGRATIONS)
 def show_subscription(request: Request, id: str) -> View:
     subscription = subscriptions.get_subscription(request.tx, id)
+    type = subscription.event_type
+    dead = reads.list_deliveries(request.tx, reads.DeliveryQuery(subscription_id=id, status="dead", limit=1))
     return View(
         "integrations/subscription.html",
         subscription=subscription,
-        is_of_records=catalog.kind_of(request.tx, subscription.event_type) is not None,
+        is_of_records=catalog.kind_of(request.tx, type) is not None,
+        has_fields=type in catalog.descriptions(request.tx) and not event_fields.why_unreadable(request.tx, type),
         deliveries=reads.list_deliveries(request.tx, reads.DeliveryQuery(subscription_id=id, limit=RECENT_SHOWN)),
+        connection=connections.get_connection(request.tx, subscription.connection_id),
+        last_dead=dead.data,
         a_day_ago=request.tx.now - timedelta(days=1),
         repeatable=replays.REPEATABLE,
         max_counted=missed.MAX_COUNTED,
     )
 
 
-@routes.post("/subscriptions/<id>/filter", ADMINS)
-def set_filter(request: Request, id: str) -> Redirect:
-    return _edit(request, id, "The filter was saved.", filter=read_json("filter", request.form["filter"]))
-
-
 @routes.post("/subscriptions/<id>/status", ADMINS)
 def set_subscription_status(request: Request, id: str) -> Redirect:
     status = request.form["status"]
-    message = "Resumed. A catch-up sends what changed during the pause." if status == "active" else "Paused."
-    return _edit(request, id, message, status=status)
+    edit = parse(SubscriptionEdit, {"status": status, "version": request.form.whole_number("version")})
+    missed_changes = subscriptions.edit_subscription(request.tx, id, edit).missed
+    resumed = "Resumed. A catch-up sends what it missed." if missed_changes else "Resumed."
+    return Redirect(url("show_subscription", id), resumed if status == "active" else "Paused.")
 
 
 @routes.post("/subscriptions/<id>/remove", ADMINS)
@@ -99,12 +94,6 @@ def catch_up(request: Request, id: str) -> Reply:
 def waive(request: Request, id: str) -> Reply:
     waiver = catch_ups.waive(request.tx, id, request.form.parse(catch_ups.Missed))
     return _continue_or_finish(request, id, "waive", None, waiver)
-
-
-def _edit(request: Request, id: str, message: str, **changes: object) -> Redirect:
-    edit = parse(SubscriptionEdit, changes | {"version": request.form.whole_number("version")})
-    subscriptions.edit_subscription(request.tx, id, edit)
-    return Redirect(url("show_subscription", id), message)
 
 
 def _replay(request: Request, fields: Fields) -> replays.Replay:

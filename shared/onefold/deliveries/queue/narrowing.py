@@ -30,7 +30,7 @@ def read_bodies(tx: Tx, deliveries: Sequence[Delivery]) -> list[bytes]:
     @lru_cache(None)
     def body_of(seq: int, paths: Paths | None) -> bytes:
         body: str = events[seq]["body"]
-        return body.encode() if paths is None else _narrow(body, events[seq]["changed_paths"], paths)
+        return body.encode() if paths is None else narrow(body, events[seq]["changed_paths"], paths)
 
     return [
         body_of(seq, histories[key].kept_since(grant_seq) if key in histories else None)
@@ -44,7 +44,7 @@ def changes_only_other_fields(event: dict[str, Any], changed_paths: list[str] | 
     return bool(event["type"].endswith(".updated") and changed and not _granted_changes(changed, changed_paths, paths))
 
 
-def _narrow(body: str, changed_paths: list[str] | None, paths: Paths) -> bytes:
+def narrow(body: str, changed_paths: list[str] | None, paths: Paths) -> bytes:
     event = from_json(body)
     data = _only(event["data"], paths | ALWAYS_GRANTED | {"changed_fields"})
     if changed := data.get("changed_fields"):

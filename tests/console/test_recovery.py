@@ -1,0 +1,92 @@
+"""What the pages say, and offer, in each state in which a subscription is not sending."""
+
+import pytest
+
+from onefold.console.routing import find, url
+from onefold_cli.errors import CommandError
+from tests.console.support import Console
+from tests.support.receivers import reply
+from tests.support.subscribers import Subscriber, add_contacts, deliver, install, run_routing
+
+# Each of these changes nothing that another depends on, so one page's can all be pressed in turn.
+PRESSED = {"retry_delivery", "send_test", "count_replay", "count_backfill", "catch_up", "subscribe", "uninstall"}
+STOPS = {
+    "type_not_accepted": lambda hook: hook.accept("contact.updated"),
+    "installation_suspended": lambda hook: hook.api.patch(hook.installation_path, {"status": "suspended"}),
+    "connection_disconnected": lambda hook: hook.api.delete(hook.connection_path),
+}
+
+
+@pytest.mark.parametrize("obstacle", STOPS)
+def test_no_button_is_offered_that_would_be_refused(api, console, receiver, obstacle):
+    hook = Subscriber(api, receiver.url)
+    receiver.answers = [reply(410)]
+    api.contact(first_name="Ann")
+    deliver(api.runtime)
+    hook.set_status("paused")
+    STOPS[obstacle](hook)
+    assert hook.subscription["obstacle"] == obstacle
+    for address in (
+        url("show_subscription", hook.id),
+        url("show_delivery", hook.deliveries()[0]["id"]),
+        url("show_connection", hook.connection["id"]),
+        url("show_installation", hook.installation["id"]),
+    ):
+        page = console.get(address)
+        for method, action, _ in page.forms:
+            if action and find(method.upper(), action)[0].name in {*PRESSED, "set_subscription_status"}:
+                console.submit(page, action)
+
+
+def test_after_a_withdrawal_nothing_says_that_deliveries_wait(api, console):
+    subscriber = Subscriber(api)
+    api.contact(first_name="Ann")
+    run_routing(api.runtime)
+    subscriber.accept()
+    text = console.get(url("show_subscription", subscriber.id)).text
+    assert "contact.created was withdrawn The deliveries that were waiting have failed" in text
+    assert "First, its installation must accept the type again." in api.get("/attention")["data"][0]["message"]
+    assert "Accepts nothing" in console.get(url("list_integrations")).text
+    assert "It accepts no event type" in console.get(url("show_installation", subscriber.installation["id"])).text
+
+
+def test_failures_show_in_every_list_and_an_operator_is_told_who_can_resume(api, receiver):
+    hook = Subscriber(api, receiver.url)
+    receiver.answers = [reply(410)] * 50
+    add_contacts(api, 50)
+    deliver(api.runtime)
+    operator = Console(api.runtime, api.post("/keys", {"role": "operator"})["key"])
+    for address in url("list_integrations"), url("list_connections"):
+        page = operator.get(address)
+        assert "1 paused by failures" in page.text
+        assert "badge good" not in page.html
+    assert "Fix and resume" not in operator.get(url("show_overview")).text
+    text = operator.get(url("show_subscription", hook.id)).text
+    assert "HTTP 410 Gone" in text
+    assert "Ask an admin to resume this subscription" in text
+    assert "its subscription is paused" in operator.post(url("retry_delivery", hook.deliveries()[0]["id"])).text
+
+
+def test_editing_an_integrations_types_never_widens_consent(api, console, onefold):
+    installation = install(api, ["contact.created", "contact.deleted"])
+    id, path = installation["integration_id"], f"/installations/{installation['id']}"
+    page = console.get(url("show_installation", installation["id"]))
+    edit = url("edit_integration", id)
+    assert "tick at least one" in console.post(edit, 422, name="Ledger", version=1).text
+    saved = console.post(edit, name="Ledger", version=1, events=["contact.created", "contact.updated"])
+    assert "not sent until it is accepted" in saved.text
+    assert api.get(path)["accepted_events"] == ["contact.created"]
+    console.submit(page, edit, 409)
+
+    with pytest.raises(CommandError, match="There was no answer"):
+        onefold(f"integrations edit {id} --drop contact.created")
+    edited = onefold(f"integrations edit {id} --name Books --add contact.deleted --drop contact.updated --yes --json")
+    assert (edited["name"], edited["events"]) == ("Books", ["contact.created", "contact.deleted"])
+    assert api.get(path)["accepted_events"] == ["contact.created"]
+    assert "tick at least one" in console.post(url("install", id), 422).text
+
+
+def test_the_last_admin_key_is_not_offered_for_revoking(api, console):
+    assert "Revoke" not in console.get(url("list_keys")).text
+    api.post("/keys", {"role": "admin"})
+    assert sum(action.endswith("/revoke") for _, action, _ in console.get(url("list_keys")).forms) == 2
