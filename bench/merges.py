@@ -1,4 +1,4 @@
-"""Merges, through a real server: beside Tryton on the same Postgres, and at scale."""
+"""Merges, through a real server: beside django-super-deduper and Tryton, far from the database, and at scale."""
 
 import argparse
 import json
@@ -6,9 +6,12 @@ import random
 import statistics
 import subprocess
 import sys
+from collections import defaultdict
 from pathlib import Path
 
+import tables
 from harness import Server, python_peer, seconds, serving, spread
+from latency import serving_at_a_distance
 from processes import peak_megabytes
 
 from onefold.client import Onefold
@@ -16,6 +19,7 @@ from onefold.ids import new_id
 from onefold_cli.commands.merge import plan_batch, run_batch
 
 TRYTON = "trytond[postgresql]==8.2.*", "trytond_party==8.2.*", "psycopg[binary]"
+MILLISECONDS_BETWEEN_ZONES = 5
 
 
 def main() -> None:
@@ -23,22 +27,42 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--pairs", type=int, default=1000)
     parser.add_argument("--scale", action="store_true", help="large merges and a large batch, with no peer")
+    parser.add_argument("--latency", type=float, metavar="MS", help="batches with this round trip to Postgres, no peer")
     options = parser.parse_args()
-    with serving() as running:
-        at_scale(running) if options.scale else beside_tryton(running, options.pairs, options.runs)
+    if options.latency is None:
+        with serving() as running:
+            at_scale(running) if options.scale else beside_peers(running, options.pairs, options.runs)
+    if not options.scale:
+        at_a_distance(options.latency or MILLISECONDS_BETWEEN_ZONES, options.pairs, options.runs)
 
 
-def beside_tryton(server: Server, pairs: int, runs: int) -> None:
+def beside_peers(server: Server, pairs: int, runs: int) -> None:
+    """They take turns, since the machine's speed drifts."""
     tryton = [python_peer("tryton", *TRYTON), Path(__file__).parent / "peers" / "tryton_merges.py", str(pairs)]
-    theirs, executing, whole = [], [], []
-    for _ in range(runs):
-        theirs.append(float(subprocess.check_output(tryton, env=server.database_for_peer())))
-        executing.append(pairs / execute_pairs(server, pairs))
-        whole.append(pairs / merge_duplicates(server, pairs))
-    print(f"{pairs:,} pair merges, 10 related rows a record; the median of {runs} runs")
-    print(f"  Tryton party.replace          {spread(theirs)}")
-    for label, rates in ("Onefold, executing", executing), ("Onefold, merge --duplicates", whole):
-        print(f"  {label:29} {spread(rates)}  {statistics.median(rates) / statistics.median(theirs):.2f}x")
+    peers, ours = defaultdict(list), defaultdict(list)
+    for run in range(runs):
+        peers["django-super-deduper"].append(tables.django_merges_a_second(server, pairs))
+        ours["Onefold, contacts"].append(pairs / execute_pairs(server, pairs))
+        ours["Onefold, an adopted table"].append(pairs / tables.execute_pairs(server, f"customer_{run}", pairs))
+        peers["Tryton party.replace"].append(float(subprocess.check_output(tryton, env=server.database_for_peer())))
+        ours["Onefold, merge --duplicates"].append(pairs / merge_duplicates(server, pairs))
+    print(f"{pairs:,} pair merges, 10 related rows a record; the median of {runs} runs, and its ratio to each peer's")
+    for label, rates in peers.items():
+        print(f"  {label:29} {spread(rates)}")
+    for label, rates in ours.items():
+        ratios = (f"{statistics.median(rates) / statistics.median(theirs):.2f}x" for theirs in peers.values())
+        print(f"  {label:29} {spread(rates)}  {'  '.join(ratios)}")
+
+
+def at_a_distance(milliseconds: float, pairs: int, runs: int) -> None:
+    rates = defaultdict(list)
+    with serving_at_a_distance(milliseconds) as server:
+        for run in range(runs):
+            rates["Onefold, contacts"].append(pairs / execute_pairs(server, pairs))
+            rates["Onefold, an adopted table"].append(pairs / tables.execute_pairs(server, f"customer_{run}", pairs))
+    print(f"{pairs:,} pair merges, with {milliseconds:g} ms added to each round trip; the median of {runs} runs")
+    for label, each in rates.items():
+        print(f"  {label:29} {spread(each)}")
 
 
 def execute_pairs(server: Server, pairs: int) -> float:

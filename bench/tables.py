@@ -1,4 +1,4 @@
-"""An adopted table: merges beside django-super-deduper, adopting, and what its events cost the application."""
+"""An adopted table: adopting, and what Onefold's triggers cost the application."""
 
 import argparse
 import statistics
@@ -16,7 +16,7 @@ from onefold.client import Onefold
 from onefold_cli.commands.merge import run_batch
 
 DJANGO = "django==5.2.*", "django-super-deduper==0.1.*", "psycopg[binary]"
-WRITERS, ROWS_WRITTEN = 16, 100_000
+WRITERS, ROWS_WRITTEN, ROWS_INSERTED = 16, 100_000, 20_000
 
 SHOP = """
     DROP TABLE IF EXISTS notes, orders, customer;
@@ -48,11 +48,10 @@ UPDATE customer SET job_title = md5(random()::text) WHERE id = :id;
 
 
 def main() -> None:
-    parts = {"merges": beside_django, "adopt": adopting, "events": writing}
+    parts = {"adopt": adopting, "events": writing, "aliases": following_aliases}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", nargs="?", choices=parts)
     parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--pairs", type=int, default=1000)
     parser.add_argument("--seconds", type=int, default=5, help="of writing, in each run")
     options = parser.parse_args()
     for name in [options.part] if options.part else parts:
@@ -60,23 +59,14 @@ def main() -> None:
             parts[name](server, options)
 
 
-def beside_django(server: Server, options: argparse.Namespace) -> None:
-    pairs, script = options.pairs, Path(__file__).parent / "peers" / "django_merges.py"
-    theirs, ours = [], []
-    for run in range(options.runs):
-        environment = server.database_for_peer()
-        with psycopg.connect(
-            make_conninfo(server.database_url, dbname=environment["PGDATABASE"]), autocommit=True
-        ) as peer:
-            make_shop(peer, 2 * pairs, related=10)
-            theirs.append(
-                float(subprocess.check_output([python_peer("django", *DJANGO), script, str(pairs)], env=environment))
-            )
-            require_merged(peer, pairs)
-        ours.append(pairs / execute_pairs(server, f"customer_{run}", pairs))
-    print(f"{pairs:,} pair merges in the user's table, 10 related rows a record; the median of {options.runs} runs")
-    print(f"  django-super-deduper  {spread(theirs)}")
-    print(f"  Onefold, executing    {spread(ours)}  {statistics.median(ours) / statistics.median(theirs):.2f}x")
+def django_merges_a_second(server: Server, pairs: int) -> float:
+    command = [python_peer("django", *DJANGO), Path(__file__).parent / "peers" / "django_merges.py", str(pairs)]
+    environment = server.database_for_peer()
+    with psycopg.connect(make_conninfo(server.database_url, dbname=environment["PGDATABASE"]), autocommit=True) as peer:
+        make_shop(peer, 2 * pairs, related=10)
+        rate = float(subprocess.check_output(command, env=environment))
+        require_merged(peer, pairs)
+    return rate
 
 
 def execute_pairs(server: Server, kind: str, pairs: int) -> float:
@@ -131,6 +121,21 @@ def writing(server: Server, options: argparse.Namespace) -> None:
     print(f"One-row updates by {WRITERS} writers, with prepared statements; the median of {options.runs} runs")
     for label, each in rates.items():
         print(f"  {label:26} {spread(each)}  {statistics.median(each) / statistics.median(rates['No trigger']):.0%}")
+
+
+def following_aliases(server: Server, options: argparse.Namespace) -> None:
+    make_shop(server.watcher, ROWS_INSERTED, related=0)
+    server.watcher.execute("ALTER TABLE customer ADD deleted_at timestamptz")
+
+    def measure(label: str) -> None:
+        insert = "INSERT INTO orders (customer_id) SELECT id FROM customer"
+        times = [seconds(lambda: server.watcher.execute(insert)) for _ in range(options.runs)]
+        print(f"  {label:27} {statistics.median(times):.2f} s")
+
+    print(f"One insert of {ROWS_INSERTED:,} rows that each point at another row; the median of {options.runs} runs")
+    measure("With a foreign key alone")
+    adopt(server, server.workspace(), "--mark", "deleted_at")
+    measure("And the trigger of --mark")
 
 
 def make_shop(connection: psycopg.Connection, customers: int, related: int) -> None:

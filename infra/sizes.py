@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from infra.settings import PREFIX, Deployment, SettingsError
 from onefold.edges import Topic
 from onefold.jobs import WORKERS_PER_TOPIC
+from onefold.merges.batches.parallelism import EXTRA_CONNECTIONS
 from onefold.merges.workflow.tasks import TASK_LIMIT
 
 WORKERS = {
@@ -50,8 +51,11 @@ def sizes_for(deployment: Deployment) -> dict[str, Size]:
 
 
 def _check_connections(sizes: dict[str, Size], deployment: Deployment) -> None:
-    """Twice the sum, because for a while after a deploy the old code's idle instances keep their connections."""
-    needed = 2 * sum(size.concurrency * size.connections for size in sizes.values())
+    """Twice the sum, because for a while after a deploy the old code's idle instances keep their connections.
+
+    The threads of batches count once. The database itself limits them, and no idle instance keeps their connections.
+    """
+    needed = 2 * sum(size.concurrency * size.connections for size in sizes.values()) + EXTRA_CONNECTIONS
     # A quarter of our own cluster is left to the team's applications and to Aurora itself.
     ours = int(min(deployment.max_capacity * CONNECTIONS_PER_ACU, MOST_CONNECTIONS) * 0.75)
     allowed = deployment.database_connections or ours

@@ -97,7 +97,7 @@ class Jobs(ABC):
                     return "taken"
                 if not any(claim.try_lock(f"{self.topic}/worker {n}") for n in range(WORKERS_PER_WORKSPACE)):
                     return "workspace at its limit"
-                claim.run("SET LOCAL idle_in_transaction_session_timeout = '20min'")  # Longer than any job may take.
+                claim.stay_open_while_idle()
                 if call_another:
                     runtime.nudge(self.topic)
                 with _rare_garbage_collection():

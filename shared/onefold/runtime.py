@@ -104,6 +104,10 @@ class Tx(Queries):
         """Like `lock`, but gives up at once if another transaction has it."""
         return bool(self.value(f"SELECT pg_try_advisory_xact_lock({_LOCK_KEY})", name=name))
 
+    def stay_open_while_idle(self) -> None:
+        """For a transaction that holds a lock while the work is done in others."""
+        self.run("SET LOCAL idle_in_transaction_session_timeout = '20min'")  # Longer than any job may take.
+
     def nudge(self, topic: Topic) -> None:
         """Wakes a worker once this transaction has committed."""
         self._topics.add(topic)

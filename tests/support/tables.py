@@ -1,5 +1,7 @@
 """Adopting a table, and merging its rows."""
 
+import re
+
 from onefold import adoption
 from onefold.models import parse
 from tests.support.merges import execute
@@ -11,6 +13,12 @@ def adopt(api, table, **options):
         options["as"] = options.pop("matched_as")
     with api.runtime.transaction() as tx:
         return adoption.adopt(tx, parse(adoption.Options, {"table": table, **options}))
+
+
+def wait_long_for_migrations(sql):
+    """For a test whose migration must end while Onefold waits, however slow the machine is."""
+    (found,) = sql("SELECT pg_get_functiondef('onefold.lock_tables'::regproc) AS definition")
+    sql(re.sub(r"'\d+ms'", "'1min'", found["definition"]))
 
 
 def plan_rows(api, survivor, *absorbed, kind="customer", choices=None, expect=201):

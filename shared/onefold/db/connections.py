@@ -79,9 +79,11 @@ class Database:
         except psycopg.OperationalError:  # The password may have been rotated since it was fetched.
             return open_session(self._url(), self._statement_timeout)
 
-    def close(self) -> None:
-        while self._idle:
-            self._idle.pop().connection.close()
+    def close(self, keep: int = 0) -> None:
+        """Closes the idle connections, but for the `keep` that were used last."""
+        with suppress(IndexError):  # Another thread took the last one.
+            while len(self._idle) > keep:
+                self._idle.popleft().connection.close()
 
     def close_idle(self, seconds: float) -> None:
         """Closes the connections that a burst left behind, and keeps the last one used."""

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from onefold.records import references
 from onefold.records.models import Record
 from onefold.sources.base import Source
 
@@ -41,9 +42,9 @@ class Group:
 
     @cached_property
     def parameters(self) -> dict[str, object]:
-        return parameters_of(self.source, self.ids)
+        return parameters_with_stored_ids(self.source, self.ids)
 
 
-def parameters_of(source: Source, ids: list[str]) -> dict[str, object]:
-    """For SQL that uses %(ids)s, %(survivor)s, %(absorbed)s and %(stored_ids)s."""
-    return {"ids": ids, "survivor": ids[0], "absorbed": ids[1:], "stored_ids": source.stored_ids(ids)}
+def parameters_with_stored_ids(source: Source, ids: list[str]) -> dict[str, object]:
+    """For a relation's SQL, which may also use %(stored_ids)s."""
+    return references.parameters_of(ids) | {"stored_ids": source.stored_ids(ids)}

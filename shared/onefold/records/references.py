@@ -6,10 +6,11 @@ That SQL is about a row `t`. Ids come as text, and are cast to the column's type
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from onefold.db import Row
 from onefold.db.identifiers import escaped, quoted
+from onefold.records import table_locks
 from onefold.records.kinds import RecordKind
 from onefold.runtime import Tx
 
@@ -172,6 +173,11 @@ def target_of(kind: RecordKind) -> Target:
     return Target(kind.name, -1, f"onefold.{kind.plural}")
 
 
+def parameters_of(ids: list[str]) -> dict[str, Any]:
+    """For SQL about a merge that uses %(ids)s, %(survivor)s and %(absorbed)s. The survivor's id is the first."""
+    return {"ids": ids, "survivor": ids[0], "absorbed": ids[1:]}
+
+
 def block_new_foreign_keys(kind: RecordKind) -> str:
     """SQL after which no table gains a foreign key to this kind, until the transaction ends."""
     return f"LOCK onefold.{kind.plural} IN ROW EXCLUSIVE MODE"
@@ -192,6 +198,7 @@ def obstacle_to_removal(tx: Tx, tables: list[ReferencingTable], ids: list[str]) 
     """Why these records cannot be removed without losing or orphaning one of the user's rows, if they cannot."""
     if problem := next((each.problem for each in tables if each.problem), None):
         return problem
+    table_locks.lock(tx, [each.oid for each in tables], for_writing=True)  # A removal may cascade.
     name = tx.value(f"SELECT {first_pointing_at_absorbed(tables)}", absorbed=ids, ids=ids) if tables else None
     return name and f"Rows of {name} point at the record."
 

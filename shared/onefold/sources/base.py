@@ -14,7 +14,7 @@ from onefold.records import aliases, field_times
 from onefold.records.attachments import Owner
 from onefold.records.kinds import KindName, display_name, public_id, stored_id
 from onefold.records.models import Record
-from onefold.records.references import ReferencingTable
+from onefold.records.references import ReferencingTable, parameters_of
 from onefold.records.store import Change
 from onefold.runtime import Tx
 
@@ -59,9 +59,7 @@ class Result:
 
     @property
     def parameters(self) -> dict[str, Any]:
-        """For SQL that uses %(ids)s, %(survivor)s and %(absorbed)s."""
-        ids = self.ids
-        return {"ids": ids, "survivor": ids[0], "absorbed": ids[1:]}
+        return parameters_of(self.ids)
 
 
 class Locked(NamedTuple):
@@ -116,6 +114,8 @@ class Source(ABC):
     """The fields in which an opt-out wins over any other value, each with the function that recognises one."""
     hidden: Collection[str] = ()
     """The fields whose values must reach no reply, page, event, log or error."""
+    has_hierarchy = False
+    """Whether its merges take the workspace's hierarchy lock, and so run one at a time."""
     has_triggers = False
     """Whether writing its records may run a function of the user's."""
     schema_digest: str | None = None

@@ -251,6 +251,7 @@ class Contacts(BuiltIn):
 
 
 class Organizations(BuiltIn):
+    has_hierarchy = True
     name_columns = "name, domains"
     match_columns = "name, domains, phones, address"
 

@@ -12,7 +12,7 @@ from tests.support.merges import execute, run_task, submit
 from tests.support.pauses import Pause
 from tests.support.races import in_background, wait_until, wait_until_blocked
 from tests.support.subscribers import Subscriber, install
-from tests.support.tables import adopt, merge_rows, plan_rows
+from tests.support.tables import adopt, merge_rows, plan_rows, wait_long_for_migrations
 
 MIGRATIONS = {
     "ALTER TABLE customer ADD note text DEFAULT md5(random()::text)": "succeeded",
@@ -203,17 +203,21 @@ def test_writes_migrations_scans_and_merges_all_at_once(api, sql, runtime, datab
 
 
 @pytest.mark.parametrize(
-    "migration",
+    ("migration", "first_try"),
     [
-        "ALTER TABLE customer DROP points",
-        "ALTER TABLE customer RENAME TO clients",
-        "ALTER TABLE orders RENAME customer_id TO buyer_id",
-        "DROP TABLE orders",
+        ("ALTER TABLE customer DROP points", "succeeded"),
+        ("ALTER TABLE customer RENAME TO clients", "succeeded"),
+        ("DROP TABLE orders", "succeeded"),
+        ("ALTER TABLE orders RENAME customer_id TO buyer_id", "blocked"),
     ],
 )
-def test_a_plan_that_waited_for_a_migration_is_refused_and_can_be_asked_for_again(api, sql, database_url, migration):
+def test_a_plan_that_waited_for_a_short_migration_goes_on_or_can_be_asked_for_again(
+    api, sql, database_url, migration, first_try
+):
+    wait_long_for_migrations(sql)
     with psycopg.connect(database_url) as application:
         application.execute(migration)
         planning = in_background(try_to_merge, api, 1, 2)
         wait_until_blocked(sql)
-    assert (planning.result(), try_to_merge(api, 1, 2)) == ("blocked", "succeeded")
+    assert planning.result() == first_try
+    assert first_try == "succeeded" or try_to_merge(api, 1, 2) == "succeeded"

@@ -77,12 +77,51 @@ CREATE FUNCTION onefold.is_readable(table_id oid) RETURNS boolean STABLE
 RETURN (SELECT has_schema_privilege(relnamespace, 'USAGE') AND has_table_privilege(oid, 'SELECT') AND NOT row_security_active(oid)
         FROM pg_class WHERE oid = table_id);
 
+-- Unlike pg_partition_tree it takes no lock, and so never waits for a migration.
 CREATE FUNCTION onefold.with_partitions(table_id regclass) RETURNS regclass[] LANGUAGE plpgsql STABLE AS $$
 BEGIN
     IF pg_partition_root(table_id) IS NULL THEN  -- This is much quicker to learn, and every merge asks.
         RETURN ARRAY[table_id];
     END IF;
-    RETURN ARRAY(SELECT relid FROM pg_partition_tree(table_id));
+    RETURN ARRAY(
+        WITH RECURSIVE tree (id) AS (
+            SELECT table_id::oid
+            UNION ALL SELECT inhrelid FROM tree JOIN pg_inherits ON inhparent = id AND NOT inhdetachpending
+        ) SELECT id::regclass FROM tree);
+END $$;
+
+-- Takes the lock that reading or writing each table would, but waits only briefly, and then names the table in its error.
+-- A reader waits least, since it keeps a place in the API meanwhile. A shorter lock_timeout of the caller's holds too.
+CREATE FUNCTION onefold.lock_tables(tables regclass[], for_writing boolean) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    callers_limit text := current_setting('lock_timeout');
+    wait interval := least(CASE WHEN for_writing THEN interval '800ms' ELSE '200ms' END, nullif(callers_limit::interval, '0'));
+    table_id regclass;
+BEGIN
+    PERFORM set_config('lock_timeout', ceil(1000 * extract(epoch FROM wait))::text, true);
+    FOREACH table_id IN ARRAY tables LOOP
+        CONTINUE WHEN onefold.table_name(table_id) IS NULL;
+        BEGIN
+            EXECUTE format('LOCK %s IN %s MODE', table_id, CASE
+                WHEN for_writing AND has_table_privilege(table_id, 'UPDATE, DELETE') THEN 'ROW EXCLUSIVE' ELSE 'ACCESS SHARE' END);
+        EXCEPTION
+            WHEN lock_not_available THEN
+                RAISE lock_not_available USING TABLE = onefold.table_name(table_id), MESSAGE = format(
+                    'The table %s is locked, perhaps by a migration. Try again once that has ended.', onefold.table_name(table_id));
+            WHEN syntax_error_or_access_rule_violation OR invalid_schema_name THEN
+                NULL;  -- It is a foreign table, has just been renamed or dropped, or may not be read. Its reader says so.
+        END;
+    END LOOP;
+    PERFORM set_config('lock_timeout', callers_limit, true);
+END $$;
+
+-- Raises as lock_tables does, but keeps no lock. So the caller may go on for long without holding up a migration.
+CREATE FUNCTION onefold.require_unlocked(table_id regclass) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM onefold.lock_tables(ARRAY[table_id], for_writing => false);
+    RAISE SQLSTATE 'OF002';  -- Catching this releases the lock.
+EXCEPTION WHEN SQLSTATE 'OF002' THEN
+    NULL;
 END $$;
 
 -- Whether a write to the table may run a function of the user's.

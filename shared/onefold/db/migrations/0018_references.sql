@@ -75,6 +75,7 @@ FROM onefold.kinds k, onefold.references_to(k.kind) r;
 
 -- Changes whenever anything does that a merge of the table goes by, since a changed row has a new transaction id.
 -- With `for_merging` it first takes the lock under which the table gains no column and no foreign key.
+-- Either way it raises if a migration has the table locked.
 CREATE FUNCTION onefold.catalog_stamp(kind text, for_merging boolean) RETURNS text
 LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_seqscan = off AS $$
 #variable_conflict use_column
@@ -85,8 +86,10 @@ BEGIN
     SELECT * INTO adopted FROM onefold.adopted_tables WHERE kind = $1 COLLATE "C";
     IF adopted.unadopted_at IS NOT NULL AND for_merging THEN
         RETURN NULL;
-    ELSIF for_merging AND has_table_privilege(adopted.table_id, 'UPDATE, DELETE') THEN
-        EXECUTE format('LOCK %s IN ROW EXCLUSIVE MODE', adopted.table_id);
+    ELSIF for_merging THEN
+        PERFORM onefold.lock_tables(ARRAY[adopted.table_id], for_writing => true);
+    ELSE
+        PERFORM onefold.require_unlocked(adopted.table_id);
     END IF;
     tables := onefold.with_partitions(adopted.table_id)::oid[];
     -- Each foreign key to the table has triggers on it, which name the table that it comes from.

@@ -165,15 +165,15 @@ RETURN (
 );
 
 
--- The triggers that the table needs and lacks, as the statements that add them. A sweep runs these too, for the
--- partitions and foreign keys that came later.
-CREATE FUNCTION onefold.missing_triggers(adopted onefold.adopted_tables) RETURNS SETOF text STABLE
+-- The triggers that the table needs and lacks, with the statements that add them. A sweep runs these too, for the
+-- partitions and foreign keys that came later. `referencing` is the table that lacks a trigger to follow aliases.
+CREATE FUNCTION onefold.missing_triggers(adopted onefold.adopted_tables) RETURNS TABLE (statement text, referencing regclass) STABLE
 BEGIN ATOMIC
     SELECT format('CREATE OR REPLACE TRIGGER %I AFTER %s ON %s %s', name, operation, onefold.table_name(part), CASE
         WHEN operation = 'TRUNCATE' THEN 'EXECUTE FUNCTION onefold.note_truncate()'
         ELSE format('REFERENCING %s FOR EACH STATEMENT WHEN (onefold.is_switched_on(%L)) EXECUTE FUNCTION onefold.write_events_%s(%s)',
                     transition_tables, 'onefold.events_switch_' || adopted.number, adopted.number,
-                    CASE WHEN part <> adopted.table_id THEN 'partition' END) END)
+                    CASE WHEN part <> adopted.table_id THEN 'partition' END) END), NULL::regclass
     FROM unnest(onefold.with_partitions(adopted.table_id)) part JOIN pg_class ON pg_class.oid = part AND relkind <> 'f', (VALUES
         ('INSERT', 'NEW TABLE AS new_rows'), ('UPDATE', 'OLD TABLE AS old_rows NEW TABLE AS new_rows'),
         ('DELETE', 'OLD TABLE AS old_rows'), ('TRUNCATE', NULL)
@@ -181,7 +181,7 @@ BEGIN ATOMIC
     WHERE adopted.events AND NOT EXISTS (SELECT FROM pg_trigger WHERE (tgrelid, tgname) = (part, name::name))
     UNION
     -- A marked row still satisfies a foreign key, so a trigger must send new rows on to its survivor.
-    SELECT format('SELECT onefold.add_alias_trigger(%L, %L, %L)', onefold.table_name(table_id), name, kind)
+    SELECT format('SELECT onefold.add_alias_trigger(%L, %L, %L)', onefold.table_name(table_id), name, kind), table_id
     FROM onefold.foreign_keys, LATERAL (SELECT columns[array_position(targets, adopted.key_column)]) pointing (name)
     WHERE adopted.marks_absorbed AND kind = adopted.kind AND name IS NOT NULL AND NOT EXISTS (
         SELECT FROM pg_trigger WHERE (tgrelid, tgname) = (table_id, onefold.alias_trigger_name(name, kind, NULL)));
@@ -322,7 +322,7 @@ BEGIN
     END IF;
     PERFORM onefold.write_events_function(new) WHERE new.events;
     BEGIN
-        FOR statement IN SELECT onefold.missing_triggers(new) LOOP
+        FOR statement IN SELECT missing.statement FROM onefold.missing_triggers(new) missing LOOP
             EXECUTE statement;
         END LOOP;
     EXCEPTION WHEN insufficient_privilege THEN

@@ -7,6 +7,7 @@ import psycopg
 from onefold.errors import Conflict, Invalid
 from onefold.logs import log_fault
 from onefold.merges.models import Failure, FailureCode, StepName
+from onefold.records import table_locks
 from onefold.runtime import Deadline
 
 OUT_OF_TIME = "The merge ran out of time."
@@ -45,6 +46,10 @@ def _code_and_reason(merge_id: str, stage: Stage, error: Exception, deadline: De
             return error.code, error.reason
         case Conflict(code="stale" | "blocked" as code):
             return code, error.detail
+        case Conflict(code=table_locks.TABLE_LOCKED):
+            return "lock_timeout", error.detail
+        case psycopg.errors.LockNotAvailable() if error.diag.table_name:  # The same, where a pipeline made it late.
+            return "lock_timeout", error.diag.message_primary or ""
         case Invalid():
             return stage.code, f"{stage.summary}: {error.detail}"
         case psycopg.errors.LockNotAvailable() | psycopg.errors.DeadlockDetected():

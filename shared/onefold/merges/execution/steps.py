@@ -46,7 +46,7 @@ def run_steps(tx: PipelinedTx, merge_id: str, deadline: Deadline) -> str | None:
     _require_as_approved(planned, plan)
 
     begin(ACCEPTING)
-    if planner.checks or source.has_triggers or any(table.has_triggers for table in planner.references):
+    if planner.runs_users_code:
         # The claim forced generic query plans, which suit our statements but may not suit the user's functions.
         tx.run("SET LOCAL plan_cache_mode TO DEFAULT")
     if reason := next(planner.refusals(group), None):
@@ -100,7 +100,7 @@ def _lock_and_plan(tx: Tx, source: Source, plan: Row) -> tuple[Planner, Planned]
     ids = [plan["survivor_id"], *plan["absorbed_ids"]]
     with explaining_changed_tables():
         participants = source.lock(tx, ids, plan["preview"]["result"])
-        planner = Planner(tx, source)
+        planner = Planner(tx, source, for_merging=True)
         related = planner.ask_for_related(ids)
         locked = participants()
     group = _require_all_present(tx, source, ids, locked.records)

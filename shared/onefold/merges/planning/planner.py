@@ -12,13 +12,13 @@ from onefold.db import Row
 from onefold.duplicates.survivors import FIELD_RULES
 from onefold.errors import Conflict
 from onefold.jsontext import to_json
-from onefold.merges.group import Group, parameters_of
+from onefold.merges.group import Group, parameters_with_stored_ids
 from onefold.merges.models import Move, Preview
 from onefold.merges.planning import sizes, survivorship
 from onefold.merges.relations import relations_for
 from onefold.merges.relations.base import Relation, Survey
 from onefold.merges.relations.objections import REGISTERED_CHECKS, Check
-from onefold.records import field_times
+from onefold.records import field_times, table_locks
 from onefold.records.references import ReferencingTable
 from onefold.runtime import Tx
 from onefold.sources.base import Blocker, Source
@@ -60,15 +60,21 @@ class Setup(NamedTuple):
 class Planner:
     """Reads the workspace's rules and the database's relations once, for any number of groups."""
 
-    def __init__(self, tx: Tx, source: Source) -> None:
+    def __init__(self, tx: Tx, source: Source, *, for_merging: bool = False) -> None:
         self.tx, self.source = tx, source
         self.rules, self.checks, self.references, self.relations, self._query = source.remembered(
-            "planner", lambda: _read_setup(tx, source)
+            "planner", lambda: _read_setup(tx, source, for_merging)
         )
+        table_locks.lock(tx, [table.oid for table in self.references], for_writing=for_merging)
+
+    @property
+    def runs_users_code(self) -> bool:
+        """Whether a merge may call a check or a trigger of the user's."""
+        return bool(self.checks or self.source.has_triggers or any(table.has_triggers for table in self.references))
 
     def ask_for_related(self, ids: list[str]) -> Callable[[], list[Row]]:
         """Sends the query for a group's related rows. A merge does so before it has read its participants."""
-        return self.tx.rows_later(self._query, **parameters_of(self.source, ids))
+        return self.tx.rows_later(self._query, **parameters_with_stored_ids(self.source, ids))
 
     def plan(self, group: Group, choices: dict[str, str], related: Callable[[], list[Row]] | None = None) -> Planned:
         with explaining_changed_tables():
@@ -131,9 +137,11 @@ def explaining_changed_tables() -> Iterator[None]:
         raise Conflict(detail, code="blocked") from error
 
 
-def _read_setup(tx: Tx, source: Source) -> Setup:
+def _read_setup(tx: Tx, source: Source, for_merging: bool) -> Setup:
     ours = tx.rows_later(f"SELECT ({FIELD_RULES}) AS rules, ARRAY({REGISTERED_CHECKS}) AS checks", kind=source.name)
     referencing = source.references(tx)
+    # Even reading a table's keys from the catalog would wait for a migration.
+    table_locks.lock(tx, [table.oid for table in referencing], for_writing=for_merging)
     relations = relations_for(tx, source, referencing)
     (found,) = ours()
     checks = [Check(name) for name in found["checks"]]

@@ -48,4 +48,7 @@ class Workflows(Jobs):
 
 
 def work(runtime: Runtime, deadline: Deadline) -> datetime:
-    return Workflows().work(runtime, deadline) or runtime.clock() + LOOK_AGAIN
+    try:
+        return Workflows().work(runtime, deadline) or runtime.clock() + LOOK_AGAIN
+    finally:
+        runtime.database.close(keep=2)  # One for a claim and one for a merge. The rest were a batch's threads'.

@@ -36,6 +36,8 @@ def execute(runtime: Runtime, name: str, deadline: Deadline) -> Result:
         status = executor.run_attempt(runtime, name, deadline)
     except psycopg.OperationalError as error:
         raise TransientError(type(error).__name__) from None
+    finally:
+        runtime.database.close(keep=1)  # An idle Lambda would hold on to the connections of a batch's threads.
     if status in ("queued", "running"):
         raise TransientError("Another executor still has the attempt")
     return "succeeded" if status == "succeeded" else "refused"

@@ -43,14 +43,9 @@ def _ungranted_triggers(tx: Tx, table: Definition) -> Iterator[Blocker]:
     if not (table.marks_absorbed and table.lacks_triggers):
         return
     for name in tx.column(
-        """SELECT DISTINCT onefold.table_name(table_id)
-           FROM onefold.foreign_keys, LATERAL (SELECT columns[array_position(targets, %(key)s)]) pointing (name)
-           WHERE kind = %(kind)s AND name IS NOT NULL AND NOT has_table_privilege(table_id, 'TRIGGER') AND NOT EXISTS (
-               SELECT FROM pg_trigger
-               WHERE (tgrelid, tgname) = (table_id, onefold.alias_trigger_name(name, kind, NULL)))
-           ORDER BY 1""",
+        """SELECT DISTINCT onefold.table_name(referencing) FROM onefold.adopted_tables a, onefold.missing_triggers(a)
+           WHERE kind = %(kind)s AND NOT has_table_privilege(referencing, 'TRIGGER') ORDER BY 1""",
         kind=table.kind,
-        key=table.key_column,
     ):
         message = f"Onefold needs the TRIGGER grant on {name}, to keep its new rows from pointing at a marked row."
         yield Blocker(code="table_inaccessible", message=message, table=name)

@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 
 from onefold.db import Connection
 from onefold.db.conditions import in_workspace
+from onefold.records.table_locks import refusing_locked_tables
 from onefold.runtime import Tx
 from onefold.sources.tables import definition
 from onefold.sources.tables.adopted import AdoptedTable
@@ -21,7 +22,8 @@ def find(tx: Tx, kind: str, *, ever: bool = False) -> AdoptedTable | None:
     select = f"""SELECT onefold.catalog_stamp(kind, for_merging => false) AS stamp, {LIMIT_WAITS}
                  FROM onefold.adopted_tables
                  WHERE kind = %(kind)s AND {in_workspace()} AND (unadopted_at IS NULL OR {ever})"""
-    return None if "\0" in kind else with_stamp(tx, kind, tx.value(select, kind=kind))
+    with refusing_locked_tables():
+        return None if "\0" in kind else with_stamp(tx, kind, tx.value(select, kind=kind))
 
 
 def with_stamp(tx: Tx, kind: str, stamp: str | None) -> AdoptedTable | None:

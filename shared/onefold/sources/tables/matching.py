@@ -13,6 +13,7 @@ from onefold.records import values
 from onefold.records.kinds import display_name
 from onefold.records.models import Record
 from onefold.records.names import split_name
+from onefold.records.table_locks import refusing_locked_tables
 from onefold.runtime import Tx
 from onefold.sources.tables.rows import Rows
 
@@ -22,6 +23,7 @@ _BETWEEN_ADDRESSES = re.compile(r"[\s,;]+")
 def pages(tx: Tx, rows: Rows, size: int, ruled: Sequence[str]) -> Iterator[list[Record]]:
     """Each page is read in a transaction of its own, so that a long scan never holds up the user's migrations."""
     _require_columns(rows, ruled)
+    _require_view_unlocked(tx, rows)
     after = None
     while True:
         with tx.runtime.transaction(tx.workspace_id) as reading:
@@ -34,6 +36,7 @@ def pages(tx: Tx, rows: Rows, size: int, ruled: Sequence[str]) -> Iterator[list[
 
 def load(tx: Tx, rows: Rows, ids: list[str], ruled: Sequence[str]) -> list[Record]:
     _require_columns(rows, ruled)
+    _require_view_unlocked(tx, rows)
     with tx.runtime.transaction(tx.workspace_id) as reading:
         return list(map(_record, _read(reading, rows, rows.with_ids, ruled, ids=rows.keys_among(ids))))
 
@@ -43,6 +46,7 @@ def names(tx: Tx, rows: Rows, ids: list[str]) -> dict[str, str]:
     keys = rows.keys_among(ids)
     if rows.table.lost_column:
         return {id: id for id in rows.live_ids(tx, keys)}
+    _require_view_unlocked(tx, rows)
     return {
         row["id"]: display_name(_record(row))
         for row in _read(tx, rows, rows.with_ids, ids=keys)
@@ -77,6 +81,13 @@ def _require_columns(rows: Rows, ruled: Sequence[str]) -> None:
         if name not in table.columns:
             detail = f"The matching rules name the column {name}, which {table.name} no longer has. Change the rules."
             raise Conflict(detail, code="blocked")
+
+
+def _require_view_unlocked(tx: Tx, rows: Rows) -> None:
+    """A view counts as locked if any table under it is."""
+    if view := rows.table.match_view:
+        with refusing_locked_tables():
+            tx.run("SELECT onefold.require_unlocked(to_regclass(%(view)s))", view=view)
 
 
 def _read(tx: Tx, rows: Rows, from_rows: str, ruled: Sequence[str] = (), **parameters: Any) -> list[Row]:

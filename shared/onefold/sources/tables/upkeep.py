@@ -21,7 +21,7 @@ def sweep(runtime: Runtime) -> None:
                WHERE table_id IS NOT NULL AND onefold.table_name(table_id) IS NULL"""
         )
         tx.run(f"SELECT onefold.set_events_switch(kind) {ADOPTED} AND events")
-        missing = tx.rows(f"SELECT kind, marks_absorbed, onefold.missing_triggers(a) AS statement {ADOPTED}")
+        missing = tx.rows(f"SELECT kind, marks_absorbed, (onefold.missing_triggers(a)).statement {ADOPTED}")
     refusal = None
     for row in missing:
         try:
@@ -48,9 +48,10 @@ def _move_late_rows(runtime: Runtime, kind: str) -> None:
 
     A row that cannot move stays where it is, and `onefold check` lists it.
     """
-    with runtime.transaction() as tx:
+    table = None
+    with _unless_locked(runtime) as tx:
         table = definition.read(tx, kind)
-    if table.problem or table.lost_column:
+    if not table or table.problem or table.lost_column:
         return
     absorbed = f"""SELECT {table.key} FROM {table.table} t
                    JOIN onefold.aliases a ON a.id = %(kind)s::text || ':' || {table.key}::text COLLATE "C"
