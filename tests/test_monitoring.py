@@ -14,6 +14,8 @@ from onefold.db import Database
 from onefold.logs import log
 from onefold.merges.workflow.tasks import WORKFLOW_LIMIT
 from onefold.settings import Settings
+from onefold_cli.host.edges import build_runtime
+from onefold_cli.host.folder import DataFolder
 from tests.support import merges
 from tests.support.api import Api
 from tests.support.subscribers import Subscriber, deliver, run_routing
@@ -25,8 +27,8 @@ TOKEN = "a token for Prometheus"
 @pytest.fixture
 def scraper(runtime, tmp_path, monkeypatch):
     monkeypatch.setattr(counters, "_folder", None)
-    counters.keep_in(tmp_path / "counters")
-    return Api(replace(runtime, settings=Settings(metrics_token=TOKEN)), TOKEN)
+    served = build_runtime(DataFolder(tmp_path), Settings(metrics_token=TOKEN), runtime.settings.database_url)
+    return Api(replace(runtime, settings=served.settings), TOKEN)
 
 
 def scrape(scraper):

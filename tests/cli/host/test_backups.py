@@ -1,5 +1,6 @@
 """Backing up Onefold's part of an application's database, under the grants that the manual asks for."""
 
+import subprocess
 from contextlib import closing
 from dataclasses import replace
 from uuid import uuid4
@@ -14,6 +15,7 @@ from onefold.db import Database
 from onefold.workspaces.service import create_workspace
 from onefold_cli.errors import CommandError
 from onefold_cli.host import links
+from onefold_cli.host.binaries import find_binaries
 from tests.support.api import Api
 from tests.support.merges import merge
 from tests.support.subscribers import run_routing
@@ -142,7 +144,9 @@ def test_the_part_restores_before_the_applications_tables_are_there(shop, new_sh
         merge(Api(restored.runtime, shop.workspace.key), *shop.contacts)
     assert restored.sql("SELECT to_regclass('payroll')") == [(None,)]
 
-    restored.create_tables()
+    programs = find_binaries().folder
+    theirs = subprocess.check_output([programs / "pg_dump", "--exclude-schema=onefold", shop.url])
+    subprocess.run([programs / "psql", "-qX", "--set=ON_ERROR_STOP=1", restored.url], input=theirs, check=True)
     run("restore --relink", restored.url)
     assert links_of(restored) == links_of(shop)
 
