@@ -22,6 +22,9 @@ NOTICE = "`./run client` writes this file from the OpenAPI document. Do not edit
 # A number with a fraction is read as a Decimal, which keeps every digit.
 SCALARS = {"string": "str", "integer": "int", "number": "float | Decimal", "boolean": "bool", "null": "None"}
 
+# A type checker narrows a union by `type` only if each case has a literal one. So these stand outside their unions.
+OPEN_CASES = ("OtherEvent", "DeliveredOther")
+
 TYPES_HEAD = f'''"""The types of what the API takes and gives.
 
 {NOTICE}
@@ -79,13 +82,14 @@ def _type(schema: Json, module: str = "") -> str:
         case {"enum": values}:
             return f"Literal{values!r}"
         case {"anyOf": cases} | {"oneOf": cases}:
-            return " | ".join(dict.fromkeys(_type(case, module) for case in cases))
+            types = dict.fromkeys(_type(case, module) for case in cases)
+            return " | ".join(type for type in types if type not in OPEN_CASES)
         case {"prefixItems": items}:
             return f"list[{_type({'anyOf': items}, module)}]"
         case {"type": "array"}:
             return f"list[{_type(schema.get('items', {}), module)}]"
         case {"type": "object", "additionalProperties": dict(values)}:
-            return f"dict[str, {_type({'anyOf': [values, *schema.get('properties', {}).values()]}, module)}]"
+            return f"dict[str, {_type(values, module)}]"
         case {"type": "object"}:
             return "dict[str, Any]"
         case {"type": name}:
@@ -95,10 +99,14 @@ def _type(schema: Json, module: str = "") -> str:
 
 def _definitions(schemas: dict[str, Json]) -> Iterator[str]:
     """An alias is evaluated on import, so the aliases follow the classes, and unions follow the other aliases."""
-    aliases = [name for name, each in schemas.items() if "properties" not in each or each.get("additionalProperties")]
+    aliases = [name for name, each in schemas.items() if not _has_fixed_fields(each)]
     yield from (_typed_dict(name, schema) for name, schema in schemas.items() if name not in aliases)
     for name in sorted(aliases, key=lambda name: "anyOf" in schemas[name]):
         yield f"{name}: TypeAlias = {_type(schemas[name])}\n{_docstring(schemas[name])}"
+
+
+def _has_fixed_fields(schema: Json) -> bool:
+    return "properties" in schema and not (schema.get("additionalProperties") or schema.get("unevaluatedProperties"))
 
 
 def _typed_dict(name: str, schema: Json) -> str:
@@ -134,7 +142,8 @@ def _method(method: str, path: str, operation: Json, schemas: dict[str, Json]) -
         arguments = [repr(method), target]
         if body := operation.get("requestBody"):
             type = _type(schema, "types.") if (schema := _json_schema(body)) else "bytes"
-            positional.append(f"body: {type}" if body["required"] else f"body: {type} | None = None")
+            is_options = method == "POST" and not body["required"] and "201" not in operation["responses"]
+            positional.append(f"body: {type} | None = None" if is_options else f"body: {type}")
             arguments.append("body")
         if in_query:
             arguments.append(f"query={{{', '.join(f'{name!r}: {name}' for name in in_query)}}}")

@@ -21,7 +21,7 @@ SCHEMAS = DOCUMENT["components"]["schemas"]
 
 # What only the workspace knows the form of. Give any other dict a model, or a form in `onefold.api.openapi`.
 FREE_FORM = re.compile(
-    r"""\w+\.custom | (EventType|Registration)\.schema | (NewEvent|OtherEvent|DeliveredOther)\.data | AdoptedRow
+    r"""\w+\.custom | (EventType|Registration)\.schema | (NewEvent|OtherEvent|DeliveredOther)\.data
       | (Candidate|DroppedValue)\.value | FieldChange\.(before|after) | Move\.collapsed_examples
       | AuditEntry\.details""",
     re.VERBOSE,
@@ -61,7 +61,7 @@ def check(name, value):
     """The value has the schema's form, and no field that the schema leaves out."""
     schemas = json.loads(json.dumps(SCHEMAS))
     for schema in schemas.values():
-        if "properties" in schema:
+        if "properties" in schema and "unevaluatedProperties" not in schema:
             schema.setdefault("additionalProperties", False)
     jsonschema_rs.validate({"$ref": f"#/components/schemas/{name}", "components": {"schemas": schemas}}, value)
 

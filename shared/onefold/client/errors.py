@@ -28,14 +28,16 @@ class ApiError(OnefoldError):
             self.problem = {}
         self.status = status
         self.code: str = self.problem.get("code", "")
+        self.errors: list[dict[str, str]] = [
+            each for each in self.problem.get("errors") or () if isinstance(each, dict) and "field" in each
+        ]
+        """For wrong input, each `field` with its `message`."""
         self.retry_after = int(retry_after) if retry_after.isdecimal() else 0
         self.is_temporary = status in TEMPORARY_STATUSES or self.code == "under_way"
 
     def __str__(self) -> str:
-        if not (self.code or self.problem.get("detail")):
-            return f"The server answered with status {self.status}."
-        detail = str(self.problem.get("detail") or self.code)
-        errors = [error for error in self.problem.get("errors") or [] if error["message"] not in detail]
+        detail = str(self.problem.get("detail") or f"The server answered with status {self.status}.")
+        errors = [error for error in self.errors if error["message"] not in detail]
         fields = "; ".join(f"{error['field']}: {error['message']}" for error in errors[:SHOWN_FIELD_ERRORS])
         return f"{detail} ({fields})" if fields else detail
 
@@ -44,6 +46,11 @@ class UnreachableError(OnefoldError):
     """No answer came, so a request that changes something may or may not have been carried out."""
 
     is_temporary = True
+
+    def __init__(self, message: str, may_have_arrived: bool = True) -> None:
+        super().__init__(message)
+        self.may_have_arrived = may_have_arrived
+        """False if no connection was made, and so the last try was certainly not carried out."""
 
 
 class MergeFailedError(OnefoldError):

@@ -45,7 +45,7 @@ class Operations(Transport):
         """Roles: admin, editor, integration, operator, reader."""
         return self.request("GET", fill("/v1/connections/{}", id))
 
-    def edit_connection(self, id: str, body: types.ConnectionEdit | None = None) -> types.Connection:
+    def edit_connection(self, id: str, body: types.ConnectionEdit) -> types.Connection:
         """Roles: admin."""
         return self.request("PATCH", fill("/v1/connections/{}", id), body)
 
@@ -191,7 +191,7 @@ class Operations(Transport):
         """Roles: admin, editor, operator, reader."""
         return self.request("GET", "/v1/duplicate-schedule")
 
-    def set_scan_schedule(self, body: types.ScheduleInput | None = None) -> types.Schedule:
+    def set_scan_schedule(self, body: types.ScheduleInput) -> types.Schedule:
         """A kind that is left out keeps its interval.
 
         Roles: admin, editor.
@@ -202,7 +202,7 @@ class Operations(Transport):
         """Roles: admin, editor, operator, reader."""
         return self.request("GET", "/v1/matching-rules")
 
-    def set_matching_rules(self, body: types.MatchingRulesInput | None = None) -> types.MatchingRules:
+    def set_matching_rules(self, body: types.MatchingRulesInput) -> types.MatchingRules:
         """A kind that is left out keeps its rules. One whose rules change loses its groups, and is scanned again.
 
         Roles: admin.
@@ -491,7 +491,7 @@ class Operations(Transport):
         """Roles: admin, editor, operator, reader."""
         return self.request("GET", fill("/v1/integrations/{}", id))
 
-    def edit_integration(self, id: str, body: types.ManifestEdit | None = None) -> types.Integration:
+    def edit_integration(self, id: str, body: types.ManifestEdit) -> types.Integration:
         """A type that is added is not sent until an installation accepts it.
 
         Roles: admin.
@@ -528,7 +528,7 @@ class Operations(Transport):
         """Roles: admin, editor, operator, reader."""
         return self.request("GET", fill("/v1/installations/{}", id))
 
-    def edit_installation(self, id: str, body: types.InstallationEdit | None = None) -> types.Installation:
+    def edit_installation(self, id: str, body: types.InstallationEdit) -> types.Installation:
         """Accepts or withdraws types, suspends or resumes. Withdrawing a type fails its waiting deliveries.
 
         Roles: admin.
@@ -671,7 +671,7 @@ class Operations(Transport):
         """Roles: admin, editor, operator, reader."""
         return self.request("GET", "/v1/survivorship-rules")
 
-    def set_survivorship_rules(self, body: types.RulesInput | None = None) -> types.Rules:
+    def set_survivorship_rules(self, body: types.RulesInput) -> types.Rules:
         """Replaces the rules of each kind that is given.
 
         Roles: admin.
@@ -689,9 +689,7 @@ class Operations(Transport):
         """
         return self.request("POST", fill("/v1/contacts/{}/erase", id), idempotency_key=idempotency_key)
 
-    def create_contact(
-        self, body: types.ContactFields | None = None, *, idempotency_key: str | None = None
-    ) -> types.Contact:
+    def create_contact(self, body: types.ContactFields, *, idempotency_key: str | None = None) -> types.Contact:
         """Roles: admin, editor."""
         return self.request("POST", "/v1/contacts", body, idempotency_key=idempotency_key)
 
@@ -737,7 +735,7 @@ class Operations(Transport):
         """
         return self.request("GET", fill("/v1/contacts/{}", id))
 
-    def edit_contact(self, id: str, body: types.ContactEdit | None = None) -> types.Contact:
+    def edit_contact(self, id: str, body: types.ContactEdit) -> types.Contact:
         """Through an absorbed id, this needs the survivor's `version`.
 
         Roles: admin, editor.
@@ -808,7 +806,7 @@ class Operations(Transport):
         """Roles: admin, editor."""
         self.request("DELETE", fill("/v1/contacts/{}/tasks/{}", record_id, id))
 
-    def edit_contact_task(self, record_id: str, id: str, body: types.TaskEdit | None = None) -> types.Task:
+    def edit_contact_task(self, record_id: str, id: str, body: types.TaskEdit) -> types.Task:
         """Roles: admin, editor."""
         return self.request("PATCH", fill("/v1/contacts/{}/tasks/{}", record_id, id), body)
 
@@ -851,7 +849,7 @@ class Operations(Transport):
         return self.request("POST", "/v1/contacts/batch-upsert", body, idempotency_key=idempotency_key)
 
     def create_organization(
-        self, body: types.OrganizationFields | None = None, *, idempotency_key: str | None = None
+        self, body: types.OrganizationFields, *, idempotency_key: str | None = None
     ) -> types.Organization:
         """Roles: admin, editor."""
         return self.request("POST", "/v1/organizations", body, idempotency_key=idempotency_key)
@@ -898,7 +896,7 @@ class Operations(Transport):
         """
         return self.request("GET", fill("/v1/organizations/{}", id))
 
-    def edit_organization(self, id: str, body: types.OrganizationEdit | None = None) -> types.Organization:
+    def edit_organization(self, id: str, body: types.OrganizationEdit) -> types.Organization:
         """Through an absorbed id, this needs the survivor's `version`.
 
         Roles: admin, editor.
@@ -973,7 +971,7 @@ class Operations(Transport):
         """Roles: admin, editor."""
         self.request("DELETE", fill("/v1/organizations/{}/tasks/{}", record_id, id))
 
-    def edit_organization_task(self, record_id: str, id: str, body: types.TaskEdit | None = None) -> types.Task:
+    def edit_organization_task(self, record_id: str, id: str, body: types.TaskEdit) -> types.Task:
         """Roles: admin, editor."""
         return self.request("PATCH", fill("/v1/organizations/{}/tasks/{}", record_id, id), body)
 
@@ -1245,7 +1243,7 @@ class Operations(Transport):
         """Roles: admin, editor, operator, reader."""
         return self.request("GET", "/v1/workspace")
 
-    def edit_workspace(self, body: types.WorkspaceEdit | None = None) -> types.Workspace:
+    def edit_workspace(self, body: types.WorkspaceEdit) -> types.Workspace:
         """Roles: admin."""
         return self.request("PATCH", "/v1/workspace", body)
 

@@ -12,7 +12,7 @@ from typing import Any, Self, TypeVar
 from urllib.parse import quote, urlencode, urlsplit
 
 from pyreqwest.client import SyncClientBuilder
-from pyreqwest.exceptions import BuilderError, ConnectError, ConnectTimeoutError, RequestError
+from pyreqwest.exceptions import BuilderError, RequestError
 
 from onefold.client.errors import ApiError, OnefoldError, UnreachableError
 from onefold.jsontext import from_json, to_json
@@ -39,9 +39,9 @@ class Transport:
         timeout: float = 120,
         ca_file: str | Path | None = None,
     ) -> None:
-        """`url` and `key` default to ONEFOLD_URL and ONEFOLD_KEY. `timeout` is in seconds, for each try.
+        """`url`, `key` and `ca_file` default to ONEFOLD_URL, ONEFOLD_KEY and ONEFOLD_SERVER_CA.
 
-        The authorities in the PEM file `ca_file` are trusted besides the system's.
+        The authorities in the PEM file `ca_file` are trusted besides the system's. `timeout` is in seconds, a try.
         """
         self.url = (os.environ.get("ONEFOLD_URL", "") if url is None else url).strip().rstrip("/")
         self.key = (os.environ.get("ONEFOLD_KEY", "") if key is None else key).strip()
@@ -58,8 +58,8 @@ class Transport:
         builder = SyncClientBuilder().timeout(timedelta(seconds=timeout)).follow_redirects(False).user_agent("onefold")
         if urlsplit(self.url).hostname in ("127.0.0.1", "localhost", "::1"):
             builder = builder.no_proxy()
-        if ca_file:
-            builder = builder.add_root_certificate_pem(Path(ca_file).read_bytes())
+        if ca_file := ca_file or os.environ.get("ONEFOLD_SERVER_CA"):
+            builder = builder.add_root_certificate_pem(_certificates_in(ca_file))
         self._http = builder.build()
 
     def __enter__(self) -> Self:
@@ -176,8 +176,11 @@ class Transport:
             response = request.build().send()
             body = bytes(response.bytes())
         except (RequestError, BuilderError) as error:
-            cause = (error.details.get("causes") or [{"message": error.message}])[-1]["message"]
-            raise UnreachableError(f"There was no answer from {urlsplit(url).netloc}: {cause}.") from error
+            causes = [each["message"] for each in error.details.get("causes") or ()] or [error.message]
+            # The class does not tell: a connection that closes after the request was sent is a ConnectError too.
+            may_have_arrived = "client error (Connect)" not in causes
+            message = f"There was no answer from {urlsplit(url).netloc}: {causes[-1]}."
+            raise UnreachableError(message, may_have_arrived) from None
         if response.status >= 300:
             raise ApiError(response.status, body, response.get_header("retry-after") or "")
         return body
@@ -202,6 +205,17 @@ def through_outage(call: Callable[[], T]) -> T:
             if not error.is_temporary or waited > OUTAGE_SECONDS:
                 raise
             time.sleep(min(0.02 + waited / 8, 1))
+
+
+def _certificates_in(file: str | Path) -> bytes:
+    """The HTTP library would take a file with no certificate in it, and then blame the server's."""
+    import ssl  # Few callers have a private CA, and the others need not wait for this.
+
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(file)
+        return Path(file).read_bytes()
+    except OSError as error:
+        raise OnefoldError(f"{file} cannot be read as certificates in PEM: {error.strerror}.") from None
 
 
 def _encoded(body: object) -> bytes:
@@ -229,4 +243,4 @@ def _may_repeat(method: str, error: OnefoldError) -> bool:
         return error.is_temporary
     if isinstance(error, ApiError):
         return error.status == 429
-    return isinstance(error.__cause__, ConnectError | ConnectTimeoutError)
+    return isinstance(error, UnreachableError) and not error.may_have_arrived

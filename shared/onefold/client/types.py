@@ -2266,7 +2266,7 @@ class WorkspaceEdit(TypedDict):
 
 
 AdoptedRow: TypeAlias = dict[str, Any]
-"""A row of an adopted table: its `id`, and its visible columns"""
+"""A row of an adopted table. It has each visible column besides"""
 
 FieldError: TypeAlias = dict[str, Any]
 
@@ -2319,7 +2319,6 @@ DeliveredEvent: TypeAlias = (
     | DeliveredOrganizationDeleted
     | DeliveredOrganizationMerged
     | DeliveredTest
-    | DeliveredOther
 )
 
 Event: TypeAlias = (
@@ -2332,7 +2331,6 @@ Event: TypeAlias = (
     | OrganizationDeletedEvent
     | OrganizationMergedEvent
     | TestEvent
-    | OtherEvent
 )
 
 Filter: TypeAlias = FieldFilter | ChangedFilter | DuringFilter | AllFilter | AnyFilter | NotFilter

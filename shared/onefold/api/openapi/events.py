@@ -1,6 +1,6 @@
 """The events, as a webhook's body and as a pulled delivery, from the catalog's models."""
 
-from onefold.api.openapi.json_schema import ANY_OBJECT, TEXT, Json, any_of, list_of, object_of, reference
+from onefold.api.openapi.json_schema import TEXT, Json, any_of, list_of, object_of, reference
 from onefold.api.openapi.records import with_partial_address
 from onefold.deliveries.destinations.batch_bodies import BATCH_TYPE
 from onefold.deliveries.push.test_event import TEST_EVENT_TYPE
@@ -40,8 +40,8 @@ def schemas(known: dict[str, Json], data_names: dict[str, str]) -> dict[str, Jso
         name: _body({"const": type}, reference(f"{name}Data")) | {"description": about}
         for type, (name, about) in TYPES.items()
     }
-    bodies["Other"] = _body({"not": {"enum": [*TYPES, BATCH_TYPE]}}, ANY_OBJECT, subject=SUBJECT)
-    bodies["Other"]["description"] = OTHER
+    any_other_type, any_data = {"not": {"enum": [*TYPES, BATCH_TYPE]}}, {"type": "object", "additionalProperties": True}
+    bodies["Other"] = _body(any_other_type, any_data, subject=SUBJECT) | {"description": OTHER}
     for name, body in bodies.items():
         made[f"{name}Event"] = body
         properties, required = {"id": DELIVERY_ID, **body["properties"]}, ["id", *body["required"]]

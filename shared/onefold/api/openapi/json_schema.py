@@ -8,12 +8,6 @@ Json = dict[str, Any]
 REFERENCE_PREFIX = "#/components/schemas/"
 TEXT: Json = {"type": "string"}
 
-ANY_OBJECT: Json = {"type": "object"}
-"""An object whose fields only the workspace knows, as one case of a union.
-
-`additionalProperties: true` would mean the same, but in TypeScript it makes each field of the other cases `unknown`.
-"""
-
 
 def reference(name: str) -> Json:
     return {"$ref": REFERENCE_PREFIX + name}

@@ -40,6 +40,7 @@ class ModelSchemas:
                     part["$ref"] = REFERENCE_PREFIX + names[part["$ref"]]
                 if mode == "serialization":
                     _as_output(part)
+            _fit_other_fields_to_named(schema)
             assert names[key] not in self.by_name, f"Two schemas are named {names[key]}."
             self.by_name[names[key]] = schema
         return {model: names[reference["$ref"]] for (model, _), reference in references.items()}
@@ -49,6 +50,17 @@ def _plain_name(key: str) -> str:
     """`Page_Contact_` becomes `ContactPage`. Where two classes share a name, their modules' names go before it."""
     key = re.sub(r"onefold__(?:[a-z_]+__)?([a-z_]+)__", lambda module: module[1].title().replace("_", ""), key)
     return re.sub(r"^([^_]+)_(.+)_$", r"\2\1", key)
+
+
+def _fit_other_fields_to_named(schema: Json) -> None:
+    """TypeScript holds an object's named fields to the type of its other fields too, so that type must admit them."""
+    others = schema.get("additionalProperties")
+    if isinstance(others, dict):
+        cases = list(others.get("anyOf", [others]))
+        for field in schema.get("properties", {}).values():
+            plain = {keyword: value for keyword, value in field.items() if keyword not in ("description", "default")}
+            cases += [case for case in plain.get("anyOf", [plain]) if case not in cases]
+        schema["additionalProperties"] = {"anyOf": cases} if len(cases) > 1 else others
 
 
 def _as_output(schema: Json) -> None:

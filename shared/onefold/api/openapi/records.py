@@ -1,14 +1,20 @@
 """The forms that a record takes in plans and previews. Inside Onefold each is a plain dict."""
 
-from onefold.api.openapi.json_schema import ANY_OBJECT, TEXT, Json, any_of, list_of, object_of, reference
+from onefold.api.openapi.json_schema import TEXT, Json, any_of, list_of, object_of, reference
 from onefold.records.kinds import KINDS
 
 NAMES = {kind.output.__name__: kind for kind in KINDS.values()}
 
+ADOPTED_ROW = object_of({"id": TEXT}) | {
+    "description": "A row of an adopted table. It has each visible column besides",
+    # `additionalProperties` would mean the same, but in TypeScript it makes a contact's fields `unknown` in a union.
+    "unevaluatedProperties": True,
+}
+
 
 def schemas(known: dict[str, Json]) -> dict[str, Json]:
     made = {
-        "AdoptedRow": ANY_OBJECT | {"description": "A row of an adopted table: its `id`, and its visible columns"},
+        "AdoptedRow": ADOPTED_ROW,
         "PartialAddress": object_of({}, known["Address"]["properties"]),
     }
     every_field: Json = {}
