@@ -12,6 +12,8 @@ from onefold.web.payloads import Payload
 
 def handle(runtime: Runtime, payload: Payload) -> Payload:
     """Takes an API Gateway event, and returns its reply."""
+    if public := runtime.settings.public_url:
+        payload = payload | {"rawPath": public.own_path(payload["rawPath"])}
     event, request_id = Event(payload), new_id("req")
     log.thread_safe_append_keys(correlation_id=request_id)  # On one machine, threads answer side by side.
     if event.raw_path in ("/", "/console") or event.raw_path.startswith("/console/"):

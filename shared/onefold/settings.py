@@ -7,6 +7,8 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field, FilePath, IPvAnyNetwork, PositiveInt
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from onefold.public_url import PublicUrl
+
 
 def _split(value: Any) -> Any:
     return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
@@ -20,6 +22,10 @@ def _with_certificates(file: Path) -> Path:
     return file.resolve()
 
 
+def _public_url(value: Any) -> Any:
+    return PublicUrl.parse(value) if isinstance(value, str) else value
+
+
 Certificates = Annotated[FilePath, AfterValidator(_with_certificates)]
 Seconds = Annotated[float, Field(ge=0, le=30 * 86400)]
 
@@ -28,6 +34,7 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="ONEFOLD_", env_ignore_empty=True, hide_input_in_errors=True)
 
     database_url: str | None = Field(None, repr=False)
+    public_url: Annotated[PublicUrl | None, NoDecode, BeforeValidator(_public_url)] = None
     statement_timeout_seconds: PositiveInt = 300
     egress_allow: Annotated[tuple[IPvAnyNetwork, ...], NoDecode, BeforeValidator(_split)] = ()
     retry_waits: Annotated[tuple[Seconds, ...], NoDecode, BeforeValidator(_split)] = (60, 300, 1800, 7200, 21600)

@@ -50,8 +50,8 @@ class Machine:
         return complaints
 
     @contextmanager
-    def serve(self, data, port=0, log=None, **settings):
-        with self.start("serve", "--port", port, "--data", data, stderr=log, **settings) as process:
+    def serve(self, data, port=0, log=None, options=(), **settings):
+        with self.start("serve", "--port", port, "--data", data, *options, stderr=log, **settings) as process:
             try:
                 yield Server(process, re.search(r"ready at (\S+)", process.stdout.readline())[1], data)
             finally:

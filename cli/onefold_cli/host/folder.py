@@ -20,6 +20,8 @@ class Address:
     url: str
     key: str = field(repr=False)
     database_url: str = field(repr=False)
+    public_url: str = ""
+    """Where a browser goes, if that is not `url`."""
 
 
 class DataFolder:

@@ -4,6 +4,7 @@ import socket
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
+from ipaddress import ip_address
 from multiprocessing.connection import Connection, wait
 
 import gunicorn  # noqa: F401 (a broken installation must fail here, not again and again in the background)
@@ -20,15 +21,18 @@ LOOPBACK_OF_ANY = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 def bind(host: str, port: int) -> socket.socket:
     """Claims the port, but refuses connections until `serving` opens it. Port 0 is any free one."""
+    if not host.strip():  # To a socket it means every address, and it is more likely a variable that was not set.
+        raise CommandError("--host needs an address, such as 127.0.0.1.")
     listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
     listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     try:
         listener.bind((host, port))
-    except OSError as error:
+    except (OSError, TypeError) as error:  # The second is for a name that no host could have.
         listener.close()
-        raise CommandError(
-            f"Port {port} cannot be used on {host}: {error.strerror}. Choose another with --port or --host."
-        ) from None
+        cause = getattr(error, "strerror", error)
+        raise CommandError(f"Port {port} cannot be used on {host}: {cause}. Change --port or --host.") from None
+    if not ip_address(listener.getsockname()[0]).is_loopback:
+        log.warning("The server takes plain HTTP from other machines. Let only a proxy with TLS reach it", host=host)
     return listener
 
 

@@ -32,7 +32,7 @@ def running_server(folder: DataFolder, settings: Settings, host: str, port: int)
         make_runtime = partial(build_runtime, folder, settings, url)
         stack.enter_context(background_work(runtime, make_runtime))
         stack.enter_context(http_server.serving(listener, make_runtime))
-        address = Address(http_server.local_url(*listener.getsockname()[:2]), key, url)
+        address = Address(http_server.local_url(*listener.getsockname()[:2]), key, url, str(settings.public_url or ""))
         stack.enter_context(folder.published(address))
         yield address
 

@@ -56,5 +56,5 @@ def check_health(runtime: Runtime) -> str:
 
 
 @public.get("/openapi.json", ANYONE)
-def get_openapi_document(_: Runtime) -> str:
-    return openapi.document()
+def get_openapi_document(runtime: Runtime) -> str:
+    return openapi.document(str(runtime.settings.public_url or "/"))

@@ -29,12 +29,17 @@ class RequestHandler:
         self.runtime = runtime
         self.event = event
         self.request_id = request_id
-        self.cookies = browser.Cookies(event)
+        self.public_url = runtime.settings.public_url
+        self.cookies = browser.Cookies(event, self.public_url)
         self.is_read = event.http_method in ("GET", "HEAD")
         self.is_from_script = "x-onefold-script" in event.headers
         self.viewer = rendering.Viewer()
 
     def answer(self) -> Payload:
+        with routing.links_under(self.public_url.path if self.public_url else ""):
+            return self._answer()
+
+    def _answer(self) -> Payload:
         try:
             return self._dispatch()
         except Exception as error:
@@ -46,13 +51,13 @@ class RequestHandler:
 
     def _dispatch(self) -> Payload:
         if self.event.raw_path == "/":
-            return self._redirect(Redirect(routing.ROOT))
+            return self._redirect(Redirect(routing.public(routing.ROOT)))
         if self.event.raw_path.startswith(assets.PREFIX):
             # These need no database, so the page that says the database is down still has its styles.
             return self._response(200, assets.read(self.event.raw_path))
         route, parameters = routing.find(self.event.http_method, self.event.raw_path)
         if not self.is_read:
-            browser.require_same_origin(self.event)
+            browser.require_same_origin(self.event, self.public_url)
         session, caller = self.cookies.get("session"), None
         if route.roles is not ANYONE:
             if not (caller := self._identify(session, route.tag)):
@@ -64,7 +69,7 @@ class RequestHandler:
             self.runtime.vault.load()
         scope = (caller.workspace_id, caller.key_id, self.request_id, caller.installation_id) if caller else ()
         with self.runtime.transaction(*scope) as tx:
-            request = Request(tx, self.event.raw_path, query, body, session, caller)
+            request = Request(tx, routing.public(self.event.raw_path), query, body, session, caller)
             if caller and not self.is_read:
                 browser.require_form_token(session, self.event.headers.get("x-form-token") or request.form["token"])
             return self._present(route.handler(request, **parameters), request)
@@ -81,7 +86,7 @@ class RequestHandler:
     def _to_sign_in(self) -> Redirect:
         here = f"{self.event.raw_path}?{self.event.raw_query_string}".rstrip("?")
         returns_here = self.is_read and not self.is_from_script and here != routing.ROOT
-        return Redirect(routing.url("show_sign_in", next=here if returns_here else None))
+        return Redirect(routing.url("show_sign_in", next=routing.public(here) if returns_here else None))
 
     def _present(self, reply: Reply, request: Request) -> Payload:
         if isinstance(reply, Redirect):
@@ -100,7 +105,7 @@ class RequestHandler:
         return self._response(204 if self.is_from_script else 303, File("", HTML, {"Location": redirect.location}))
 
     def _response(self, status: int, file: File) -> Payload:
-        headers = {**browser.HEADERS, "Content-Type": file.content_type, **file.headers}
+        headers = {**browser.headers(self.public_url), "Content-Type": file.content_type, **file.headers}
         reply = response(status, file.content, headers, may_compress=True)  # Every browser takes gzip.
         return reply | {"cookies": self.cookies.outgoing}
 

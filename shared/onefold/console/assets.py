@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from onefold.console.replies import File
-from onefold.console.routing import ROOT
+from onefold.console.routing import ROOT, public
 from onefold.errors import found
 
 PREFIX = f"{ROOT}/static/"
@@ -14,7 +14,7 @@ TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 
 def address(name: str) -> str:
-    return f"{PREFIX}{_version()}/{name}"
+    return public(f"{PREFIX}{_version()}/{name}")
 
 
 def read(path: str) -> File:

@@ -6,7 +6,9 @@ from urllib.parse import quote, unquote, urlsplit
 
 from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEventV2 as Event
 
+from onefold.console.routing import ROOT
 from onefold.errors import Forbidden
+from onefold.public_url import PublicUrl
 
 HEADERS = {
     "Content-Security-Policy": (
@@ -15,25 +17,37 @@ HEADERS = {
     ),
     "Cross-Origin-Opener-Policy": "same-origin",
     "Referrer-Policy": "same-origin",
-    "Strict-Transport-Security": "max-age=31536000",  # Over plain HTTP, on one machine, browsers ignore it.
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
+HTTPS_ONLY = {"Strict-Transport-Security": "max-age=31536000"}  # Over plain HTTP, browsers ignore it.
+
+
+def headers(public_url: PublicUrl | None) -> dict[str, str]:
+    """Under a path, the host is not ours to bind to HTTPS."""
+    return HEADERS if public_url and public_url.path else HEADERS | HTTPS_ONLY
 
 
 class Cookies:
     """Reads the request's cookies, and collects the reply's."""
 
-    def __init__(self, event: Event) -> None:
+    def __init__(self, event: Event, public_url: PublicUrl | None) -> None:
         self._given = {name: value for name, _, value in (cookie.partition("=") for cookie in event.cookies or ())}
         self.outgoing: list[str] = []
-        if event.headers.get("x-forwarded-proto") == "http":
-            # This is the one-machine host. Browsers share a host's cookies among its ports, so the name
-            # holds the port, in case two servers are running.
-            port = "".join(filter(str.isdecimal, event.headers.get("host", "").partition(":")[2]))
-            self._prefix, self._scope = f"onefold{port}-", "Path=/console"
+        if public_url:
+            scheme, port, path = public_url.scheme, public_url.port, public_url.path
+        elif event.headers.get("x-forwarded-proto") == "http":  # This is the one-machine host.
+            host = event.headers.get("host", "").rpartition("]")[2]
+            scheme, port, path = "http", "".join(filter(str.isdecimal, host.partition(":")[2])), ""
         else:
-            self._prefix, self._scope = "__Host-onefold-", "Path=/; Secure"
+            scheme, port, path = "https", "", ""
+        name = f"onefold{port}-"  # Browsers share a host's cookies among its ports, and each may have a server.
+        if scheme == "http":
+            self._prefix, self._scope = name, f"Path={path}{ROOT}"
+        elif path:  # A `__Host-` cookie would be sent to every other application on the host.
+            self._prefix, self._scope = f"__Secure-{name}", f"Path={path}{ROOT}; Secure"
+        else:
+            self._prefix, self._scope = f"__Host-{name}", "Path=/; Secure"
 
     def get(self, name: str) -> str:
         return unquote(self._given.get(self._prefix + name, ""))
@@ -59,9 +73,14 @@ def require_form_token(session: str, given: str) -> None:
         raise Forbidden("This form belongs to another session. Reload the page and try again.", code="form_token")
 
 
-def require_same_origin(event: Event) -> None:
+def require_same_origin(event: Event, public_url: PublicUrl | None) -> None:
     """This guards signing in too, where there is no session yet to make a form token from."""
     site, origin = event.headers.get("sec-fetch-site"), event.headers.get("origin")
-    ours = site == "same-origin" if site else not origin or urlsplit(origin).netloc == event.headers.get("host")
+    if site:
+        ours = site == "same-origin"
+    elif origin and public_url:
+        ours = origin == public_url.origin
+    else:
+        ours = not origin or urlsplit(origin).netloc == event.headers.get("host")
     if not ours:
         raise Forbidden("The console takes forms only from its own pages.", code="cross_site")

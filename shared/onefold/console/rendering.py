@@ -50,7 +50,7 @@ def environment() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    jinja.globals.update(url=routing.url, asset=assets.address, tones=formats.TONES)
+    jinja.globals.update(url=routing.url, public=routing.public, asset=assets.address, tones=formats.TONES)
     jinja.filters.update({each.__name__: each for each in formats.FILTERS}, name=display_name, ago=_ago)
     jinja.filters.update(plainly=refusals.plainly, skip_reason=filter_form.skip_reason, sentences=entries.sentences)
     jinja.tests.update(objection=formats.is_objection, loses_a_value=comparison.loses_a_value)

@@ -37,7 +37,7 @@ IDEMPOTENCY_KEY = {
 
 
 @cache
-def document() -> str:
+def document(server_url: str = "/") -> str:
     endpoints = all_endpoints()
     models = _model_schemas(endpoints)
     paths: dict[str, Json] = defaultdict(dict)
@@ -49,7 +49,7 @@ def document() -> str:
         {
             "openapi": "3.1.0",
             "info": {"title": "Onefold", "version": "1", "description": about},
-            "servers": [{"url": "/"}],
+            "servers": [{"url": server_url}],
             "security": [{"key": []}],
             **operations,
             "components": {

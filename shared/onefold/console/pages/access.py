@@ -4,7 +4,7 @@ import re
 
 from onefold.console.replies import Redirect, View
 from onefold.console.requests import Request
-from onefold.console.routing import CONSOLE, ROOT, url
+from onefold.console.routing import CONSOLE, ROOT, public, url
 from onefold.errors import Unauthenticated
 from onefold.web.routing import ANYONE
 from onefold.workspaces import sessions
@@ -12,7 +12,7 @@ from onefold.workspaces.keys import INTEGRATIONS, READERS
 
 routes = CONSOLE.section("")  # These pages are not in the navigation.
 
-_OUR_PAGE = re.compile(rf"{ROOT}(/[\w-]+)*(\?[!-~]*)?", re.ASCII)
+_AFTER_ROOT = re.compile(r"(/[\w-]+)*(\?[!-~]*)?", re.ASCII)
 
 
 @routes.get("/sign-in", ANYONE)
@@ -24,7 +24,9 @@ def show_sign_in(request: Request) -> View:
 def sign_in(request: Request) -> Redirect:
     session = sessions.sign_in(request.tx, request.form["key"].strip())
     sessions.sign_out(request.tx, request.session)
-    return Redirect(request.form["next"] if _OUR_PAGE.fullmatch(request.form["next"]) else ROOT, session=session)
+    wanted, root = request.form["next"], public(ROOT)
+    is_ours = wanted.startswith(root) and _AFTER_ROOT.fullmatch(wanted.removeprefix(root))
+    return Redirect(wanted if is_ours else root, session=session)
 
 
 @routes.get("/enter", ANYONE)
@@ -33,9 +35,9 @@ def follow_link(request: Request) -> Redirect:
     try:
         session = sessions.follow_link(request.tx, request.query["token"])
     except Unauthenticated as refusal:
-        return Redirect(ROOT, refusal.detail)
+        return Redirect(public(ROOT), refusal.detail)
     sessions.sign_out(request.tx, request.session)
-    return Redirect(ROOT, session=session)
+    return Redirect(public(ROOT), session=session)
 
 
 @routes.post("/sign-out", READERS | INTEGRATIONS)
