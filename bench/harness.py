@@ -81,7 +81,7 @@ class Server:
     @contextmanager
     def routing_held(self) -> Iterator[None]:
         with self.connect() as connection:
-            connection.execute("SELECT pg_advisory_lock(hashtextextended('/routing', 0))")
+            connection.execute("SELECT pg_advisory_lock(hashtextextended(id || '/routing', 0)) FROM onefold.workspaces")
             yield
             connection.execute("SELECT pg_advisory_unlock_all()")
 

@@ -1,7 +1,7 @@
 """What domain code is handed: the host's `Runtime`, and a `Tx` for one transaction in one workspace."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from copy import copy
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ from onefold.vault import Vault
 
 SYSTEM = "system"
 
-_LOCK_KEY = "hashtextextended(%(workspace)s || '/' || %(name)s, 0)"
+_LOCK_KEY = "hashtextextended({} || '/' || %(name)s, 0)"
 
 
 @dataclass
@@ -98,11 +98,16 @@ class Tx(Queries):
     def lock(self, name: str, *, shared: bool = False) -> None:
         """Takes the workspace's advisory lock of this name, until the transaction ends."""
         function = "pg_advisory_xact_lock_shared" if shared else "pg_advisory_xact_lock"
-        self.run(f"SELECT {function}({_LOCK_KEY})", name=name)
+        self.run(f"SELECT {function}({_LOCK_KEY.format('%(workspace)s')})", name=name)
 
     def try_lock(self, name: str) -> bool:
         """Like `lock`, but gives up at once if another transaction has it."""
-        return bool(self.value(f"SELECT pg_try_advisory_xact_lock({_LOCK_KEY})", name=name))
+        return bool(self.try_lock_in([self.workspace_id], name))
+
+    def try_lock_in(self, workspace_ids: Sequence[str], name: str) -> set[str]:
+        """Like `try_lock`, in each of these workspaces. Returns those in which it got the lock."""
+        select = f"SELECT id FROM unnest(%(ids)s::text[]) id WHERE pg_try_advisory_xact_lock({_LOCK_KEY.format('id')})"
+        return set(self.column(select, ids=list(workspace_ids), name=name))
 
     def stay_open_while_idle(self) -> None:
         """For a transaction that holds a lock while the work is done in others."""

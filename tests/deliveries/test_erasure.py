@@ -115,11 +115,11 @@ def test_an_answer_that_comes_after_the_erasure_is_not_kept(api, runtime, receiv
 def test_an_answer_that_the_worker_had_yet_to_record_is_not_kept(api, runtime, receiver, hook, monkeypatch):
     run_heartbeat, answered, erased = worker.run_heartbeat, threading.Event(), threading.Event()
 
-    def stall(runtime, token, progress, max_new_leases):
+    def stall(runtime, token, progress, room):
         if any(each.results for each in progress):
             answered.set()
             erased.wait(60)
-        return run_heartbeat(runtime, token, progress, max_new_leases)
+        return run_heartbeat(runtime, token, progress, room)
 
     monkeypatch.setattr(worker, "run_heartbeat", stall)
     receiver.answer = reply(200, f"Stored {NAME}".encode())

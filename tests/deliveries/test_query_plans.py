@@ -96,7 +96,8 @@ def add_workspace(runtime, count, waiting):
             tx.run("INSERT INTO onefold.outbox (seq) SELECT unnest(%(seqs)s::bigint[])", seqs=unrouted)
         key = tx.value("SELECT key FROM onefold.subscriptions WHERE id = %(id)s", id=finished.id)
     subscribers = {"finished": finished, "puller": puller, "resumed": resumed, "removed": removed, "filtered": filtered}
-    return SimpleNamespace(runtime=runtime, api=api, delivery=delivery_id(key, seqs[count // 2]), **subscribers)
+    delivery = delivery_id(key, seqs[count // 2])
+    return SimpleNamespace(runtime=runtime, api=api, workspace_id=workspace.id, delivery=delivery, **subscribers)
 
 
 def analyze(runtime):
@@ -162,7 +163,7 @@ def test_finding_late_events(site):
         commit_order.add_watermark(tx)
         last = tx.value("SELECT max(seq) FROM onefold.outbox")
         tx.run("UPDATE onefold.watermarks SET unrouted = unrouted - %(open)s", open=f"{{[{last - 5},)}}")
-    assert most_pages(site, lambda: in_transaction(site, commit_order.record_late)) < 100
+    assert most_pages(site, lambda: in_transaction(site, commit_order.record_late, [site.workspace_id])) < 100
 
 
 def test_pulling_a_page(site):

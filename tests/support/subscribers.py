@@ -2,10 +2,12 @@
 
 from onefold.deliveries.push.worker import work
 from onefold.deliveries.routing.router import route
+from onefold.integrations import flow
 from onefold.records import writes
 from onefold.records.event_catalog import CATALOG
 from onefold.records.kinds import CONTACT
 from onefold.runtime import Deadline
+from tests.support.races import in_background, wait_until
 
 
 def run_routing(runtime):
@@ -95,3 +97,12 @@ def write_contact(tx, **fields):
 
 def add_contacts(api, count, **fields):
     return api.post("/contacts/batch", {"data": [{"first_name": f"N{n}", **fields} for n in range(count)]})["data"]
+
+
+def route_until_it_is_held_up(runtime, monkeypatch):
+    """Returns the router's future once it has been refused a workspace's lock."""
+    answers, try_lock = [], flow.try_lock_routing
+    monkeypatch.setattr(flow, "try_lock_routing", lambda *args: answers.append(try_lock(*args)) or answers[-1])
+    routing = in_background(run_routing, runtime)
+    wait_until(lambda: set() in answers)
+    return routing

@@ -21,7 +21,7 @@ from onefold_cli.host.functions import CrashError, Function
 
 # How many of each worker may run at once. A second keeps work moving while the first waits on a lock or a receiver.
 CONCURRENCY = {
-    Topic.ROUTE: 1,
+    Topic.ROUTE: 2,
     Topic.DELIVER: 2,
     Topic.IMPORT: WORKERS_PER_TOPIC,
     Topic.SCAN: WORKERS_PER_TOPIC,

@@ -32,7 +32,7 @@ def route_again(tx: Tx) -> Rerouting:
     """Puts the events that were set aside back in the outbox."""
     count = tx.count(
         f"""WITH taken AS (DELETE FROM onefold.unroutable_events WHERE {in_workspace()} RETURNING seq)
-           INSERT INTO onefold.outbox (seq) SELECT seq FROM taken ON CONFLICT DO NOTHING"""
+           INSERT INTO onefold.outbox (seq, workspace_id) SELECT seq, %(workspace)s FROM taken ON CONFLICT DO NOTHING"""
     )
     if count:
         audit.record(tx, "events.rerouted", tx.workspace_id, count=count)

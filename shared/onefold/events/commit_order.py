@@ -7,6 +7,12 @@ earlier than the watermark's. A late event counts as having happened at the last
 is its `commit_seq`. For an event that is not late, the `commit_seq` is its own number.
 """
 
+from collections.abc import Collection, Mapping
+
+from psycopg.types.json import Json
+
+from onefold.db.conditions import any_of
+from onefold.events import outbox
 from onefold.runtime import Tx
 
 _HIGHEST_SEQ = 2**63 - 2
@@ -37,10 +43,13 @@ def commit_seq(seq: str) -> str:
     return f"coalesce((SELECT late.commit_seq FROM onefold.late_events late WHERE late.seq = {seq}), {seq})"
 
 
-def record_late(tx: Tx, first: int = 0, last: int = _HIGHEST_SEQ) -> None:
-    """Records which of the outbox's events, from `first` to `last`, are late. The caller holds the routing lock."""
+def record_late(tx: Tx, workspace_ids: Collection[str], first: int = 0, last: int = _HIGHEST_SEQ) -> None:
+    """Records which of their unrouted events, from `first` to `last`, are late.
+
+    The caller holds their routing locks, so no watermark that matters to them is still uncommitted.
+    """
     tx.run(
-        """WITH missed AS (
+        f"""WITH missed AS (
                -- For each watermark, the numbers that it does not list and that the next one, if there is one, does.
                SELECT seq, made_at, (%(span)s::int8multirange - unrouted)
                                     * lead(unrouted, 1, %(span)s::int8multirange) OVER (ORDER BY seq) AS seqs
@@ -49,21 +58,26 @@ def record_late(tx: Tx, first: int = 0, last: int = _HIGHEST_SEQ) -> None:
            INSERT INTO onefold.late_events (seq, commit_seq, committed_by, workspace_id, type, occurred_at)
            SELECT DISTINCT ON (o.seq) o.seq, greatest(o.seq, missed.seq), %(now)s, e.workspace_id, e.type, e.occurred_at
            -- With plain joins, Postgres reads the whole outbox or all events to find the few in these spans.
-           FROM missed, unnest(missed.seqs) span,
-                LATERAL (SELECT seq FROM onefold.outbox WHERE seq >= lower(span) AND seq < upper(span) OFFSET 0) o,
+           FROM missed, unnest(missed.seqs) span, unnest(%(workspace_ids)s::text[]) AS workspace (id),
+                LATERAL (
+                    SELECT seq FROM onefold.outbox
+                    WHERE {outbox.of_workspace("workspace.id")} AND seq >= lower(span) AND seq < upper(span)
+                    ORDER BY workspace_id, seq OFFSET 0
+                ) o,
                 LATERAL (SELECT workspace_id, type, occurred_at FROM onefold.events WHERE seq = o.seq LIMIT 1) e
            WHERE o.seq < missed.seq OR e.occurred_at < missed.made_at
            ORDER BY o.seq, missed.seq DESC
            ON CONFLICT DO NOTHING""",
         span=f"{{[{first},{last}]}}",
+        workspace_ids=list(workspace_ids),
     )
 
 
-def late_among(tx: Tx, first: int, last: int) -> dict[int, int]:
-    """The `commit_seq` of each late event from `first` to `last`, by its number."""
-    record_late(tx, first, last)
-    select = "SELECT seq, commit_seq FROM onefold.late_events WHERE seq BETWEEN %(first)s AND %(last)s"
-    return {row["seq"]: row["commit_seq"] for row in tx.rows(select, first=first, last=last)}
+def late_among(tx: Tx, workspace_ids: Mapping[int, str]) -> dict[int, int]:
+    """Takes the workspaces of unrouted events, by their numbers. Returns the `commit_seq` of those that are late."""
+    record_late(tx, set(workspace_ids.values()), min(workspace_ids), max(workspace_ids))
+    select = f"SELECT seq, commit_seq FROM onefold.late_events WHERE seq = {any_of('seqs', 'bigint')}"
+    return {row["seq"]: row["commit_seq"] for row in tx.rows(select, seqs=Json(list(workspace_ids)))}
 
 
 def advance_watermark(tx: Tx) -> None:

@@ -11,6 +11,8 @@ from onefold.edges import Topic
 from onefold.jsontext import to_json
 from onefold.runtime import Tx
 
+BY_WORKSPACE = "workspace_id >= ''"  # Always true, and the condition of the outbox's index by workspace.
+
 # Each column that can hold no line break is sent as text, one value a line.
 # Inside JSON, Postgres would have to unescape and parse all the data.
 _SAVED = r"""onefold.save_events(%(workspace)s, %(now)s, ARRAY(
@@ -52,6 +54,14 @@ def read(tx: Tx, columns: str, seqs: set[int]) -> dict[int, Row]:
     """These columns of the saved events with these numbers, by number."""
     select = f"SELECT seq, {columns} FROM onefold.events WHERE seq = {any_of('seqs', 'bigint')}"
     return {row["seq"]: row for row in tx.rows(select, seqs=Json(list(seqs)))} if seqs else {}
+
+
+def of_workspace(id: str) -> str:
+    """SQL that matches a workspace's rows of the outbox. Follow it with ORDER BY workspace_id, seq.
+
+    With a plain `=`, Postgres may go along the primary key instead, through every other workspace's backlog.
+    """
+    return f"{BY_WORKSPACE} AND workspace_id = ANY(ARRAY[{id}])"
 
 
 def _parameters(tx: Tx, events: Sequence[Event]) -> dict[str, Any]:

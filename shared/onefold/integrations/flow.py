@@ -20,13 +20,18 @@ Reason = Literal["type_withdrawn", "connection_disconnected", "subscription_remo
 _FROM_NOW_ON = "int8multirange(int8range(%(watermark)s, NULL))"
 
 
-def lock_routing(tx: Tx, *, shared: bool) -> None:
-    """Exclusive for a router and shared for a change of consent, so that consent never changes during a batch."""
-    tx.for_workspace("").lock("routing", shared=shared)
+def hold_routing(tx: Tx) -> None:
+    """Keeps routers away from the workspace, so that consent never changes during a batch."""
+    tx.lock("routing", shared=True)
+
+
+def try_lock_routing(tx: Tx, workspace_ids: Sequence[str]) -> set[str]:
+    """For a router. It has each workspace to itself, since two could queue one record's versions out of order."""
+    return tx.try_lock_in(workspace_ids, "routing")
 
 
 def lock_subscriptions(tx: Tx, by: Literal["id", "connection_id", "installation_id"], *ids: str) -> list[Row]:
-    lock_routing(tx, shared=True)
+    hold_routing(tx)
     return tx.rows(
         f"""SELECT {store.COLUMNS["subscription"]} FROM onefold.subscriptions
             WHERE {by} = ANY(%(ids)s) AND {without_index(in_workspace())} AND removed_at IS NULL

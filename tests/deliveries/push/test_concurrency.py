@@ -19,7 +19,7 @@ from tests.support.subscribers import Subscriber, add_contacts, deliver, run_del
 
 def claim_and_vanish(runtime):
     """What a worker leaves behind when it dies, or freezes, after a heartbeat."""
-    (assignment,) = run_heartbeat(runtime, "vanished", [], max_new_leases=1)
+    (assignment,) = run_heartbeat(runtime, "vanished", [], leases.Room(free=1, held={}))
     return assignment
 
 
@@ -28,7 +28,7 @@ def answer_late(runtime, assignment, outcome):
         Result(claim, outcome, 1, runtime.clock(), 0, *next_status(runtime, claim, outcome, jitter=1))
         for claim in assignment.claims
     ]
-    return run_heartbeat(runtime, "vanished", [assignment.progress], max_new_leases=0)
+    return run_heartbeat(runtime, "vanished", [assignment.progress], leases.Room(free=0, held={}))
 
 
 def test_a_crashed_workers_deliveries_come_back_when_its_lease_expires(api, runtime, clock, receiver, hook):

@@ -111,7 +111,7 @@ def find_due_work(tx):
 
 
 def acquire_and_renew(tx):
-    assert [lease.connection_id for lease in leases.acquire(tx, "token", 256)] == ["conn_1"]
+    assert [lease.connection_id for lease in leases.acquire(tx, "token", leases.Room(256, {}))] == ["conn_1"]
     assert leases.renew(tx, "token", ["conn_1"]) == {"conn_1"}
 
 

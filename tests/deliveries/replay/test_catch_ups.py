@@ -8,9 +8,16 @@ from onefold.deliveries.queue import missed, positions
 from onefold.deliveries.replay import backfills, catch_ups, windows
 from onefold.deliveries.sweep import sweep
 from tests.faults.mirrors import by_version, copy_from
-from tests.support.races import in_background, wait_until_blocked
 from tests.support.receivers import reply
-from tests.support.subscribers import PAUSES, Subscriber, add_contacts, deliver, run_routing, write_contact
+from tests.support.subscribers import (
+    PAUSES,
+    Subscriber,
+    add_contacts,
+    deliver,
+    route_until_it_is_held_up,
+    run_routing,
+    write_contact,
+)
 
 
 @pytest.fixture(autouse=True)
@@ -197,14 +204,13 @@ def test_what_a_backfill_has_sent_is_not_missed(api, runtime, clock, puller, rou
     assert puller.subscription["missed"] == 0
 
 
-def test_routing_waits_for_a_backfill_of_the_same_change(api, runtime, clock, sql, monkeypatch, puller):
+def test_routing_waits_for_a_backfill_of_the_same_change(api, runtime, clock, monkeypatch, puller):
     puller.set_status("paused")
     api.contact(first_name="Ada")
     make_deliveries, routers = backfills.make_deliveries, []
 
     def route_meanwhile(*arguments):
-        routers.append(in_background(run_routing, runtime))
-        wait_until_blocked(sql)
+        routers.append(route_until_it_is_held_up(runtime, monkeypatch))
         return make_deliveries(*arguments)
 
     monkeypatch.setattr(backfills, "make_deliveries", route_meanwhile)

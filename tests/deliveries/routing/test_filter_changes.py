@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from onefold.deliveries.routing import router
+from onefold.deliveries.routing import matching, router
 from onefold.deliveries.sweep import sweep
 from onefold_cli.host.binaries import find_binaries
 from tests.support.subscribers import REMOVALS, Subscriber, run_routing, write_contact
@@ -39,7 +39,7 @@ def stored_filters(database_url):
 def break_routing(runtime, monkeypatch):
     def set_all_aside():
         with monkeypatch.context() as broken:
-            broken.setattr(router, "make_deliveries", None)
+            broken.setattr(matching, "make_deliveries", None)
             run_routing(runtime)
 
     return set_all_aside

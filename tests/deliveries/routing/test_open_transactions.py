@@ -10,7 +10,7 @@ import pytest
 from onefold import checks
 from onefold.db import Database
 from onefold.deliveries.replay import backfills, estimates, windows
-from onefold.deliveries.routing import router
+from onefold.deliveries.routing import matching
 from onefold.deliveries.sweep import sweep
 from onefold.integrations import subscriptions
 from onefold.records import locks, writes
@@ -167,7 +167,7 @@ def test_sweeps_keep_the_watermarks_that_unrouted_changes_need_and_no_others(api
 def test_an_event_that_was_set_aside_keeps_its_time(api, runtime, puller, monkeypatch):
     api.contact(first_name="Ada")
     with monkeypatch.context() as broken:
-        broken.setattr(router, "make_deliveries", None)
+        broken.setattr(matching, "make_deliveries", None)
         run_routing(runtime)
     puller.set_status("paused")
     later = Subscriber(api)

@@ -3,14 +3,13 @@ from datetime import UTC, datetime
 
 import pytest
 
-from onefold.deliveries.routing import router
+from onefold.deliveries.routing import matching, router
 from onefold.edges import Topic
 from onefold.integrations import installations, subscriptions
 from onefold.merges.workflow import local_worker
 from onefold.records.event_catalog import CATALOG
 from onefold.runtime import Deadline
-from tests.support.races import in_background, wait_until_blocked
-from tests.support.subscribers import Subscriber, add_contacts, deliver, run_routing
+from tests.support.subscribers import Subscriber, add_contacts, deliver, route_until_it_is_held_up, run_routing
 
 NORWEGIAN = {"field": "address.country", "op": "eq", "value": "NO"}
 OFFICE = {"days": ["mon", "tue", "wed", "thu", "fri"], "from": "09:00", "to": "17:00", "zone": "Europe/Oslo"}
@@ -130,7 +129,7 @@ def test_an_event_that_cannot_be_routed_is_set_aside_and_blocks_no_other(api, st
 
 def test_a_wide_fan_out_is_cut_into_batches_and_loses_nothing(api, runtime, monkeypatch):
     monkeypatch.setattr(router, "EVENTS_AT_ONCE", 5)
-    monkeypatch.setattr(router, "DELIVERIES_AT_ONCE", 4)
+    monkeypatch.setattr(matching, "DELIVERIES_AT_ONCE", 4)
     pullers = [Subscriber(api) for _ in range(3)]
     ids = [contact["id"] for contact in add_contacts(api, 11)]
     run_routing(runtime)
@@ -143,27 +142,25 @@ def test_a_router_out_of_time_says_that_work_is_due(api, runtime, clock, puller)
     assert puller.deliveries() == []
 
 
-def test_routing_that_overlaps_a_withdrawal_makes_no_waiting_delivery(api, runtime, sql, transaction, puller):
+def test_routing_that_overlaps_a_withdrawal_makes_no_waiting_delivery(api, runtime, monkeypatch, transaction, puller):
     api.contact(first_name="Ada")
     with transaction() as tx:
         installations.edit_installation(
             tx, puller.installation["id"], installations.InstallationEdit(accepted_events=[])
         )
-        router = in_background(run_routing, runtime)
-        wait_until_blocked(sql)
+        router = route_until_it_is_held_up(runtime, monkeypatch)
     router.result()
     assert puller.statuses() == ["failed"]
 
 
 def test_a_change_made_while_a_subscription_is_being_created_is_not_routed_past_it(
-    api, runtime, sql, transaction, puller
+    api, runtime, monkeypatch, transaction, puller
 ):
     with transaction() as tx:
         new = subscriptions.NewSubscription(connection_id=puller.connection["id"], event_type="organization.created")
         subscriptions.subscribe(tx, new)
         api.organization(name="Acme")
-        router = in_background(run_routing, runtime)
-        wait_until_blocked(sql)
+        router = route_until_it_is_held_up(runtime, monkeypatch)
     router.result()
     assert [event["type"] for event in puller.pull()["data"]] == ["organization.created"]
 

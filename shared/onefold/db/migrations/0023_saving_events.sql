@@ -4,6 +4,23 @@ ALTER TABLE onefold.events
     ADD own boolean NOT NULL DEFAULT false,  -- the application published it, and `record_id` is its subject
     ADD changed_paths json;                  -- what changed inside the changed objects, as in ["address.city"]
 
+-- Each workspace's events are routed by themselves, so that none waits behind another's.
+ALTER TABLE onefold.outbox ADD workspace_id text COLLATE "C";
+UPDATE onefold.outbox o SET workspace_id = coalesce((SELECT workspace_id FROM onefold.events WHERE seq = o.seq), '');
+ALTER TABLE onefold.outbox ALTER workspace_id SET NOT NULL;
+-- The condition is always true. It keeps Postgres from reading all of this index to find one `seq`, as it would if the
+-- outbox was empty when last analyzed.
+CREATE INDEX ON onefold.outbox (workspace_id, seq) WHERE workspace_id >= '';
+
+-- On AWS the release before goes on writing for some minutes after this migration, and it gives only the number.
+CREATE FUNCTION onefold.fill_in_workspace() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    NEW.workspace_id := (SELECT workspace_id FROM onefold.events WHERE seq = NEW.seq);
+    RETURN NEW;
+END $$;
+CREATE TRIGGER fill_in_workspace BEFORE INSERT ON onefold.outbox
+    FOR EACH ROW WHEN (NEW.workspace_id IS NULL) EXECUTE FUNCTION onefold.fill_in_workspace();
+
 CREATE TYPE onefold.new_event AS (type text, record_id text, data text, changed_paths json, id text);
 
 -- The time in microseconds and then random digits, so that ids sort by time of creation.
@@ -32,7 +49,7 @@ BEGIN
         FROM unnest(events) e
         RETURNING seq
     ), unrouted AS (
-        INSERT INTO onefold.outbox (seq) SELECT seq FROM saved WHERE NOT snapshot
+        INSERT INTO onefold.outbox (seq, workspace_id) SELECT seq, save_events.workspace_id FROM saved WHERE NOT snapshot
     )
     SELECT seq FROM saved;
 END $$;

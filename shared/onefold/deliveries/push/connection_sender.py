@@ -32,6 +32,9 @@ class ConnectionSender:
         self._assignment = assignment
         self._reassigned = asyncio.Event()
         self._destination = Destination.of(runtime, assignment.connection, runtime.clock())
+        self.workspace_id: str = assignment.connection["workspace_id"]
+        self.leased_at = time.monotonic()
+        self.is_leaving = False  # Its turn is over, so it starts no more requests.
 
         # A claim waits in one of the first two, is in flight during its request, and ends as a result.
         self._first_attempts: deque[Claim] = deque()
@@ -60,7 +63,7 @@ class ConnectionSender:
     @property
     def has_spare_capacity(self) -> bool:
         """Whether a delivery that joined the connection's queue now could be sent at once."""
-        return not self._first_attempts and len(self._tasks) < self._max_open
+        return not self.is_leaving and not self._first_attempts and len(self._tasks) < self._max_open
 
     @property
     def last_position(self) -> int:
@@ -120,7 +123,7 @@ class ConnectionSender:
         """Hands over the results so far. With `max_claims` 0, the sender starts no more requests."""
         finished, self._results = self._results, []
         rate_limit_wait = self._next_send - time.monotonic()
-        if not max_claims or rate_limit_wait > MAX_RATE_LIMIT_WAIT:
+        if not max_claims or self.is_leaving or rate_limit_wait > MAX_RATE_LIMIT_WAIT:
             self._drop_claims(lambda _: True)
             max_held = 0
         else:

@@ -45,14 +45,14 @@ class Assignment:
         return bool(self.progress.held or self.claims)
 
 
-def run_heartbeat(runtime: Runtime, token: str, progress: Sequence[Progress], max_new_leases: int) -> list[Assignment]:
+def run_heartbeat(runtime: Runtime, token: str, progress: Sequence[Progress], room: leases.Room) -> list[Assignment]:
     """A connection that gets no assignment is no longer the worker's: it has no work left, or its lease was lost."""
     with runtime.transaction() as tx:
         renewed = leases.renew(tx, token, [each.lease.connection_id for each in progress])
         progress = [each for each in progress if each.lease.connection_id in renewed]
         results.record(tx, [result for each in progress for result in each.results])
 
-        progress += [Progress(lease, is_new_lease=True) for lease in leases.acquire(tx, token, max_new_leases)]
+        progress += [Progress(lease, is_new_lease=True) for lease in leases.acquire(tx, token, room)]
         if not progress:
             return []
         assignments = _assign_work(tx, {each.lease.connection_id: each for each in progress})

@@ -8,20 +8,22 @@ import contextlib
 import resource
 import secrets
 import time
-from datetime import datetime
+from collections import Counter
+from datetime import datetime, timedelta
 from functools import partial
 from itertools import chain, repeat
 
 import uvloop
 
 from onefold.deliveries.destinations.adapter import ATTEMPT_SECONDS
+from onefold.deliveries.push import shares
 from onefold.deliveries.push.connection_sender import ConnectionSender
 from onefold.deliveries.push.heartbeat import Assignment, run_heartbeat
 from onefold.deliveries.queue import leases
 from onefold.edges import Topic
 from onefold.runtime import Deadline, Runtime
 
-MAX_LEASES = 256
+MAX_LEASES = 320
 MAX_OPEN_REQUESTS = 4096
 MAX_CLAIMS = 8000  # Held in memory at once, by all of the senders together.
 WIND_DOWN_SECONDS = ATTEMPT_SECONDS + 3  # The last request must end, and be recorded, before the deadline.
@@ -34,6 +36,8 @@ MAX_UNRECORDED_SECONDS = 0.1  # The longest that a result waits for a heartbeat.
 # Between heartbeats the worker looks for new work: soon at first, since changes come in streams, and then less often.
 FIRST_POLLS_SECONDS = (0.001, 0.002, 0.002, 0.005)
 POLL_SECONDS = 0.01
+CROWDED_POLL_SECONDS = 0.05  # While connections wait for a lease, each look reads them all.
+OVERDUE = timedelta(seconds=1)  # No other worker has come for a connection that has waited this long.
 
 
 def work(runtime: Runtime, deadline: Deadline) -> datetime | None:
@@ -56,12 +60,14 @@ class _Worker:
         self._token = secrets.token_hex(16)  # Marks this worker's leases.
         self._senders: dict[str, ConnectionSender] = {}
         self._heartbeat_requested = asyncio.Event()
-        self._has_nudged_another_worker = False
+        self._is_crowded = False  # At the last look, a connection was due that this worker had no room for.
+        self._next_turn_check = time.monotonic() + OVERDUE.total_seconds()
         # Each open request is a socket, and a Lambda may have only 1,024 files open in all.
         self._max_open = min(MAX_OPEN_REQUESTS, resource.getrlimit(resource.RLIMIT_NOFILE)[0] * 5 // 8)
 
     async def run(self) -> datetime | None:
         while True:
+            await self._make_room_for_overdue()
             assignments = await self._heartbeat()
             self._assign(assignments)
             if not self._senders:
@@ -72,10 +78,20 @@ class _Worker:
             is_busy = sum(len(each.claims) for each in assignments) >= BUSY_CLAIMS
             await self._wait_for_next_heartbeat(BUSY_HEARTBEAT_SECONDS if is_busy else MIN_HEARTBEAT_SECONDS)
 
+    async def _make_room_for_overdue(self) -> None:
+        if time.monotonic() >= self._next_turn_check:
+            self._next_turn_check = time.monotonic() + OVERDUE.total_seconds()
+            shares.end_turns(self._senders.values(), await asyncio.to_thread(self._count_overdue))
+
+    def _count_overdue(self) -> int:
+        with self._runtime.transaction(autocommit=True) as tx:
+            return leases.count_overdue(tx, OVERDUE)
+
     async def _heartbeat(self) -> list[Assignment]:
-        max_claims = 0 if self._is_winding_down() else MAX_CLAIMS // max(1, len(self._senders))
-        progress = [sender.take_progress(max_claims) for sender in self._senders.values()]
-        heartbeat = partial(run_heartbeat, self._runtime, self._token, progress, self._max_new_leases())
+        max_claims = shares.divide(MAX_CLAIMS, {id: sender.workspace_id for id, sender in self._senders.items()})
+        is_ending = self._is_winding_down()
+        progress = [sender.take_progress(0 if is_ending else max_claims[id]) for id, sender in self._senders.items()]
+        heartbeat = partial(run_heartbeat, self._runtime, self._token, progress, self._room())
         # With no sender to keep going, a thread would only delay the first request.
         assignments = await asyncio.to_thread(heartbeat) if self._senders else heartbeat()
         self._heartbeat_requested.clear()  # A sender that still needs one after its new assignment asks again.
@@ -87,12 +103,14 @@ class _Worker:
         for id in self._senders.keys() - renewed:
             self._senders.pop(id).cancel()
         spare = self._max_open - sum(sender.open_requests for sender in self._senders.values())
+        # A slow request cannot be taken back, so an eighth of the sockets is kept for the next workspace that comes.
+        workspace_ids = {each.connection["id"]: each.connection["workspace_id"] for each in assignments}
+        sockets = shares.divide(self._max_open * 7 // 8, workspace_ids)
         for assignment in assignments:
             id = assignment.connection["id"]
             if id not in self._senders:
                 self._senders[id] = ConnectionSender(self._runtime, assignment, self._heartbeat_requested.set)
-            # Each connection gets an even share of the sockets, so that slow receivers cannot take them all.
-            share = min(self._max_open // len(assignments), self._senders[id].open_requests + spare)
+            share = min(sockets[id], self._senders[id].open_requests + spare)
             self._senders[id].assign(assignment, max_open=max(1, share))
 
     async def _wait_for_next_heartbeat(self, at_least: float) -> None:
@@ -101,28 +119,30 @@ class _Worker:
         start = time.monotonic()
         for pause in chain(FIRST_POLLS_SECONDS, repeat(POLL_SECONDS)):
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._heartbeat_requested.wait(), pause)
+                timeout = CROWDED_POLL_SECONDS if self._is_crowded else pause
+                await asyncio.wait_for(self._heartbeat_requested.wait(), timeout)
                 return
             has_results = any(sender.has_results for sender in self._senders.values())
             if time.monotonic() - start >= (MAX_UNRECORDED_SECONDS if has_results else MAX_HEARTBEAT_SECONDS):
                 return
             idle = {id: sender.last_position for id, sender in self._senders.items() if sender.has_spare_capacity}
-            if await asyncio.to_thread(self._has_new_work, idle):
+            if await asyncio.to_thread(self._has_new_work, idle, self._room()):
                 return
 
-    def _has_new_work(self, last_positions: dict[str, int]) -> bool:
+    def _has_new_work(self, last_positions: dict[str, int], room: leases.Room) -> bool:
         """Whether another connection is due, or one of these has new deliveries. Unlike a heartbeat, it only reads."""
         with self._runtime.transaction(autocommit=True) as tx:
             is_another_due = (due := leases.next_due(tx)) is not None and due <= tx.now
-            if is_another_due and self._max_new_leases():
+            if is_another_due and leases.can_acquire(tx, room):
                 return True
-            if is_another_due and not self._has_nudged_another_worker:
+            if is_another_due and not self._is_crowded:
                 tx.nudge(Topic.DELIVER)
-            self._has_nudged_another_worker = is_another_due
+            self._is_crowded = is_another_due
             return bool(last_positions) and not self._is_winding_down() and leases.any_queue_grew(tx, last_positions)
 
-    def _max_new_leases(self) -> int:
-        return 0 if self._is_winding_down() else MAX_LEASES - len(self._senders)
+    def _room(self) -> leases.Room:
+        free = 0 if self._is_winding_down() else MAX_LEASES - len(self._senders)
+        return leases.Room(free, dict(Counter(sender.workspace_id for sender in self._senders.values())))
 
     def _is_winding_down(self) -> bool:
         return self._deadline.remaining() < WIND_DOWN_SECONDS

@@ -17,6 +17,17 @@ from onefold.runtime import Tx
 
 CONSENT_SECONDS = 1.0  # No request starts later than this after the heartbeat that confirmed its consent and its body.
 LEASE = timedelta(seconds=20)  # Long enough for such a request to time out before another worker may send it again.
+SHARE = 4
+
+_IS_UNLEASED = """(SELECT token IS NULL OR expires_at <= %(now)s FROM onefold.leases
+                   WHERE connection_id = queue.connection_id)"""
+
+
+class Room(NamedTuple):
+    """How many more leases a worker can take, and how many it has of each workspace."""
+
+    free: int
+    held: dict[str, int]
 
 
 class Lease(NamedTuple):
@@ -27,31 +38,53 @@ class Lease(NamedTuple):
     rate_limit_wait: float  # In seconds, until the next request is allowed.
 
 
-def acquire(tx: Tx, token: str, limit: int) -> list[Lease]:
-    """Leases connections that have work due, those that have waited longest first.
+# The due connections that a worker with this `Room` may lease. The workspace with the fewest leases goes first, and can
+# take another only while it has under SHARE times as many as are free. So a workspace alone takes four fifths of a
+# worker, and leaves room for the next.
+# The subqueries look up only the due connections. A join reads every lease when the statistics are out of date.
+_LEASABLE = f"""
+    SELECT connection_id FROM (
+        SELECT connection_id, number, row_number() OVER (ORDER BY number, due_at) - 1 AS ahead FROM (
+            SELECT connection_id, due_at, coalesce(((SELECT %(held)s::jsonb) ->> workspace_id)::int, 0)
+                   + row_number() OVER (PARTITION BY workspace_id ORDER BY due_at) AS number
+            FROM onefold.lines queue,
+                 LATERAL (SELECT workspace_id FROM onefold.connections WHERE id = queue.connection_id LIMIT 1) owner
+            WHERE due_at <= %(now)s AND {_IS_UNLEASED}
+        ) due
+    ) ranked WHERE number <= {SHARE} * (%(free)s - ahead)
+"""
 
-    The LATERAL looks up only the due connections' leases. A join reads every lease when the statistics are out of date.
-    """
+
+def acquire(tx: Tx, token: str, room: Room) -> list[Lease]:
+    """Leases connections that have work due. Within a workspace, those that have waited longest come first."""
     rows = tx.rows(
-        """UPDATE onefold.leases SET token = %(token)s, expires_at = %(expires_at)s
+        f"""UPDATE onefold.leases SET token = %(token)s, expires_at = %(expires_at)s
            WHERE connection_id = ANY(ARRAY(
-               SELECT connection_id FROM (
-                   SELECT connection_id FROM onefold.lines WHERE due_at <= %(now)s ORDER BY due_at
-               ) queue, LATERAL (
+               SELECT connection_id FROM ({_LEASABLE}) queue, LATERAL (
                    SELECT FROM onefold.leases
                    WHERE connection_id = queue.connection_id AND (token IS NULL OR expires_at <= %(now)s)
                    FOR NO KEY UPDATE SKIP LOCKED
-               ) free LIMIT %(limit)s
+               ) free
            ))
            RETURNING connection_id, sent_through, coalesce(next_send_at - %(now)s, '0') AS wait""",
         token=token,
         expires_at=tx.now + LEASE,
-        limit=limit,
+        **room._asdict(),
     )
     return [
         Lease(row["connection_id"], by_subscription_key(row["sent_through"]), row["wait"].total_seconds())
         for row in rows
     ]
+
+
+def can_acquire(tx: Tx, room: Room) -> bool:
+    return bool(tx.value(f"SELECT true FROM ({_LEASABLE}) leasable LIMIT 1", **room._asdict()))
+
+
+def count_overdue(tx: Tx, wait: timedelta) -> int:
+    """How many connections have waited at least this long for a worker."""
+    select = f"SELECT count(*) FROM onefold.lines queue WHERE due_at <= %(since)s AND {_IS_UNLEASED}"
+    return int(tx.value(select, since=tx.now - wait))
 
 
 def by_subscription_key(positions: dict[str, int]) -> dict[int, int]:

@@ -1,7 +1,7 @@
 """Moves a resumed pull subscription's backlog to the end of the queue, since the cursor may have passed it meanwhile.
 
-All routing waits for a resume, so the resume only reserves the new positions. The deliveries then move there in
-batches, and the receiver reads no further than they have come. A requeue under way is a row of `returns`.
+The workspace's routing waits for a resume, so the resume only reserves the new positions. The deliveries then move
+there in batches, and the receiver reads no further than they have come. A requeue under way is a row of `returns`.
 """
 
 from collections.abc import Sequence

@@ -63,7 +63,7 @@ def _keep_routing_from(tx: Tx, seqs: Sequence[int]) -> None:
     unrouted = """SELECT true FROM json_array_elements_text(%(seqs)s) wanted
                   WHERE (SELECT true FROM onefold.outbox WHERE seq = wanted::bigint) LIMIT 1"""
     if tx.value(unrouted, seqs=Json(seqs)):
-        flow.lock_routing(tx, shared=True)
+        flow.hold_routing(tx)
 
 
 def _remove_skipped(tx: Tx, key: int, seqs: Sequence[int]) -> list[int]:

@@ -54,7 +54,7 @@ def _in_steps(
     """Routing comes first, because a missed change is only known once it is routed."""
     with request.another() as tx:
         last_start = flow.flowing_since(tx, store.get(tx, "subscription", id)["key"])
-    if not router.route_one_pass(request.runtime, Deadline(ROUTING_SECONDS), before=last_start):
+    if not router.route_one_pass(request.runtime, request.workspace_id, Deadline(ROUTING_SECONDS), before=last_start):
         return windows.Progress(count=0, skipped=0, next_cursor=what.cursor or _FROM_THE_START)
     return windows.in_steps(request, id, what.cursor, step, action, counting=counting)
 

@@ -100,9 +100,9 @@ def begin(request: Tx, id: str, window: Window) -> dict[str, datetime]:
     if not window.cursor:
         with request.another() as tx:
             store.get(tx, "subscription", id)
-            flow.lock_routing(tx, shared=True)
+            flow.hold_routing(tx)
             commit_order.add_watermark(tx)
-            commit_order.record_late(tx)
+            commit_order.record_late(tx, [tx.workspace_id])
     return checked
 
 

@@ -1,1 +1,1 @@
-"""From the outbox to the queue: `router` finds each event's subscribers, and `fanout` makes their deliveries."""
+"""Routing: `router` takes events from the outbox, `matching` finds their subscriptions, `fanout` makes deliveries."""

@@ -81,9 +81,10 @@ def is_missing(field: str, event: Event) -> Truth:
 
 
 def comparison(field: str, op: str, value: Any) -> Test:
-    if op in ("eq", "ne", "in") and is_country_field(field):
-        return partial(compare_countries, field, op, as_countries(value))
-    return partial(compare, field, op, value)
+    is_country = op in ("eq", "ne", "in") and is_country_field(field)
+    if is_country:
+        value = as_countries(value)
+    return partial(compare_countries if is_country else compare, field, op, _by_type(value) if op == "in" else value)
 
 
 def compare(field: str, op: str, value: Any, event: Event) -> Truth:
@@ -137,9 +138,27 @@ def instant(value: object) -> datetime | None:
     return moment if moment and moment.tzinfo else None
 
 
+def _json_type(value: object) -> type:
+    """Values are compared only within a type, because Python would take True for the number 1."""
+    return int if type(value) is Number else type(value)
+
+
 def _same_type(found: object, wanted: object) -> bool:
-    """Whether two values have the same JSON type. Python's own test would take True for the number 1."""
-    return type(found) is type(wanted) or {type(found), type(wanted)} == {int, Number}
+    return _json_type(found) is _json_type(wanted)
+
+
+def _by_type(values: Iterable[Any]) -> dict[type, set[Any]]:
+    sets: dict[type, set[Any]] = {}
+    for value in values:
+        sets.setdefault(_json_type(value), set()).add(value)
+    return sets
+
+
+def _is_among(found: Any, wanted: Mapping[type, set[Any]]) -> Truth:
+    """The same as testing each value for equality, but at one cost however many there are."""
+    if (comparable := wanted.get(_json_type(found))) is None:
+        return None
+    return True if found in comparable else False if len(wanted) == 1 else None
 
 
 def _equal(found: Any, wanted: Any) -> Truth:
@@ -173,7 +192,7 @@ OPERATORS: dict[str, Callable[[Any, Any], Truth]] = {
     "gte": _ordered(operator.ge),
     "lt": _ordered(operator.lt),
     "lte": _ordered(operator.le),
-    "in": lambda found, wanted: _any(_equal(found, item) for item in wanted),
+    "in": _is_among,
     "contains": _contains,
     "starts_with": _textual(str.startswith),
     "ends_with": _textual(str.endswith),

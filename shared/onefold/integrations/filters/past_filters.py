@@ -5,8 +5,11 @@ time are routed. It is kept no longer, because its values may be personal data.
 """
 
 from onefold.db import Row
-from onefold.events import commit_order
+from onefold.events import commit_order, outbox
 from onefold.runtime import Tx
+
+_OLDEST_UNROUTED = f"""(SELECT seq FROM onefold.outbox WHERE {outbox.of_workspace("s.workspace_id")}
+                        ORDER BY workspace_id, seq LIMIT 1)"""
 
 
 def keep(tx: Tx, subscription: Row) -> None:
@@ -22,11 +25,11 @@ def purge(tx: Tx) -> None:
     An event that was set aside may wait for ever, so it does not keep a removed subscription's filters.
     """
     tx.run(
-        """WITH past AS (
+        f"""WITH past AS (
                DELETE FROM onefold.past_filters WHERE (subscription_key, until_seq) IN (
                    SELECT key, until_seq FROM onefold.past_filters f
                    JOIN onefold.subscriptions s ON key = subscription_key
-                   WHERE ((SELECT seq FROM onefold.outbox ORDER BY seq LIMIT 1) < f.until_seq) IS NOT TRUE
+                   WHERE ({_OLDEST_UNROUTED} < f.until_seq) IS NOT TRUE
                      AND (s.removed_at IS NOT NULL OR NOT EXISTS (
                          SELECT FROM onefold.unroutable_events WHERE workspace_id = s.workspace_id AND seq < f.until_seq
                      ))
@@ -34,9 +37,9 @@ def purge(tx: Tx) -> None:
                )
            )
            UPDATE onefold.subscriptions SET filter = NULL WHERE key = ANY(ARRAY(
-               SELECT key FROM onefold.subscriptions
+               SELECT key FROM onefold.subscriptions s
                WHERE removed_at IS NOT NULL AND filter IS NOT NULL
-                 AND ((SELECT seq FROM onefold.outbox ORDER BY seq LIMIT 1) < cut_off_seq) IS NOT TRUE
+                 AND ({_OLDEST_UNROUTED} < cut_off_seq) IS NOT TRUE
                FOR NO KEY UPDATE SKIP LOCKED
            ))"""
     )
