@@ -11,6 +11,7 @@ from contextlib import contextmanager, nullcontext
 from functools import partial
 
 import receivers
+import trustme
 from harness import ONEFOLD, Server, seconds, serving, spread
 from processes import cpu_seconds, peak_megabytes, total_megabytes
 from receivers import Nginx, Timed
@@ -22,10 +23,11 @@ CHANGES, SUBSCRIPTIONS, PEER_CONCURRENCY = 3000, 10, 64
 BACKLOG_CHANGES = 100_000
 SLOW_RECEIVERS, SLOW_SECONDS = 200, 0.1
 PER_SECOND, STEADY_CHANGES, WARM_UP_CHANGES = 200, 2000, 400
+HOSTS, AUTHORITY = 100, trustme.CA()
 
 
 def main() -> None:
-    scenarios = {each.__name__: each for each in (burst, slow, latency, backlog, crowd, idle)}
+    scenarios = {each.__name__: each for each in (burst, slow, latency, variants, https, backlog, crowd, idle)}
     parser = argparse.ArgumentParser(
         description=__doc__,
         epilog="\n".join(f"  {name:9}{scenario.__doc__}" for name, scenario in scenarios.items()),
@@ -41,7 +43,8 @@ def main() -> None:
         parser.error(f"there is no scenario {unknown.pop()}")
     allow_many_sockets()
     for name in options.names or list(scenarios)[:3]:
-        with serving() as server:
+        with AUTHORITY.cert_pem.tempfile() as certificate, serving(ONEFOLD_RECEIVER_CA=certificate) as server:
+            os.environ["NODE_EXTRA_CA_CERTS"] = certificate
             print(f"{scenarios[name].__doc__} (load {os.getloadavg()[0]:.1f})")
             scenarios[name](server, options)
 
@@ -56,6 +59,49 @@ def burst(server: Server, options: argparse.Namespace) -> None:
             "PgQueuer, not recording": partial(pgqueuer, *work),
         }
         side_by_side(subscribed(server, nginx), peers, nginx, CHANGES, options)
+
+
+def variants(server: Server, options: argparse.Namespace) -> None:
+    """The first scenario with the posting timed too, with a filter, with a field withheld, and pulled"""
+    with receivers.nginx(SUBSCRIPTIONS) as nginx:
+        plain = subscribed(server, nginx)
+        conditions = [
+            {"field": "last_name", "op": "in", "value": ["Berg", "Solberg"]},
+            {"field": "emails", "op": "exists"},
+        ]
+        filtered = subscribed(server, nginx, filter={"all": conditions})
+        narrowed = subscribed(server, nginx, accepted_fields={"contact.created": ["first_name", "emails", "custom"]})
+        puller = Onefold(server)
+        senders = {
+            "Onefold": partial(plain.burst, CHANGES, SUBSCRIPTIONS),
+            "Graphile Worker, recording": partial(
+                graphile, server, nginx.urls, CHANGES, PEER_CONCURRENCY, recording=True
+            ),
+            "With the posting": partial(plain.post_and_send, CHANGES, SUBSCRIPTIONS),
+            "With a filter": partial(filtered.burst, CHANGES, SUBSCRIPTIONS),
+            "With narrowed fields": partial(narrowed.burst, CHANGES, SUBSCRIPTIONS),
+            "Pulled": partial(puller.pull, CHANGES, puller.subscribe([None] * SUBSCRIPTIONS)),
+        }
+        rates = {name: [] for name in senders}
+        for _ in range(options.runs):
+            for name, send in senders.items():
+                rates[name].append(CHANGES * SUBSCRIPTIONS / send())
+                require_count(nginx.received(), 0 if name == "Pulled" else CHANGES * SUBSCRIPTIONS)
+                server.settle()
+    ours, theirs, *_ = map(statistics.median, rates.values())
+    for name, each in rates.items():
+        median = statistics.median(each)
+        show(name, f"{spread(each)}  {median / theirs:.2f}x the peer, {median / ours:.0%}")
+
+
+def https(server: Server, options: argparse.Namespace) -> None:
+    """300 changes to 100 hosts over HTTPS, and the same over HTTP"""
+    changes = CHANGES * SUBSCRIPTIONS // HOSTS
+    with receivers.nginx(HOSTS, AUTHORITY) as secure, receivers.nginx(HOSTS) as plain:
+        peer = partial(graphile, server, secure.urls, changes, PEER_CONCURRENCY, recording=True)
+        rate = side_by_side(subscribed(server, secure), {"Graphile Worker, recording": peer}, secure, changes, options)
+        print("  Over HTTP:")
+        show("HTTPS keeps", f"{rate / side_by_side(subscribed(server, plain), {}, plain, changes, options):.0%}")
 
 
 def slow(server: Server, options: argparse.Namespace) -> None:
@@ -137,10 +183,12 @@ def idle(server: Server, _: argparse.Namespace) -> None:
     show("An idle server, with its Postgres", f"{(cpu_seconds(server.processes()) - before) / 60:.2%} of a core")
 
 
-def subscribed(server: Server, receiver: Nginx | Timed, **limits: int) -> Onefold:
+def subscribed(
+    server: Server, receiver: Nginx | Timed, accepted_fields: dict | None = None, **settings: object
+) -> Onefold:
     """One change has been delivered, so the workers' processes have started, as the peers' have when timed."""
-    onefold = Onefold(server)
-    onefold.subscribe(receiver.urls, **limits)
+    onefold = Onefold(server, accepted_fields=accepted_fields or {})
+    onefold.subscribe(receiver.urls, **settings)
     onefold.burst(1, len(receiver.urls))
     receiver.received()
     return onefold

@@ -103,9 +103,9 @@ class Server:
 
 
 @contextmanager
-def serving() -> Iterator[Server]:
+def serving(**settings: str) -> Iterator[Server]:
     """`onefold serve` on a throwaway folder. Only the address guard is told about loopback."""
-    settings = {"ONEFOLD_EGRESS_ALLOW": "127.0.0.0/8", "POWERTOOLS_LOG_LEVEL": "WARNING"}
+    settings |= {"ONEFOLD_EGRESS_ALLOW": "127.0.0.0/8", "POWERTOOLS_LOG_LEVEL": "WARNING"}
     with tempfile.TemporaryDirectory(prefix="onefold-bench-") as scratch:
         data = Path(scratch, "data")
         command = [*ONEFOLD, "serve", "--port", "0", "--data", data]

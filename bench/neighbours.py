@@ -11,13 +11,15 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from itertools import count
 from pathlib import Path
 
 import imports
 import merges
+import receivers
 import tables
+import webhooks
 from duplicate_sets import people
 from harness import Server, seconds, serving
 from processes import total_megabytes
@@ -25,6 +27,7 @@ from processes import total_megabytes
 from onefold.client import ApiError, Onefold
 from onefold_cli.commands.imports import import_file
 from onefold_cli.commands.merge import plan_batch
+from onefold_cli.host.functions import allow_many_sockets
 
 IsBusy = Callable[[], bool]
 Action = Callable[[], object]
@@ -42,19 +45,23 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.scenarios) - SCENARIOS.keys():
         parser.error(f"there is no scenario called {min(unknown)}")
+    allow_many_sockets()
     for name in options.scenarios or SCENARIOS:
-        with serving() as server:
-            measure(server, name, options.share)
+        with serving() as server, receivers.timed(1, 0) as receiver:
+            measure(server, name, options.share, receiver)
             if options.rest:
                 time.sleep(options.rest)
                 print(f"  The server and its Postgres then idle in {total_megabytes(server.processes())} MB")
 
 
-def measure(server: Server, scenario: str, share: float) -> None:
+def measure(server: Server, scenario: str, share: float, receiver: receivers.Timed) -> None:
+    subscriber = webhooks.Onefold(server)
+    subscriber.subscribe(receiver.urls)
     a, bystanders = server.workspace(), {name: server.workspace() for name in PROBES}
 
     def one_round() -> dict[str, float]:
-        return {name: seconds(probe(bystanders[name])) for name, probe in PROBES.items()}
+        webhook = {"One webhook": subscriber.post_and_send(1, 1)}
+        return webhook | {name: seconds(probe(bystanders[name])) for name, probe in PROBES.items()}
 
     one_round()  # Starts the workers.
     idle, busy = [one_round() for _ in range(IDLE_ROUNDS)], []
@@ -66,7 +73,7 @@ def measure(server: Server, scenario: str, share: float) -> None:
     if not busy:
         raise SystemExit("The run is void: A's work ended before B's began.")
     print(f"  {f'B, in {len(busy)} rounds':22} {'idle':>8} {'median':>8} {'slowest':>8}")
-    for name in PROBES:
+    for name in idle[0]:
         usual, times = statistics.median(each[name] for each in idle), [each[name] for each in busy]
         verdict = "" if max(times) <= max(3 * usual, 1) else "  too slow"
         print(f"  {name:22} {usual:6.3f} s {statistics.median(times):6.3f} s {max(times):6.3f} s{verdict}")
@@ -149,7 +156,60 @@ def open_migration(server: Server, a: Onefold, share: float) -> Iterator[IsBusy]
     print(f"  A's plans were refused by name in {statistics.median(waits):.3f} s, at most {max(waits):.3f} s")
 
 
-SCENARIOS = {"import": large_import, "scan": large_scan, "batch": large_batch, "migration": open_migration}
+@contextmanager
+def many_connections(server: Server, _: Onefold, share: float, hanging: bool = True) -> Iterator[IsBusy]:
+    """For 30 s, A has 520 connections with a backlog, to receivers that hang."""
+    a = webhooks.Onefold(server)
+    with receivers.timed(1, 14 if hanging else 0) as receiver:
+        a.subscribe(receiver.urls * 520, **({} if hanging else {"rate_limit": 2}))
+        a.change(200)
+        yield for_seconds(30 * share)
+        require(receiver.received() >= 256)
+
+
+def many_limited_connections(server: Server, a: Onefold, share: float) -> AbstractContextManager[IsBusy]:
+    """For 30 s, A has 520 connections with a backlog, each limited to 2 requests a second."""
+    return many_connections(server, a, share, hanging=False)
+
+
+@contextmanager
+def large_filter(server: Server, _: Onefold, share: float) -> Iterator[IsBusy]:
+    """A makes 30,000 changes, and has a filter of 100 lists of 1,000 names."""
+    a = webhooks.Onefold(server)
+    lists = [{"field": "last_name", "op": "in", "value": [f"{n}.{m}" for m in range(1000)]} for n in range(100)]
+    a.subscribe([None], filter={"any": lists})
+    with server.routing_held():
+        a.change(int(30_000 * share))
+    unrouted = "SELECT FROM onefold.outbox WHERE workspace_id = %s LIMIT 1"
+    yield lambda: bool(server.watcher.execute(unrouted, [a.workspace_id]).rowcount)
+
+
+@contextmanager
+def open_acknowledgement(server: Server, _: Onefold, share: float) -> Iterator[IsBusy]:
+    """For 10 s, A holds the lock that a pull acknowledgement takes, while changes wait for that connection."""
+    a = webhooks.Onefold(server)
+    ids = a.subscribe([None])
+    with server.connect() as connection, connection.transaction():
+        connection.execute("SELECT FROM onefold.lines WHERE connection_id = %s FOR NO KEY UPDATE", ids)
+        a.change(1000)
+        yield for_seconds(10 * share)
+
+
+def for_seconds(duration: float) -> IsBusy:
+    end = time.monotonic() + duration
+    return lambda: time.monotonic() < end
+
+
+SCENARIOS = {
+    "hanging": many_connections,
+    "limited": many_limited_connections,
+    "filter": large_filter,
+    "acknowledgement": open_acknowledgement,
+    "import": large_import,
+    "scan": large_scan,
+    "batch": large_batch,
+    "migration": open_migration,
+}
 
 
 # What B does, each in a workspace of its own

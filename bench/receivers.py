@@ -17,6 +17,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
+import trustme
 import uvloop
 
 NGINX_CONF = """
@@ -25,7 +26,7 @@ events { worker_connections 4096; }
 http {
     access_log off; keepalive_requests 100000000;
     client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
-    server { listen 127.0.0.1:PORT; location / { return 204; } location = /status { stub_status; } }
+    server { listen 127.0.0.1:PORT; TLS location / { return 204; } location = /status { stub_status; } }
 }
 """
 CONTENT_LENGTH = re.compile(rb"(?i)content-length: *(\d+)")
@@ -35,8 +36,8 @@ SCHEDULED = re.compile(rb"scheduled=([\d.]+)")
 class Nginx:
     """Answers at once, and costs the machine next to nothing."""
 
-    def __init__(self, url: str, count: int) -> None:
-        self.urls = [f"{url}/{number}" for number in range(count)]
+    def __init__(self, url: str, urls: list[str]) -> None:
+        self.urls = urls
         self._status = f"{url}/status"
         self._counted = 0
 
@@ -48,19 +49,27 @@ class Nginx:
 
 
 @contextmanager
-def nginx(count: int) -> Iterator[Nginx]:
+def nginx(count: int, authority: trustme.CA | None = None) -> Iterator[Nginx]:
+    """With an authority to sign its certificate, each receiver is on HTTPS at a loopback address of its own."""
     program = shutil.which("nginx", path=f"{os.environ['PATH']}:/usr/sbin")
     if not program:
         sys.exit("This benchmark sends to nginx, which is not on PATH. Install it, as by `apt install nginx-light`.")
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
+    url, hosts = f"http://127.0.0.1:{port}", [f"127.0.1.{number + 1}" for number in range(count)]
     with tempfile.TemporaryDirectory(prefix="onefold-nginx-") as folder:
-        Path(folder, "nginx.conf").write_text(NGINX_CONF.replace("PORT", str(port)))
+        tls, urls = "", [f"{url}/{number}" for number in range(count)]
+        if authority:
+            authority.issue_cert(*hosts).private_key_and_cert_chain_pem.write_to_path(Path(folder, "server.pem"))
+            tls = "".join(f"listen {host}:{port} ssl; " for host in hosts)
+            tls += "ssl_certificate server.pem; ssl_certificate_key server.pem;"
+            urls = [f"https://{host}:{port}/" for host in hosts]
+        Path(folder, "nginx.conf").write_text(NGINX_CONF.replace("PORT", str(port)).replace("TLS", tls))
         with subprocess.Popen([program, "-p", folder, "-c", "nginx.conf", "-e", "stderr"]) as process:
             try:
                 while not Path(folder, "nginx.pid").exists() and process.poll() is None:
                     time.sleep(0.01)
-                yield Nginx(f"http://127.0.0.1:{port}", count)
+                yield Nginx(url, urls)
             finally:
                 process.terminate()
 

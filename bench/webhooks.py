@@ -7,10 +7,11 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import uvloop
-from harness import PEERS, Server, python_peer
+from harness import PEERS, Server, python_peer, seconds
 from psycopg.types.json import Jsonb
 from pyreqwest.client import ClientBuilder
 
@@ -34,11 +35,18 @@ class Onefold:
         self._installation = self.api.post("/v1/installations", accepted | consent)["id"]
         self.workspace_id = self.api.get("/v1/workspace")["id"]
 
-    def subscribe(self, urls: Sequence[str], event_type: str = "contact.created", **limits: int) -> None:
+    def subscribe(
+        self, urls: Sequence[str | None], event_type: str = "contact.created", filter: dict | None = None, **limits: int
+    ) -> list[str]:
+        """A URL of None makes a pull connection. Returns the connections' ids."""
+        ids = []
         for url in urls:
-            webhook = {"installation_id": self._installation, "kind": "webhook", "url": url}
-            connection = self.api.post("/v1/connections", webhook | limits)
-            self.api.post("/v1/subscriptions", {"connection_id": connection["id"], "event_type": event_type})
+            destination = {"kind": "webhook", "url": url} if url else {"kind": "pull"}
+            ids.append(
+                self.api.post("/v1/connections", {"installation_id": self._installation} | destination | limits)["id"]
+            )
+            self.api.post("/v1/subscriptions", {"connection_id": ids[-1], "event_type": event_type, "filter": filter})
+        return ids
 
     def change(self, changes: int) -> None:
         for done in range(0, changes, 1000):
@@ -87,6 +95,30 @@ class Onefold:
         if self._recorded() - recorded != changes * receivers:
             sys.exit("The run is void: there is not one recorded attempt for each delivery.")
         return elapsed
+
+    def post_and_send(self, changes: int, receivers: int) -> float:
+        """Returns the seconds from the first request that makes the changes until all is sent."""
+        wanted = self._delivered() + changes * receivers
+        return seconds(lambda: (self.change(changes), self.wait_until_delivered(wanted)))
+
+    def pull(self, changes: int, connection_ids: Sequence[str]) -> float:
+        """Like `burst`, with a thread for each connection that reads pages of 1,000 and acknowledges each."""
+
+        def read_all(id: str) -> None:
+            left = changes
+            while left:
+                page = self.api.get(f"/v1/connections/{id}/pull", limit=1000)
+                if page["data"]:
+                    self.api.put(f"/v1/connections/{id}/cursor", {"cursor": page["cursor"]})
+                    left -= len(page["data"])
+                else:
+                    time.sleep(0.05)
+
+        with self.server.routing_held():
+            self.change(changes)
+            self.server.watcher.execute("CHECKPOINT")
+        with ThreadPoolExecutor(len(connection_ids)) as pool:
+            return seconds(lambda: list(pool.map(read_all, connection_ids)))
 
     def wait_until_delivered(self, wanted: int) -> None:
         progress, stalled_at = -1, 0.0

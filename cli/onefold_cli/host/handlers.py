@@ -7,18 +7,18 @@ from onefold.edges import Topic
 from onefold.logs import log_fault
 from onefold.runtime import Deadline, Runtime
 
-WORKER_SECONDS = 240
 WAIT_AFTER_FAULT = timedelta(seconds=5)
 
 
-def work(runtime: Runtime, topic: Topic) -> datetime | None:
-    """Runs the topic's worker once, and returns the time at which it should run next."""
+def work(runtime: Runtime, turn: tuple[Topic, float]) -> datetime | None:
+    """Runs the topic's worker once, for at most so many seconds. Returns the time at which it should run next."""
+    topic, seconds = turn
     try:
-        return workers.worker_for(topic)(runtime, Deadline(WORKER_SECONDS))
+        return workers.worker_for(topic)(runtime, Deadline(seconds))
     except Exception as error:
         log_fault("A worker failed", error, topic=topic)
         return runtime.clock() + WAIT_AFTER_FAULT
 
 
-def reconcile(runtime: Runtime, _: None) -> None:
+def reconcile(runtime: Runtime, _: object) -> None:
     workers.reconcile(runtime)

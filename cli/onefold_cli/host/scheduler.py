@@ -29,6 +29,7 @@ CONCURRENCY = {
 }
 HEAD_START_SECONDS = 0.05  # The wait before a second worker starts. Unless it is held up, the first finds the work.
 ROUND_SECONDS = 60
+WORKER_SECONDS = 240
 TIMEOUT_SECONDS = 20 * 60  # Longer than any worker's own limits, so only one that hangs is ended.
 SHORTEST_POLL_SECONDS = 0.005
 RETRY_SECONDS = 1
@@ -53,10 +54,12 @@ class Schedule:
                 self._due = at
                 self._changed.notify()
 
-    def run(self) -> None:
+    def run(self, phase: float = 0) -> None:
+        """A worker takes no new work near its deadline. So each thread's falls at its own `phase` of a round."""
         while self._begin_turn():
+            seconds = WORKER_SECONDS + (phase * ROUND_SECONDS - time.time()) % ROUND_SECONDS
             try:
-                wanted: datetime | None = self.function.invoke(self._topic)
+                wanted: datetime | None = self.function.invoke((self._topic, seconds))
                 due = wanted.timestamp() if wanted else math.inf
             except (CrashError, OSError, EOFError) as error:  # Also a timeout, or a process that could not start.
                 due = time.time() + RETRY_SECONDS
@@ -132,8 +135,8 @@ def background_work(runtime: Runtime, make_runtime: Callable[[], Runtime]) -> It
     threading.Thread(target=watch.run, daemon=True).start()
     threading.Thread(target=reconciler.run, daemon=True).start()
     for topic, schedule in schedules.items():
-        for _ in range(CONCURRENCY[topic]):
-            threading.Thread(target=schedule.run, daemon=True).start()
+        for number in range(CONCURRENCY[topic]):
+            threading.Thread(target=schedule.run, args=(number / CONCURRENCY[topic],), daemon=True).start()
     try:
         yield
     finally:

@@ -1,8 +1,10 @@
 import threading
+import time
 from queue import Queue
 
 import pytest
 
+from onefold.deliveries.push.worker import WIND_DOWN_SECONDS
 from onefold.edges import Topic
 from onefold.publishing import outbox_watch
 from onefold.runtime import Deadline
@@ -19,8 +21,10 @@ class HeldFunction:
 
     def __init__(self):
         self.turns = Queue()
+        self.deadlines = []
 
-    def invoke(self, topic):
+    def invoke(self, turn):
+        self.deadlines.append(time.time() + turn[1])
         end = threading.Event()
         self.turns.put(end)
         end.wait(PATIENCE * 2)
@@ -32,8 +36,8 @@ class HeldFunction:
 @pytest.fixture
 def job():
     job = scheduler.Schedule(HeldFunction(), Topic.MERGE)
-    for _ in range(2):
-        threading.Thread(target=job.run, daemon=True).start()
+    for phase in 0, 0.5:
+        threading.Thread(target=job.run, args=(phase,), daemon=True).start()
     yield job
     job.stop()
 
@@ -43,6 +47,15 @@ def test_a_second_worker_passes_one_that_is_held_up(job):
     job.wake()
     job.function.turns.get(timeout=PATIENCE).set()
     first.set()
+
+
+def test_two_workers_never_wind_down_together(job):
+    first = job.function.turns.get(timeout=PATIENCE)
+    job.wake()
+    job.function.turns.get(timeout=PATIENCE).set()
+    first.set()
+    one, other = job.function.deadlines
+    assert abs(one - other) > WIND_DOWN_SECONDS
 
 
 @pytest.fixture
