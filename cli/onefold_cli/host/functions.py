@@ -9,6 +9,7 @@ import select
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING, Any
@@ -20,6 +21,9 @@ Handler = Callable[["Runtime", Any], Any]
 
 # Python keeps the memory of a big job, such as a scan, so a process that has grown past this is replaced.
 MAX_KEPT_BYTES = 400 * 2**20
+# Every worker is called at least once a minute. Each call ends the processes that have been unused for this long,
+SPARE_SECONDS = 20
+MAX_IDLE_BYTES = 120 * 2**20  # but for the last, unless that has grown past this.
 OPEN_FILES = 10_240 if sys.platform == "darwin" else 65_536  # macOS may refuse more.
 # The server has threads, so forking it is unsafe. Children are forks of one clean process that has done the imports.
 FORKS = multiprocessing.get_context("forkserver")
@@ -59,7 +63,8 @@ class Function:
         """Raises CrashError or TimeoutError, having ended the process, so its transaction is rolled back."""
         instance, keep = self._take(), False
         try:
-            result, keep = instance.call(argument, self._timeout)
+            result, instance.peak_bytes = instance.call(argument, self._timeout)
+            keep, instance.last_used = instance.peak_bytes < MAX_KEPT_BYTES, time.monotonic()
             return result
         finally:
             if not keep:
@@ -82,15 +87,24 @@ class Function:
         with self._changed:
             if self._closed:
                 raise CrashError
+            self._end_spare_processes()
             while self._idle and self._idle[-1].has_died():
                 self._idle.pop().kill()
             instance = self._idle.pop() if self._idle else _Instance(*self._arguments)  # The last used is warmest.
             self._busy.add(instance)
             return instance
 
+    def _end_spare_processes(self) -> None:
+        """So a server that was busy goes back to the memory and the connections that it had before."""
+        while self._idle and time.monotonic() - self._idle[0].last_used >= SPARE_SECONDS:
+            if len(self._idle) == 1 and self._idle[0].peak_bytes < MAX_IDLE_BYTES:
+                return
+            self._idle.pop(0).kill()
+
 
 class _Instance:
     def __init__(self, handler: Handler, make_runtime: Callable[[], "Runtime"]) -> None:
+        self.peak_bytes, self.last_used = 0, time.monotonic()
         self._pipe, far_end = FORKS.Pipe()
         self._process = FORKS.Process(target=_serve, args=(far_end, handler, make_runtime))
         with far_end:
@@ -125,7 +139,7 @@ def _serve(pipe: Connection, handler: Handler, make_runtime: Callable[[], "Runti
         runtime = make_runtime()
         while True:
             result = handler(runtime, pipe.recv())
-            pipe.send((result, peak_bytes() < MAX_KEPT_BYTES))
+            pipe.send((result, peak_bytes()))
     except (EOFError, BrokenPipeError):
         pass
     except Exception as error:  # Left alone, Python would print its message, which may quote data.
