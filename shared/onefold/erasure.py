@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pydantic import Field
 
 from onefold import audit, sources
+from onefold.audit import erasure as audit_log
 from onefold.deliveries import erasure as deliveries
 from onefold.duplicates import erasure as duplicates
 from onefold.merges import erasure as merges
@@ -84,6 +85,7 @@ def _erase(tx: Tx, source: Source, id: str, with_copies: Callable[[list[Record]]
     records.blank_events(tx, source.name, stored_ids, with_copies)
     _erase_own_events(tx, stored_ids)
     with_copies([*deleted, *(copy for copy in merges.erase(tx, stored_ids + survivors) if copy["id"] in ids)])
+    audit_log.erase(tx, stored_ids)
     deliveries.erase(tx, stored_ids)
     duplicates.erase(tx, source, ids)
     idempotency.forget_answers_about(tx, stored_ids + survivors)

@@ -4,6 +4,7 @@ import re
 import pytest
 
 from onefold.console import requests
+from onefold.console.pages import records
 from onefold.console.routing import url
 from tests.console.sample_workspace import merged
 from tests.support import merges
@@ -57,8 +58,16 @@ def test_every_field_can_be_set_and_cleared(api, console, edit):
     assert (ann["address"]["city"], ann["birth_date"], ann["email_opt_out"]) == ("Oslo", "--03-09", True)
     assert (ann["organizations"], ann["custom"]) == ([{"id": acme["id"], "role": "Buyer"}], {"seats": 0})
     assert ann["external_ids"] == [{"source": "crm", "id": "7"}]
-    cleared = edit(ann, **dict.fromkeys(typed, ""), email_opt_out=[])
-    assert {field for field, value in cleared.items() if value} == {"id", "version", "created_at", "updated_at"}
+    blanks = dict.fromkeys(typed, "") | {"email_opt_out": []}
+    assert "every field is blank" in edit(ann, 422, **blanks)
+    cleared = edit(ann, **blanks, last_name="Lee")
+    assert {name for name, value in cleared.items() if value} == {
+        "id",
+        "version",
+        "created_at",
+        "updated_at",
+        "last_name",
+    }
 
 
 def test_a_link_keeps_its_organization_among_namesakes_and_a_new_one_must_say_which(api, console, edit):
@@ -147,3 +156,50 @@ def test_a_contact_that_changed_after_its_page_was_drawn_is_not_removed_unseen(a
     assert len(api.items("/contacts")) == 1
     console.submit(console.get(page.address), url(action, ann["id"]))
     assert api.items("/contacts") == []
+
+
+@pytest.mark.parametrize("kind", ["contact", "organization"])
+def test_a_blank_form_makes_no_record(api, console, kind):
+    form = console.get(url("show_new_record", kind=kind))
+    assert "every field is blank" in console.submit(form, url("create_record"), 422, phones=" ").text
+    assert api.items(f"/{kind}s") == []
+
+
+def test_an_organization_that_was_renamed_under_an_open_form_stays_linked(api, console):
+    acme = api.organization(name="Acme")
+    ann, branch = api.contact(organizations=[{"id": acme["id"]}]), api.organization(parent_id=acme["id"])
+    forms = [console.get(url("show_record_form", each["id"])) for each in (ann, branch)]
+    api.patch(merges.path_of(acme), {"name": "Apex"})
+    api.organization(name="Acme")
+    console.submit(forms[0], forms[0].address, **{"organizations.role": "CEO"})
+    console.submit(forms[1], forms[1].address, name="Branch")
+    assert merges.read(api, ann)["organizations"] == [{"id": acme["id"], "role": "CEO"}]
+    assert merges.read(api, branch)["parent_id"] == acme["id"]
+
+
+def test_a_long_list_is_counted_after_it_has_loaded(api, console, monkeypatch):
+    monkeypatch.setattr(requests, "PAGE_ROWS", 1)
+    monkeypatch.setattr(records, "COUNTED_AT_ONCE", 2)
+    api.post("/contacts/batch", {"data": [{"first_name": "Ann"}, {"first_name": "Ann"}, {"first_name": "Bob"}]})
+    assert " 2 contacts" in console.get(url("list_records", q="ann")).text
+    page = console.get(url("list_records"))
+    assert "More than 2 contacts" in page.text
+    assert console.get(re.search('data-live="(.*?)"', page.html)[1]).text == "3 contacts"
+
+
+def test_the_newest_of_many_notes_and_tasks_are_shown_and_ticking_one_stays_in_its_list(api, console):
+    id = api.contact(first_name="Ann")["id"]
+    oldest, *_ = (api.post(f"/contacts/{id}/tasks", {"title": f"Task {n}"}) for n in range(20))
+    assert "The last straw" in console.post(url("attach", id, "tasks"), title="The last straw").text
+    every = console.get(url("list_attached", id, "tasks"))
+    assert console.submit(every, url("tick_task", id, oldest["id"])).address == every.address
+
+
+def test_no_button_is_offered_that_a_hold_or_an_earlier_recreation_would_refuse(api, console):
+    ann, bob = api.contact(first_name="Ann"), api.contact(first_name="Bob")
+    merges.merge(api, ann, bob)
+    refused = [url("delete_record", ann["id"]), url("erase_contact", ann["id"]), url("show_recreation", bob["id"])]
+    assert all(each in console.get(url("show_record", ann["id"])).html for each in refused)
+    console.submit(console.get(url("show_recreation", bob["id"])), url("recreate_record", bob["id"]))
+    page = console.post(url("attach", ann["id"], "holds"), reason="Dispute")
+    assert [each for each in refused if each in page.html] == []

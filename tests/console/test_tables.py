@@ -124,7 +124,11 @@ def test_a_rows_page_has_holds_history_and_absorbed_keys(api, console, shop):
     merge(api, console, compare(console, 1, 2))
     page = console.submit(console.get(url("list_tables")), url("show_row"), key="2")
     assert page.address == url("show_row", kind="customer", key="1")
-    for text in "tier gold Hidden columns password", "Absorbed keys 2", "Duplicate absorbed Alias customer 2":
+    for text in (
+        "tier gold Hidden columns password",
+        "Absorbed keys 2",
+        "Duplicate absorbed Alias Maggie Okafor (customer 2)",
+    ):
         assert text in page.text
 
     page = console.submit(page, url("add_row_hold"), reason="A dispute")

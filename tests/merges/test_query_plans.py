@@ -5,6 +5,8 @@ from types import SimpleNamespace
 import psycopg
 import pytest
 
+from onefold import history
+from onefold.audit import erasure as audit_log
 from onefold.db import Database
 from onefold.merges import erasure
 from onefold.merges.execution import attempts
@@ -87,6 +89,7 @@ def large(request, databases):
         connection.execute(FILL.format(workspace=workspace.id, first=1001, last=9000))
         connection.execute(REOPEN_THE_LAST_ATTEMPT)
         connection.execute("SELECT gin_clean_pending_list('onefold.contacts_search_idx')")
+        connection.execute("SELECT gin_clean_pending_list('onefold.organizations_search_idx')")
         connection.execute("SELECT pg_stat_force_next_flush()")
     api = Api(runtime, workspace.key)
     parent = api.organization()["id"]
@@ -120,6 +123,10 @@ def contacts(**query):
     return lambda tx, large: reads.list_records(tx, CONTACT, reads.ContactQuery(limit=5, **query))
 
 
+def log(**query):
+    return lambda tx, large: history.list_entries(tx, history.AuditQuery(limit=2, **query))
+
+
 ACTIONS = {
     "get a record": lambda tx, large: reads.get(tx, CONTACT, large.contact),
     "load records": lambda tx, large: reads.load(tx, CONTACT, [large.contact, "contact_unknown"]),
@@ -132,6 +139,14 @@ ACTIONS = {
     "list by email": contacts(email="rare@example.com"),
     "list by a rare word": contacts(q="rare"),
     "list by a common word": contacts(q="common"),
+    "list by name": contacts(sort="name"),
+    "list by last change": contacts(sort="-updated"),
+    "list by the start of an id": contacts(q=f"contact_{5000:026}"[:-1]),
+    "search the log by name": log(q="rare"),
+    "search the log by person": log(actor="onefold"),
+    "search the log by field": log(field="emails"),
+    "search the log by date": log(until="2001-01-01T00:00:00Z"),
+    "erase values in the log": lambda tx, large: audit_log.erase(tx, [f"contact_{5000:026}", "contact_unknown"]),
     "list members": lambda tx, large: contacts(organization_id=large.firm)(tx, large),
     "list children": lambda tx, large: reads.list_records(
         tx, ORGANIZATION, reads.OrganizationQuery(parent_id=large.parent)
@@ -151,6 +166,7 @@ ACTIONS = {
 }
 # These write, or read the narrow table of jobs whole while its statistics say that all are open.
 HEAVIER = {"edit", "erase", "list queued merges", "find open jobs", "close jobs"}
+HEAVIER |= {"list by the start of an id", "search the log by name"}  # These look in several tables.
 
 
 @pytest.mark.parametrize("name", ACTIONS)

@@ -698,13 +698,15 @@ class Operations(Transport):
         *,
         cursor: str | None = None,
         q: str | None = None,
+        sort: Literal["created", "-created", "name", "-name", "updated", "-updated"] | None = None,
+        total: bool | None = None,
         source: str | None = None,
         external_id: str | None = None,
         email: str | None = None,
         organization_id: str | None = None,
         page_size: int = 1000,
     ) -> Iterator[types.Contact]:
-        """Oldest first.
+        """Oldest first, unless `sort` says otherwise.
 
         Roles: admin, editor, operator, reader.
         """
@@ -712,6 +714,8 @@ class Operations(Transport):
             "/v1/contacts",
             cursor=cursor,
             q=q,
+            sort=sort,
+            total=total,
             source=source,
             external_id=external_id,
             email=email,
@@ -859,13 +863,15 @@ class Operations(Transport):
         *,
         cursor: str | None = None,
         q: str | None = None,
+        sort: Literal["created", "-created", "name", "-name", "updated", "-updated"] | None = None,
+        total: bool | None = None,
         source: str | None = None,
         external_id: str | None = None,
         domain: str | None = None,
         parent_id: str | None = None,
         page_size: int = 1000,
     ) -> Iterator[types.Organization]:
-        """Oldest first.
+        """Oldest first, unless `sort` says otherwise.
 
         Roles: admin, editor, operator, reader.
         """
@@ -873,6 +879,8 @@ class Operations(Transport):
             "/v1/organizations",
             cursor=cursor,
             q=q,
+            sort=sort,
+            total=total,
             source=source,
             external_id=external_id,
             domain=domain,
@@ -1272,13 +1280,29 @@ class Operations(Transport):
         cursor: str | None = None,
         action: str | None = None,
         subject_id: str | None = None,
+        q: str | None = None,
+        actor: str | None = None,
+        field: str | None = None,
+        since: str | None = None,
+        until: str | None = None,
         page_size: int = 1000,
     ) -> Iterator[types.AuditEntry]:
         """Newest first.
 
         Roles: admin, editor, operator, reader.
         """
-        return self.items("/v1/audit", cursor=cursor, action=action, subject_id=subject_id, limit=page_size)
+        return self.items(
+            "/v1/audit",
+            cursor=cursor,
+            action=action,
+            subject_id=subject_id,
+            q=q,
+            actor=actor,
+            field=field,
+            since=since,
+            until=until,
+            limit=page_size,
+        )
 
     def get_audit_entry(self, id: str) -> types.AuditEntry:
         """Roles: admin, editor, operator, reader."""

@@ -110,9 +110,15 @@ class AuditEntry(TypedDict):
     id: str
     action: str
     subject_id: str
+    subject_name: str | None
+    """Also of something that was removed, unless it was erased"""
     actor: str
     """The id of a key, or `system`"""
+    actor_name: str | None
+    """The key's name, also once it is revoked"""
     details: dict[str, Any]
+    changes: list[ValueChange] | None
+    """An edit's old and new values. Erasure removes them"""
     created_at: str
 
 
@@ -506,9 +512,11 @@ class ContactMergedEvent(TypedDict):
 
 
 @final
-class ContactPage(TypedDict):
+class ContactRecordPage(TypedDict):
     data: list[Contact]
     next_cursor: str | None
+    total: int | None
+    """If it was asked for"""
 
 
 @final
@@ -901,6 +909,8 @@ class Hold(TypedDict):
     id: str
     record_id: str
     created_by: str
+    created_by_name: str | None
+    """The name of that key"""
     created_at: str
     reason: str
 
@@ -1376,6 +1386,8 @@ class Note(TypedDict):
     id: str
     record_id: str
     created_by: str
+    created_by_name: str | None
+    """The name of that key"""
     created_at: str
     text: str
 
@@ -1589,9 +1601,11 @@ class OrganizationMergedEvent(TypedDict):
 
 
 @final
-class OrganizationPage(TypedDict):
+class OrganizationRecordPage(TypedDict):
     data: list[Organization]
     next_cursor: str | None
+    total: int | None
+    """If it was asked for"""
 
 
 @final
@@ -2110,6 +2124,8 @@ class Task(TypedDict):
     id: str
     record_id: str
     created_by: str
+    created_by_name: str | None
+    """The name of that key"""
     created_at: str
     title: str
     due_on: str | None
@@ -2240,6 +2256,13 @@ class TriedEvent(TypedDict):
     """For `skipped_filter`: the condition that was false or unknown"""
     event: Event
     """With only the accepted fields"""
+
+
+@final
+class ValueChange(TypedDict):
+    field: str
+    before: Any
+    after: Any
 
 
 @final

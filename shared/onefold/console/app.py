@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEventV2 as Event
 
-from onefold.console import assets, browser, pages, rendering, routing  # noqa: F401 (the pages fill the router)
+from onefold.console import assets, browser, pages, rendering, repeats, routing  # noqa: F401 (the pages fill the router)
 from onefold.console.display import refusals
 from onefold.console.replies import File, Redirect, Reply, View
 from onefold.console.requests import Fields, Request
@@ -61,18 +61,26 @@ class RequestHandler:
         session, caller = self.cookies.get("session"), None
         if route.roles is not ANYONE:
             if not (caller := self._identify(session, route.tag)):
+                if self.is_from_script and route.name != "sign_out":  # Leaving the page would lose what was typed.
+                    raise Unauthenticated("Your session has ended.", code="session_ended")
                 return self._redirect(self._to_sign_in())
             caller.require(route.roles)
 
         query, body = Fields(self.event.raw_query_string), request_body(self.event.raw_event)
-        if route.may_use_secrets:
+        idempotency_key = self.event.headers.get("idempotency-key") if caller and not self.is_read else None
+        if route.may_use_secrets or idempotency_key:
             self.runtime.vault.load()
         scope = (caller.workspace_id, caller.key_id, self.request_id, caller.installation_id) if caller else ()
         with self.runtime.transaction(*scope) as tx:
             request = Request(tx, routing.public(self.event.raw_path), query, body, session, caller)
             if caller and not self.is_read:
                 browser.require_form_token(session, self.event.headers.get("x-form-token") or request.form["token"])
-            return self._present(route.handler(request, **parameters), request)
+
+            def work() -> Redirect | File:
+                return self._rendered(route.handler(request, **parameters), request)
+
+            reply = repeats.once(request, idempotency_key, work) if idempotency_key else work()
+            return self._redirect(reply) if isinstance(reply, Redirect) else self._response(200, reply)
 
     def _identify(self, session: str, section: str) -> Caller | None:
         """Finds who is signed in. The handler's transaction cannot do it, since that needs the caller's workspace."""
@@ -85,16 +93,14 @@ class RequestHandler:
 
     def _to_sign_in(self) -> Redirect:
         here = f"{self.event.raw_path}?{self.event.raw_query_string}".rstrip("?")
-        returns_here = self.is_read and not self.is_from_script and here != routing.ROOT
+        returns_here = self.is_read and here != routing.ROOT
         return Redirect(routing.url("show_sign_in", next=routing.public(here) if returns_here else None))
 
-    def _present(self, reply: Reply, request: Request) -> Payload:
-        if isinstance(reply, Redirect):
-            return self._redirect(reply)
-        if isinstance(reply, View):
-            message = "" if self.is_from_script else self.cookies.take("message")
-            reply = File(rendering.render(reply, self.viewer, request, message), HTML)
-        return self._response(200, reply)
+    def _rendered(self, reply: Reply, request: Request) -> Redirect | File:
+        if not isinstance(reply, View):
+            return reply
+        message = "" if self.is_from_script else self.cookies.take("message")
+        return File(rendering.render(reply, self.viewer, request, message), HTML)
 
     def _redirect(self, redirect: Redirect) -> Payload:
         if redirect.message:

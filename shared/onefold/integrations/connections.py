@@ -3,9 +3,11 @@
 import secrets
 from datetime import datetime, timedelta
 from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import Field, StrictBool
 
+from onefold.audit.writing import changes_between
 from onefold.db import Row
 from onefold.db.conditions import in_workspace
 from onefold.deliveries.queue import backoffs, positions, turns
@@ -23,6 +25,8 @@ MAX_IN_FLIGHT = 256
 MAX_BATCH_SIZE = 1000
 ROTATION_OVERLAP = timedelta(hours=24)
 MAX_PREVIOUS_SECRETS = 10
+# The audit log keeps the old and new values of these. A URL may hold a token, and a header is a secret.
+SETTINGS_IN_HISTORY = ("name", "max_in_flight", "rate_limit", "ordered", "batch_size")
 
 _NO_PREVIOUS_SECRETS: Row = {"sealed_previous_secrets": {}, "previous_secret_expires_at": None}
 
@@ -143,6 +147,12 @@ def list_connections(tx: Tx, query: ConnectionQuery) -> Page[Connection]:
     return page
 
 
+def display_name(name: str | None, kind: str, url: str | None, event_bus_arn: str | None) -> str:
+    if kind == "webhook":
+        return name or urlsplit(url or "").netloc
+    return name or (url or event_bus_arn or "Pull").rpartition("/")[2]
+
+
 def edit_connection(tx: Tx, id: str, edit: ConnectionEdit) -> Connection:
     row = check_connected(store.get_for_change(tx, "connection", id)[0])
     if changes := store.changes(row, edit.model_dump(exclude_unset=True, exclude={"headers"})):
@@ -156,7 +166,8 @@ def edit_connection(tx: Tx, id: str, edit: ConnectionEdit) -> Connection:
         changed_fields.append("headers")
     if changed_fields:
         store.update(tx, "connection", id, **changes)
-        history.record(tx, row["installation_id"], "connection.updated", id, changed_fields=changed_fields)
+        shown = changes_between(row, changes, (name for name in changes if name in SETTINGS_IN_HISTORY))
+        history.record(tx, row["installation_id"], "connection.updated", id, shown, changed_fields=changed_fields)
         backoffs.end(tx, id)
     return get_connection(tx, id)
 

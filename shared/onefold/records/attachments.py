@@ -7,12 +7,14 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import Field, StrictBool, StringConstraints
 
 from onefold import audit
+from onefold.audit import actors
+from onefold.audit.writing import changes_between
 from onefold.db.conditions import in_workspace, without_index
 from onefold.db.queries import assignments
 from onefold.errors import Conflict, found
 from onefold.ids import new_id
 from onefold.models import Input, Model
-from onefold.paging import Page, PageQuery, oldest_first
+from onefold.paging import Page, PageQuery, newest_first, oldest_first
 from onefold.runtime import Tx
 
 MAX_NOTE_LENGTH = 100_000
@@ -43,6 +45,7 @@ class Attached(Model):
     id: str
     record_id: str
     created_by: str
+    created_by_name: str | None = Field(None, description="The name of that key")
     created_at: datetime
 
 
@@ -71,8 +74,9 @@ class Attachment:
 
     def select(self, owner: "Owner") -> str:
         """SQL for the notes, tasks or holds of a record, whose `Owner` gives the parameters."""
-        columns = ", ".join(name for name in self.output.model_fields if name != "record_id")
-        return f"""SELECT {columns}, %(record_id)s AS record_id FROM onefold.{self.plural}
+        columns = ", ".join(name for name in self.output.model_fields if name not in ("record_id", "created_by_name"))
+        return f"""SELECT {columns}, {actors.name_of("created_by")} AS created_by_name, %(record_id)s AS record_id
+                   FROM onefold.{self.plural}
                    WHERE {owner.column} = %(stored_id)s AND {without_index(in_workspace())}"""
 
 
@@ -95,11 +99,12 @@ def add(tx: Tx, owner: Owner, attachment: Attachment, fields: Input) -> Attached
     row = {"id": new_id(attachment.name), **fields.model_dump(), "created_by": tx.actor, "created_at": tx.now}
     tx.insert(attachment.plural, [row | {"workspace_id": tx.workspace_id, owner.column: owner.stored_id}])
     _audit(tx, attachment, "created", owner, row["id"])
-    return attachment.output.model_validate(row | {"record_id": owner.record_id})
+    return get(tx, owner, attachment, row["id"])
 
 
-def list_for(tx: Tx, owner: Owner, attachment: Attachment, query: PageQuery) -> Page[Attached]:
-    return oldest_first(tx, attachment.select(owner), query, attachment.output.model_validate, **owner._asdict())
+def list_for(tx: Tx, owner: Owner, attachment: Attachment, query: PageQuery, *, newest: bool = False) -> Page[Attached]:
+    in_order = newest_first if newest else oldest_first
+    return in_order(tx, attachment.select(owner), query, attachment.output.model_validate, **owner._asdict())
 
 
 def get(tx: Tx, owner: Owner, attachment: Attachment, id: str) -> Attached:
@@ -111,7 +116,8 @@ def edit(tx: Tx, owner: Owner, attachment: Attachment, id: str, changes: dict[st
     before = get(tx, owner, attachment, id)
     if changes:
         tx.run(f"UPDATE onefold.{attachment.plural} SET {assignments(changes)} WHERE id = %(id)s", id=id, **changes)
-        _audit(tx, attachment, "updated", owner, id)
+        changed = (name for name, value in changes.items() if value != getattr(before, name))
+        _audit(tx, attachment, "updated", owner, id, changes_between(vars(before), changes, changed))
     return before.model_copy(update=changes)
 
 
@@ -126,5 +132,7 @@ def refuse_if_held(tx: Tx, owner: Owner) -> None:
         raise Conflict(f"{owner.record_id} is on hold: {hold['reason']}", code="held")
 
 
-def _audit(tx: Tx, attachment: Attachment, verb: str, owner: Owner, id: str) -> None:
-    audit.record(tx, f"{attachment.name}.{verb}", owner.stored_id, **{f"{attachment.name}_id": id})
+def _audit(
+    tx: Tx, attachment: Attachment, verb: str, owner: Owner, id: str, changes: list[audit.ValueChange] | None = None
+) -> None:
+    audit.record(tx, f"{attachment.name}.{verb}", owner.stored_id, changes, **{f"{attachment.name}_id": id})

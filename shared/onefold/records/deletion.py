@@ -1,5 +1,6 @@
 """Deleting a record, with everything of ours that belongs to it."""
 
+from onefold.audit import AuditEntry, reading
 from onefold.errors import Conflict, found
 from onefold.records import attachments, locks, references, store, writes
 from onefold.records.kinds import CONTACT, ORGANIZATION, RecordKind
@@ -25,6 +26,11 @@ def delete(tx: Tx, kind: RecordKind, id: str, **facts: bool) -> None:
     for attachment in attachments.NOTE, attachments.TASK:
         tx.run(f"DELETE FROM onefold.{attachment.plural} WHERE {kind.column} = %(id)s", id=id)
     store.save(tx, kind, [store.deletion(record, **facts)])
+
+
+def entry_of(tx: Tx, kind: RecordKind, id: str) -> AuditEntry | None:
+    """The audit entry of the record's deletion, if it was deleted or absorbed."""
+    return reading.latest(tx, id, f"{kind.name}.deleted")
 
 
 def merged_away(id: str, survivor_id: str) -> Conflict:

@@ -5,12 +5,10 @@ from typing import Any
 
 from psycopg.types.json import Json
 
-from onefold import audit
 from onefold.db.conditions import in_workspace, without_index
 from onefold.errors import NotFound
 from onefold.events import outbox
 from onefold.jsontext import from_json, to_json
-from onefold.paging import PageQuery
 from onefold.records import aliases, deletion, locks
 from onefold.records.kinds import RecordKind, blanked
 from onefold.records.models import Record
@@ -33,7 +31,7 @@ def _tell_of_earlier_deletion(tx: Tx, kind: RecordKind, id: str) -> None:
     """Publishes the erasure. The record's version is gone with it, so the event has the highest there can be."""
     if survivor := aliases.survivors(tx, [id]).get(id):
         raise deletion.merged_away(id, survivor)
-    if not audit.entries_about(tx, [id], PageQuery(limit=1), f"{kind.name}.deleted").data:
+    if not deletion.entry_of(tx, kind, id):
         raise NotFound(kind.name, id)
     outbox.publish(tx, [outbox.Event(f"{kind.name}.deleted", {"id": id, "version": LAST_VERSION, "erased": True})])
 

@@ -20,7 +20,7 @@ MAX_WORD_LENGTH = 40
 _WORD = re.compile(rf"([a-z0-9]{{1,{MAX_WORD_LENGTH}}})[a-z0-9]*")
 _SHORT_ID_TERM = re.compile(r'(id:.*,")([A-Za-z0-9]{15})("])')
 _NOT_A_DIGIT = re.compile(r"[^0-9]")
-_PHONE_NUMBER = re.compile(r"[0-9+() ./-]*")
+_AFTER_APOSTROPHE = re.compile(rf"'([a-z0-9]{{2,{MAX_WORD_LENGTH}}})")
 
 
 def email_term(email: str) -> str:
@@ -68,25 +68,35 @@ def words_in(text: str) -> list[str]:
 
 
 def search_text(record: Record) -> str:
-    """The record's `search` column."""
-    name = record.get("name") or f"{record.get('first_name') or ''} {record.get('last_name') or ''}"
-    words = words_in(" ".join((name, *(record.get("emails") or record.get("domains") or ()))))
+    """The words of the record's name, emails or domains, and phones."""
+    words = words_in(" ".join((_name_of(record), *(record.get("emails") or record.get("domains") or ()))))
     for phone in record["phones"]:
         words += _dialled_forms(phone)
     return " ".join(words)
 
 
-def search_query(text: str) -> str:
-    """A tsquery for records with a word that starts with each word of the text, or with that phone number."""
-    query = " & ".join(f"{word}:*" for word in words_in(text))
-    if _PHONE_NUMBER.fullmatch(text) and (digits := _digits(text)):
-        return f"{query} | {digits}:*"
-    return query
+def search_column(record: Record) -> str:
+    return " ".join((search_text(record), *_after_apostrophes(_name_of(record))))
+
+
+def name_text(name: str) -> str:
+    """The words by which a name alone is found."""
+    return " ".join(words_in(name) + _after_apostrophes(name))
+
+
+def _name_of(record: Record) -> str:
+    return record.get("name") or f"{record.get('first_name') or ''} {record.get('last_name') or ''}"
+
+
+def _after_apostrophes(name: str) -> list[str]:
+    """So that "dwyer" finds O'Dwyer too."""
+    plain = name if name.isascii() else anyascii(name)
+    return _AFTER_APOSTROPHE.findall(plain.lower()) if "'" in plain else []
 
 
 def _dialled_forms(phone: str) -> tuple[str, ...]:
     """An international number can be searched for with or without its country code."""
-    digits = _digits(phone)
+    digits = digits_in(phone)
     if phone.startswith("+") and (code := _calling_code(digits[:3])):
         return digits, digits[len(code) :]
     return (digits,)
@@ -101,5 +111,5 @@ def _calling_code(three_digits: str) -> str | None:
     return next((start for start in starts if start and int(start) in COUNTRY_CODE_TO_REGION_CODE), None)
 
 
-def _digits(text: str) -> str:
+def digits_in(text: str) -> str:
     return _NOT_A_DIGIT.sub("", text).lstrip("0")[:MAX_WORD_LENGTH]

@@ -37,6 +37,9 @@ class RecordKind:
         """Every field, cleaned, with blanks for those not given; or `Invalid`."""
         return parse(self.input, data).model_dump()
 
+    def is_blank(self, record: Record) -> bool:
+        return not any(record[field] for field in self.fields)
+
 
 CONTACT = RecordKind("contact", "contact", models.ContactFields, models.ContactEdit, models.Contact)
 ORGANIZATION = RecordKind(

@@ -1,6 +1,8 @@
 """Finds records. An absorbed id leads to its survivor wherever a person or a program may still be holding one."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from psycopg.types.json import Json
 from pydantic import Field
@@ -8,13 +10,15 @@ from pydantic import Field
 from onefold.db.conditions import in_workspace, without_index
 from onefold.errors import Invalid, found
 from onefold.models import RecordId
-from onefold.paging import Page, PageQuery, oldest_first
-from onefold.records import indexing
+from onefold.paging import Page, PageQuery, page
+from onefold.records import indexing, searching, sorting
 from onefold.records.kinds import KINDS, RecordKind
 from onefold.records.models import Record
 from onefold.runtime import Tx
 
 FEW_MATCHES = 5000
+
+T = TypeVar("T")
 
 _MEMBERSHIPS = """(
     SELECT coalesce(json_agg(json_build_object('id', organization_id, 'role', role) ORDER BY organization_id), '[]')
@@ -32,7 +36,11 @@ SELECT = {
 
 
 class RecordQuery(PageQuery):
-    q: str | None = Field(None, max_length=200, description="The start of words in a name, email, domain or phone")
+    q: str | None = Field(
+        None, max_length=200, description="The start of words in a name, email or domain; a phone number; or an id"
+    )
+    sort: sorting.Sort = Field("created", description="A minus reverses the order")
+    total: bool = Field(False, description="Also count the records on all pages")
     source: str | None = Field(None, description="With `external_id`")
     external_id: str | None = None
 
@@ -45,6 +53,10 @@ class ContactQuery(RecordQuery):
 class OrganizationQuery(RecordQuery):
     domain: str | None = None
     parent_id: RecordId | None = None
+
+
+class RecordPage(Page[T], Generic[T]):
+    total: int | None = Field(None, description="If it was asked for")
 
 
 def get(tx: Tx, kind: RecordKind, id: str) -> Record:
@@ -88,16 +100,54 @@ def ids_by_term(tx: Tx, kind: RecordKind, terms: Iterable[str], at_most: int = 2
     return ids
 
 
-def list_records(tx: Tx, kind: RecordKind, query: RecordQuery) -> Page[Record]:
-    conditions, parameters = _conditions(tx, kind, query)
-    # Each filter has an index that finds far fewer rows than the workspace's does.
-    scope = without_index(in_workspace("r")) if conditions else in_workspace("r")
-    select = f"{SELECT[kind.name]} WHERE {' AND '.join([scope, *conditions])}"
-    return oldest_first(tx, select, query, dict, by="r.id", **parameters)
+def list_records(tx: Tx, kind: RecordKind, query: RecordQuery) -> RecordPage[Record]:
+    where, order = _where(tx, kind, query), sorting.order(kind, query.sort, query)
+    # With stale statistics, sorting the whole workspace would look cheaper than reading a page of it in order.
+    with _without_sorting(tx) if where.must_read_in_order else nullcontext():
+        rows = tx.rows(
+            f"""SELECT found.key AS sort_key, record.* FROM (
+                    SELECT r.id, {order.key or "NULL"} AS key FROM onefold.{kind.plural} r
+                    WHERE {where.sql} AND {order.after_cursor} ORDER BY {order.order_by} LIMIT %(limit)s
+                ) found, LATERAL ({SELECT[kind.name]} WHERE r.id = found.id LIMIT 1) record""",
+            limit=query.limit + 1,
+            **where.parameters,
+            **order.parameters,
+        )
+    keys = {row["id"]: row.pop("sort_key") for row in rows}
+    records = page(rows, query, dict, key=lambda row: sorting.cursor_at(row["id"], keys[row["id"]]))
+    total = count(tx, kind, query) if query.total else None
+    return RecordPage[Any](data=records.data, next_cursor=records.next_cursor, total=total)
 
 
-def _conditions(tx: Tx, kind: RecordKind, query: RecordQuery) -> tuple[list[str], dict[str, object]]:
-    given = query.model_dump(exclude_none=True, exclude={"limit", "cursor"})
+def count(tx: Tx, kind: RecordKind, query: RecordQuery, at_most: int | None = None) -> int:
+    """Of the records on all the query's pages. The cost grows with the answer."""
+    where = _where(tx, kind, query, in_order=False)
+    records = f"SELECT FROM onefold.{kind.plural} r WHERE {where.sql} LIMIT %(at_most)s"
+    return int(tx.value(f"SELECT count(*) FROM ({records}) some_records", at_most=at_most, **where.parameters))
+
+
+def some_matches(tx: Tx, kind: RecordKind, text: str) -> list[str]:
+    """The ids of the records that a search finds. With more than `FEW_MATCHES` of them, there may be others."""
+    return _matches(tx, kind, searching.search_query(tx, text)) + searching.with_id(tx, kind, text, FEW_MATCHES + 1)
+
+
+class _Where(NamedTuple):
+    sql: str
+    parameters: dict[str, Any]
+    must_read_in_order: bool = False
+    """Whether the planner must be told that reading an index in the list's order soon fills a page."""
+
+
+@contextmanager
+def _without_sorting(tx: Tx) -> Iterator[None]:
+    with tx.connection.transaction():  # The API lists records outside any.
+        tx.run("SET LOCAL enable_sort = off")
+        yield
+        tx.run("SET LOCAL enable_sort TO DEFAULT")
+
+
+def _where(tx: Tx, kind: RecordKind, query: RecordQuery, *, in_order: bool = True) -> _Where:
+    given = query.model_dump(exclude_none=True, exclude={"limit", "cursor", "sort", "total"})
     conditions = []
     for name, term in _terms(given).items():
         given[name] = list(indexing.terms_by_key(tx.workspace_id, kind, [term]))
@@ -110,11 +160,22 @@ def _conditions(tx: Tx, kind: RecordKind, query: RecordQuery) -> tuple[list[str]
     if "parent_id" in given:
         conditions.append("r.parent_id = onefold.resolve(%(parent_id)s)")
     if query.q and query.q.strip():
-        given["q"] = indexing.search_query(query.q)
-        given["matches"] = _few_matches(tx, kind, given["q"]) if given["q"] else []
-        in_order = f"{in_workspace('r')} AND {without_index('r.search @@ %(q)s::tsquery')}"
-        conditions.append(in_order if given["matches"] is None else "r.id = ANY(%(matches)s)")
-    return conditions, given
+        tsquery = searching.search_query(tx, query.q)
+        matches, with_id = _matches(tx, kind, tsquery), searching.with_id(tx, kind, query.q, FEW_MATCHES)
+        if len(matches) <= FEW_MATCHES:
+            given["matches"] = matches + with_id
+            conditions.append("r.id = ANY(%(matches)s)")
+        else:
+            given |= {"q": tsquery, "matches": with_id}
+            is_match = "(r.search @@ %(q)s::tsquery OR r.id = ANY(%(matches)s))"
+            # The planner cannot make this choice, because it does not know how common a prefix is. In the order of
+            # names the matches lie together, so reading in that order might not reach them for long.
+            if in_order and not conditions and not query.sort.endswith("name"):
+                return _Where(f"{sorting.in_workspace_by(query.sort)} AND {without_index(is_match)}", given, True)
+            conditions.append(without_index(is_match) if conditions else is_match)
+    if conditions:  # Each has an index that finds far fewer rows than the workspace's does.
+        return _Where(" AND ".join([without_index(in_workspace("r")), *conditions]), given)
+    return _Where(sorting.in_workspace_by(query.sort if in_order else "created"), given, query.sort != "created")
 
 
 def _terms(given: dict[str, str]) -> dict[str, str]:
@@ -130,13 +191,11 @@ def _terms(given: dict[str, str]) -> dict[str, str]:
     return terms
 
 
-def _few_matches(tx: Tx, kind: RecordKind, tsquery: str) -> list[str] | None:
-    """The ids that match, or None if there are so many that reading the table in order soon fills a page.
-
-    The planner cannot make this choice, because it does not know how common a prefix is. MATERIALIZED makes it
-    use the search index here, where it might otherwise read the whole workspace.
-    """
-    ids = tx.column(
+def _matches(tx: Tx, kind: RecordKind, tsquery: str) -> list[str]:
+    """MATERIALIZED makes Postgres use the search index here, where it might otherwise read the whole workspace."""
+    if not tsquery:
+        return []
+    return tx.column(
         f"""WITH matches AS MATERIALIZED (
                 SELECT id, workspace_id FROM onefold.{kind.plural} WHERE search @@ %(q)s::tsquery
             )
@@ -144,4 +203,3 @@ def _few_matches(tx: Tx, kind: RecordKind, tsquery: str) -> list[str] | None:
         q=tsquery,
         limit=FEW_MATCHES + 1,
     )
-    return ids if len(ids) <= FEW_MATCHES else None

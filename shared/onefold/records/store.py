@@ -17,10 +17,13 @@ from onefold.errors import Invalid
 from onefold.events import outbox
 from onefold.ids import new_id
 from onefold.jsontext import to_json
-from onefold.records import field_times, indexing, values
-from onefold.records.kinds import RecordKind, stored_id
+from onefold.records import field_times, id_sources, indexing, values
+from onefold.records.field_times import CUSTOM
+from onefold.records.kinds import KINDS, RecordKind, display_name, stored_id
 from onefold.records.models import MAX_RECORD_BYTES, Record
 from onefold.runtime import Tx
+
+MAX_KEPT_NAME_LENGTH = 500
 
 PartsById = list[tuple[str, set[Any]]]
 """Record ids, each with some of the record's memberships or lookup terms."""
@@ -37,14 +40,42 @@ class Change:
     """What the event and the audit entry say besides the record, such as `changed_fields` and `merge_id`."""
     set_at: field_times.Times | None = None
     """The new `field_times` of the values that it changes."""
+    row_name: str | None = None
+    """The name of an adopted row, which only its source can tell."""
 
-    def audit_entry(self, kind: str) -> tuple[str, str, dict[str, Any]]:
-        """The audit log gets the names of the changed fields and not their values."""
-        return self._action(kind), stored_id(kind, self.id), self.facts
+    def audit_entry(self, kind: str) -> audit.NewEntry:
+        action, subject_id = self._action(kind), stored_id(kind, self.id)
+        if self.before is None:
+            return audit.NewEntry(action, subject_id, self.facts)
+        name = self._lost_name(self.before) if kind in KINDS else self.row_name
+        if name is None or name == self.id:
+            return audit.NewEntry(action, subject_id, self.facts, self._values(kind))
+        name = name[:MAX_KEPT_NAME_LENGTH]
+        return audit.NewEntry(action, subject_id, self.facts, self._values(kind), name, indexing.name_text(name))
 
     def event(self, kind: str) -> outbox.Event:
         data = self.after or {"id": self.id, "version": (self.before or {})["version"] + 1}
         return outbox.Event(self._action(kind), data | self.facts, stored_id(kind, self.id), self._changed_paths())
+
+    def _values(self, kind: str) -> list[audit.ValueChange] | None:
+        """Each custom key counts as a field, so that an entry does not repeat the ones that stayed."""
+        if not (self.before and self.after):
+            return None
+        changes = []
+        for name in self.facts["changed_fields"]:
+            old, new = self.before[name], self.after[name]
+            if name == "custom" and kind in KINDS:
+                keys = (key for key in old | new if not values.same(old.get(key), new.get(key)))
+                changes += [
+                    audit.ValueChange(field=CUSTOM + key, before=old.get(key), after=new.get(key)) for key in keys
+                ]
+            else:
+                changes.append(audit.ValueChange(field=name, before=old, after=new))
+        return changes
+
+    def _lost_name(self, before: Record) -> str | None:
+        name = display_name(before)
+        return None if self.after and display_name(self.after) == name else name
 
     def _changed_paths(self) -> list[str] | None:
         if not (self.before and self.after):
@@ -122,6 +153,18 @@ def write_rows(tx: Tx, kind: RecordKind, changes: Sequence[Change], *, measured:
     absorbed = {change.id for change in changes if change.after is None and "merged_into" in change.facts}
     tx.insert("absorbed_lookups", [row for row in old_keys if row["record_id"] in absorbed])
     tx.insert("memberships", new_links)
+    id_sources.remember(tx, _new_sources(changes))
+
+
+def _new_sources(changes: Sequence[Change]) -> set[str]:
+    """A merge brings none that the workspace did not have."""
+    return {
+        each["source"]
+        for change in changes
+        if change.after and "merge_id" not in change.facts
+        if not change.before or "external_ids" in change.facts["changed_fields"]
+        for each in change.after["external_ids"]
+    }
 
 
 def _refuse_oversized(kind: RecordKind, changes: Sequence[Change]) -> None:
@@ -132,7 +175,7 @@ def _refuse_oversized(kind: RecordKind, changes: Sequence[Change]) -> None:
 
 
 def _row(tx: Tx, record: Record) -> Row:
-    row = record | {"workspace_id": tx.workspace_id, "search": indexing.search_text(record)}
+    row = record | {"workspace_id": tx.workspace_id, "search": indexing.search_column(record)}
     row.pop("organizations", None)
     return row
 

@@ -1,5 +1,6 @@
 """What erasing a recreated contact does to the copies from before: under its earlier id, and in its survivors."""
 
+from onefold.audit import erasure as audit_log
 from onefold.db import Row
 from onefold.jsontext import from_json, to_json
 from onefold.records.erasure import EVENTS_AT_ONCE, replace_bodies
@@ -19,6 +20,7 @@ def erase(tx: Tx, ids: list[str]) -> tuple[list[str], list[str]]:
     )
     for row in rows:
         _blank_in_events(tx, row)
+        audit_log.erase(tx, row["survivor_ids"], since=row["merged_at"])
     return earlier, [id for row in rows for id in row["survivor_ids"]]
 
 

@@ -27,7 +27,7 @@ ANYONE = "anyone"
 
 _CONTACT_ID = re.compile(f"contact_{ID_SUFFIX}")
 _SUBSCRIPTION_OF_DELIVERY = re.compile(f'"subscription_id":"(subscription_{ID_SUFFIX})"')
-_NAMES_NO_ID = re.compile(f'import_{ID_SUFFIX}|"(?:survivor|record)_id":"(?!(?:contact|org)_{ID_SUFFIX}")')
+_NAMES_NO_ID = re.compile(f'text/html|import_{ID_SUFFIX}|"(?:survivor|record)_id":"(?!(?:contact|org)_{ID_SUFFIX}")')
 
 
 class Answer(NamedTuple):
@@ -138,6 +138,7 @@ def sweep(runtime: Runtime) -> None:
 def _contacts_in(answer: str) -> list[str]:
     """The contacts that an answer mentions.
 
-    An import's sample rows have no ids, and an adopted row's key is not recognisable. So any erasure clears those.
+    An import's sample rows have no ids, an adopted row's key is not recognisable, and a page of the console may show
+    anything. So any erasure clears those.
     """
     return [ANYONE] if _NAMES_NO_ID.search(answer) else list(set(_CONTACT_ID.findall(answer)))

@@ -2,6 +2,7 @@
 
 from onefold.api.routing import API
 from onefold.audit import AuditEntry
+from onefold.history import with_names
 from onefold.integrations import history, installations, manifests
 from onefold.integrations.installations import Installation
 from onefold.integrations.manifests import Integration
@@ -69,4 +70,4 @@ def uninstall(tx: Tx, id: str) -> None:
 @routes.get("/installations/<id>/history", READERS)
 def list_installation_history(tx: Tx, id: str, query: PageQuery) -> Page[AuditEntry]:
     """Newest first."""
-    return history.list_entries(tx, id, query)
+    return with_names(tx, history.list_entries(tx, id, query))

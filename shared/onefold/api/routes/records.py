@@ -4,7 +4,7 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import Field
 
-from onefold import erasure
+from onefold import erasure, history
 from onefold.api.routing import API
 from onefold.audit import AuditEntry
 from onefold.models import Input, Model
@@ -59,10 +59,15 @@ def declare_records(kind: RecordKind, filters: type[reads.RecordQuery]) -> None:
         return {"data": writes.create(tx, kind, body.model_dump()["data"])}
 
     @routes.get(
-        many, READERS, name=f"list_{kind.plural}", query=filters, returns=generic(Page, kind.output), autocommit=True
+        many,
+        READERS,
+        name=f"list_{kind.plural}",
+        query=filters,
+        returns=generic(reads.RecordPage, kind.output),
+        autocommit=True,
     )
     def list_all(tx: Tx, query: reads.RecordQuery) -> Page[Record]:
-        """Oldest first."""
+        """Oldest first, unless `sort` says otherwise."""
         return reads.list_records(tx, kind, query)
 
     @routes.get(one, READERS, name=f"get_{kind.name}", returns=kind.output, autocommit=True)
@@ -83,9 +88,9 @@ def declare_records(kind: RecordKind, filters: type[reads.RecordQuery]) -> None:
         deletion.delete(tx, kind, id)
 
     @routes.get(f"{one}/history", READERS, name=f"list_{kind.name}_history")
-    def history(tx: Tx, id: str, query: PageQuery) -> Page[AuditEntry]:
+    def list_history(tx: Tx, id: str, query: PageQuery) -> Page[AuditEntry]:
         """Newest first, with the history of every record that this one absorbed."""
-        return BUILT_IN[kind.name].history(tx, id, query)
+        return history.with_names(tx, BUILT_IN[kind.name].history(tx, id, query))
 
     @routes.get(f"{one}/aliases", READERS, name=f"get_{kind.name}_aliases")
     def get_aliases(tx: Tx, id: str) -> Aliases:

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import ConfigDict
 
-from onefold import adoption, erasure, sources
+from onefold import adoption, erasure, history, sources
 from onefold.api.routes.records import Aliases
 from onefold.api.routing import API
 from onefold.audit import AuditEntry
@@ -51,7 +51,7 @@ def get_row(tx: Tx, kind: str, key: str) -> Record:
 @routes.get(f"{ROW}/history", READERS)
 def list_row_history(tx: Tx, kind: str, key: str, query: PageQuery) -> Page[AuditEntry]:
     """What Onefold did to the row, and to every row that it absorbed. Newest first."""
-    return sources.find_table(tx, kind).history(tx, key, query)
+    return history.with_names(tx, sources.find_table(tx, kind).history(tx, key, query))
 
 
 @routes.get(f"{ROW}/aliases", READERS)

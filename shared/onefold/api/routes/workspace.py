@@ -1,6 +1,6 @@
 """The workspace itself: its settings, keys, audit log and notices."""
 
-from onefold import audit
+from onefold import audit, history
 from onefold.api.routing import API
 from onefold.paging import Page, PageQuery
 from onefold.runtime import Tx
@@ -42,14 +42,14 @@ def revoke_key(tx: Tx, id: str) -> None:
 
 
 @routes.get("/audit", READERS)
-def list_audit_entries(tx: Tx, query: audit.AuditQuery) -> Page[audit.AuditEntry]:
+def list_audit_entries(tx: Tx, query: history.AuditQuery) -> Page[audit.AuditEntry]:
     """Newest first."""
-    return audit.list_entries(tx, query)
+    return history.list_entries(tx, query)
 
 
 @routes.get("/audit/<id>", READERS)
 def get_audit_entry(tx: Tx, id: str) -> audit.AuditEntry:
-    return audit.get_entry(tx, id)
+    return history.get_entry(tx, id)
 
 
 @routes.get("/notices", READERS)

@@ -9,6 +9,7 @@ from functools import cached_property
 from psycopg import errors
 
 from onefold import sources
+from onefold.audit import reading
 from onefold.console.display.formats import count, words
 from onefold.console.routing import url
 from onefold.errors import Conflict, Invalid
@@ -128,8 +129,11 @@ class TableKind(Kind):
         return self._or_key(record["id"], self.source.name_of(self._tx, record) if self.source else None)
 
     def name_now(self, id: str) -> str:
-        """A key that was absorbed does not take its survivor's name."""
-        return self._or_key(id, self.source.names(self._tx, [id]).get(id) if self.source else None)
+        """A key that was absorbed does not take its survivor's name, but the one that it had."""
+        if self.source and (name := self.source.names(self._tx, [id]).get(id)):
+            return self._or_key(id, name)
+        kept = reading.kept_names(self._tx, [self.stored_id(id)]).values()
+        return next((f"{name} ({self.name} {id})" for name in kept), self._or_key(id, None))
 
     def label(self, field: str) -> str:
         return field

@@ -2,24 +2,22 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
-from urllib.parse import urlsplit
 
-from onefold import sources
+from onefold import history, sources
+from onefold.audit import actors
 from onefold.console.display import kinds
-from onefold.console.display.formats import short, words
+from onefold.console.display.formats import short
 from onefold.console.routing import url
 from onefold.errors import NotFound
 from onefold.event_types import catalog
 from onefold.imports.jobs import service as imports
 from onefold.integrations import connections, installations, manifests, store
-from onefold.records import reads
+from onefold.records import deletion, reads
 from onefold.records.kinds import KINDS, display_name, kind_of, public_id
 from onefold.runtime import SYSTEM, Tx
-from onefold.workspaces import keys
-from onefold.workspaces.keys import ADMINS, Caller
+from onefold.workspaces.keys import Caller
 
 _ID = r"\b[a-z]+_[0-7][0-9a-z]{25}\b"
 # All that an integration's key may have named. These are looked up within its installation, and records never are.
@@ -55,8 +53,10 @@ class Names:
     def of(self, id: str) -> Name:
         if id not in self._known:
             self._known[id] = Name(short(id), id=id)
-            with suppress(NotFound):
+            try:
                 self._known[id] = self._look_up(id) or self._known[id]
+            except NotFound:
+                self._known[id] = self._removed(id) or self._known[id]
         return self._known[id]
 
     def subject(self, event_type: str | None, id: str) -> Name:
@@ -101,12 +101,14 @@ class Names:
         match prefix := id.partition("_")[0]:
             case "contact" | "org":
                 record = reads.get(tx, kind_of(id), id)
-                # An absorbed id must not take its survivor's name, or "A was merged into B" would read "B into B".
                 link = url("show_record", record["id"])
-                return Name(display_name(record), link) if record["id"] == id else Name(short(id), link, id)
-            case "key" if self._caller.role in ADMINS or id == self._caller.key_id:
-                key = keys.get_key(tx, id)
-                return Name(key.name or f"{words(key.role)} key …{id[-4:]}")
+                if record["id"] == id:
+                    return Name(display_name(record), link)
+                # An absorbed id must not take its survivor's name, or "A was merged into B" would read "B into B".
+                return self._kept(id, "absorbed", link) or Name(short(id), link, id)
+            case "key":
+                name = actors.names(tx, [id]).get(id)
+                return Name(name) if name else None
             case "ws":
                 return Name("Workspace")
             case "import":
@@ -114,19 +116,28 @@ class Names:
             case "integration":
                 return Name(manifests.get_integration(tx, id).name, url("list_integrations"))
             case "installation":
-                name = self.of(installations.get_installation(tx, id).integration_id)
+                integration = self.of(installations.get_installation(tx, id).integration_id)
                 page = url("list_connections") if self._caller.installation_id else url("show_installation", id)
-                return Name(name.text, page)
+                return Name(integration.text, page)
             case "connection":
-                return Name(connection_name(connections.get_connection(tx, id)), url("show_connection", id))
+                to = connections.get_connection(tx, id)
+                return Name(
+                    connections.display_name(to.name, to.kind, to.url, to.event_bus_arn), url("show_connection", id)
+                )
             case "subscription":
                 found = store.get(tx, "subscription", id)  # A name needs no count of what it has missed.
                 text = f"{found['event_type']} → {self.of(found['connection_id']).text}"
                 return Name(text, url("show_subscription", id))
         return Name(short(id), url(_PAGES[prefix], id), id) if prefix in _PAGES else None
 
+    def _removed(self, id: str) -> Name | None:
+        if self._caller.installation_id:  # What it cannot find may be another installation's.
+            return None
+        if not id.startswith(("contact_", "org_")):
+            return self._kept(id, "removed")
+        link = url("show_record", id) if deletion.entry_of(self._tx, kind_of(id), id) else None
+        return self._kept(id, "deleted", link) or Name(short(id), link, id)
 
-def connection_name(connection: connections.Connection) -> str:
-    if connection.kind == "webhook":
-        return connection.name or urlsplit(connection.url or "").netloc
-    return connection.name or (connection.url or connection.event_bus_arn or "Pull").rpartition("/")[2]
+    def _kept(self, id: str, fate: str, link: str | None = None) -> Name | None:
+        name = history.names_of(self._tx, [id]).get(id)
+        return Name(f"{name} ({fate})", link) if name else None

@@ -37,10 +37,20 @@ def texts_of(tx: Tx, kind: RecordKind, record: Record) -> Texts:
 def changed_fields(tx: Tx, kind: RecordKind, record: Record, form: Fields) -> Record:
     """The fields whose inputs differ from what the record showed, not yet validated."""
     shown = texts_of(tx, kind, record)
+    typed = {name: form.all(name) for name in shown}
+    # An organization counts as its id, because its name may have changed since the form was drawn.
+    links_input = "parent_id" if kind is ORGANIZATION else "organizations.name"
+    shown[links_input], typed[links_input] = list(links.linked_ids(record)), _with_ids(form, links_input)
     edited = {
-        name.partition(".")[0] for name in shown if _comparable(name, form.all(name)) != _comparable(name, shown[name])
+        name.partition(".")[0] for name in shown if _comparable(name, typed[name]) != _comparable(name, shown[name])
     }
-    return {field: _value(tx, field, form, record, shown) for field in kind.fields if field in edited}
+    return {field: _value(tx, field, form) for field in kind.fields if field in edited}
+
+
+def _with_ids(form: Fields, name: str) -> list[str]:
+    """Each organization's name that is still as the form showed it is replaced by the id that it stood for."""
+    rows = zip_longest(form.all(name), form.all("linked.name"), form.all("linked.id"), fillvalue="")
+    return [id if id and _comparable(name, [text]) == _comparable(name, [was]) else text for text, was, id in rows]
 
 
 def _inputs(field: str, value: Any, names: dict[str, str]) -> Texts:
@@ -63,23 +73,19 @@ def _inputs(field: str, value: Any, names: dict[str, str]) -> Texts:
     return {field: ["\n".join(value) if field in LISTS else value or ""]}
 
 
-def _value(tx: Tx, field: str, form: Fields, record: Record, shown: Texts) -> Any:
+def _value(tx: Tx, field: str, form: Fields) -> Any:
     match field:
         case "address":
             return {part: form[f"address.{part}"] for part in ADDRESS}
         case "organizations":
-            linked = zip(shown["organizations.name"], links.linked_ids(record), strict=True)
-            rows = zip_longest(form.all("organizations.name"), form.all("organizations.role"), fillvalue="")
-            return [
-                {"id": was[1] if was and was[0] == row[0] else _organization(tx, field, row[0]), "role": row[1]}
-                for row, was in zip_longest(rows, linked)
-                if row and row[0].strip()
-            ]
+            rows = zip_longest(_with_ids(form, "organizations.name"), form.all("organizations.role"), fillvalue="")
+            return [{"id": _organization(tx, field, text), "role": role} for text, role in rows if text.strip()]
         case "external_ids":
             rows = zip_longest(form.all("external_ids.source"), form.all("external_ids.id"), fillvalue="")
             return [{"source": source, "id": id} for source, id in rows if source.strip() or id.strip()]
         case "parent_id":
-            return _organization(tx, field, form[field]) if form[field].strip() else None
+            text = "".join(_with_ids(form, field)[:1])
+            return _organization(tx, field, text) if text.strip() else None
         case "email_opt_out":
             return field in form
         case "custom":

@@ -33,7 +33,10 @@ def show_row(request: Request) -> Reply:
     """It opens for a row that the application has deleted too, which may still have holds and values to erase."""
     tx, key = request.tx, request.query["key"]
     source = sources.find_table(tx, request.query["kind"])
-    holder = source.holder(tx, key)
+    try:
+        holder = source.holder(tx, key)
+    except NotFound:
+        return View("tables/no_row.html", table=adoption.describe(tx, source.name), key=key)
     if holder.record_id != key:
         return Redirect(url("show_row", kind=source.name, key=holder.record_id), "That row was merged into this one.")
     absorbed = source.aliases_of(tx, key)
@@ -42,7 +45,7 @@ def show_row(request: Request) -> Reply:
         table=adoption.describe(tx, source.name),
         key=key,
         row=_row(tx, source, key),
-        holds=attachments.list_for(tx, holder, HOLD, PageQuery(limit=MAX_PAGE_ROWS)).data,
+        holds=attachments.list_for(tx, holder, HOLD, PageQuery(limit=MAX_PAGE_ROWS), newest=True).data,
         absorbed=absorbed,
         history=audit.entries_about(
             tx, source.stored_ids([key, *absorbed]), request.page(PageQuery, limit=ITEMS_SHOWN)

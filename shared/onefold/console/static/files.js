@@ -1,6 +1,6 @@
 // A request or a reply holds a few megabytes at most, so files go up, and come down, in pieces.
 
-import { send } from "./forms.js";
+import { postOnce, send } from "./forms.js";
 import { ask, on, toast } from "./page.js";
 
 const TRIES = 3;
@@ -13,8 +13,7 @@ export function onFile(selector, act) {
     const [file] = input.files;
     const bar = form.querySelector("progress");
     if (!file) return;
-    const headers = { "X-Form-Token": form.elements.token.value };
-    const post = (address, body) => ask(address, { method: "POST", headers, body });
+    const post = (address, body) => ask(address, { method: "POST", headers: { "X-Form-Token": form.elements.token.value }, body });
     send(form, async () => {
       bar.hidden = false;
       try {
@@ -30,7 +29,8 @@ export function onFile(selector, act) {
 onFile("form[data-upload]", upload);
 
 async function upload(form, file, bar, post) {
-  const steps = await (await post(form.action, new URLSearchParams({ filename: file.name, size: file.size }))).json();
+  const fields = () => new URLSearchParams({ filename: file.name, size: file.size });
+  const steps = await (await patiently(() => postOnce(form, form.action, fields))).json();
   for (const [index, address] of steps.parts.entries()) {
     const part = file.slice(index * steps.partSize, (index + 1) * steps.partSize, "application/octet-stream");
     await patiently(() => post(address, part));

@@ -1,5 +1,6 @@
 // Forms are sent from here, so that a refusal appears beside what was typed and loses none of it.
 
+import { catchUp } from "./conflicts.js";
 import { reasonToIgnorePress } from "./press-guard.js";
 import { ask, on, pageOf, Refusal, settle, swap, toast } from "./page.js";
 
@@ -10,7 +11,7 @@ on("submit", "form[method=post]", (form, event) => {
   const reason = event.submitter && reasonToIgnorePress(); // A form that carries on by itself has no submitter.
   if (reason) return toast(reason);
   send(form, async () => {
-    const page = await pageOf(await ask(addressOf(form), { method: "POST", body: fieldsOf(form, event.submitter) }));
+    const page = await pageOf(await postOnce(form, addressOf(form), () => fieldsOf(form, event.submitter)));
     return swap(page, form.dataset.into ?? "main");
   });
 });
@@ -34,13 +35,42 @@ export async function send(form, work) {
     form.ariaBusy = null;
     settle(part);
   } catch (error) {
+    const isCaughtUp = error.status === 409 && error.code !== "sent_before" && (await catchUp(form).catch(() => false));
     form.ariaBusy = null;
-    explain(form, error);
+    if (!isCaughtUp) explain(form, error);
   }
+}
+
+/** The idempotency key of each form whose last try may or may not have gone through. */
+const unanswered = new WeakMap();
+
+/** Sends the form's request so that it is carried out once, however often it has to be sent. */
+export async function postOnce(form, address, body) {
+  const key = unanswered.get(form) ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
+  try {
+    const headers = { "Idempotency-Key": key, "X-Form-Token": form.elements.token?.value ?? "" };
+    const response = await ask(address, { method: "POST", headers, body: body() });
+    unanswered.delete(form);
+    return response;
+  } catch (error) {
+    if (error.code === "form_token" && takeNewToken(form, error.page)) return postOnce(form, address, body);
+    if (["sent_before", "erased"].includes(error.code)) unanswered.delete(form);
+    else if (!(error.status < 500)) unanswered.set(form, key);
+    throw error;
+  }
+}
+
+/** After a sign-in in another tab. What was typed for one workspace must not be sent to another. */
+function takeNewToken(form, page) {
+  const [old, fresh] = [form.elements.token, page.querySelector("input[name=token]")];
+  if (!old || !fresh || fresh.value === old.value || fresh.dataset.workspace !== old.dataset.workspace) return false;
+  for (const token of document.querySelectorAll("input[name=token]")) token.value = fresh.value;
+  return true;
 }
 
 function explain(form, error) {
   const place = form.querySelector("[data-problems]");
+  if (!place && error.code === "session_ended") return location.reload(); // A lone button has nothing typed to lose.
   if (!place) return toast(error.message, "bad");
   const paragraphs = error instanceof Refusal ? error.paragraphs : [];
   place.role = "alert";
@@ -52,11 +82,11 @@ function explain(form, error) {
   }
 }
 
-async function load(address, id, isWanted = () => true) {
+async function load(address, ids, isWanted = () => true) {
   const page = await pageOf(await ask(address));
   if (!isWanted()) return null;
   history.replaceState(null, "", address);
-  return swap(page, id);
+  return ids.split(" ").map((id) => swap(page, id)).at(-1);
 }
 
 const addressOf = (form) => form.getAttribute("action") ?? location.pathname;
@@ -72,9 +102,10 @@ function afterTyping(act) {
   };
 }
 
-on("input", "form[data-as-you-type]", afterTyping((form, isLatest) =>
-  load(`${addressOf(form)}?${fieldsOf(form)}`, form.dataset.asYouType, isLatest),
-));
+on("input", "form[data-as-you-type]", afterTyping(async (form, isLatest) => {
+  const part = await load(`${addressOf(form)}?${fieldsOf(form)}`, form.dataset.asYouType, isLatest);
+  if (part) settle(part);
+}));
 
 on("input", "input[list=organizations]", afterTyping(async (input, isLatest) => {
   const names = await (await ask(`${input.list.dataset.suggest}?${new URLSearchParams({ q: input.value.slice(0, 200) })}`)).json();

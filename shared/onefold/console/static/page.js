@@ -12,11 +12,12 @@ export function on(type, selector, act) {
   });
 }
 
-/** A refusal, with the paragraphs in which the server explained it. */
+/** A refusal, with the page and the paragraphs in which the server explained it. */
 export class Refusal extends Error {
-  constructor(paragraphs) {
+  constructor(status, page) {
+    const paragraphs = [...page.querySelectorAll("#problem p")];
     super(paragraphs.map((each) => each.textContent).join(" "));
-    this.paragraphs = paragraphs;
+    Object.assign(this, { status, page, paragraphs, code: page.getElementById("problem").dataset.code });
   }
 }
 
@@ -31,8 +32,8 @@ export async function ask(address, options = {}) {
     return new Promise(() => {});
   }
   if (response.ok) return response;
-  const paragraphs = [...(await pageOf(response)).querySelectorAll("#problem p")];
-  throw paragraphs.length ? new Refusal(paragraphs) : new Error(`Onefold answered ${response.status}. Try again.`);
+  const page = await pageOf(response);
+  throw page.getElementById("problem") ? new Refusal(response.status, page) : new Error(`Onefold answered ${response.status}. Try again.`);
 }
 
 export async function pageOf(response) {
@@ -84,6 +85,12 @@ async function follow(element) {
       if (error instanceof Refusal) return toast(error.message, "bad");
     }
   }
+}
+
+export function element(tag, properties, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
 }
 
 export function toast(text, tone = "") {

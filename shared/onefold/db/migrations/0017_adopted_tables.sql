@@ -17,6 +17,7 @@ CREATE TABLE onefold.adopted_tables (
     marks_absorbed     boolean NOT NULL,  -- a merge sets that column, instead of deleting the row
     events             boolean NOT NULL,
     unrecorded_writers text[] NOT NULL DEFAULT '{}',  -- the transactions that were writing when events were switched on
+    hidden_until       text COLLATE "C",  -- audit entries up to this one may hold values of columns that are now hidden
     adopted_at         timestamptz NOT NULL,
     unadopted_at       timestamptz  -- the row stays, because aliases and history still name the kind
 );

@@ -307,14 +307,16 @@ BEGIN
     new.number := coalesce(earlier.number, nextval(pg_get_serial_sequence('onefold.adopted_tables', 'number')));
     new.unrecorded_writers := coalesce(kept.unrecorded_writers, '{}');
     new.adopted_at := coalesce(kept.adopted_at, now());
+    new.hidden_until := CASE WHEN earlier.visible <@ new.visible THEN earlier.hidden_until ELSE greatest(
+        earlier.hidden_until, (SELECT max(a.id) FROM onefold.audit a WHERE a.workspace_id = earlier.workspace_id)) END;
     DELETE FROM onefold.adopted_tables WHERE kind = new.kind;
     INSERT INTO onefold.adopted_tables (
         kind, number, workspace_id, table_id, key_column, matched_as, match_view, mapping, shown, visible, within_column,
-        mark_column, marks_absorbed, events, unrecorded_writers, adopted_at
+        mark_column, marks_absorbed, events, unrecorded_writers, hidden_until, adopted_at
     ) OVERRIDING SYSTEM VALUE VALUES (
         new.kind, new.number, new.workspace_id, new.table_id, new.key_column, new.matched_as, new.match_view, new.mapping,
         new.shown, new.visible, new.within_column, new.mark_column, new.marks_absorbed, new.events, new.unrecorded_writers,
-        new.adopted_at);
+        new.hidden_until, new.adopted_at);
 
     description := onefold.describe_adoption(new.kind);
     IF dry_run THEN

@@ -15,6 +15,7 @@ from onefold.records.references import Reference, ReferencingTable
 from onefold.records.store import Change
 from onefold.runtime import Tx
 from onefold.sources.base import Result
+from onefold.sources.tables import matching
 from onefold.sources.tables.definition import Column, Definition
 from onefold.sources.tables.locks import LIMIT_WAITS
 from onefold.sources.tables.rows import NEW_VERSION, Rows, TableRow
@@ -90,12 +91,19 @@ class Writer:
         gone = [
             store.deletion({"id": id, "version": version}, merged_into=ids[0], merge_id=self.merge_id) for id in ids[1:]
         ]
+        for change, record in zip(gone, self.result.records[1:], strict=True):
+            change.row_name = self._name_of(record)
         return [*gone, self._change(self.survivor, after[ids[0]])]
 
     def _change(self, before: Record, after: Record) -> Change:
         fields = (column.field for column in self.table.visible_columns)
         changed = [field for field in fields if not values.same(before[field], after[field])]
-        return Change(after["id"], before, after, {"changed_fields": changed, "merge_id": self.merge_id})
+        facts = {"changed_fields": changed, "merge_id": self.merge_id}
+        return Change(after["id"], before, after, facts, row_name=self._name_of(after))
+
+    def _name_of(self, record: Record) -> str | None:
+        """For the audit log. A view would have to be read, and no longer has the absorbed rows."""
+        return None if self.table.match_view else matching.name_of(self.tx, self.rows, record)
 
     def _find_children(self) -> None:
         table = self.table

@@ -1,0 +1,136 @@
+"""Lists and searches the audit log, newest first.
+
+Each filter has an index that gives its entries in order. A search follows one of them and tests the other filters, for
+at most `MAX_ENTRIES_TESTED` entries a page. So no page costs more as the log grows.
+"""
+
+from dataclasses import dataclass, fields
+from datetime import datetime, timedelta
+
+from onefold.audit import actors
+from onefold.audit.models import AuditEntry
+from onefold.db.conditions import in_workspace, without_index
+from onefold.errors import found
+from onefold.ids import first_id_at
+from onefold.paging import Page, PageQuery, page
+from onefold.runtime import Tx
+
+MAX_ENTRIES_TESTED = 10_000
+
+# Such an entry was written while an adopted table showed a column that it now hides.
+_IS_HIDDEN = """EXISTS (SELECT FROM onefold.adopted_tables t
+                        WHERE t.hidden_until >= a.id AND starts_with(a.subject_id, t.kind || ':'))"""
+
+_SELECT = f"""SELECT a.id, action, subject_id, actor, {actors.name_of("a.actor")} AS actor_name, details, created_at,
+                     CASE WHEN NOT {_IS_HIDDEN} THEN changes END AS changes
+              FROM onefold.audit a"""
+
+_COLUMNS = "a.id, action, subject_id, actor, actor_name, details, changes, created_at"
+_IN_RANGE = "id >= %(first)s AND id < %(before)s ORDER BY id DESC LIMIT %(reach)s"
+
+
+@dataclass
+class Filters:
+    """An entry must meet all that are given. The first of them is the one whose index is followed."""
+
+    subject_ids: list[str] | None = None
+    field: str | None = None
+    action: str | None = None
+    actors: list[str] | None = None
+
+
+def _for_each(parameter: str, condition: str) -> str:
+    """Postgres 15 cannot read `= ANY` in the index's order, so each value gets a scan of its own."""
+    return f"""SELECT id FROM unnest(%({parameter})s::text[]) AS wanted, LATERAL (
+                   SELECT id FROM onefold.audit WHERE {condition} AND {_IN_RANGE}
+               ) entry ORDER BY id DESC LIMIT %(reach)s"""
+
+
+_IDS_BY = {
+    "subject_ids": _for_each("subject_ids", f"subject_id = wanted AND {without_index(in_workspace())}"),
+    "field": f"SELECT id FROM onefold.audit_fields WHERE {in_workspace()} AND field = %(field)s AND {_IN_RANGE}",
+    "action": f"SELECT id FROM onefold.audit WHERE {in_workspace()} AND action = %(action)s AND {_IN_RANGE}",
+    "actors": _for_each("actors", "workspace_id || actor = %(workspace)s || wanted"),
+    "": f"SELECT id FROM onefold.audit WHERE {in_workspace()} AND {_IN_RANGE}",
+}
+
+_TESTS = {
+    "field": f"(SELECT true FROM onefold.audit_fields f WHERE {in_workspace()} AND field = %(field)s AND f.id = a.id)",
+    "action": "action = %(action)s",
+    "actors": "actor = ANY(%(actors)s)",
+}
+
+
+def _at(id: str) -> str:
+    """Only the primary key gives this order. For `id =`, stale statistics may have all of another index read."""
+    return f"{in_workspace()} AND a.id <= {id} ORDER BY a.id DESC LIMIT 1"
+
+
+def get_entry(tx: Tx, id: str) -> AuditEntry:
+    row = tx.row(f"SELECT {_COLUMNS} FROM ({_SELECT} WHERE {_at('%(id)s')}) a WHERE id = %(id)s", id=id)
+    return AuditEntry.model_validate(found(row, "audit entry", id))
+
+
+def entries_about(tx: Tx, subject_ids: list[str], query: PageQuery) -> Page[AuditEntry]:
+    return search(tx, Filters(subject_ids), query)
+
+
+def latest(tx: Tx, subject_id: str, action: str) -> AuditEntry | None:
+    row = tx.row(
+        f"""{_SELECT} WHERE subject_id = %(id)s AND {without_index(f"{in_workspace()} AND action = %(action)s")}
+            ORDER BY id DESC LIMIT 1""",
+        id=subject_id,
+        action=action,
+    )
+    return AuditEntry.model_validate(row) if row else None
+
+
+def search(
+    tx: Tx, filters: Filters, query: PageQuery, since: datetime | None = None, until: datetime | None = None
+) -> Page[AuditEntry]:
+    """The times are those in the entries' ids, so they need no index of their own. Both are included."""
+    leading, *others = [each.name for each in fields(filters) if getattr(filters, each.name) is not None] or [""]
+    parameters = vars(filters) | query.newest_first
+    parameters["first"] = first_id_at("audit", since) if since else ""
+    if until:
+        parameters["before"] = min(parameters["before"], first_id_at("audit", until, timedelta(milliseconds=1)))
+    reach = MAX_ENTRIES_TESTED if others else parameters["limit"]
+    ids = tx.column(_IDS_BY[leading], reach=reach, **parameters)
+    tests = " AND ".join(_TESTS[name] for name in others) or "true"
+    rows = tx.rows(
+        f"""SELECT {_COLUMNS} FROM unnest(%(ids)s::text[]) WITH ORDINALITY AS wanted (id, position),
+                LATERAL ({_SELECT} WHERE {_at("wanted.id")}) a
+            WHERE {tests} ORDER BY position LIMIT %(limit)s""",
+        ids=ids,
+        **parameters,
+    )
+    entries = page(rows, query, AuditEntry.model_validate)
+    if others and len(ids) == reach and not entries.next_cursor:
+        entries.next_cursor = ids[-1]
+    return entries
+
+
+def kept_names(tx: Tx, subject_ids: list[str]) -> dict[str, str]:
+    """The last name that the log kept for each of these subjects, if it kept any."""
+    rows = tx.rows(
+        f"""SELECT subject, kept_name FROM unnest(%(ids)s::text[]) AS subject, LATERAL (
+                SELECT kept_name FROM onefold.audit a
+                WHERE subject_id = subject AND {without_index(in_workspace())} AND kept_name IS NOT NULL
+                  AND NOT {_IS_HIDDEN}
+                ORDER BY id DESC LIMIT 1
+            ) entry""",
+        ids=subject_ids,
+    )
+    return {row["subject"]: row["kept_name"] for row in rows}
+
+
+def subjects_once_named(tx: Tx, tsquery: str, limit: int) -> list[str]:
+    """MATERIALIZED makes Postgres use the index of words, where it might otherwise read the whole workspace."""
+    return tx.column(
+        f"""WITH a AS MATERIALIZED (
+                SELECT id, workspace_id, subject_id FROM onefold.audit WHERE kept_words @@ %(q)s::tsquery
+            )
+            SELECT subject_id FROM a WHERE {in_workspace()} AND NOT {_IS_HIDDEN} LIMIT %(limit)s""",
+        q=tsquery,
+        limit=limit,
+    )
