@@ -76,6 +76,9 @@ def _fields(schema: Schema, prefix: str = "", depth: int = 0) -> list[Field]:
     schema = _resolved(schema)
     if "items" in schema:
         return _fields(schema["items"], f"{prefix.rstrip('.')}[].", depth)
+    if "anyOf" in schema:  # Of a union, the fields that every case has.
+        first, *others = (_fields(case, prefix, depth) for case in schema["anyOf"] if case != {"type": "null"})
+        return [field for field in first if all(field in other for other in others)]
     fields = []
     for name, each in schema.get("properties", {}).items():
         fields.append(
@@ -92,8 +95,9 @@ def _type(schema: Schema) -> str:
     if "enum" in schema:
         return " | ".join(map(str, schema["enum"])) + nullable
     if "anyOf" in schema:
-        names = (case["$ref"].rpartition("/")[2] if "$ref" in case else _type(case) for case in schema["anyOf"])
-        return " or ".join(name for name in names if name != "null") + nullable
+        return (
+            " or ".join(dict.fromkeys(_type(case) for case in schema["anyOf"] if case != {"type": "null"})) + nullable
+        )
     if "items" in schema:
         return f"list of {_type(schema['items'])}{nullable}"
     return str(schema.get("format") or schema.get("type", "any")) + nullable
