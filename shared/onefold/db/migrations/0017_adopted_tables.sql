@@ -101,7 +101,6 @@ DECLARE
 BEGIN
     PERFORM set_config('lock_timeout', ceil(1000 * extract(epoch FROM wait))::text, true);
     FOREACH table_id IN ARRAY tables LOOP
-        CONTINUE WHEN onefold.table_name(table_id) IS NULL;
         BEGIN
             EXECUTE format('LOCK %s IN %s MODE', table_id, CASE
                 WHEN for_writing AND has_table_privilege(table_id, 'UPDATE, DELETE') THEN 'ROW EXCLUSIVE' ELSE 'ACCESS SHARE' END);
@@ -110,7 +109,7 @@ BEGIN
                 RAISE lock_not_available USING TABLE = onefold.table_name(table_id), MESSAGE = format(
                     'The table %s is locked, perhaps by a migration. Try again once that has ended.', onefold.table_name(table_id));
             WHEN syntax_error_or_access_rule_violation OR invalid_schema_name THEN
-                NULL;  -- It is a foreign table, has just been renamed or dropped, or may not be read. Its reader says so.
+                NULL;  -- It is a foreign table, was renamed or dropped, or may not be read. Its reader says so.
         END;
     END LOOP;
     PERFORM set_config('lock_timeout', callers_limit, true);

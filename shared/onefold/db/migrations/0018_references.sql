@@ -151,9 +151,11 @@ BEGIN
         RETURN NEW;
     END IF;
     BEGIN
-        EXECUTE format('SELECT (SELECT to_jsonb(t.%1$I) FROM (SELECT ($1).*) t WHERE (%2$s)),
-                               (SELECT to_jsonb(t.%1$I) FROM (SELECT ($2).*) t WHERE (%2$s))',
-                       TG_ARGV[0], coalesce(TG_ARGV[2], 'true'))
+        -- This is planned anew for each row, and with no condition there is much less to plan.
+        EXECUTE format(CASE WHEN TG_ARGV[2] IS NULL THEN 'SELECT to_jsonb(($1).%1$I), to_jsonb(($2).%1$I)'
+                            ELSE 'SELECT (SELECT to_jsonb(t.%1$I) FROM (SELECT ($1).*) t WHERE (%2$s)),
+                                         (SELECT to_jsonb(t.%1$I) FROM (SELECT ($2).*) t WHERE (%2$s))' END,
+                       TG_ARGV[0], TG_ARGV[2])
         INTO given, earlier USING NEW, OLD;
     EXCEPTION WHEN data_exception OR syntax_error_or_access_rule_violation THEN
         RETURN NEW;  -- A migration has changed a column. That blocks merges, and must not stop the application.
