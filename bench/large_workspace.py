@@ -83,6 +83,7 @@ def multiply(server: Server, copies: int) -> None:
         "memberships": {"contact_id": renamed("contact_id")},
         "lookups": {"record_id": renamed("record_id")},
         "audit": {"id": renamed("id"), "subject_id": renamed("subject_id")},
+        "audit_fields": {"id": renamed("id")},
         "events": {
             "seq": "seq + n * 1000000",
             "id": renamed("id"),
