@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 import jsonschema_rs
 import pytest
@@ -11,6 +12,7 @@ from onefold.api import openapi
 from onefold.api.openapi.json_schema import walk
 from onefold.api.routes import all_endpoints
 from onefold.records.event_catalog import CATALOG
+from tests.imports.support import Importer
 from tests.support import merges, tables
 from tests.support.docs import examples
 from tests.support.own_events import publish, subscribe_to_invoices
@@ -22,7 +24,7 @@ SCHEMAS = DOCUMENT["components"]["schemas"]
 # What only the workspace knows the form of. Give any other dict a model, or a form in `onefold.api.openapi`.
 FREE_FORM = re.compile(
     r"""\w+\.custom | (EventType|Registration)\.schema | (NewEvent|OtherEvent|DeliveredOther)\.data
-      | (Candidate|DroppedValue)\.value | FieldChange\.(before|after) | Move\.collapsed_examples
+      | (Candidate|DroppedValue)\.value | (Field|Value)Change\.(before|after) | Move\.collapsed_examples
       | AuditEntry\.details""",
     re.VERBOSE,
 )
@@ -172,6 +174,15 @@ def test_a_plan_shows_its_records_in_the_form_of_their_kind(api, runtime, sql):
     sql("CREATE TABLE customers (id int PRIMARY KEY, name text); INSERT INTO customers VALUES (1, 'Ann'), (2, 'Anne')")
     tables.adopt(api, "customers", name="customer", matched_as="contact")
     check("Plan", tables.plan_rows(api, 1, 2))
+
+
+@pytest.mark.parametrize("name", ["google.csv", "hubspot.csv", "mailchimp_unsubscribed.csv", "branches-one-domain.csv"])
+def test_a_previews_samples_have_their_declared_form(api, name):
+    importer = Importer(api)
+    path = importer.upload((Path(__file__).parents[1] / "imports" / "samples" / name).read_bytes())
+    previewed = importer.finish(path, "preview")
+    assert previewed["samples"]
+    check("Import", previewed)
 
 
 def test_the_manuals_filters_have_the_declared_form_and_a_wrong_one_has_not():

@@ -25,6 +25,7 @@ def schemas(known: dict[str, Json]) -> dict[str, Json]:
         every_field |= fields
     of_row = {"id": TEXT | {"description": "The source's id"}, "organization": TEXT}
     made["SampleRow"] = object_of({"line": {"type": "integer"}}, of_row | with_partial_address(every_field))
+    made["SampleRow"]["description"] = "The fields that a row fills. A note's or a task's row has its own instead"
     return made
 
 
