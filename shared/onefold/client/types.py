@@ -1944,6 +1944,8 @@ class Rotation(TypedDict):
 
 @final
 class SampleRow(TypedDict):
+    """The fields that a row fills. A note's or a task's row has its own instead"""
+
     line: int
     id: NotRequired[str]
     """The source's id"""
