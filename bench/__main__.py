@@ -18,6 +18,7 @@ NAMES = (
     "reviews",
     "neighbours",
     "serving",
+    "storage",
     "routes",
     "console",
     "lambdas",

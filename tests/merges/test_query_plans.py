@@ -1,14 +1,16 @@
 """Work on a few records or merges reads few pages, even of large tables with misleading statistics."""
 
+from dataclasses import replace
+from datetime import timedelta
 from types import SimpleNamespace
 
 import psycopg
 import pytest
 
-from onefold import history
+from onefold import history, metrics
 from onefold.audit import erasure as audit_log
 from onefold.db import Database
-from onefold.merges import erasure
+from onefold.merges import erasure, retention
 from onefold.merges.execution import attempts
 from onefold.merges.group import Group
 from onefold.merges.models import PlanRequest
@@ -206,3 +208,18 @@ def test_each_row_looks_up_its_overlaps_instead_of_being_compared_with_every_oth
         rows_read = tx.value("""SELECT sum(pg_stat_get_xact_tuples_returned(name::regclass))
                                 FROM unnest(ARRAY['stays', 'no_overlap']) name""")
     assert 2000 <= rows_read < 50_000
+
+
+def test_a_scrape_and_a_step_of_retention_read_few_pages(large, monkeypatch):
+    """It comes last, since it removes plans."""
+    assert pages_read(large.runtime, lambda: metrics.oldest_waiting(large.runtime)) < 150
+    monkeypatch.setattr(retention, "PLANS_AT_ONCE", 2)
+    later = replace(large.runtime, clock=lambda: large.runtime.clock() + timedelta(days=31))
+
+    def repeat():
+        for _ in range(TIMES_TO_PREPARE):
+            with later.transaction() as tx:
+                assert retention._take_step(tx)
+
+    assert pages_read(later, repeat) / TIMES_TO_PREPARE < 130
+    large.api.get(f"/merge-plans/{large.plan}", expect=404)

@@ -66,7 +66,7 @@ def back_up(folder: DataFolder, url: str, target: Path, whole: bool | None = Non
         _require_the_databases_key(folder, url)
         manifest: dict[str, Any] = {"postgres_major": major}
         options = ["--format=custom"]
-        if not (whole := _takes_it_whole(connection, whole)):
+        if not (is_whole := _takes_it_whole(connection, whole)):
             completion, found = links.read(connection)
             manifest |= {"completion": completion, "links": list(map(asdict, found))}
             ((snapshot,),) = connection.execute("SELECT pg_export_snapshot()")
@@ -81,7 +81,7 @@ def back_up(folder: DataFolder, url: str, target: Path, whole: bool | None = Non
             dumping = _program(major, "pg_dump", *options, url=url, stdout=subprocess.PIPE)
             with dumping as dump, archive.open(DUMP, "w", force_zip64=True) as member:
                 shutil.copyfileobj(cast(IO[bytes], dump.stdout), member)
-    return whole
+    return is_whole
 
 
 def _takes_it_whole(connection: psycopg.Connection[Any], wanted: bool | None) -> bool:

@@ -52,7 +52,8 @@ def read_settings() -> Settings:
         return Settings()
     except ValidationError as error:
         first = error.errors()[0]
-        raise CommandError(f"ONEFOLD_{str(first['loc'][0]).upper()} is not valid: {first['msg']}.") from None
+        reason = first["msg"].removeprefix("Value error, ")
+        raise CommandError(f"ONEFOLD_{str(first['loc'][0]).upper()} is not valid: {reason}.") from None
 
 
 def build_runtime(
