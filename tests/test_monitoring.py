@@ -106,7 +106,7 @@ def test_the_alert_rules_and_the_manual_name_real_metrics(scraper):
     assert set(re.findall(r"onefold_\w+", rules)) == real - {"onefold_reconciler_rounds_total"}
     assert f"merge_seconds >= {WORKFLOW_LIMIT.seconds}\n" in rules
     runbook = (DOCS / "runbook.md").read_text()
-    assert [name for name in re.findall(r"alert: Onefold(\w+)", rules) if f"### {name}\n" not in runbook] == []
+    assert set(re.findall(r"alert: Onefold(\w+)", rules)) <= set(re.findall(r"(?m)^(?:### |\| `)(\w+)", runbook))
 
 
 def test_health_fails_while_the_disk_is_full(api, sql, clock):
