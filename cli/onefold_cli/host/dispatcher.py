@@ -12,8 +12,8 @@ import asyncio
 import threading
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextvars import Context
+from queue import SimpleQueue
 
 from onefold import counters
 from onefold.logs import log, log_fault
@@ -23,8 +23,8 @@ from onefold_cli.host.gateway import invoke_within_limits, problem
 
 TIMEOUT_SECONDS = 30
 STUCK_SECONDS = 5
-MAX_NEW = 3
-NEW_SECONDS = 0.02
+MAX_NEW = 2
+NEW_SECONDS = 0.004
 
 
 class _Request(Call):
@@ -37,14 +37,14 @@ class _Request(Call):
 
 
 class Dispatcher:
-    """All but `_run` and `_admit` runs on the event loop."""
+    """Its methods run on the event loop, but for `_run`, `_admit` and `_take_share`."""
 
     def __init__(self, handler: Callable[[Payload], Payload], threads: int, timeout: float = TIMEOUT_SECONDS) -> None:
         self._handler = handler
         self._threads = threads
         self._timeout = timeout
         self._loop = asyncio.get_running_loop()
-        self._executor = ThreadPoolExecutor(threads)
+        self._inboxes: list[SimpleQueue[_Request]] = []  # Of the idle threads.
         self._queue: deque[_Request] = deque()
         self._running: set[_Request] = set()
         self._next_look: asyncio.TimerHandle | None = None
@@ -72,7 +72,7 @@ class Dispatcher:
         while self._queue and len(self._running) < self._threads:
             now = self._loop.time()
             if sum(now - request.started < NEW_SECONDS for request in self._running) >= MAX_NEW:
-                self._next_look = self._next_look or self._loop.call_later(NEW_SECONDS / 2, self._look_again)
+                self._next_look = self._next_look or self._loop.call_later(NEW_SECONDS, self._look_again)
                 return
             request = self._queue.popleft()
             if request.was_aborted:
@@ -80,13 +80,24 @@ class Dispatcher:
             else:
                 request.started = now
                 self._running.add(request)
-                self._executor.submit(Context().run, self._run, request)
+                (self._inboxes.pop() if self._inboxes else self._new_thread()).put(request)  # The last used is warmest.
 
     def _look_again(self) -> None:
         self._next_look = None
         self._start_more()
 
-    def _run(self, request: _Request) -> None:
+    def _new_thread(self) -> SimpleQueue[_Request]:
+        """A ThreadPoolExecutor would take its threads in turn, and add a future and its locks to each request."""
+        inbox: SimpleQueue[_Request] = SimpleQueue()
+
+        def serve() -> None:
+            while True:
+                self._loop.call_soon_threadsafe(self._finish, inbox, *Context().run(self._run, inbox.get()))
+
+        threading.Thread(target=serve, daemon=True).start()
+        return inbox
+
+    def _run(self, request: _Request) -> tuple[_Request, Payload | None]:
         CURRENT_CALL.set(request)
         try:
             reply = invoke_within_limits(self._handler, request.event)
@@ -95,7 +106,7 @@ class Dispatcher:
         except BaseException as error:
             log_fault("A request crashed", error)
             reply = problem(500, "internal", "Onefold failed unexpectedly.")
-        self._loop.call_soon_threadsafe(self._finish, request, reply)
+        return request, reply
 
     def _admit(self, request: _Request, workspace_id: str) -> None:
         if not request.has_share:
@@ -110,7 +121,8 @@ class Dispatcher:
             self._shares[request.workspace_id] += request.has_share
         return request.has_share
 
-    def _finish(self, request: _Request, reply: Payload | None) -> None:
+    def _finish(self, inbox: SimpleQueue[_Request], request: _Request, reply: Payload | None) -> None:
+        self._inboxes.append(inbox)
         self._running.remove(request)
         if reply is not None:
             request.time_limit.cancel()

@@ -56,7 +56,7 @@ def open_session(url: str, statement_timeout_seconds: int) -> Connection:
 
 def is_read_only(connection: Connection) -> bool:
     """Postgres reports a change of these with its next reply, so asking costs no round trip."""
-    return "on" in map(connection.info.parameter_status, ("in_hot_standby", "default_transaction_read_only"))
+    return b"on" in map(connection.pgconn.parameter_status, (b"in_hot_standby", b"default_transaction_read_only"))
 
 
 def _connect(url: str) -> Connection:

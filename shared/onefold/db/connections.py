@@ -53,7 +53,8 @@ class Database:
             if connection.autocommit != autocommit:
                 connection.autocommit = autocommit
             yield connection
-            connection.commit()
+            if not _is_idle(connection):
+                connection.commit()
         except BaseException as error:
             with suppress(psycopg.Error):
                 connection.rollback()
@@ -62,7 +63,7 @@ class Database:
                 raise psycopg.OperationalError("The database has become read-only.") from error
             raise
         finally:
-            if connection.info.transaction_status == psycopg.pq.TransactionStatus.IDLE:
+            if _is_idle(connection):
                 pooled.last_used = self._clock()
                 self._idle.append(pooled)
             else:
@@ -107,6 +108,10 @@ class Database:
             pooled.connection.autocommit = True
             pooled.connection.execute("DISCARD PLANS", prepare=False)
             pooled.plans_discarded = self._clock()
+
+
+def _is_idle(connection: Connection) -> bool:
+    return connection.pgconn.transaction_status == psycopg.pq.TransactionStatus.IDLE
 
 
 def _was_closed_by_server(connection: Connection) -> bool:
