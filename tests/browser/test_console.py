@@ -15,7 +15,7 @@ from tests.support.subscribers import Subscriber
 
 MARKUP = """<img src=x onerror="alert(1)"><script>alert(2)</script>"""
 ONLY_FAILURES = {"resultTypes": ["violations"]}
-PARTS_OF_PAGES = {"show_matches", "show_merge_status"}
+PARTS_OF_PAGES = {"count_records", "show_matches", "show_merge_status"}
 
 
 def test_import_review_merge_and_see_the_delivery(page, api, receiver):

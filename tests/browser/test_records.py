@@ -7,6 +7,7 @@ from onefold.console.routing import url
 from onefold.workspaces.sessions import sign_in_link
 from tests.browser.steps import go, press, see
 from tests.support.merges import path_of, read
+from tests.support.subscribers import Subscriber
 
 
 @pytest.fixture
@@ -48,7 +49,7 @@ def test_a_deleted_contact_is_found_in_the_log_with_its_old_values_and_erased(pa
     see(page, "Deleted by")
 
     go(page, "Audit log")
-    for label, text in ("Record", "quill"), ("By", "maren"), ("Field", "job_title"), ("From", "2020-01-01"):
+    for label, text in ("Record", "quill"), ("By", "maren"), ("Field", "Job title"), ("From", "2020-01-01"):
         page.get_by_label(label, exact=True).fill(text)
     press(page, "Search")
     expect(page.locator("tbody .lead")).to_have_text(["contact.updated"])
@@ -103,3 +104,18 @@ def test_an_ended_session_and_a_conflict_keep_what_was_typed(page, api, server):
     saved = read(api, ann)
     assert (saved["job_title"], saved["email_opt_out"]) == ("Chef", True)
     assert saved["organizations"] == [{"id": acme["id"], "role": "Owner"}]
+
+
+def test_a_conflict_keeps_a_form_that_the_server_has_drawn_again(page, api, receiver):
+    hook = Subscriber(api, receiver.url)
+    page.goto(url("show_filter", hook.id))
+    page.get_by_label("Field", exact=True).fill("last_name")
+    page.get_by_label("Value", exact=True).fill("Lee")
+    press(page, "Add a condition")
+    expect(page.get_by_label("Field", exact=True)).not_to_have_count(1)
+    api.patch(hook.path, {"filter": {"field": "job_title", "op": "eq", "value": "Cook"}, "version": 1})
+    press(page, "Save")
+    expect(page.get_by_role("row", name="Filter")).to_contain_text("Cook")
+    press(page, "Save")
+    page.wait_for_url(url("show_subscription", hook.id))
+    assert "Lee" in str(api.get(hook.path)["filter"])

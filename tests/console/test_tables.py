@@ -127,13 +127,13 @@ def test_a_rows_page_has_holds_history_and_absorbed_keys(api, console, shop):
     for text in (
         "tier gold Hidden columns password",
         "Absorbed keys 2",
-        "Duplicate absorbed Alias Maggie Okafor (customer 2)",
+        "Duplicate absorbed Maggie Okafor (customer 2)",
     ):
         assert text in page.text
 
     page = console.submit(page, url("add_row_hold"), reason="A dispute")
     assert "on hold: A dispute" in console.submit(page, url("review_records"), keys="3\r\n").text
-    console.submit(page, url("erase_row"), expect=409)
+    assert url("erase_row") not in page.html
     (hold,) = api.items("/tables/customer/rows/1/holds")
     assert "No holds" in console.submit(page, url("remove_row_hold", hold["id"])).text
     for unknown in "one", "99":

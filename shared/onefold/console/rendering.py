@@ -8,11 +8,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
 from jinja2.runtime import Context
 
 from onefold.console import assets, routing
-from onefold.console.display import comparison, entries, filter_form, formats, refusals
+from onefold.console.display import comparison, entries, filter_form, formats, kinds, refusals
 from onefold.console.display.names import Names
 from onefold.console.replies import View
 from onefold.console.requests import Request
-from onefold.records.kinds import display_name
 from onefold.workspaces.keys import Caller
 
 
@@ -51,7 +50,7 @@ def environment() -> Environment:
         auto_reload=False,
     )
     jinja.globals.update(url=routing.url, public=routing.public, asset=assets.address, tones=formats.TONES)
-    jinja.filters.update({each.__name__: each for each in formats.FILTERS}, name=display_name, ago=_ago)
+    jinja.filters.update({each.__name__: each for each in formats.FILTERS}, name=kinds.name_of, ago=_ago)
     jinja.filters.update(plainly=refusals.plainly, skip_reason=filter_form.skip_reason, sentences=entries.sentences)
     jinja.tests.update(objection=formats.is_objection, loses_a_value=comparison.loses_a_value)
     return jinja

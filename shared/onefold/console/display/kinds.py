@@ -15,7 +15,7 @@ from onefold.console.routing import url
 from onefold.errors import Conflict, Invalid
 from onefold.records import values
 from onefold.records.field_times import CUSTOM
-from onefold.records.kinds import KINDS, display_name, stored_id
+from onefold.records.kinds import KINDS, display_name, kind_of, stored_id
 from onefold.records.models import Record
 from onefold.runtime import Tx
 from onefold.sources.base import Source
@@ -81,8 +81,7 @@ class BuiltInKind(Kind):
         return url("show_record", id)
 
     def name_of(self, record: Record) -> str:
-        name = display_name(record)
-        return f"Unnamed {self.name}" if name == record.get("id") else name
+        return name_of(record, self.name)
 
     def label(self, field: str) -> str:
         return words(field)
@@ -158,6 +157,12 @@ class TableKind(Kind):
             return error.detail
         except errors.LockNotAvailable:
             return f"The table of {self.name} is locked, perhaps by a migration. Try again once that has ended."
+
+
+def name_of(record: Record, kind: str = "") -> str:
+    """Of a contact or an organization."""
+    name = display_name(record)
+    return f"Unnamed {kind or kind_of(name).name}" if name == record.get("id") else name
 
 
 def named(tx: Tx, name: str) -> Kind:

@@ -15,7 +15,7 @@ from onefold.event_types import catalog
 from onefold.imports.jobs import service as imports
 from onefold.integrations import connections, installations, manifests, store
 from onefold.records import deletion, reads
-from onefold.records.kinds import KINDS, display_name, kind_of, public_id
+from onefold.records.kinds import KINDS, kind_of, public_id
 from onefold.runtime import SYSTEM, Tx
 from onefold.workspaces.keys import Caller
 
@@ -103,7 +103,7 @@ class Names:
                 record = reads.get(tx, kind_of(id), id)
                 link = url("show_record", record["id"])
                 if record["id"] == id:
-                    return Name(display_name(record), link)
+                    return Name(kinds.name_of(record), link)
                 # An absorbed id must not take its survivor's name, or "A was merged into B" would read "B into B".
                 return self._kept(id, "absorbed", link) or Name(short(id), link, id)
             case "key":

@@ -3,6 +3,7 @@
 from datetime import UTC, date, datetime, time
 
 from onefold import history
+from onefold.console.display.formats import words
 from onefold.console.replies import View
 from onefold.console.requests import Request
 from onefold.console.routing import CONSOLE
@@ -13,18 +14,20 @@ from onefold.workspaces.keys import READERS
 
 routes = CONSOLE.section("audit")
 
-FIELDS = sorted({field for kind in KINDS.values() for field in kind.fields})
+FIELDS_BY_LABEL = {words(field): field for kind in KINDS.values() for field in kind.fields}
 
 
 @routes.get("/audit", READERS)
 def list_entries(request: Request) -> View:
     """A search that is refused stays on the page, to be corrected."""
+    typed = request.query["field"].strip()
+    field = FIELDS_BY_LABEL.get(typed, typed) or None  # An adopted table's column keeps its own spelling.
     try:
         days = {"since": _moment(request, "since", time.min), "until": _moment(request, "until", time.max)}
-        page, errors = history.list_entries(request.tx, request.page(history.AuditQuery, **days)), []
+        page, errors = history.list_entries(request.tx, request.page(history.AuditQuery, field=field, **days)), []
     except Invalid as refusal:
         page, errors = Page(data=[]), refusal.errors
-    return View("audit/list.html", page=page, errors=errors, fields=FIELDS)
+    return View("audit/list.html", page=page, errors=errors, fields=FIELDS_BY_LABEL)
 
 
 @routes.get("/audit/<id>", READERS)

@@ -8,7 +8,7 @@ import { holdButtons } from "./press-guard.js";
 
 const CONTROLS = "input[name]:not([type=hidden], [type=file]), textarea[name], select[name]";
 
-/** Puts the form as it is now in this one's place. Gives false if there is no newer one, or nothing typed to keep. */
+/** Puts the form as it is now in this one's place. Gives false if there is no newer one, or none that can hold what was typed. */
 export async function catchUp(form) {
   if (!form.elements.version || !form.querySelector(CONTROLS)) return false;
   const isSame = (other) => ["id", "action"].some((name) => form.getAttribute(name) && other.getAttribute(name) === form.getAttribute(name));
@@ -18,25 +18,31 @@ export async function catchUp(form) {
   const original = form.cloneNode(true);
   HTMLFormElement.prototype.reset.call(original);
   const [before, mine, now] = [original, form, fresh].map(partsOf);
+  if (!mine || !now) return false;
+  // A form that the server has drawn again, as after "Add a condition", no longer knows what was stored.
+  const wasOf = (key) => ("redrawn" in form.dataset ? null : valueOf(before.get(key)));
+  if ([...mine].some(([key, part]) => !now.has(key) && valueOf(part) !== wasOf(key))) return false;
   const differences = [];
   for (const [key, part] of now) {
-    const [was, typed, theirs] = [before.get(key), mine.get(key), part].map(valueOf);
-    const isEdited = typed !== was;
-    if (theirs !== was) differences.push([labelOf(part), was, theirs, isEdited ? typed : "Not changed, so theirs is kept"]);
+    const [was, typed, theirs] = [wasOf(key), valueOf(mine.get(key)), valueOf(part)];
+    const isEdited = mine.has(key) && typed !== was;
+    if (theirs !== (was ?? typed)) differences.push([labelOf(part), was ?? "Not known", theirs, isEdited ? typed : "No change"]);
     if (isEdited) part.replaceWith(withDefaultsOf(part, mine.get(key)));
   }
+  if ("redrawn" in form.dataset) fresh.dataset.redrawn = "";
   form.replaceWith(fresh);
   holdButtons();
   report(fresh.querySelector("[data-problems]"), differences);
   return true;
 }
 
-/** Each labelled input, or group of inputs, by a key that it also has in a later copy of the form. */
+/** Each labelled input, or group of inputs, by a key that it also has in a later copy of the form. Null if two have one key. */
 function partsOf(form) {
   const parts = new Map();
   for (const control of form.querySelectorAll(CONTROLS)) {
     const group = control.closest("[data-one-value]");
     const key = group?.dataset.oneValue ?? (isTicked(control) === null ? control.name : `${control.name}=${control.value}`);
+    if (!group && parts.has(key)) return null;
     parts.set(key, group ?? control.closest("label") ?? control);
   }
   return parts;
@@ -66,7 +72,7 @@ function report(place, differences) {
   const row = ([label, ...values]) => element("tr", {}, heading(label, "row"), ...values.map((each) => element("td", {}, each || "—")));
   const headings = ["Field", "Before", "Theirs", "Yours"].map((text) => heading(text, "col"));
   const table = element("table", { className: "changes" }, element("thead", {}, element("tr", {}, ...headings)), element("tbody", {}, ...differences.map(row)));
-  const advice = differences.length ? "The form has their changes and yours. Check it, and save again." : "It changed nothing in this form. Save again.";
+  const advice = differences.length ? "The form now has their changes too. Where you both changed a field, it has yours. Check it, and save again." : "It changed nothing in this form. Save again.";
   place.role = "alert";
   place.tabIndex = -1;
   place.replaceChildren(element("p", {}, `Nothing was saved, because someone else saved first. ${advice}`), differences.length ? table : "");

@@ -12,7 +12,9 @@ on("submit", "form[method=post]", (form, event) => {
   if (reason) return toast(reason);
   send(form, async () => {
     const page = await pageOf(await postOnce(form, addressOf(form), () => fieldsOf(form, event.submitter)));
-    return swap(page, form.dataset.into ?? "main");
+    const part = swap(page, form.dataset.into ?? "main");
+    for (const each of part.querySelectorAll("form")) each.dataset.redrawn = "";
+    return part;
   });
 });
 
