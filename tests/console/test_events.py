@@ -109,3 +109,12 @@ def test_a_snapshot_is_offered_only_for_records(type, is_offered, api, console):
     own_events.register(api, "invoice.created")
     subscriber = Subscriber(api, event_type=type, installation=install(api, [type]))
     assert ('name="snapshot"' in console.get(url("show_subscription", subscriber.id)).html) == is_offered
+
+
+def test_a_types_page_in_an_old_tab_overwrites_nothing_and_a_type_in_use_cannot_be_removed(api, console):
+    own_events.subscribe_to_invoices(api)
+    page = console.get(url("show_event_type", type=own_events.INVOICE_PAID))
+    assert url("remove_event_type") not in [action for _, action, _ in page.forms]
+    assert "“Billing” asks for invoice.paid" in page.text
+    console.submit(page, url("change_event_type"), description="Theirs")
+    console.submit(page, url("change_event_type"), 409, description="Mine")

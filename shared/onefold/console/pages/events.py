@@ -1,7 +1,7 @@
 """Event types, publishing and erasing the application's own events, and those that were set aside as invalid."""
 
 from onefold import erasure
-from onefold.console.display import event_fields
+from onefold.console.display import event_fields, versions
 from onefold.console.display.formats import count
 from onefold.console.display.record_form import read_json
 from onefold.console.replies import Redirect, View
@@ -9,9 +9,12 @@ from onefold.console.requests import Fields, Request
 from onefold.console.routing import CONSOLE, url
 from onefold.errors import Conflict, Invalid
 from onefold.event_types import catalog, registration
+from onefold.integrations import subscriptions
 from onefold.models import parse
 from onefold.publishing import invalid_events, own_events
 from onefold.workspaces.keys import ADMINS, EDITORS, OPERATORS, READERS
+
+SUBSCRIPTIONS_SHOWN = 100
 
 routes = CONSOLE.section("events")
 
@@ -28,9 +31,12 @@ def show_event_type(request: Request) -> View:
     if problem := event_fields.why_unreadable(request.tx, type):
         return View("events/unreadable.html", type=type, problem=problem)
     event_type = catalog.describe(request.tx, type)
+    subscribed = subscriptions.SubscriptionQuery(event_type=type, limit=SUBSCRIPTIONS_SHOWN)
     return View(
         "events/type.html",
         event_type=event_type,
+        seen=versions.of(event_type),
+        subscriptions=subscriptions.list_subscriptions(request.tx, subscribed).data,
         fields=event_fields.of(event_type),
         refusal_to_remove=registration.refusal_to_remove(request.tx, type),
         example=None if event_type.kind else event_fields.example(event_type),
@@ -49,7 +55,8 @@ def register_event_type(request: Request) -> Redirect:
 @routes.post("/event-type/change", ADMINS)
 def change_event_type(request: Request) -> Redirect:
     changed = _registration(request.form)
-    catalog.describe(request.tx, changed.type)  # A page that was left open must not bring back a removed type.
+    stored = catalog.describe(request.tx, changed.type)  # A page that was left open must not bring back a removed type.
+    versions.require_unchanged(stored, request.form, "The type has changed")
     registration.register(request.tx, changed)
     return Redirect(url("show_event_type", type=changed.type), "Saved.")
 

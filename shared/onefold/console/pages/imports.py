@@ -1,13 +1,12 @@
 """Importing a file: upload it in parts, check and correct the preview, run it, and download the rejects."""
 
-import hashlib
 import re
 
+from onefold.console.display import versions
 from onefold.console.display.formats import as_json, count
 from onefold.console.replies import File, Redirect, View, download_part
 from onefold.console.requests import Fields, Request
 from onefold.console.routing import CONSOLE, url
-from onefold.errors import Conflict
 from onefold.imports.attachments import columns as attachments
 from onefold.imports.columns import mapping
 from onefold.imports.columns.choices import chosen_fields
@@ -53,7 +52,7 @@ def show_import(request: Request, id: str) -> View:
     return View(
         "imports/show.html",
         upload=upload,
-        seen={"options_digest": _options_digest(upload)},
+        seen=versions.of(upload.options),
         choices=_fields_of(upload.layout.kind) if upload.layout else [],
         rejects=problems.list_problems(request.tx, id, first_few, rejected=True).data,
         warnings=problems.list_problems(request.tx, id, first_few, rejected=False).data,
@@ -116,14 +115,8 @@ def _fields_of(kind: FileKind) -> list[str]:
     return mapping.fields_of(kind) if kind in mapping.KINDS else attachments.fields_of(kind)
 
 
-def _options_digest(upload: Import) -> str:
-    return hashlib.sha256(upload.options.model_dump_json().encode()).hexdigest()
-
-
 def _require_unchanged_options(upload: Import, form: Fields) -> None:
-    """The digest is blank for the first preview, which follows the upload before any page has shown the options."""
-    if form["options_digest"] not in ("", _options_digest(upload)):
-        raise Conflict("The columns or options have changed since you opened this page. Reload it to see how.")
+    versions.require_unchanged(upload.options, form, "The columns or options have changed")
 
 
 def _options(upload: Import, form: Fields) -> tuple[Options, int]:

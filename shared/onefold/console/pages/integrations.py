@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from onefold.console.display import consent_form
+from onefold.console.pages.keys import LIFETIME_CHOICES
 from onefold.console.replies import Redirect, View
 from onefold.console.requests import Fields, Request
 from onefold.console.routing import CONSOLE, url
@@ -95,6 +96,7 @@ def show_installation(request: Request, id: str) -> View:
         integration=manifests.get_integration(tx, installation.integration_id),
         page=page,
         statuses=subscriptions.count_by_status(tx, "connection_id", [each.id for each in page.data]),
+        lifetimes=LIFETIME_CHOICES,
         still_connected=installations.still_connected(tx, id),
         subscriptions=subscriptions.list_subscriptions(tx, subscribed).data,
         history=history.list_entries(tx, id, PageQuery(limit=RECENT_SHOWN)),

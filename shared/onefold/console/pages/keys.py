@@ -11,6 +11,7 @@ from onefold.workspaces import keys
 from onefold.workspaces.keys import ADMINS
 
 LIFETIMES = {f"In {days} days": timedelta(days) for days in (7, 30, 90, 365)}
+LIFETIME_CHOICES = [(each, each) for each in ("Never", *LIFETIMES)]
 
 routes = CONSOLE.section("keys")
 
@@ -23,7 +24,7 @@ def list_keys(request: Request) -> View:
         page=keys.list_keys(request.tx, request.page_query),
         installations=installed.data,
         is_last_admin=not keys.has_admin_besides(request.tx, request.caller.key_id),
-        lifetimes=[(each, each) for each in ("Never", *LIFETIMES)],
+        lifetimes=LIFETIME_CHOICES,
     )
 
 

@@ -11,7 +11,7 @@ from onefold.console.routing import CONSOLE, url
 from onefold.deliveries import reads
 from onefold.deliveries.queue import missed
 from onefold.deliveries.replay import backfills, catch_ups, estimates, replays
-from onefold.deliveries.replay.windows import Progress
+from onefold.deliveries.replay.windows import MAX_WINDOW, Progress
 from onefold.event_types import catalog
 from onefold.integrations import connections, subscriptions
 from onefold.integrations.subscriptions import SubscriptionEdit
@@ -37,6 +37,8 @@ def show_subscription(request: Request, id: str) -> View:
         connection=connections.get_connection(request.tx, subscription.connection_id),
         last_dead=dead.data,
         a_day_ago=request.tx.now - timedelta(days=1),
+        # An outage may have lasted days. The hour leaves time to fill in the form before the window is too long.
+        earliest=request.tx.now - MAX_WINDOW + timedelta(hours=1),
         repeatable=replays.REPEATABLE,
         max_counted=missed.MAX_COUNTED,
     )
@@ -62,7 +64,7 @@ def remove_subscription(request: Request, id: str) -> Redirect:
 def count_replay(request: Request, id: str) -> View:
     window = _replay(request, request.query)
     estimate = estimates.of_replay(request.tx, id, window)
-    return View("deliveries/resend.html", id=id, verb="replay", window=window, estimate=estimate)
+    return _confirm(request, id, "replay", window, estimate)
 
 
 @routes.post("/subscriptions/<id>/replay", OPERATORS | INTEGRATIONS)
@@ -75,7 +77,7 @@ def replay(request: Request, id: str) -> Reply:
 def count_backfill(request: Request, id: str) -> View:
     window = _backfill(request, request.query)
     estimate = estimates.of_backfill(request.tx, id, window)
-    return View("deliveries/resend.html", id=id, verb="backfill", window=window, estimate=estimate)
+    return _confirm(request, id, "backfill", window, estimate)
 
 
 @routes.post("/subscriptions/<id>/backfill", ADMINS)
@@ -94,6 +96,11 @@ def catch_up(request: Request, id: str) -> Reply:
 def waive(request: Request, id: str) -> Reply:
     waiver = catch_ups.waive(request.tx, id, request.form.parse(catch_ups.Missed))
     return _continue_or_finish(request, id, "waive", None, waiver)
+
+
+def _confirm(request: Request, id: str, verb: str, window: object, estimate: estimates.Estimate) -> View:
+    subscription = subscriptions.get_subscription(request.tx, id)
+    return View("deliveries/resend.html", id=id, verb=verb, window=window, estimate=estimate, subscription=subscription)
 
 
 def _replay(request: Request, fields: Fields) -> replays.Replay:

@@ -16,6 +16,9 @@ on("click", "[data-closes]", (button) => button.closest("dialog").close());
 on("click", "[data-back]", () => history.back());
 on("click", "[data-menu]", (button) => (button.ariaExpanded = String(button.ariaExpanded === "false")));
 
+// A result that is on the page was for the form as it stood, and must not be taken for the edited one's.
+on("input", "form[data-removes]", (form) => document.getElementById(form.dataset.removes)?.remove());
+
 on("click", "[data-copy]", async (button) => {
   await navigator.clipboard.writeText(button.dataset.copy);
   toast("Copied.");

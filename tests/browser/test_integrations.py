@@ -1,0 +1,81 @@
+"""Looking after an integration: its filter, its types, and its recovery from an outage."""
+
+from playwright.sync_api import expect
+
+from onefold.console.routing import url
+from tests.browser.steps import go, press, see
+from tests.console.sample_workspace import wait_for
+from tests.imports.support import Importer
+from tests.support.receivers import reply
+from tests.support.subscribers import Subscriber, add_contacts, install
+
+
+def test_an_outage_is_found_from_the_list_and_caught_up_on(page, api, receiver):
+    hook = Subscriber(api, receiver.url)
+    receiver.answers = [reply(410)] * 50
+    add_contacts(api, 50)
+    wait_for(api, hook.path, lambda subscription: subscription["status"] == "paused_by_failures")
+    page.goto(url("list_integrations"))
+    see(page, "1 paused by failures")
+    go(page, "Billing")
+    go(page, "contact.created")
+    receiver.answers = [reply(200)]
+    press(page, "Send a test")
+    see(page, "The test event was delivered")
+    press(page, "Resume")
+    press(page, "Catch up")
+    expect(page.locator("#toast")).to_have_text("50 deliveries queued.")
+
+
+def test_a_filter_is_tried_before_it_is_saved_and_outlasts_another_tabs_change(page, api):
+    subscriber = Subscriber(api)
+    api.post("/contacts/batch", {"data": [{"first_name": "Ann", "job_title": "Buyer"}, {"first_name": "Bo"}]})
+    wait_for(api, "/deliveries", lambda deliveries: len(deliveries["data"]) == 2)
+    page.goto(url("show_filter", subscriber.id))
+    condition = page.get_by_role("group", name="Condition 1")
+    condition.get_by_label("Field").fill("job_title")
+    condition.get_by_label("Value").fill("Buyer")
+    condition.get_by_label("Value").press("Enter")
+    see(page, "1 of the latest 2 events would be sent")
+    assert subscriber.subscription["filter"] is None
+    condition.get_by_label("Value").fill("Owner")
+    expect(page.locator("#trial")).to_have_count(0)
+
+    subscriber.set_filter({"not": {"field": "emails", "op": "exists"}})
+    press(page, "Save")
+    see(page, "someone else saved first")
+    press(page, "Save")
+    see(page, "Dead in a row")
+    assert subscriber.subscription["filter"] == {"field": "job_title", "op": "eq", "value": "Owner"}
+
+
+def test_an_integration_is_edited_and_a_refusal_is_plain(page, api):
+    installation = install(api, ["contact.created"])
+    page.goto(url("show_installation", installation["id"]))
+    press(page, "Edit")
+    dialog = page.get_by_role("dialog", name="Edit Billing")
+    dialog.get_by_label("Name").fill("Ledger")
+    dialog.get_by_label("contact.created").uncheck()
+    press(page, "Save")
+    see(page, "Event types: tick at least one")
+    dialog.get_by_label("contact.updated").check()
+    press(page, "Save")
+    see(page, "It accepts no event type")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Ledger")
+
+
+def test_an_imports_columns_outlast_a_change_of_kind_and_an_erasure_ends_it(page, api):
+    path = Importer(api).upload("Name,Phone,Phone #\nAcme,+4722334455,+4722334466\n")
+    api.post(f"{path}/preview")
+    page.goto(url("show_import", wait_for(api, path, lambda upload: upload["finished_at"])["id"]))
+    page.locator("[name='column.1']").select_option("ignore")
+    page.get_by_label("Kind").select_option("organization")
+    press(page, "Update the preview")
+    see(page, "1 row of organizations")
+    see(page, "This is a preview")
+    assert [column["field"] for column in api.get(path)["layout"]["columns"]] == ["name", "ignore", "phones"]
+
+    api.post(f"/contacts/{api.contact(first_name='Ann')['id']}/erase")
+    page.reload()
+    see(page, "The file has been deleted")
+    expect(page.get_by_role("button", name="Import 1 row")).to_have_count(0)
