@@ -52,3 +52,10 @@ def test_subscribing_with_a_filter_sends_nothing_before_the_filter_is_there(api,
     assert "Condition 1 needs a value" in console.submit(page, subscribe, 422, field="job_title").text
     console.submit(page, subscribe, field="job_title", test="changed")
     assert api.get("/subscriptions", event_type="contact.updated")["data"][0]["filter"] == {"changed": "job_title"}
+
+
+def test_a_trials_page_is_not_kept_for_a_repeat(api, console, sql):
+    fields = {"token": console.token, "version": 1, "step": "try"}
+    page = console.request("POST", url("set_filter", Subscriber(api).id), fields, {"Idempotency-Key": "first"})
+    assert "no recent events" in page.text
+    assert sql("SELECT request_key FROM onefold.saved_responses") == []

@@ -83,7 +83,15 @@ def test_editing_an_integrations_types_never_widens_consent(api, console, onefol
     edited = onefold(f"integrations edit {id} --name Books --add contact.deleted --drop contact.updated --yes --json")
     assert (edited["name"], edited["events"]) == ("Books", ["contact.created", "contact.deleted"])
     assert api.get(path)["accepted_events"] == ["contact.created"]
-    assert "tick at least one" in console.post(url("install", id), 422).text
+
+
+def test_an_installation_accepts_something_and_is_not_made_twice(api, console):
+    id = api.post("/integrations", {"name": "Billing", "events": ["contact.created"]})["id"]
+    page, action = console.get(url("show_install", id)), url("install", id)
+    assert "tick at least one" in console.submit(page, action, 422).text
+    console.submit(page, action, accepted_events="contact.created")
+    assert "is already installed" in console.submit(page, action, 409, accepted_events="contact.created").text
+    assert "Accept and install" not in console.get(page.address).text
 
 
 def test_the_last_admin_key_is_not_offered_for_revoking(api, console):

@@ -16,6 +16,8 @@ from onefold.workspaces import idempotency
 
 def once(request: Request, key: str, work: Callable[[], Redirect | File]) -> Redirect | File:
     """The fields are compared here, so that after an edit between two tries the refusal can link to the result."""
+    if request.form["step"]:  # It only redraws the form, and the page may show personal data, which need not be kept.
+        return work()
     fields = [pair for pair in request.form.pairs if pair[0] != "token"]  # A new session has another token.
     digest = hashlib.sha256(to_json(fields)).hexdigest()
 

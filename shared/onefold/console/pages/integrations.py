@@ -9,7 +9,7 @@ from onefold.console.pages.keys import LIFETIME_CHOICES
 from onefold.console.replies import Redirect, View
 from onefold.console.requests import Fields, Request
 from onefold.console.routing import CONSOLE, url
-from onefold.errors import Invalid
+from onefold.errors import Conflict, Invalid
 from onefold.event_types import catalog
 from onefold.integrations import connections, history, installations, manifests, subscriptions
 from onefold.integrations.installations import InstallationEdit, InstallationQuery, NewInstallation
@@ -26,8 +26,7 @@ routes = CONSOLE.section("integrations")
 def list_integrations(request: Request) -> View:
     tx = request.tx
     page = manifests.list_integrations(tx, request.page_query)
-    queries = {each.id: InstallationQuery(integration_id=each.id, limit=MAX_PAGE_ROWS) for each in page.data}
-    installed = {id: installations.list_installations(tx, query).data for id, query in queries.items()}
+    installed = {each.id: _installed(request, each.id) for each in page.data}
     ids = [each.id for group in installed.values() for each in group]
     return View(
         "integrations/list.html",
@@ -50,7 +49,7 @@ def edit_integration(request: Request, id: str) -> Redirect:
     before = manifests.get_integration(tx, id)
     given = {"name": form["name"], "events": _at_least_one(form, "events"), "version": form.whole_number("version")}
     after = manifests.edit_manifest(tx, id, parse(manifests.ManifestEdit, given))
-    installed = installations.list_installations(tx, InstallationQuery(integration_id=id, limit=2)).data
+    installed = _installed(request, id)
     page = url("show_installation", installed[0].id) if len(installed) == 1 else url("list_integrations")
     if installed and {*after.events} - {*before.events}:
         return Redirect(page, "Saved. A type that you added is not sent until it is accepted.")
@@ -69,6 +68,7 @@ def show_install(request: Request, id: str) -> View:
     return View(
         "integrations/install.html",
         integration=integration,
+        installed=_installed(request, id),
         event_types=catalog.descriptions(request.tx),
         grants=consent_form.grants(request.tx, integration.events),
     )
@@ -77,6 +77,8 @@ def show_install(request: Request, id: str) -> View:
 @routes.post("/integrations/<id>/install", ADMINS)
 def install(request: Request, id: str) -> Redirect:
     tx, form = request.tx, request.form
+    if _installed(request, id):  # The API allows several installations. Here a second comes from Back or another tab.
+        raise Conflict(f"{id} is already installed. Open it to change what it accepts.")
     fields = consent_form.read(form, consent_form.grants(tx, manifests.get_integration(tx, id).events))
     new = {"integration_id": id, "accepted_events": _at_least_one(form, "accepted_events"), "accepted_fields": fields}
     with _refusals_without_positions():
@@ -141,6 +143,11 @@ def set_installation_status(request: Request, id: str) -> Redirect:
 def uninstall(request: Request, id: str) -> Redirect:
     installations.uninstall(request.tx, id)
     return Redirect(url("list_integrations"), "Uninstalled.")
+
+
+def _installed(request: Request, integration_id: str) -> list[installations.Installation]:
+    query = InstallationQuery(integration_id=integration_id, limit=MAX_PAGE_ROWS)
+    return installations.list_installations(request.tx, query).data
 
 
 def _at_least_one(form: Fields, name: str) -> list[str]:
