@@ -9,7 +9,10 @@ import pytest
 
 from onefold.aws.runtime import lambda_runtime
 from onefold.aws_clients import client
+from onefold.merges.batches import parallelism
 from onefold.merges.execution import executor
+from tests.support.pauses import POINTS
+from tests.support.races import wait_until_blocked
 
 PERSONAL = "ada@example.com"
 
@@ -143,3 +146,16 @@ def test_a_batch_that_runs_out_of_time_carries_on_in_another_execution(cloud, ap
     outcomes = [json.loads(cloud.ended(f"{batch['id']}-{run}")["output"])["outcome"] for run in (1, 2)]
     assert outcomes == ["more", "succeeded"]
     assert api.get(f"/merge-batches/{batch['id']}")["totals"]["succeeded"] == 2
+
+
+def test_one_invocation_merges_a_batch_side_by_side_and_then_gives_its_connections_back(cloud, api, sql, monkeypatch):
+    monkeypatch.setattr(parallelism, "PLANS_WORTH_A_THREAD", 1)
+    groups = [{"survivor_id": api.contact()["id"], "absorbed_ids": [api.contact()["id"]]} for _ in range(3)]
+    batch = api.post("/merge-batches", {"groups": groups})
+    sql(f"{POINTS['recording']}; SELECT pg_advisory_lock(1)")
+    api.post(f"/merge-batches/{batch['id']}/execute", {"fingerprint": batch["fingerprint"]})
+    wait_until_blocked(sql, 3)
+    sql("SELECT pg_advisory_unlock(1)")
+    assert json.loads(cloud.ended(f"{batch['id']}-1")["output"]) == {"outcome": "succeeded"}
+    assert (cloud.invoked, len(lambda_runtime().database._idle)) == (["execute_merge"], 1)
+    assert api.get(f"/merge-batches/{batch['id']}")["totals"]["succeeded"] == 3
