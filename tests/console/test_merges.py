@@ -272,6 +272,14 @@ def test_a_review_goes_on_without_a_record_that_was_deleted(api, console, twins)
     assert [each["id"] for each in api.items("/contacts")] == [twins[1]["id"]]
 
 
+def test_a_pair_that_another_tab_has_forgotten_is_just_gone(api, console, twins):
+    (pair,) = api.post("/not-duplicates", {"record_ids": [each["id"] for each in twins]})["data"]
+    page = console.get(url("list_pairs"))
+    assert "Ann Buyer gold" in page.text
+    for _ in range(2):
+        assert "No pairs yet" in console.submit(page, url("forget_pair", pair["id"])).text
+
+
 def test_too_many_records_are_refused_in_plain_words(api, console):
     ids = [f"contact_{number}" for number in range(51)]
     assert "at most 50 records, and these are 51" in console.post(url("merge_records"), 422, id=ids).text

@@ -51,7 +51,7 @@ def dismiss_group(request: Request, id: str) -> Redirect:
     source, outsider = sources.of_record(tx, seen[0], form["kind"]), form["record_id"]
     names = source.names(tx, seen)
     if len(live := [each for each in seen if each in names]) < 2:
-        raise Conflict("Nothing was marked: these records have been merged or deleted since you opened the page.")
+        return Redirect(next_review_url(tx, source.name, form["after"]), "Those records had been merged or deleted.")
     groups.dismiss_as_seen(tx, source, id, live, [outsider] if outsider else [])
     if outsider and len(rest := [each for each in live if each != outsider]) > 1:
         address = with_query(url("review_group", id), review_form.as_query(form, rest))

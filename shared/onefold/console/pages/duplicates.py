@@ -1,11 +1,13 @@
 """The groups of likely duplicates, scanning for them, and the pairs that were marked "not a duplicate"."""
 
+from onefold import audit
 from onefold.console.display import comparison, kinds
 from onefold.console.replies import Redirect, Reply, View
 from onefold.console.requests import Request
 from onefold.console.routing import CONSOLE, url
 from onefold.duplicates import exclusions, groups, scans, thresholds
-from onefold.errors import Conflict, found
+from onefold.errors import Conflict, NotFound, found
+from onefold.paging import PageQuery
 from onefold.records.kinds import CONTACT
 from onefold.workspaces.keys import EDITORS, READERS
 
@@ -54,7 +56,11 @@ def list_pairs(request: Request) -> View:
 
 @routes.post("/not-duplicates/<id>/forget", EDITORS)
 def forget_pair(request: Request, id: str) -> Redirect:
-    exclusions.forget(request.tx, id)
+    try:
+        exclusions.forget(request.tx, id)
+    except NotFound:
+        if not audit.entries_about(request.tx, [id], PageQuery(limit=1)).data:  # Otherwise another tab has done it.
+            raise
     return Redirect(url("list_pairs"), "Forgotten. The two can be merged, and a full scan may group them again.")
 
 
