@@ -46,8 +46,7 @@ def test_choices_outlast_taking_records_out_and_a_scan_and_a_lost_reply_is_no_fa
     press(page, "Merge")
     wait_for(api, "/merges?status=succeeded", lambda found: found["data"])
     expect(page.locator("form[aria-busy]")).to_have_count(0)
-    if "/merges/" not in page.url:
-        press(page, "Merge")
+    press(page, "Merge")
     see(page, "Merged exactly as approved")
     assert merges.read(api, third).items() >= {"id": fourth, "job_title": title}.items()
 
@@ -100,15 +99,22 @@ def test_five_records_fit_and_any_more_are_announced(page, ingrid):
     expect(sign).to_have_text("← 2 more records", use_inner_text=True)
 
 
-def test_rules_are_chosen_from_lists_and_a_refusal_is_plain(page, api):
+def test_rules_are_chosen_from_lists_and_outlast_a_refusal_and_a_conflict(page, api):
     api.contact(custom={"Stage": "Lead"})
     page.goto(url("show_scan_settings"))
     expect(page.get_by_label("Value rule 2")).to_be_hidden()
     page.get_by_label("Value rule 1").select_option(label="Stage")
-    page.get_by_label("What values rule 1 does").select_option("rank")
+    page.get_by_label("Effect of value rule no. 1").select_option("rank")
     press(page, "Save the survivorship rules")
     see(page, "The ranking of Stage needs from 1 to 200 values")
     page.get_by_label("Its values, best first").first.fill("Customer\nLead")
+    api.put("/survivorship-rules", {"survivor": {"contact": ["oldest"]}})
+    press(page, "Save the survivorship rules")
+    expect(page.get_by_role("row", name="Survivor rules")).to_have_text(
+        "Survivor rules — The oldest record Not changed, so theirs is kept", use_inner_text=True
+    )
     press(page, "Save the survivorship rules")
     expect(page.locator("#toast")).to_contain_text("saved")
-    assert api.get("/survivorship-rules")["contact"] == {"custom.Stage": {"rank": ["Customer", "Lead"]}}
+    saved = api.get("/survivorship-rules")
+    assert saved["contact"] == {"custom.Stage": {"rank": ["Customer", "Lead"]}}
+    assert saved["survivor"] == {"contact": ["oldest"]}

@@ -18,6 +18,8 @@ def test_a_sheet_goes_out_and_its_decisions_come_back(page, api):
 
     send(text.replace(",merge,", ",marge,", 1))
     see(page, "'marge' is not a decision")
+    send(text.replace(",merge,", ",keep,", 1))
+    see(page, "Line 3: Group 1 already has a keep")
     api.patch(f"/contacts/{last['id']}", {"job_title": "Mate"})
     send("\n".join(line.replace(",merge,", ",apart,") if "Okafor" in line else line for line in text.splitlines()))
     see(page, "“Ingrid Núñez” has changed")

@@ -73,7 +73,7 @@ def _positions(table: Table) -> list[int]:
     for name in COLUMNS:
         if names.count(name) != 1:
             problem = f"{'more than one' if name in names else 'no'} column {name!r}"
-            raise Unreadable(f"It has {problem}. Keep {', '.join(COLUMNS)} as `duplicates --csv` wrote them.")
+            raise Unreadable(f"It has {problem}. Keep {', '.join(COLUMNS)} as Onefold wrote them.")
     return list(map(names.index, COLUMNS))
 
 

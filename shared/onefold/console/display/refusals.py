@@ -108,6 +108,8 @@ def _of_field(error: FieldError, name_of: NameOf) -> Line:
     first, *inner = field.split(".")
     if first in _HIDDEN_FIELDS:
         return Line(_OUT_OF_DATE)
+    if re.fullmatch(r"line \d+", field):  # Of a file, so the place matters whatever the message.
+        return Line(f"{field.capitalize()}: {message}", field)
     if first == "body" or re.match(rf"(the manifest of )?{ID}|[A-Z]", error["message"]):  # It has its own subject.
         return Line(_as_sentence(message), field)
     label = _named(first, name_of) if re.fullmatch(ID, first) else _LABELS.get(first) or words(first)

@@ -31,7 +31,7 @@ def show_scan_settings(request: Request) -> Reply:
         kinds=every,
         kind=kind,
         rules=rule_forms.fill(tx, kind, kind.source, matching, *saved),
-        seen={"matching": digest(matching.model_dump()), "survivorship": digest(saved)},
+        versions={"matching": digest(matching.model_dump()), "survivorship": digest(saved)},
         minutes=schedules.minutes_of(tx, kind.name),
     )
 
@@ -44,7 +44,7 @@ def set_matching_rules(request: Request) -> Redirect:
     rules.lock(tx, kind.name)
     if (stored := rules.of_kind(tx, kind.name).model_dump()) == wanted:
         return Redirect(url("show_scan_settings", kind=kind.name), "The matching rules were already so.")
-    _require_as_seen(form["seen"], stored)
+    _require_as_seen(form["version"], stored)
     try:
         rules.set_rules(tx, parse(rules.MatchingRules, {kind.name: wanted}))
     except Invalid as error:  # The API names the rule by its place in the JSON.
@@ -59,7 +59,7 @@ def set_survivorship_rules(request: Request) -> Redirect:
     kind = kinds.named(tx, source.name)
     values, survivor = rule_forms.read_values(kind, source, form), rule_forms.read_survivor(kind, form)
     if (stored := _survivorship(tx, kind.name)) != (values, survivor):
-        _require_as_seen(form["seen"], stored)
+        _require_as_seen(form["version"], stored)
         survivorship.set_rules(tx, parse(survivorship.Rules, {kind.name: values, "survivor": {kind.name: survivor}}))
     return Redirect(url("show_scan_settings", kind=kind.name), "The survivorship rules were saved.")
 
@@ -80,6 +80,7 @@ def _survivorship(tx: Tx, kind: str) -> tuple[dict[str, Any], list[str]]:
     return saved.get(kind, {}), saved.get("survivor", {}).get(kind, [])
 
 
-def _require_as_seen(seen: str, stored: Any) -> None:
-    if seen != digest(stored):
+def _require_as_seen(version: str, stored: Any) -> None:
+    """Rules have no number, so their version is a digest of them."""
+    if version != digest(stored):
         raise Conflict("Someone has changed these rules since you opened the page. Reload it to see theirs.")

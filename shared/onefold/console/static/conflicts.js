@@ -49,11 +49,13 @@ function partsOf(form) {
 }
 
 const controlsOf = (part) => (part.matches(CONTROLS) ? [part] : [...part.querySelectorAll(CONTROLS)]);
+// A `data-row` whose first input is blank is a spare one.
+const isInUse = (control) => control.closest("[data-row]")?.querySelector(CONTROLS).value !== "";
 const isTicked = (control) => (control.matches("[type=checkbox], [type=radio]") ? control.checked : null);
 
 function valueOf(part) {
   const textOf = (control) => ({ true: "Yes", false: "No" })[isTicked(control)] ?? control.selectedOptions?.[0]?.text ?? control.value;
-  return part ? controlsOf(part).map(textOf).filter(Boolean).join(" · ") : "";
+  return part ? controlsOf(part).filter(isInUse).map(textOf).filter(Boolean).join(" · ") : "";
 }
 
 function labelOf(part) {
