@@ -13,9 +13,9 @@ NORWEGIAN = {"field": "address.country", "op": "eq", "value": "NO"}
         ({"any": [{"changed": "emails"}, {"field": "job_title", "op": "exists", "value": False}]}, True),
         ({"all": [{"field": "address.postal_code", "op": "in", "value": ["0150", "true"]}, NORWEGIAN]}, True),
         ({"all": [{"field": "custom.tier", "op": "eq", "value": value} for value in (1, "1", True, 1.5, "a")]}, True),
-        ({"field": "custom.tier", "op": "in", "value": ["1", "a, b"]}, False),
-        ({"field": "last_name", "op": "eq", "value": "two\nlines"}, False),
-        ({"field": "last_name", "op": "starts_with", "value": "van "}, False),
+        ({"field": "custom.tier", "op": "in", "value": ["1", "a, b", 'c"', ""]}, True),
+        ({"field": "last_name", "op": "eq", "value": "two\nlines"}, True),
+        ({"field": "last_name", "op": "starts_with", "value": "van "}, True),
         ({"not": NORWEGIAN}, False),
         ({"all": [{"any": [NORWEGIAN]}, {"during": {"zone": "Europe/Oslo"}}]}, False),
     ],
@@ -50,6 +50,9 @@ def test_subscribing_with_a_filter_sends_nothing_before_the_filter_is_there(api,
     page = console.post(subscribe, event_type="contact.updated", filtered="on")
     assert not api.get("/subscriptions", event_type="contact.updated")["data"]
     assert "Condition 1 needs a value" in console.submit(page, subscribe, 422, field="job_title").text
+    refused = console.submit(page, subscribe, 422, field="emails", value="a@example.org")
+    assert "Condition 1: 'emails' is a list" in refused.text
+    assert "so “is” can never be true; use “contains” or “has a value”" in refused.text
     console.submit(page, subscribe, field="job_title", test="changed")
     assert api.get("/subscriptions", event_type="contact.updated")["data"][0]["filter"] == {"changed": "job_title"}
 

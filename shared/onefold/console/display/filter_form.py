@@ -1,9 +1,8 @@
 """The form in which a filter is edited: a row for each condition, or JSON for one that rows cannot express."""
 
-import csv
-import io
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
@@ -33,6 +32,8 @@ TESTS = {
     "changed": "has changed",
 }
 _WITH_NO_VALUE = ("exists", "missing", "changed")
+_OPERATOR = re.compile(rf"\b(so|for|use|or) ({'|'.join(TESTS)})\b")
+_LIST_ITEM = re.compile(r'\s*+"(?:\\.|[^"\\])*+"|[^,]+')
 
 
 class Condition(NamedTuple):
@@ -93,9 +94,21 @@ class FilterForm:
             raise Invalid("filter", f"Condition {number} needs a {'value' if row.field else 'field'}")
         if row.test != "in":
             return {"field": row.field, "op": row.test, "value": _value(row.value, row.field, self.event_type)}
-        cells = next(csv.reader(io.StringIO(row.value[:100_000]), skipinitialspace=True), [])
-        values = [_value(cell, row.field, self.event_type) for cell in cells if cell.strip()]
-        return {"field": row.field, "op": "in", "value": values}
+        items = filter(None, map(str.strip, _LIST_ITEM.findall(row.value)))
+        return {"field": row.field, "op": "in", "value": [_value(item, row.field, self.event_type) for item in items]}
+
+    @contextmanager
+    def refusals_by_row(self) -> Iterator[None]:
+        """The parser speaks of places and operators in the JSON, which someone who fills in rows has not seen."""
+        try:
+            yield
+        except Invalid as refusal:
+            place, message = refusal.errors[0]["field"], refusal.errors[0]["message"]
+            if self.json is not None or not place.startswith("filter."):
+                raise
+            index = next((int(step) for step in place.split(".") if step.isdecimal()), 0)
+            message = _OPERATOR.sub(lambda found: f"{found[1]} “{TESTS[found[2]]}”", message)
+            raise Invalid("filter", f"Condition {index + 1}: {message}") from None
 
 
 def skip_reason(reason: str) -> str:
@@ -120,9 +133,9 @@ def _as_condition(part: Filter, event_type: EventType) -> Condition:
 
 
 def _value(text: str, field: str, event_type: EventType) -> Any:
-    """For a field that holds only text, 0150 and true are text. For any other, they are text only in quotes."""
+    """For a field that holds only text, 42 and true are text. For any other, they are text only in quotes."""
     types = event_type.types_of(field)
-    if not all(each.names and {*each.names} <= {"string", "null"} for each in types):
+    if text.strip().startswith('"') or not all(each.names and {*each.names} <= {"string", "null"} for each in types):
         with suppress(ValueError, RecursionError):
             if not isinstance(value := from_users_json(text), list | dict | None):
                 return value
@@ -130,6 +143,6 @@ def _value(text: str, field: str, event_type: EventType) -> Any:
 
 
 def _typed(value: Any, field: str, event_type: EventType) -> str:
-    """What to type for the value. An input would drop a line break, so a value with one stays in JSON."""
-    is_plain = isinstance(value, str) and value.isprintable() and _value(value, field, event_type) == value
-    return value if is_plain else readable_json(value)
+    """What to type for the value. Quotes keep a comma, a line break or a space at either end."""
+    is_plain = isinstance(value, str) and value.isprintable() and "," not in value
+    return value if is_plain and value and _value(value, field, event_type) == value else readable_json(value)

@@ -36,7 +36,8 @@ def subscribe(request: Request, id: str) -> Reply:
     form = FilterForm.read(request.form, catalog.describe(tx, type))
     if request.form["step"]:
         return _editor(request, form, connection.installation_id, "subscribe", id, event_type=type)
-    subscriptions.subscribe(tx, request.form.parse(NewSubscription, connection_id=id, filter=form.filter))
+    with form.refusals_by_row():
+        subscriptions.subscribe(tx, request.form.parse(NewSubscription, connection_id=id, filter=form.filter))
     return Redirect(url("show_connection", id), f"Subscribed to {type}.")
 
 
@@ -54,7 +55,8 @@ def set_filter(request: Request, id: str) -> Reply:
     if request.form["step"]:
         return _editor(request, form, subscription.installation_id, "set_filter", id, version=version)
     edit = parse(SubscriptionEdit, {"filter": form.filter, "version": version})
-    subscriptions.edit_subscription(request.tx, id, edit)
+    with form.refusals_by_row():
+        subscriptions.edit_subscription(request.tx, id, edit)
     return Redirect(url("show_subscription", id), "The filter was saved. It applies to changes from now on.")
 
 
@@ -68,7 +70,8 @@ def _editor(request: Request, form: FilterForm, installation_id: str, route: str
     tried = None
     if step == "try":
         trial = {"installation_id": installation_id, "event_type": type.type, "filter": form.filter}
-        tried = filter_trials.try_filter(request.tx, parse(filter_trials.FilterTrial, trial)).data
+        with form.refusals_by_row():
+            tried = filter_trials.try_filter(request.tx, parse(filter_trials.FilterTrial, trial)).data
     return View(
         "integrations/filter.html",
         form=form,
