@@ -137,7 +137,7 @@ def test_a_rows_page_has_holds_history_and_absorbed_keys(api, console, shop):
     (hold,) = api.items("/tables/customer/rows/1/holds")
     assert "No holds" in console.submit(page, url("remove_row_hold", hold["id"])).text
     for unknown in "one", "99":
-        row(console, unknown, expect=404)
+        assert "No row has this key Give the whole id" in row(console, unknown).text
 
 
 def test_a_key_that_is_used_again_means_the_new_row(api, console, shop, sql):

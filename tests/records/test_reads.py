@@ -131,6 +131,11 @@ def test_a_list_is_sorted_across_its_pages_and_counted(api, clock, monkeypatch, 
         ids = [made[position]["id"] for position in order]
         assert [each["id"] for each in api.items("/contacts", sort=sort, limit=1)] == ids
         assert [each["id"] for each in api.items("/contacts", sort=f"-{sort}", limit=4, q="lee")] == ids[::-1]
-    assert [api.get("/contacts", total="true", limit=1, q=q)["total"] for q in ("", "eva", "kim")] == [6, 2, 0]
+    assert [api.get("/contacts", total="true", limit=1, q=q)["total"] for q in ("", "eva", "kim", "contact_0")] == [
+        6,
+        2,
+        0,
+        6,
+    ]
     for cursor in made[0]["id"], f"{made[0]['id']}.x", f"{made[0]['id']}.eHh4":
         api.get("/contacts", sort="updated", cursor=cursor, expect=422)

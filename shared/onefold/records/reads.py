@@ -161,8 +161,11 @@ def _where(tx: Tx, kind: RecordKind, query: RecordQuery, *, in_order: bool = Tru
         conditions.append("r.parent_id = onefold.resolve(%(parent_id)s)")
     if query.q and query.q.strip():
         tsquery = searching.search_query(tx, query.q)
-        matches, with_id = _matches(tx, kind, tsquery), searching.with_id(tx, kind, query.q, FEW_MATCHES)
-        if len(matches) <= FEW_MATCHES:
+        matches, with_id = _matches(tx, kind, tsquery), searching.with_id(tx, kind, query.q, FEW_MATCHES + 1)
+        if len(with_id) > FEW_MATCHES and searching.starts_an_id(kind, query.q):
+            given["start"] = query.q.strip()
+            conditions.append("r.id >= %(start)s AND r.id < %(start)s || '~'")
+        elif len(matches) <= FEW_MATCHES:
             given["matches"] = matches + with_id
             conditions.append("r.id = ANY(%(matches)s)")
         else:

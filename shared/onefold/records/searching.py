@@ -27,10 +27,14 @@ def search_query(tx: Tx, text: str) -> str:
     return " | ".join(filter(None, queries))
 
 
+def starts_an_id(kind: RecordKind, text: str) -> bool:
+    return re.fullmatch(f"{kind.id_prefix}_[0-9a-z]*", text.strip()) is not None
+
+
 def with_id(tx: Tx, kind: RecordKind, text: str, limit: int) -> list[str]:
     """The records whose id, or one of whose aliases, starts with the text; and those that have it as an external id."""
     text = text.strip()
-    if re.fullmatch(f"{kind.id_prefix}_[0-9a-z]*", text):
+    if starts_an_id(kind, text):
         starts = f"id >= %(id)s AND id < %(id)s || '~' AND {without_index(in_workspace())} ORDER BY id LIMIT %(limit)s"
         return tx.column(
             f"""(SELECT id FROM onefold.{kind.plural} WHERE {starts})
