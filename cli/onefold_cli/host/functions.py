@@ -24,6 +24,7 @@ MAX_KEPT_BYTES = 400 * 2**20
 # Every worker is called at least once a minute. Each call ends the processes that have been unused for this long,
 SPARE_SECONDS = 20
 MAX_IDLE_BYTES = 120 * 2**20  # but for the last, unless that has grown past this.
+START_SECONDS = 1
 OPEN_FILES = 10_240 if sys.platform == "darwin" else 65_536  # macOS may refuse more.
 # The server has threads, so forking it is unsafe. Children are forks of one clean process that has done the imports.
 FORKS = multiprocessing.get_context("forkserver")
@@ -57,6 +58,7 @@ class Function:
         self._changed = threading.Condition()
         self._idle: list[_Instance] = []
         self._busy: set[_Instance] = set()
+        self._has_answered = False
         self._closed = False
 
     def invoke(self, argument: object) -> Any:
@@ -71,6 +73,7 @@ class Function:
                 instance.kill()
             with self._changed:
                 self._busy.remove(instance)
+                self._has_answered = True
                 if keep:
                     self._idle.append(instance)
                 self._changed.notify_all()
@@ -85,6 +88,8 @@ class Function:
 
     def _take(self) -> "_Instance":
         with self._changed:
+            # The first call is slow only because its process is starting. Or a server would start all that it may have.
+            self._changed.wait_for(lambda: self._has_answered or not self._busy or self._closed, START_SECONDS)
             if self._closed:
                 raise CrashError
             self._end_spare_processes()
