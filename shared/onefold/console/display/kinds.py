@@ -4,7 +4,6 @@ This needs only the kind's name, because plans and history outlive a table that 
 """
 
 from abc import ABC, abstractmethod
-from functools import cached_property
 
 from psycopg import errors
 
@@ -109,6 +108,7 @@ class TableKind(Kind):
         super().__init__(name)
         self._tx = tx
         self.title, self.plural = name, f"rows of {name}"
+        self._outcome: Source | str | None = None
 
     @property
     def source(self) -> Source | None:  # type: ignore[override]
@@ -143,8 +143,14 @@ class TableKind(Kind):
     def _or_key(self, id: str, name: str | None) -> str:
         return name if name and name != id else f"{self.name} {id}"
 
-    @cached_property
+    @property
     def _opened(self) -> Source | str:
+        """In Python 3.11 a `cached_property` would hold up every other thread while this one waits for a lock."""
+        if self._outcome is None:
+            self._outcome = self._open()
+        return self._outcome
+
+    def _open(self) -> Source | str:
         """The source, or why there is none. After this read, no migration can alter the table under the page."""
         try:
             with self._tx.savepoint():
