@@ -19,6 +19,11 @@ def names(api, **query):
     return [contact["first_name"] for contact in api.items("/v1/contacts", **query)]
 
 
+def refuses_connections(server):
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", server.port)) != 0
+
+
 def test_concurrent_requests_each_stay_in_their_own_workspace(machine, server):
     keys = {name: machine.json("workspace", "create", name, "--data", server.data)["key"] for name in ("Ask", "Embla")}
 
@@ -56,6 +61,10 @@ def test_a_wait_on_a_lock_silent_sockets_and_slow_clients_hold_up_no_other(serve
 def test_text_survives_the_query_string_and_the_body(server):
     server.api.post("/v1/contacts", {"first_name": "Søren 李", "emails": ["a+b&c@example.com"]})
     assert names(server.api, email="a+b&c@example.com") == ["Søren 李"]
+    with socket.create_connection(("127.0.0.1", server.port)) as curl:  # It does not encode a query.
+        headers = f"Host: x\r\nAuthorization: Bearer {server.address.key}\r\nConnection: close\r\n\r\n"
+        curl.sendall(f"GET {server.url}/v1/contacts?q=Søren HTTP/1.1\r\n{headers}".encode())
+        assert "Søren 李" in b"".join(iter(lambda: curl.recv(4096), b"")).decode()
 
 
 @pytest.mark.parametrize("size", [5 * 2**20 + 1, 30 * 2**20])
@@ -91,6 +100,19 @@ def test_everything_recovers_when_every_child_and_postgres_are_killed(machine, t
         eventually(lambda: server.api.get("/health"), despite=(ApiError, UnreachableError))
         assert machine.json("import", "people.csv")["created"] == 1
         assert sorted(names(server.api)) == ["After", "Before"]
+
+
+def test_a_stopping_server_answers_the_request_that_is_under_way(machine, tmp_path):
+    with machine.serve(tmp_path / "data") as server, ThreadPoolExecutor() as pool:
+        path = f"/v1/contacts/{server.api.post('/v1/contacts', {'first_name': 'Locked'})['id']}"
+        with server.connect() as holder:
+            holder.execute("SELECT FROM onefold.contacts FOR UPDATE")
+            edit = pool.submit(server.api.patch, path, {"first_name": "Freed"})
+            eventually(lambda: holder.execute("SELECT FROM pg_locks WHERE NOT granted").rowcount)
+            server.process.terminate()
+            eventually(lambda: refuses_connections(server))
+        assert edit.result()["first_name"] == "Freed"
+        assert server.process.wait() == 0
 
 
 def test_a_killed_server_leaves_no_process_and_starts_again_with_its_data(machine, tmp_path):

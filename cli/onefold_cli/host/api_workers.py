@@ -4,8 +4,10 @@ In each, an event loop holds the connections and runs the `gateway`, and the `di
 """
 
 import asyncio
+import ctypes
 import multiprocessing
 import os
+import re
 import signal
 import socket
 import sys
@@ -16,6 +18,7 @@ from functools import partial
 from typing import Any
 
 from gunicorn.app.base import BaseApplication
+from gunicorn.asgi import parser
 from gunicorn.asgi.protocol import ASGIProtocol
 from gunicorn.workers.gasgi import ASGIWorker
 
@@ -26,23 +29,28 @@ from onefold_cli.host.dispatcher import TIMEOUT_SECONDS, Dispatcher
 from onefold_cli.host.functions import MAX_KEPT_BYTES, SERVERS_SIGNALS, peak_bytes
 from onefold_cli.host.gateway import BACKLOG, GRACE_SECONDS, Gateway
 
-WORKERS = min(max(os.cpu_count() or 1, 2), 4)  # With two or more, one serves while another is replaced.
+WORKERS = min(max(os.cpu_count() or 1, 2), 4)  # With two or more, one serves while another is held up.
 MAX_RUNNING_REQUESTS = 48  # In all the workers. Each has a database connection, and Postgres allows 100 by default.
 IDLE_CLIENT_SECONDS = 75  # Longer than nginx keeps its own idle connections, so that it never reuses one that closes.
 IDLE_DATABASE_SECONDS = 5
 MAX_LINE_BYTES = 64 * 1024
 SWITCH_SECONDS = 0.001  # A thread that computes must soon give way, since a read needs the interpreter a dozen times.
 
+# curl sends the query in `?q=Søren` as it is typed. gunicorn would refuse it, and has no setting for that.
+parser.RFC9112_TARGET_INVALID = re.compile(rb"[\x00-\x20\x7f]")
+
 
 class Gunicorn(BaseApplication):  # type: ignore[misc]
     def __init__(self, listener: socket.socket, make_runtime: Callable[..., Runtime]) -> None:
         self.make_runtime = make_runtime
-        self._listener = listener
+        with suppress(AttributeError):  # Only Linux can drop a client that has stopped reading its answer.
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, IDLE_CLIENT_SECONDS * 1000)
+        self._address = f"fd://{listener.detach()}"
         super().__init__()
 
     def load_config(self) -> None:
         settings = {
-            "bind": f"fd://{self._listener.fileno()}",
+            "bind": self._address,
             "workers": WORKERS,
             "worker_class": Worker,
             "timeout": TIMEOUT_SECONDS,  # For a worker whose loop is held up, and for a body that stops coming.
@@ -65,9 +73,6 @@ class Gunicorn(BaseApplication):  # type: ignore[misc]
 
     def run(self) -> None:
         os.setsid()  # Ctrl-C and a hang-up then reach only the server, which decides when its parts stop.
-        with suppress(AttributeError):  # Only Linux can drop a client that has stopped reading its answer.
-            self._listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, IDLE_CLIENT_SECONDS * 1000)
-        self._listener.detach()  # gunicorn closes it.
         super().run()
 
 
@@ -81,6 +86,13 @@ def _exit_if_server_is_gone(_arbiter: object, _worker: object) -> None:
         os._exit(1)
 
 
+def _give_back_large_blocks() -> None:
+    """Left alone, glibc keeps for each thread the memory of the largest body that it has handled."""
+    mmap_threshold = -3
+    with suppress(AttributeError):  # macOS has no such setting.
+        ctypes.CDLL(None).mallopt(mmap_threshold, 2**20)
+
+
 class Worker(ASGIWorker):  # type: ignore[misc]
     """gunicorn's own loop takes a second to notice that it should stop, and then waits for idle connections."""
 
@@ -88,6 +100,7 @@ class Worker(ASGIWorker):  # type: ignore[misc]
 
     def run(self) -> None:
         sys.setswitchinterval(SWITCH_SECONDS)
+        _give_back_large_blocks()
         if server := multiprocessing.parent_process():
             self.loop.add_reader(server.sentinel, os._exit, 1)  # Even after a kill -9 of the server.
         self.loop.run_until_complete(self._serve_until_stopped())
@@ -101,10 +114,14 @@ class Worker(ASGIWorker):  # type: ignore[misc]
         self.loop.add_signal_handler(signal.SIGTERM, stopping.set)
         server = await self.loop.create_server(partial(_Connection, self), sock=self.sockets[0].sock, backlog=BACKLOG)
 
-        # A thread cannot be ended, and Python keeps the memory of a big request. Either takes a new process.
-        while self.alive and not (stopping.is_set() or dispatcher.has_stuck_thread() or peak_bytes() > MAX_KEPT_BYTES):
+        is_replaced = False
+        while self.alive and not stopping.is_set():
             self.notify()
             runtime.database.close_idle(IDLE_DATABASE_SECONDS)
+            # A thread cannot be ended, and Python keeps the memory of a big request. Either takes a new process.
+            if not is_replaced and (dispatcher.has_stuck_thread() or peak_bytes() > MAX_KEPT_BYTES):
+                os.kill(self.ppid, signal.SIGHUP)  # gunicorn starts new workers, and only then stops the old ones.
+                is_replaced = True
             with suppress(TimeoutError):
                 await asyncio.wait_for(stopping.wait(), 1)
 

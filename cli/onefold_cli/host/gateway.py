@@ -49,16 +49,16 @@ class Gateway:
                 return await _refuse_body(receive, send, has_more)
         event = event_of(scope["method"], scope["raw_path"], scope["query_string"], scope["headers"], bytes(body))
         body.clear()
-        return await _respond(send, await self._submit(event))
+        return await _respond(send, await self._submit(event), is_head=scope["method"] == "HEAD")
 
 
-async def _respond(send: Send, reply: Payload) -> None:
+async def _respond(send: Send, reply: Payload, *, is_head: bool = False) -> None:
     body = body_of(reply)
     headers = [(name.encode(), value.encode("latin-1")) for name, value in reply["headers"].items()]
     headers += [(b"Set-Cookie", cookie.encode()) for cookie in reply.get("cookies") or ()]
     headers.append((b"Content-Length", b"%d" % len(body)))
     await send({"type": "http.response.start", "status": reply["statusCode"], "headers": headers})
-    await send({"type": "http.response.body", "body": body})
+    await send({"type": "http.response.body", "body": b"" if is_head else body})
 
 
 async def _refuse_body(receive: Receive, send: Send, has_more: bool) -> None:
@@ -116,6 +116,8 @@ def event_of(method: str, raw_path: bytes, query: bytes, lines: Iterable[tuple[b
 
 def _normal_path(raw: bytes) -> str:
     """Each segment is decoded by itself, or a slash inside an adopted row's key would look like one between them."""
+    if not raw.startswith(b"/"):  # A request may name the whole URL.
+        raw = b"/" + raw.partition(b"://")[2].partition(b"/")[2]
     if b"%" not in raw:
         return quote(raw)
     return "/".join(quote(unquote_to_bytes(segment), safe="") for segment in raw.split(b"/"))

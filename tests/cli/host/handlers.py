@@ -7,3 +7,17 @@ def evaluate(_runtime, call):
 
 def fill_memory(size):
     return len(b"x" * size)
+
+
+def runtime_with_limits(database_url, limits, database_class):
+    """Runs in each of gunicorn's workers as it starts."""
+    from gunicorn.config import Config
+
+    from onefold.runtime import Runtime
+    from onefold.settings import Settings
+    from onefold_cli.host import api_workers
+
+    Config.keepalive = limits.get("idle_seconds", api_workers.IDLE_CLIENT_SECONDS)
+    api_workers.MAX_KEPT_BYTES = limits.get("kept_bytes", api_workers.MAX_KEPT_BYTES)
+    unused = dict.fromkeys(("vault", "nudges", "workflows", "files", "announcer"))
+    return Runtime(settings=Settings(), database=database_class(database_url), **unused)
