@@ -109,6 +109,10 @@ def test_the_alert_rules_and_the_manual_name_real_metrics(scraper):
     assert set(re.findall(r"alert: Onefold(\w+)", rules)) <= set(re.findall(r"(?m)^(?:### |\| `)(\w+)", runbook))
 
 
+def test_health_answers_a_monitor_that_sends_head(api):
+    assert api.with_key(None).request("HEAD", "/health").status == 200
+
+
 def test_health_fails_while_the_disk_is_full(api, sql, clock):
     assert health_of(api) == 200
     sql("""CREATE FUNCTION no_room() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END';

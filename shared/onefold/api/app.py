@@ -32,7 +32,7 @@ def _dispatch(runtime: Runtime, event: Event, request_id: str) -> Payload:
     method, path = event.http_method, event.path
     if found := API.find(method, path):
         return requests.answer(runtime, event, request_id, *found)
-    if found := public.find(method, path):
+    if found := public.find("GET" if method == "HEAD" else method, path):  # Uptime monitors send HEAD.
         return response(200, found[0].handler(runtime), requests.JSON_HEADERS)
     if (method, path) == ("GET", "/metrics") and (token := runtime.settings.metrics_token):
         return _metrics(runtime, event, token)
