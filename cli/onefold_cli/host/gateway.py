@@ -16,6 +16,7 @@ from onefold.web.payloads import BODY_TOO_LARGE, MAX_BODY_BYTES, MAX_PAYLOAD_BYT
 
 BACKLOG = 4096  # Connections that no worker has taken yet.
 GRACE_SECONDS = 5
+MAX_PARTIAL_BYTES = 100 * 2**20  # In each worker.
 TEXT_TYPES = ("application/json", "application/xml", "application/javascript", "text/")
 
 Message = dict[str, Any]
@@ -26,6 +27,7 @@ Send = Callable[[Message], Awaitable[None]]
 class Gateway:
     def __init__(self, submit: Callable[[Payload], Awaitable[Payload]]) -> None:
         self._submit = submit
+        self._partial_bodies = _PartialBodies()
         self.unanswered = 0
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
@@ -38,18 +40,47 @@ class Gateway:
             self.unanswered -= 1
 
     async def _answer(self, scope: Message, receive: Receive, send: Send) -> None:
+        if int(dict(scope["headers"]).get(b"content-length", 0)) > MAX_BODY_BYTES:
+            return await _refuse_body(_too_large(), receive, send, has_more=True)
         body, has_more = bytearray(), True  # It stays in memory, so no personal data lands in a temporary file.
         while has_more:
-            message = await receive()
+            received = len(body)
+            self._partial_bodies.add(body)
+            try:
+                message = await receive()
+            finally:
+                self._partial_bodies.remove(body)
+            was_kept = len(body) == received
             if message["type"] == "http.disconnect":
                 return await _respond(send, problem(408, "timeout", "The rest of the request's body did not come."))
-            body += message["body"]
+            body += message.pop("body")
             has_more = message["more_body"]
-            if len(body) > MAX_BODY_BYTES:
-                return await _refuse_body(receive, send, has_more)
+            if not was_kept or len(body) > MAX_BODY_BYTES:
+                body.clear()
+                return await _refuse_body(_too_large() if was_kept else _too_many_bodies(), receive, send, has_more)
         event = event_of(scope["method"], scope["raw_path"], scope["query_string"], scope["headers"], bytes(body))
         body.clear()
         return await _respond(send, await self._submit(event), is_head=scope["method"] == "HEAD")
+
+
+class _PartialBodies:
+    """The bodies whose rest is awaited. Anyone can send one, so past a limit the one silent for longest is emptied."""
+
+    def __init__(self) -> None:
+        self._bodies: dict[int, bytearray] = {}
+        self._bytes = 0
+
+    def add(self, body: bytearray) -> None:
+        if body:
+            self._bodies[id(body)] = body
+            self._bytes += len(body)
+        while self._bytes > MAX_PARTIAL_BYTES:
+            self.remove(oldest := next(iter(self._bodies.values())))
+            oldest.clear()
+
+    def remove(self, body: bytearray) -> None:
+        if self._bodies.pop(id(body), None):
+            self._bytes -= len(body)
 
 
 async def _respond(send: Send, reply: Payload, *, is_head: bool = False) -> None:
@@ -61,8 +92,17 @@ async def _respond(send: Send, reply: Payload, *, is_head: bool = False) -> None
     await send({"type": "http.response.body", "body": b"" if is_head else body})
 
 
-async def _refuse_body(receive: Receive, send: Send, has_more: bool) -> None:
-    reply = problem(413, "too_large", BODY_TOO_LARGE)
+def _too_large() -> Payload:
+    return problem(413, "too_large", BODY_TOO_LARGE)
+
+
+def _too_many_bodies() -> Payload:
+    reply = problem(503, "unavailable", "Too many large requests were being sent at once. Try again shortly.")
+    reply["headers"]["Retry-After"] = "1"
+    return reply
+
+
+async def _refuse_body(reply: Payload, receive: Receive, send: Send, has_more: bool) -> None:
     reply["headers"]["Connection"] = "close"
     await _respond(send, reply)
     # Closing on a client that is still sending resets the connection, and it would never see the answer.
@@ -77,7 +117,7 @@ def invoke_within_limits(invoke: Callable[[Payload], Payload], event: Payload) -
     limit = f"the limit of {MAX_PAYLOAD_BYTES >> 20} MB"
     if not payload_fits(event):
         if len(body_of(event)) > MAX_BODY_BYTES:
-            return problem(413, "too_large", BODY_TOO_LARGE)
+            return _too_large()
         encoded = "in base64, since its Content-Type is not text" if event["isBase64Encoded"] else "escaped as JSON"
         return problem(413, "too_large", f"The request is over {limit} once its body is {encoded}.")
     reply = invoke(event)

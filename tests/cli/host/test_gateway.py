@@ -3,6 +3,7 @@ import json
 
 import pytest
 
+from onefold_cli.host import gateway as gateways
 from onefold_cli.host.gateway import Gateway, event_of, invoke_within_limits
 
 
@@ -22,15 +23,66 @@ def test_an_event_has_the_request_as_api_gateway_would_give_it():
     assert event["headers"] == {"accept": "x,y", "x-forwarded-proto": "http"}
 
 
+class Client:
+    """One request, whose body the test sends a piece at a time."""
+
+    def __init__(self, gateway, *headers):
+        self.messages, self.sent = asyncio.Queue(), []
+        scope = {"type": "http", "method": "POST", "raw_path": b"/", "query_string": b"", "headers": headers}
+        self.task = asyncio.create_task(gateway(scope, self.messages.get, self._note))
+
+    async def _note(self, message):
+        self.sent.append(message)
+
+    async def send(self, body, more=True):
+        self.messages.put_nowait({"type": "http.request", "body": body, "more_body": more})
+        await asyncio.sleep(0)
+
+    async def answer(self):
+        await self.task
+        return self.sent[0]["status"], self.sent[1]["body"]
+
+
+async def echo(event):
+    return {"statusCode": 200, "headers": {}} | event
+
+
 def test_a_body_that_is_cut_short_never_reaches_the_api():
-    messages = [{"type": "http.request", "body": b"First Name\nAd", "more_body": True}, {"type": "http.disconnect"}]
-    sent = []
+    async def scenario():
+        client = Client(Gateway(pytest.fail))
+        await client.send(b"First Name\nAd")
+        client.messages.put_nowait({"type": "http.disconnect"})
+        return await client.answer()
 
-    async def receive():
-        return messages.pop(0)
+    assert json.loads(asyncio.run(scenario())[1])["status"] == 408
 
-    async def send(message):
-        sent.append(message)
 
-    asyncio.run(Gateway(pytest.fail)({"type": "http"}, receive, send))
-    assert json.loads(sent[1]["body"])["status"] == 408
+@pytest.mark.parametrize("is_declared", [True, False])
+def test_a_body_over_the_limit_is_refused_before_the_rest_comes(is_declared):
+    async def scenario():
+        size = 5 * 2**20 + 1
+        client = Client(Gateway(pytest.fail), *[(b"content-length", b"%d" % size)] * is_declared)
+        await client.send(b"" if is_declared else b" " * size)
+        return client.sent[0]["status"]
+
+    assert asyncio.run(scenario()) == 413
+
+
+def test_partial_bodies_share_a_limit_and_the_one_silent_for_longest_gives_way(monkeypatch):
+    monkeypatch.setattr(gateways, "MAX_PARTIAL_BYTES", 10)
+
+    async def scenario():
+        gateway = Gateway(echo)
+        steady, stalled, late = Client(gateway), Client(gateway), Client(gateway)
+        for client, piece in (steady, b"aa"), (stalled, b"bbbb"), (steady, b"aa"), (late, b"cccc"):
+            await client.send(piece)
+        for client in stalled, steady, late:
+            await client.send(b".", more=False)
+        afterwards = Client(gateway)
+        await afterwards.send(b"d" * 10)
+        await afterwards.send(b".", more=False)
+        return [await client.answer() for client in (stalled, steady, late, afterwards)]
+
+    stalled, *others = asyncio.run(scenario())
+    assert stalled[0] == 503
+    assert others == [(200, b"aaaa."), (200, b"cccc."), (200, b"dddddddddd.")]
