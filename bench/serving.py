@@ -33,6 +33,11 @@ from tests.support.api import Api
 
 CONTACT = {"first_name": "Ada", "last_name": "Lovelace", "emails": ["ada@example.com"], "address": {"city": "London"}}
 SILENT_SOCKETS = 5000
+SENT_BEFORE_SILENCE = {
+    "nothing": b"",
+    "half a request": b"GET /hea",
+    "half a body": b"POST /v1/contacts HTTP/1.1\r\nHost: x\r\nContent-Length: 99\r\n\r\n{",
+}
 
 
 @dataclass
@@ -49,7 +54,12 @@ class Contender:
 class Run:
     rate: float
     cpu_microseconds: float
+    postgres_microseconds: float
     slowest_percent: str
+
+    @property
+    def all_microseconds(self) -> float:
+        return self.cpu_microseconds + self.postgres_microseconds
 
 
 def main() -> None:
@@ -73,28 +83,33 @@ def main() -> None:
         both = ours, stack.enter_context(bare_endpoint(server, statements))
 
         def load(contender: Contender, clients: int, seconds: int = options.seconds) -> Run:
-            return wrk(contender, f"/v1{path}", address.key, clients, seconds)
+            return wrk(server, contender, f"/v1{path}", address.key, clients, seconds)
 
+        print(f"{WORKERS} workers each. At rest, with its background workers, onefold: {holdings(server, ours)}")
         for contender in both:
             load(contender, 16, seconds=1)
-        print(f"{WORKERS} workers each. CPU is the server's own, without Postgres and wrk.")
         for clients in options.clients:
             rounds = [[load(each, clients) for each in both] for _ in range(options.repeats)]
             ratio = statistics.median(onefold.rate / bare.rate for onefold, bare in rounds)
-            print(f"{clients} clients: {ratio:.2f}x")
+            by_cpu = statistics.median(bare.all_microseconds / onefold.all_microseconds for onefold, bare in rounds)
+            print(f"{clients} clients: {ratio:.2f}x the reads a second, {by_cpu:.2f}x the reads for each second of CPU")
             for contender, runs in zip(both, zip(*rounds, strict=True), strict=True):
                 cpu = statistics.median(run.cpu_microseconds for run in runs)
+                postgres = statistics.median(run.postgres_microseconds for run in runs)
                 print(
-                    f"  {contender.name:8}{spread([run.rate for run in runs]):32}{cpu:5.0f} us of CPU a read, "
-                    f"99% within {runs[-1].slowest_percent}, {holdings(server, contender)}"
+                    f"  {contender.name:8}{spread([run.rate for run in runs]):28}{cpu:5.0f} us of CPU a read "
+                    f"and {postgres:.0f} in Postgres, 99% within {runs[-1].slowest_percent}, "
+                    f"{holdings(server, contender)}"
                 )
         time.sleep(IDLE_DATABASE_SECONDS + 2)
         for contender in both:
             print(f"{IDLE_DATABASE_SECONDS + 2} s later, {contender.name}: {holdings(server, contender)}")
-        for _ in range(SILENT_SOCKETS):
-            stack.enter_context(socket.create_connection(("127.0.0.1", ours.port)))
-        rate = load(ours, 16).rate
-        print(f"Beside {SILENT_SOCKETS:,} silent sockets, 16 clients: {rate:,.0f}/s, {holdings(server, ours)}")
+        for what, sent in SENT_BEFORE_SILENCE.items():
+            with ExitStack() as sockets:
+                for _ in range(SILENT_SOCKETS):
+                    sockets.enter_context(socket.create_connection(("127.0.0.1", ours.port))).sendall(sent)
+                figures = f"{load(ours, 16).rate:,.0f}/s, {holdings(server, ours)}"
+            print(f"Beside {SILENT_SOCKETS:,} sockets that sent {what}, 16 clients: {figures}")
 
 
 def statements_of(api: Api, path: str) -> list[str]:
@@ -122,16 +137,21 @@ def bare_endpoint(server: Server, statements: list[str]) -> Iterator[Contender]:
             process.communicate()
 
 
-def wrk(contender: Contender, path: str, key: str, clients: int, seconds: int) -> Run:
+def wrk(server: Server, contender: Contender, path: str, key: str, clients: int, seconds: int) -> Run:
     options = "--threads=1", f"--connections={clients}", f"--duration={seconds}", "--timeout=30", "--latency"
     target = "--header", f"Authorization: Bearer {key}", f"http://127.0.0.1:{contender.port}{path}"
-    before = cpu_seconds(contender.processes())
+
+    def spent() -> tuple[float, float]:
+        hosted = set(family(server.process.pid))
+        return cpu_seconds(contender.processes()), cpu_seconds(hosted - set(without_postgres(hosted)))
+
+    before = spent()
     report = subprocess.check_output(["wrk", *options, *target], text=True)
-    used = cpu_seconds(contender.processes()) - before
+    own, postgres = (now - then for now, then in zip(spent(), before, strict=True))
     if "Non-2xx" in report or "Socket errors" in report:
         sys.exit(f"The run is void: {contender.name} did not answer every request.\n{report}")
     reads, rate = re.search(r"(\d+) requests in", report)[1], re.search(r"Requests/sec:\s+([\d.]+)", report)[1]
-    return Run(float(rate), used / int(reads) * 1e6, re.search(r"99%\s+(\S+)", report)[1])
+    return Run(float(rate), own / int(reads) * 1e6, postgres / int(reads) * 1e6, re.search(r"99%\s+(\S+)", report)[1])
 
 
 def holdings(server: Server, contender: Contender) -> str:
