@@ -2,7 +2,8 @@ from playwright.sync_api import expect
 
 from onefold.console.routing import url
 from tests.browser.steps import go, press, see
-from tests.support.subscribers import Subscriber
+from tests.console.sample_workspace import wait_for
+from tests.support.subscribers import Subscriber, install
 
 
 def test_a_refusal_keeps_the_chosen_fields_and_the_developer_sees_only_those(page, open_page, api):
@@ -16,9 +17,14 @@ def test_a_refusal_keeps_the_chosen_fields_and_the_developer_sees_only_those(pag
     press(page, "Save")
     see(page, "contact has no field 'costum.tier'")
     contact.get_by_label("Only parts of custom").fill("custom.tier")
+    theirs = {"organization": ["phones"]}
+    api.patch(subscriber.installation_path, {"accepted_fields": theirs})
+    press(page, "Save")
+    see(page, "organization: phones")
     press(page, "Save")
     see(page, "Now gets only chosen fields of contact.")
-    assert api.get(subscriber.installation_path)["accepted_fields"] == {"contact": ["first_name", "custom.tier"]}
+    accepted = api.get(subscriber.installation_path)["accepted_fields"]
+    assert accepted == theirs | {"contact": ["first_name", "custom.tier"]}
 
     press(page, "New key")
     press(page, "Create key")
@@ -28,3 +34,22 @@ def test_a_refusal_keeps_the_chosen_fields_and_the_developer_sees_only_those(pag
     )
     go(developer, "Pull")
     see(developer, "contact.created")
+
+
+def test_an_own_type_is_registered_and_an_event_is_published_once_despite_a_lost_reply(page, api):
+    go(page, "Event types")
+    press(page, "New event type")
+    page.get_by_placeholder("invoice.paid").fill("invoice.paid")
+    press(page, "Register")
+    see(page, "None, so its events go nowhere")
+    subscriber = Subscriber(api, event_type="invoice.paid", installation=install(api, ["invoice.paid"]))
+    press(page, "Publish an event")
+    page.get_by_label("Subject").fill("inv-1")
+    page.route("**/console/events", lambda route: (route.fetch(), route.abort()), times=1)
+    press(page, "Publish")
+    see(page, "Onefold did not answer")
+    press(page, "Publish")
+    expect(page.locator("#toast")).to_have_text("Published.")
+    api.post("/events", {"type": "invoice.paid", "subject": "last", "data": {"total": 1}})
+    wait_for(api, "/deliveries?record_id=last", lambda deliveries: deliveries["data"])
+    assert [each["record_id"] for each in subscriber.deliveries()] == ["inv-1", "last"]

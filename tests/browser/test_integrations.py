@@ -22,6 +22,10 @@ def test_an_outage_is_found_from_the_list_and_caught_up_on(page, api, receiver):
     receiver.answers = [reply(200)]
     press(page, "Send a test")
     see(page, "The test event was delivered")
+    press(page, "Replay")
+    press(page, "Count")
+    see(page, "These deliveries will wait")
+    page.go_back()
     press(page, "Resume")
     press(page, "Catch up")
     expect(page.locator("#toast")).to_have_text("50 deliveries queued.")
@@ -49,8 +53,11 @@ def test_a_filter_is_tried_before_it_is_saved_and_outlasts_another_tabs_change(p
     assert subscriber.subscription["filter"] == {"field": "job_title", "op": "eq", "value": "Owner"}
 
 
-def test_an_integration_is_edited_and_a_refusal_is_plain(page, api):
+def test_an_integration_is_edited_with_a_plain_refusal_and_a_question_before_deliveries_fail(page, api):
     installation = install(api, ["contact.created"])
+    subscriber = Subscriber(api, installation=installation)
+    api.contact(first_name="Ann")
+    wait_for(api, "/deliveries", lambda deliveries: deliveries["data"])
     page.goto(url("show_installation", installation["id"]))
     press(page, "Edit")
     dialog = page.get_by_role("dialog", name="Edit Billing")
@@ -60,6 +67,9 @@ def test_an_integration_is_edited_and_a_refusal_is_plain(page, api):
     see(page, "Event types: tick at least one")
     dialog.get_by_label("contact.updated").check()
     press(page, "Save")
+    see(page, "1 waiting delivery would fail")
+    assert subscriber.statuses() == ["pending"]
+    press(page, "Withdraw and save")
     see(page, "It accepts no event type")
     expect(page.get_by_role("heading", level=1)).to_have_text("Ledger")
 
@@ -79,3 +89,19 @@ def test_an_imports_columns_outlast_a_change_of_kind_and_an_erasure_ends_it(page
     page.reload()
     see(page, "The file has been deleted")
     expect(page.get_by_role("button", name="Import 1 row")).to_have_count(0)
+    expect(page.locator("main")).not_to_contain_text("Ready to import")
+
+
+def test_a_sync_outlasts_a_lost_reply_and_says_what_the_file_lacks(page, api):
+    for id in "1", "2":
+        api.contact(first_name=f"Ann {id}", external_ids=[{"source": "crm", "id": id}])
+    page.goto(url("list_imports"))
+    page.route("**/preview", lambda route: (route.fetch(), route.abort()), times=1)
+    page.locator("[type=file]").set_input_files({"name": "crm.csv", "mimeType": "", "buffer": b"ID,Name\n1,Ann Lee\n"})
+    page.get_by_label("Sync").check()
+    page.get_by_label("Source", exact=True).fill("crm")
+    press(page, "Update the preview")
+    see(page, "The file lacks 1 record.")
+    press(page, "Sync 1 row")
+    see(page, "Tagged gone-from-crm")
+    assert len(api.get("/imports")["data"]) == 1

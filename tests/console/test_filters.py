@@ -62,3 +62,27 @@ def test_a_trials_page_is_not_kept_for_a_repeat(api, console, sql):
     page = console.request("POST", url("set_filter", Subscriber(api).id), fields, {"Idempotency-Key": "first"})
     assert "no recent events" in page.text
     assert sql("SELECT request_key FROM onefold.saved_responses") == []
+
+
+def test_a_stored_filter_is_shown_in_words(api, console):
+    either = [{"field": "tags", "op": "contains", "value": "vip"}, {"field": "phones", "op": "exists", "value": False}]
+    hours = {"zone": "Europe/Oslo", "days": ["sat", "sun"], "from": "09:00"}
+    parts = [{"field": "version", "op": "in", "value": [2, 3]}, {"any": either}, {"not": {"changed": "emails"}}]
+    subscriber = Subscriber(api, event_type="contact.updated", filter={"all": [*parts, {"during": hours}]})
+    assert (
+        'An event is sent if version is one of 2, 3 and (tags contains "vip" or phones has no value)'
+        " and not (emails has changed) and its time is from 09:00 to 24:00 in Europe/Oslo on Sat, Sun."
+    ) in console.get(url("show_subscription", subscriber.id)).text
+    assert "If version is one of 2, 3 and" in console.get(url("show_connection", subscriber.connection["id"])).text
+
+
+def test_subscribing_is_not_offered_where_it_would_be_refused(api, console):
+    subscriber = Subscriber(api)
+
+    def is_offered(type):
+        page = console.get(url("show_subscribe", subscriber.connection["id"], event_type=type))
+        return "Try on recent events" in page.text
+
+    assert (is_offered("contact.created"), is_offered("contact.updated")) == (False, True)
+    api.patch(subscriber.installation_path, {"status": "suspended"})
+    assert not is_offered("contact.updated")

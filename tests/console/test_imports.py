@@ -122,3 +122,8 @@ def test_an_upload_that_was_cut_short_offers_no_preview(api, console):
     page = console.get(url("show_import", api.post("/imports", {"filename": "a.csv", "size": 9})["id"]))
     assert "The upload has not finished" in page.text
     assert "Update the preview" not in page.text
+
+
+def test_cancel_pressed_just_as_a_preview_ends_shows_the_preview(console, upload):
+    page = upload(b"Name\nAnn Lee\n")
+    assert "This is a preview" in console.post(f"{page.address}/cancel").text

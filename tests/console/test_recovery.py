@@ -60,11 +60,77 @@ def test_failures_show_in_every_list_and_an_operator_is_told_who_can_resume(api,
         page = operator.get(address)
         assert "1 paused by failures" in page.text
         assert "badge good" not in page.html
-    assert "Fix and resume" not in operator.get(url("show_overview")).text
+    overview = operator.get(url("show_overview")).text
+    assert "Fix and resume" not in overview
+    assert "An admin can resume it and catch up, or waive them." in overview
+    assert "A retry would wait" in operator.get(url("show_delivery", hook.deliveries()[0]["id"])).text
     text = operator.get(url("show_subscription", hook.id)).text
     assert "HTTP 410 Gone" in text
     assert "Ask an admin to resume this subscription" in text
     assert "its subscription is paused" in operator.post(url("retry_delivery", hook.deliveries()[0]["id"])).text
+
+
+@pytest.mark.parametrize(
+    ("answer", "badge"),
+    [(reply(503), "Retrying"), (reply(429, retry_after="600"), "Backing off"), (reply(410), "Missed changes")],
+)
+def test_no_list_is_green_while_a_receiver_fails(api, console, receiver, answer, badge):
+    hook, healthy = Subscriber(api, receiver.url), Subscriber(api)
+    receiver.answers = [answer]
+    api.contact(first_name="Ann")
+    deliver(api.runtime)
+    for address in url("list_integrations"), url("list_connections"):
+        page = console.get(address)
+        assert badge in page.text
+        assert page.html.count("badge good") == 1
+    assert (hook.subscription["retrying"], healthy.subscription["retrying"]) == (badge != "Missed changes", False)
+
+
+def test_an_operator_sees_why_deliveries_are_retried_and_sends_them_without_the_wait(api, receiver):
+    hook = Subscriber(api, receiver.url)
+    receiver.answers = [reply(500)]
+    api.contact(first_name="Ann")
+    deliver(api.runtime)
+    operator, replay = Console(api.runtime, api.post("/keys", {"role": "operator"})["key"]), url("replay", hook.id)
+    page = operator.get(url("show_subscription", hook.id))
+    assert "will be tried again The last answer , just now : HTTP 500" in page.text
+    assert "1 delivery queued." in operator.submit(operator.submit(page, replay), replay).text
+    assert "is already waiting to be sent" in operator.post(url("retry_delivery", hook.deliveries()[0]["id"]), 409).text
+    deliver(api.runtime)
+    assert "tried again" not in operator.get(page.address).text
+
+
+@pytest.mark.parametrize(("route", "field"), [("edit_integration", "events"), ("accept_events", "accepted_events")])
+def test_waiting_deliveries_are_failed_only_after_a_question(api, console, route, field):
+    subscriber = Subscriber(api)
+    add_contacts(api, 2)
+    run_routing(api.runtime)
+    action = url(route, subscriber.installation["integration_id" if route == "edit_integration" else "id"])
+    address = url("show_installation", subscriber.installation["id"])
+    old = console.get(address)
+    page = console.submit(old, action, **{field: ["contact.created", "contact.updated"]})
+    assert "would stop" not in page.text
+    console.submit(old, action, 409, **{field: "contact.updated"})
+
+    question = console.submit(page, action, **{field: "contact.updated"})
+    assert "Withdraw contact.created?" in question.text
+    assert "2 waiting deliveries would fail" in question.text
+    assert subscriber.statuses() == ["pending"] * 2
+    console.submit(question, action)
+    assert subscriber.statuses() == ["failed"] * 2
+    assert api.get(subscriber.installation_path)["accepted_events"] == ["contact.updated"]
+
+
+def test_a_second_tab_may_pause_or_suspend_again_but_not_undo_a_change_unseen(api, console):
+    subscriber = Subscriber(api)
+    for show, route, id, stopped, started in (
+        ("show_subscription", "set_subscription_status", subscriber.id, "paused", "active"),
+        ("show_installation", "set_installation_status", subscriber.installation["id"], "suspended", "enabled"),
+    ):
+        page = console.get(url(show, id))
+        for _ in range(2):
+            assert stopped.capitalize() in console.submit(page, url(route, id)).text
+        console.submit(page, url(route, id), 409, status=started)
 
 
 def test_editing_an_integrations_types_never_widens_consent(api, console, onefold):

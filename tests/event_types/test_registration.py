@@ -60,7 +60,7 @@ def doubling(levels, **last):
 @pytest.mark.parametrize(
     ("schema", "message"),
     [
-        ({"type": "objec"}, "schema.type: is not valid JSON Schema"),
+        ({"type": "objec"}, "schema.type: is not valid JSON Schema: a type is one of string, number"),
         ({"properties": {"a": {"type": "string", "nullable": True}}}, 'list "null" as a type'),
         ({"type": "array"}, "must be object"),
         ({"properties": {"a": 3}}, "schema.properties.a"),

@@ -39,7 +39,7 @@ def subscribe(
 @commands.command("list")
 def list_subscriptions(status: StatusOption = None, as_json: JsonOption = False) -> None:
     """List the subscriptions."""
-    fields = ["id", "event_type", "status", "obstacle", "consecutive_dead", "missed", "connection_id"]
+    fields = ["id", "event_type", "status", "obstacle", "retrying", "consecutive_dead", "missed", "connection_id"]
     show_list("/v1/subscriptions", fields, as_json, status=status)
 
 

@@ -2070,6 +2070,8 @@ class Subscription(TypedDict):
     """It is active, its installation is enabled and its connection is connected"""
     obstacle: Literal["connection_disconnected", "type_not_accepted", "installation_suspended"] | None
     """Why it can neither send nor be resumed, whatever its status"""
+    retrying: bool
+    """It is flowing, and has deliveries that failed and will be tried again"""
     consecutive_dead: int
     missed: int
     """Its dead and failed deliveries, and the changes made while it was stopped, unless waived. Counting those

@@ -52,6 +52,7 @@ def environment() -> Environment:
     jinja.globals.update(url=routing.url, public=routing.public, asset=assets.address, tones=formats.TONES)
     jinja.filters.update({each.__name__: each for each in formats.FILTERS}, name=kinds.name_of, ago=_ago)
     jinja.filters.update(plainly=refusals.plainly, skip_reason=filter_form.skip_reason, sentences=entries.sentences)
+    jinja.filters.update(filter_in_words=filter_form.in_words)
     jinja.tests.update(objection=formats.is_objection, loses_a_value=comparison.loses_a_value)
     return jinja
 

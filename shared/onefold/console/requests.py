@@ -36,6 +36,11 @@ class Fields(dict[str, str]):
     def all(self, name: str) -> list[str]:
         return [value for each, value in self.pairs if each == name]
 
+    def ticked(self, name: str, otherwise: str) -> list[str]:
+        if not self.all(name):
+            raise Invalid(name, f"tick at least one, or {otherwise}")
+        return self.all(name)
+
     def lines(self, name: str) -> list[str]:
         return [*filter(None, map(str.strip, self[name].split("\n")))]
 

@@ -75,9 +75,9 @@ def _missed_message(row: Row) -> str:
     if expired:
         message += f" Of these, {expired:,} can no longer be sent, being older than the retention."
     if total == expired:
-        return f"{message} Put the receiver right, as with a snapshot, then waive them."
-    advice = "Catch up" if row["status"] == "active" else "Resume it and catch up"
-    return f"{message} {advice}, or waive them.{_FIRST_STEPS.get(row['obstacle'], '')}"
+        return f"{message} Put the receiver right, as with a snapshot. Then an admin can waive them."
+    advice = "catch up" if row["status"] == "active" else "resume it and catch up"
+    return f"{message} An admin can {advice}, or waive them.{_FIRST_STEPS.get(row['obstacle'], '')}"
 
 
 def old_backlogs(tx: Tx, query: PageQuery) -> Page[Item]:

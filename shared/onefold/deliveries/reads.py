@@ -86,6 +86,13 @@ def list_deliveries(tx: Tx, query: DeliveryQuery, *, missed_only: bool = False) 
     return page(rows, query, _delivery, key=lambda row: f"{row[order]}-{row['subscription_key']:016x}")
 
 
+def count_waiting(tx: Tx, subscription_id: str, limit: int) -> int:
+    """A subscription's pending and retrying deliveries. Counting stops at the limit."""
+    statuses: tuple[Status, ...] = ("pending", "retrying")
+    queries = (DeliveryQuery(subscription_id=subscription_id, status=status, limit=limit) for status in statuses)
+    return min(limit, sum(len(list_deliveries(tx, query).data) for query in queries))
+
+
 def list_attempts(tx: Tx, id: str, query: AttemptQuery) -> Page[Attempt]:
     """Oldest first, through every retry and replay."""
     delivery = find(tx, id)

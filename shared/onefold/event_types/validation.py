@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 MAX_MESSAGE = 300
 
+_JSON_TYPES = "string, number, integer, boolean, object, array and null"
+
 
 def validators(tx: Tx, types: Collection[str]) -> dict[str, "Validator"]:
     """By type, for those of these types that the workspace has registered."""
@@ -40,7 +42,9 @@ def validator_of(schema: str) -> "Validator":
             raise Invalid(
                 field, "is not a pattern that Onefold can run: it takes no lookaround or backreference"
             ) from None
-        raise Invalid(field, f"is not valid JSON Schema: {error.message[:MAX_MESSAGE]}") from None
+        is_unknown_type = field.endswith(".type") and "'anyOf'" in error.message
+        why = f"a type is one of {_JSON_TYPES}" if is_unknown_type else error.message[:MAX_MESSAGE]
+        raise Invalid(field, f"is not valid JSON Schema: {why}") from None
 
 
 def first_problem(validator: "Validator", event: str | bytes) -> FieldError | None:

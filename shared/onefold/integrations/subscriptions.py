@@ -6,7 +6,6 @@ either pause -> active         an explicit resume, while the consent holds
 """
 
 import secrets
-from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, Literal
@@ -15,7 +14,6 @@ from pydantic import Field
 
 from onefold import sources
 from onefold.db import Row
-from onefold.db.conditions import in_workspace
 from onefold.deliveries.queue import missed
 from onefold.deliveries.queue.missed import MAX_COUNTED
 from onefold.errors import Invalid
@@ -40,6 +38,11 @@ OBSTACLE = """(SELECT CASE WHEN c.status <> 'connected' THEN 'connection_disconn
                            WHEN i.status <> 'enabled' THEN 'installation_suspended' END
                FROM onefold.connections c JOIN onefold.installations i ON i.id = c.installation_id
                WHERE c.id = s.connection_id)"""
+# Of the subscription `s`. A pending delivery can have a timer too, so the first few timers are read.
+RETRYING = """(flowing AND 'retrying' IN (
+                  SELECT status FROM onefold.deliveries WHERE subscription_key = s.key AND next_attempt_at IS NOT NULL
+                  ORDER BY next_attempt_at LIMIT 100
+              ))"""
 
 
 class NewSubscription(Input):
@@ -71,6 +74,7 @@ class Subscription(Model):
     status: Status
     flowing: bool = Field(description="It is active, its installation is enabled and its connection is connected")
     obstacle: Obstacle | None = Field(description="Why it can neither send nor be resumed, whatever its status")
+    retrying: bool = Field(description="It is flowing, and has deliveries that failed and will be tried again")
     consecutive_dead: int
     missed: int = Field(
         description="Its dead and failed deliveries, and the changes made while it was stopped, unless waived."
@@ -117,19 +121,17 @@ def list_subscriptions(tx: Tx, query: SubscriptionQuery) -> Page[Subscription]:
     return Page[Subscription](data=_as_shown(tx, rows.data), next_cursor=rows.next_cursor)
 
 
-def count_by_status(
-    tx: Tx, of: Literal["installation_id", "connection_id"], ids: Sequence[str]
-) -> dict[str, Counter[Status]]:
-    """For each installation or connection, its subscriptions. Those of a disconnected connection are left out."""
-    rows = tx.rows(
-        f"""SELECT {of} AS id, status, count(*) FROM onefold.subscriptions s
-            WHERE {in_workspace()} AND {of} = ANY(%(ids)s) AND {missed.CONNECTED} GROUP BY {of}, status""",
-        ids=list(ids),
-    )
-    counts: dict[str, Counter[Status]] = defaultdict(Counter)
-    for row in rows:
-        counts[row["id"]][row["status"]] = row["count"]
-    return counts
+def open_types(tx: Tx, connection_id: str) -> list[str]:
+    """The types that the connection could subscribe to now. An accepted one's table may no longer be adopted."""
+    connection = store.get(tx, "connection", connection_id)
+    if connection["status"] != "connected":
+        return []
+    installation = store.get(tx, "installation", connection["installation_id"])
+    if installation["status"] != "enabled":
+        return []
+    select = "SELECT event_type FROM onefold.subscriptions WHERE connection_id = %(id)s AND removed_at IS NULL"
+    free = catalog.descriptions(tx).keys() - tx.column(select, id=connection_id)
+    return [type for type in installation["accepted_events"] if type in free]
 
 
 def edit_subscription(tx: Tx, id: str, edit: SubscriptionEdit) -> Subscription:
@@ -210,10 +212,11 @@ def check_enabled(installation: Row) -> None:
 def _as_shown(tx: Tx, rows: Sequence[Row]) -> list[Subscription]:
     keys = [row["key"] for row in rows]
     counts = missed.counts(tx, keys)
-    select = f"SELECT key, {OBSTACLE} AS obstacle FROM onefold.subscriptions s WHERE key = ANY(%(keys)s)"
-    obstacles = {row["key"]: row for row in tx.rows(select, keys=keys)}
+    select = f"""SELECT key, {OBSTACLE} AS obstacle, {RETRYING} AS retrying
+                 FROM onefold.subscriptions s WHERE key = ANY(%(keys)s)"""
+    states = {row["key"]: row for row in tx.rows(select, keys=keys)}
     hidden = {"filter": None} if tx.installation_id else {}  # It may quote the values of fields that are not granted.
-    return [Subscription.model_validate(row | counts[row["key"]] | obstacles[row["key"]] | hidden) for row in rows]
+    return [Subscription.model_validate(row | counts[row["key"]] | states[row["key"]] | hidden) for row in rows]
 
 
 def _check_creation(tx: Tx, new: NewSubscription, connection: Row, installation: Row) -> None:

@@ -134,7 +134,7 @@ def test_a_catch_up_needs_consent_and_a_subscription_that_is_sending(api, runtim
     assert catch_up(puller, expect=409)["code"] == "type_not_accepted"
     puller.accept("contact.created")
     assert catch_up(puller, expect=409)["code"] == "not_active"
-    assert "Resume it" in api.items("/attention")[0]["message"]
+    assert "An admin can resume it" in api.items("/attention")[0]["message"]
     puller.set_status("active")
     api.patch(puller.installation_path, {"status": "suspended"})
     assert catch_up(puller, expect=409)["code"] == "installation_suspended"

@@ -11,6 +11,7 @@ from onefold.console.display.record_form import read_json
 from onefold.console.requests import Fields
 from onefold.errors import Invalid
 from onefold.event_types.catalog import EventType
+from onefold.integrations.filters.hours import Hours
 from onefold.jsontext import from_users_json, readable_json
 from onefold.records.values import same
 
@@ -109,6 +110,28 @@ class FilterForm:
             index = next((int(step) for step in place.split(".") if step.isdecimal()), 0)
             message = _OPERATOR.sub(lambda found: f"{found[1]} “{TESTS[found[2]]}”", message)
             raise Invalid("filter", f"Condition {index + 1}: {message}") from None
+
+
+def in_words(filter: Filter, is_nested: bool = False) -> str:
+    """A stored filter as a phrase, such as `last_name is "Lee" and (tags contains "vip" or phones has a value)`."""
+    match filter:
+        case {"all": [part]} | {"any": [part]}:
+            return in_words(part, is_nested)
+        case {"all": parts} | {"any": parts}:
+            joined = (" and " if "all" in filter else " or ").join(in_words(part, is_nested=True) for part in parts)
+            return f"({joined})" if is_nested else joined
+        case {"not": part}:
+            return f"not ({in_words(part)})"
+        case {"changed": name}:
+            return f"{name} {TESTS['changed']}"
+        case {"during": window}:
+            hours = Hours.model_validate(window)
+            days = ", ".join(day.capitalize() for day in hours.days)
+            return f"{hours.field or 'its time'} is from {hours.start} to {hours.end} in {hours.zone} on {days}"
+        case {"op": "exists"}:
+            return f"{filter['field']} {TESTS['missing' if filter.get('value') is False else 'exists']}"
+    values = filter["value"] if filter["op"] == "in" else [filter["value"]]
+    return f"{filter['field']} {TESTS[filter['op']]} {', '.join(map(readable_json, values))}"
 
 
 def skip_reason(reason: str) -> str:

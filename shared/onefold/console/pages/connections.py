@@ -8,8 +8,9 @@ from onefold.console.requests import Fields, Request
 from onefold.console.routing import CONSOLE, url
 from onefold.deliveries import metrics
 from onefold.errors import Invalid
-from onefold.integrations import connections, installations, subscriptions
+from onefold.integrations import connections, health, installations, subscriptions
 from onefold.integrations.connections import ConnectionEdit, ConnectionWithCredential, NewConnection, Rotation
+from onefold.paging import MAX_PAGE_ROWS
 from onefold.workspaces.keys import ADMINS, INTEGRATIONS, OPERATORS, READERS
 
 routes = CONSOLE.section("integrations")
@@ -25,7 +26,7 @@ def create_connection(request: Request, id: str) -> Reply:
 def list_connections(request: Request) -> View:
     """The first page for an integration's key, which cannot open its installation's."""
     page = connections.list_connections(request.tx, request.page(connections.ConnectionQuery))
-    statuses = subscriptions.count_by_status(request.tx, "connection_id", [each.id for each in page.data])
+    statuses = health.count_subscriptions(request.tx, "connection_id", [each.id for each in page.data])
     return View("integrations/connections.html", page=page, statuses=statuses)
 
 
@@ -33,17 +34,15 @@ def list_connections(request: Request) -> View:
 def show_connection(request: Request, id: str) -> View:
     tx = request.tx
     connection = connections.get_connection(tx, id).seen_by(request.caller)
-    subscribed = subscriptions.list_subscriptions(tx, subscriptions.SubscriptionQuery(connection_id=id)).data
+    subscribed = subscriptions.SubscriptionQuery(connection_id=id, limit=MAX_PAGE_ROWS)
     is_connected = connection.status == "connected"  # A disconnected one may have lost its installation.
     installation = installations.get_installation(tx, connection.installation_id) if is_connected else None
-    is_enabled = installation is not None and installation.status == "enabled"
-    accepted = installation.accepted_events if installation and is_enabled else []
     return View(
         "integrations/connection.html",
         connection=connection,
-        subscriptions=subscribed,
-        is_enabled=is_enabled,
-        open_types=[type for type in accepted if all(each.event_type != type for each in subscribed)],
+        subscriptions=subscriptions.list_subscriptions(tx, subscribed).data,
+        is_enabled=installation is not None and installation.status == "enabled",
+        open_types=subscriptions.open_types(tx, id) if request.caller.role in ADMINS else [],
         day=DayCharts(metrics.last_day(tx, id)) if request.caller.role in READERS else None,
     )
 

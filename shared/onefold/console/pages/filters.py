@@ -21,10 +21,12 @@ routes = CONSOLE.section("integrations")
 
 
 @routes.get("/connections/<id>/subscribe", ADMINS)
-def show_subscribe(request: Request, id: str) -> View:
-    connection = connections.get_connection(request.tx, id)
-    form = FilterForm(catalog.describe(request.tx, request.query["event_type"]))
-    return _editor(request, form, connection.installation_id, "subscribe", id, event_type=form.event_type.type)
+def show_subscribe(request: Request, id: str) -> Reply:
+    connection, type = connections.get_connection(request.tx, id), request.query["event_type"]
+    form = FilterForm(catalog.describe(request.tx, type))
+    if type not in subscriptions.open_types(request.tx, id):  # Back leads here after subscribing.
+        return Redirect(url("show_connection", id))
+    return _editor(request, form, connection.installation_id, "subscribe", id, event_type=type)
 
 
 @routes.post("/connections/<id>/subscriptions", ADMINS)

@@ -1,12 +1,14 @@
 """Importing a file: upload it in parts, check and correct the preview, run it, and download the rejects."""
 
 import re
+from contextlib import suppress
 
 from onefold.console.display import versions
 from onefold.console.display.formats import as_json, count
 from onefold.console.replies import File, Redirect, View, download_part
 from onefold.console.requests import Fields, Request
 from onefold.console.routing import CONSOLE, url
+from onefold.errors import Conflict
 from onefold.imports.attachments import columns as attachments
 from onefold.imports.columns import mapping
 from onefold.imports.columns.choices import chosen_fields
@@ -83,7 +85,8 @@ def run_import(request: Request, id: str) -> Redirect:
 
 @routes.post("/imports/<id>/cancel", EDITORS)
 def cancel_import(request: Request, id: str) -> Redirect:
-    service.cancel(request.tx, id)
+    with suppress(Conflict):  # It has just ended, and its page says how.
+        service.cancel(request.tx, id)
     return Redirect(url("show_import", id))
 
 

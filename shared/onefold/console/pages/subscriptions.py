@@ -9,6 +9,7 @@ from onefold.console.replies import Redirect, Reply, View
 from onefold.console.requests import Fields, Request
 from onefold.console.routing import CONSOLE, url
 from onefold.deliveries import reads
+from onefold.deliveries.models import Delivery, Status
 from onefold.deliveries.queue import missed
 from onefold.deliveries.replay import backfills, catch_ups, estimates, replays
 from onefold.deliveries.replay.windows import MAX_WINDOW, Progress
@@ -27,7 +28,6 @@ routes = CONSOLE.section("integrations")
 def show_subscription(request: Request, id: str) -> View:
     subscription = subscriptions.get_subscription(request.tx, id)
     type = subscription.event_type
-    dead = reads.list_deliveries(request.tx, reads.DeliveryQuery(subscription_id=id, status="dead", limit=1))
     return View(
         "integrations/subscription.html",
         subscription=subscription,
@@ -35,7 +35,8 @@ def show_subscription(request: Request, id: str) -> View:
         has_fields=type in catalog.descriptions(request.tx) and not event_fields.why_unreadable(request.tx, type),
         deliveries=reads.list_deliveries(request.tx, reads.DeliveryQuery(subscription_id=id, limit=RECENT_SHOWN)),
         connection=connections.get_connection(request.tx, subscription.connection_id),
-        last_dead=dead.data,
+        last_dead=_latest(request, id, "dead"),
+        last_retrying=_latest(request, id, "retrying") if subscription.retrying else [],
         a_day_ago=request.tx.now - timedelta(days=1),
         # An outage may have lasted days. The hour leaves time to fill in the form before the window is too long.
         earliest=request.tx.now - MAX_WINDOW + timedelta(hours=1),
@@ -46,10 +47,11 @@ def show_subscription(request: Request, id: str) -> View:
 
 @routes.post("/subscriptions/<id>/status", ADMINS)
 def set_subscription_status(request: Request, id: str) -> Redirect:
-    status = request.form["status"]
-    edit = parse(SubscriptionEdit, {"status": status, "version": request.form.whole_number("version")})
-    missed_changes = subscriptions.edit_subscription(request.tx, id, edit).missed
-    resumed = "Resumed. A catch-up sends what it missed." if missed_changes else "Resumed."
+    status, subscription = request.form["status"], subscriptions.get_subscription(request.tx, id)
+    if subscription.status != status:  # Another tab may have done just this.
+        edit = parse(SubscriptionEdit, {"status": status, "version": request.form.whole_number("version")})
+        subscription = subscriptions.edit_subscription(request.tx, id, edit)
+    resumed = "Resumed. A catch-up sends what it missed." if subscription.missed else "Resumed."
     return Redirect(url("show_subscription", id), resumed if status == "active" else "Paused.")
 
 
@@ -98,13 +100,18 @@ def waive(request: Request, id: str) -> Reply:
     return _continue_or_finish(request, id, "waive", None, waiver)
 
 
+def _latest(request: Request, id: str, status: Status) -> list[Delivery]:
+    return reads.list_deliveries(request.tx, reads.DeliveryQuery(subscription_id=id, status=status, limit=1)).data
+
+
 def _confirm(request: Request, id: str, verb: str, window: object, estimate: estimates.Estimate) -> View:
     subscription = subscriptions.get_subscription(request.tx, id)
     return View("deliveries/resend.html", id=id, verb=verb, window=window, estimate=estimate, subscription=subscription)
 
 
 def _replay(request: Request, fields: Fields) -> replays.Replay:
-    return parse(replays.Replay, _window(request, fields) | {"statuses": fields.all("statuses")})
+    statuses = fields.ticked("statuses", "there is nothing to send")
+    return parse(replays.Replay, _window(request, fields) | {"statuses": statuses})
 
 
 def _backfill(request: Request, fields: Fields) -> backfills.Backfill:

@@ -59,7 +59,9 @@ function valueOf(part) {
 }
 
 function labelOf(part) {
-  return part.dataset.oneValue ?? part.querySelector("span")?.firstChild?.textContent ?? part.ariaLabel ?? part.name;
+  const label = part.dataset.oneValue ?? part.querySelector("span")?.firstChild?.textContent ?? part.ariaLabel ?? part.name;
+  const group = part.closest("[data-group]")?.dataset.group; // Given where several groups have the same labels.
+  return group ? `${group}: ${label}` : label;
 }
 
 /** So that a second conflict is measured from what is stored now. */

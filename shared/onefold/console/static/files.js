@@ -36,7 +36,7 @@ async function upload(form, file, bar, post) {
     await patiently(() => post(address, part));
     bar.value = (index + 1) / steps.parts.length;
   }
-  await post(steps.then);
+  await patiently(() => postOnce(form, steps.then, () => new URLSearchParams()));
 }
 
 on("click", "[data-download]", async (button) => {

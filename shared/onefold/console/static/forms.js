@@ -23,10 +23,19 @@ on("submit", "form[data-in-place]", (form, event) => {
   send(form, () => load(`${addressOf(form)}?${fieldsOf(form, event.submitter)}`, "main"));
 });
 
+// A refusal stays in the dialog. An answer is another page, so it gets its own place in the history.
+let shownPath = location.pathname;
 on("submit", "dialog form[method=get]", (form, event) => {
   event.preventDefault();
-  send(form, () => load(`${addressOf(form)}?${fieldsOf(form)}`, "main"));
+  send(form, async () => {
+    const address = `${addressOf(form)}?${fieldsOf(form)}`;
+    const page = await pageOf(await ask(address));
+    history.pushState(null, "", address);
+    shownPath = location.pathname;
+    return swap(page, "main");
+  });
 });
+addEventListener("popstate", () => location.pathname !== shownPath && location.reload());
 
 /** One form at a time: a merge must not be approved while a choice is still on its way to the page. */
 export async function send(form, work) {

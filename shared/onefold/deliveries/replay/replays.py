@@ -32,8 +32,8 @@ def retry(tx: Tx, id: str) -> DeliveryWithEvent:
     delivery = reads.find(tx, id)
     backoffs.end(tx, subscription["connection_id"])
     if not queue_again(tx, subscription, [delivery["event_seq"]], REPEATABLE):
-        detail = f"{id} is {delivery['status']}. Only a delivery that is {', '.join(REPEATABLE)} can be retried."
-        raise Conflict(detail, code="not_retryable")
+        why = "is already waiting to be sent" if delivery["status"] == "pending" else f"is {delivery['status']}"
+        raise Conflict(f"{id} {why}, so it cannot be retried.", code="not_retryable")
     audit.record(tx, "delivery.retried", id, subscription_id=subscription["id"], was=delivery["status"])
     return reads.get_delivery(tx, id)
 

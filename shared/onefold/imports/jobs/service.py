@@ -116,7 +116,7 @@ def cancel(tx: Tx, id: str) -> Import:
     if upload.status in UNDER_WAY:
         finish(tx, upload, Status.CANCELLED)
     elif upload.status is not Status.CANCELLED:
-        raise Conflict(f"The import is not under way: its status is {upload.status}.")
+        raise Conflict("The import is not under way, so there is nothing to cancel.")
     return get(tx, id)
 
 
