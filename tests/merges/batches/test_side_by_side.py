@@ -98,6 +98,11 @@ def test_a_thread_resumes_an_attempt_that_it_queued_and_never_claimed(api, runti
 
 TRIGGER = """CREATE FUNCTION noted() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
              CREATE TRIGGER noted AFTER UPDATE ON {} EXECUTE FUNCTION noted()"""
+PROFILES = """CREATE TABLE profiles (customer_id int PRIMARY KEY REFERENCES customer);
+              CREATE TABLE messages (sender int REFERENCES profiles ON UPDATE CASCADE,
+                                     recipient int REFERENCES profiles ON UPDATE CASCADE)"""
+ORDER_LINES = """CREATE TABLE sales (id int PRIMARY KEY, customer_id int REFERENCES customer);
+                 CREATE TABLE sale_lines (sale_id int REFERENCES sales ON UPDATE CASCADE)"""
 
 
 @pytest.mark.parametrize("records", ["adopted"], indirect=True)
@@ -108,6 +113,7 @@ def test_groups_that_could_depend_on_each_other_get_one_thread(api, records, sql
         with parallelism.threads_for(runtime, batch["id"]) as number:
             return number
 
+    sql(ORDER_LINES)  # This cascades from a column that no merge changes.
     for change, undo in [
         ("ALTER TABLE tasks ADD payer int REFERENCES customer", "ALTER TABLE tasks DROP payer"),
         ("ALTER TABLE customer ADD parent int REFERENCES customer", "ALTER TABLE customer DROP parent"),
@@ -115,6 +121,7 @@ def test_groups_that_could_depend_on_each_other_get_one_thread(api, records, sql
             "CREATE TABLE lists (ids int[]); SELECT onefold.register_column('lists', 'ids', 'customer')",
             "DROP TABLE lists",
         ),
+        (PROFILES, "DROP TABLE messages, profiles"),
         (TRIGGER.format("tasks"), "DROP FUNCTION noted CASCADE"),
         (TRIGGER.format("customer"), "DROP FUNCTION noted CASCADE"),
         (POINTS["accepting"], "DELETE FROM onefold.merge_checks"),

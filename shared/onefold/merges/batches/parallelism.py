@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from onefold import sources
 from onefold.errors import Refusal
 from onefold.merges.planning.planner import Planner
+from onefold.records.references import ReferencingTable
 from onefold.runtime import Runtime, Tx
 
 MAX_THREADS = 12
@@ -64,7 +65,7 @@ def _groups_are_independent(runtime: Runtime, workspace_id: str, kind: str) -> b
     """Whether no merge can change a row that another of the batch reads or writes. If one can, their order matters.
 
     Groups share no record. But records may point at each other, one of the user's rows may point at records of two
-    groups, and the user's own functions may do anything.
+    groups, a change may cascade to such a row, and the user's own functions may do anything.
     """
     # If the table is locked or no longer adopted, the merges say so themselves.
     with suppress(Refusal), runtime.transaction(workspace_id) as tx:
@@ -73,5 +74,20 @@ def _groups_are_independent(runtime: Runtime, workspace_id: str, kind: str) -> b
             table.holds_the_records or len(table.references) > 1 or table.references[0].is_array
             for table in planner.references
         )
-        return not (planner.source.has_hierarchy or planner.runs_users_code or any(joins_two_records))
+        if planner.source.has_hierarchy or planner.runs_users_code or any(joins_two_records):
+            return False
+        return not any(_moving_cascades(tx, table) for table in planner.references)
     return False
+
+
+def _moving_cascades(tx: Tx, table: ReferencingTable) -> bool:
+    """Whether a foreign key changes further rows when the table's rows are pointed at the survivor."""
+    return bool(
+        tx.value(
+            """SELECT true FROM pg_constraint
+               WHERE confrelid = ANY(onefold.with_partitions(%(oid)s::oid)::oid[]) AND confupdtype IN ('c', 'n', 'd')
+                 AND onefold.column_names(confrelid, confkey) && %(columns)s::text[] LIMIT 1""",
+            oid=table.oid,
+            columns=table.columns,
+        )
+    )
