@@ -21,6 +21,7 @@ NAMES = (
     "storage",
     "routes",
     "console",
+    "upgrade",
     "lambdas",
     "faults",
 )

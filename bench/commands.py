@@ -88,11 +88,15 @@ QUICK = """
     workspace recover {workspace} --data {data}
     console --data {data}
 """
-# A million contacts are over the limit for a scan, which has a benchmark of its own.
+# A scan of the contacts has a benchmark of its own.
 READING_EVERYTHING = """
     export
+    export --flat
+    export --id-map --source import
+    export --kind note
     check --data {data}
     backup {scratch}/backup.zip --data {data}
+    backup {scratch}/part.zip --only-onefold --data {data}
     restore {scratch}/backup.zip --data {scratch}/restored
     duplicates --kind organization
 """
@@ -137,7 +141,10 @@ def _run(server: Server, api: Onefold, script: str, **known: str) -> dict[str, f
         for line in script.strip().splitlines():
             command, _, kept = line.partition(" > ")
             words = [word.format(data=server.data, scratch=scratch, **known) for word in command.split()]
-            times[f"onefold {_name(line)}"] = seconds(lambda words=words: printed.append(server.command(api, *words)))
+            name = f"onefold {_name(line)}"
+            if name in times:  # The options tell it from the line before.
+                name = " ".join([name, *(word for word in words if word.startswith("--") and word != "--data")])
+            times[name] = seconds(lambda words=words: printed.append(server.command(api, *words)))
             if kept:
                 known[kept] = json.loads(printed[-1])["id"]
     return times

@@ -104,20 +104,31 @@ class Server:
 
 @contextmanager
 def serving(**settings: str) -> Iterator[Server]:
-    """`onefold serve` on a throwaway folder. Only the address guard is told about loopback."""
+    """`onefold serve` on a throwaway folder."""
+    with scratch_folder() as scratch, serving_from(scratch / "data", **settings) as server:
+        yield server
+
+
+@contextmanager
+def serving_from(data: Path, **settings: str) -> Iterator[Server]:
+    """Only the address guard is told about loopback."""
     settings |= {"ONEFOLD_EGRESS_ALLOW": "127.0.0.0/8", "POWERTOOLS_LOG_LEVEL": "WARNING"}
-    with tempfile.TemporaryDirectory(prefix="onefold-bench-") as scratch:
-        data = Path(scratch, "data")
-        command = [*ONEFOLD, "serve", "--port", "0", "--data", data]
-        with subprocess.Popen(command, env=os.environ | settings, stdout=subprocess.PIPE) as process:
-            try:
-                process.stdout.readline()
-                address = DataFolder(data).address()
-                server = Server(process, data, address.url, address.database_url)
-                server.require_durable_commits()
-                yield server
-            finally:
-                process.terminate()
+    command = [*ONEFOLD, "serve", "--port", "0", "--data", data]
+    with subprocess.Popen(command, env=os.environ | settings, stdout=subprocess.PIPE) as process:
+        try:
+            process.stdout.readline()
+            address = DataFolder(data).address()
+            server = Server(process, data, address.url, address.database_url)
+            server.require_durable_commits()
+            yield server
+        finally:
+            process.terminate()
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="onefold-bench-") as folder:
+        yield Path(folder)
 
 
 def python_peer(name: str, *requirements: str) -> Path:

@@ -1,37 +1,30 @@
-"""Every API route, sweep and command, in a small workspace and in a large one.
-
-Routes and sweeps are called in this process, so the figures are Onefold's and Postgres's alone. Beside the time stands
-the number of pages that Postgres touched, which shows a scan whatever the machine is doing.
-"""
+"""Every API route, sweep and command, and retention, in a small workspace and in a large one."""
 
 import argparse
-import statistics
 import sys
 from collections.abc import Callable
+from dataclasses import replace
+from datetime import timedelta
 from functools import partial
 from pkgutil import resolve_name
 
 import commands
-import large_workspace
-from harness import Server, seconds, serving
+import growth
+from growth import Figures, quiet_runtime, timed, timed_once
+from harness import Server
 
 from onefold.api.routes import all_endpoints
-from onefold.db import Database
-from onefold.logs import log
-from onefold.runtime import Runtime
-from onefold.settings import Settings
-from onefold.vault import Vault
+from onefold.client import Onefold
+from onefold.deliveries import retention as event_retention
+from onefold.deliveries.sweep import RETENTION_SECONDS
+from onefold.merges import retention as plan_retention
+from onefold.runtime import Deadline, Runtime
 from onefold.web.routing import Route
 from onefold.workers import SWEEPS
-from onefold_cli.host.files import DatabaseFiles
-from onefold_cli.host.folder import DataFolder
 from tests.support.api import Api
-from tests.support.edges import RecordedAnnouncer, RecordedNudges, RecordedWorkflows
-from tests.support.pages import pages_read
 from tests.support.receivers import Receiver
 from tests.support.samples import Samples
 
-REPEATS = 3
 FILTERS = [
     "/contacts?q=m",
     "/contacts?q=example",
@@ -39,10 +32,26 @@ FILTERS = [
     "/contacts?email=nobody@example.com",
     "/organizations?q=zzyzx",
     "/contacts?sort=name",
+    "/contacts?sort=-updated",
+    "/contacts?sort=name&q=m",
+    "/contacts?sort=-name&q=zzyzx",
+    "/contacts?sort=-updated&q=gmail",
+    "/contacts?q=(415)%20555-0100",
+    "/contacts?q=4711",
     "/contacts?total=true",
+    "/contacts?total=true&q=m",
     "/audit?action=nothing",
     "/audit?q=zzyzx",
+    "/audit?q=m",
+    "/audit?q=gmail&action=merge.succeeded",
     "/audit?field=emails&actor=key",
+    "/audit?field=nothing",
+    "/audit?until=2020-01-01T00:00:00Z",
+    "/attention?kind=missed_changes",
+    "/export?kind=note",
+    "/export?id_map=true&source=import",
+    "/export?flat=true",
+    "/review-sheet?min_score=0.9",
     "/deliveries?status=dead",
     "/deliveries?status=failed",
     "/merges?status=failed",
@@ -53,48 +62,55 @@ FILTERS = [
 ]
 ALARMS = "onefold.metrics:oldest_waiting"
 
-Figures = dict[str, tuple[float, int]]
-"""Milliseconds and pages."""
-
 
 def main() -> None:
+    parts = {"requests": requests, "commands": quick_commands, "retention": retention, "whole": whole_workspace}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--contacts", type=int, default=1_000_000)
-    parser.add_argument("--show", type=int, default=10, help="how many of the slowest of each group to print")
+    parser.add_argument("part", nargs="?", choices=parts)
+    growth.add_options(parser)
     options = parser.parse_args()
-    log.setLevel("WARNING")
-    small, large = measure(1000), measure(options.contacts)
-    print(f"{'':58}{'1,000 contacts':>23}{f'{options.contacts:,}':>23}")
-    for group in small:
-        report(group, small[group], large[group], options.show)
+    for name in [options.part] if options.part else parts:
+        growth.compare(parts[name], options)
 
 
-def report(group: str, small: Figures, large: Figures, show: int) -> None:
-    """Prints the slowest, and those whose pages grew the most."""
-    medians = (statistics.median(milliseconds for milliseconds, _ in each.values()) for each in (small, large))
-    print(f"{f'{len(large)} {group}, the median':58}", *(f"{each:9,.1f} ms{'':10}" for each in medians))
-    slowest = sorted(large, key=large.get, reverse=True)
-    grown = sorted(large, key=lambda name: small[name][1] - large[name][1])
-    for name in dict.fromkeys(slowest[:show] + [name for name in grown[:3] if large[name][1]]):
-        cells = (each[name] for each in (small, large))
-        print(f"  {name:56}", *(f"{ms:9,.1f} ms {f'{pages:,} p' if pages else '':>9}" for ms, pages in cells))
-
-
-def measure(contacts: int) -> dict[str, Figures]:
-    with serving() as server, Receiver() as receiver:
-        client = large_workspace.make(server, contacts)
-        quick = commands.time_quick(server, client, receiver.url, REPEATS)
-        whole = commands.time_reading_everything(server, client)
-        server.settle()
-        api = Api(quiet_runtime(server), client.key)
-        figures = {
-            "sweeps": time_sweeps(server, api.runtime),
-            "requests": time_backlog(api) | time_routes(api, receiver),
-            "commands": {name: (milliseconds, 0) for name, milliseconds in quick.items()},
-            "commands that read everything": {name: (1000 * elapsed, 0) for name, elapsed in whole.items()},
+def requests(server: Server, client: Onefold) -> dict[str, Figures]:
+    with quiet_runtime(server) as runtime, Receiver() as receiver:
+        api = Api(runtime, client.key)
+        return {
+            "sweeps": time_sweeps(server, runtime),
+            "requests": time_metrics(api) | time_backlog(api) | time_routes(api, receiver),
         }
-        api.runtime.database.close()
-        return figures
+
+
+def quick_commands(server: Server, client: Onefold) -> dict[str, Figures]:
+    with Receiver() as receiver:
+        quick = commands.time_quick(server, client, receiver.url, growth.REPEATS)
+    return {"commands": {name: (milliseconds, 0) for name, milliseconds in quick.items()}}
+
+
+def whole_workspace(server: Server, client: Onefold) -> dict[str, Figures]:
+    whole = commands.time_reading_everything(server, client)
+    return {"commands that read everything": {name: (1000 * elapsed, 0) for name, elapsed in whole.items()}}
+
+
+def retention(server: Server, _: Onefold) -> dict[str, Figures]:
+    """One minute's sweeps a year later, when everything has expired. The figures are for each 1,000 rows removed."""
+    # An event stays while its delivery waits to be pulled.
+    server.watcher.execute("UPDATE onefold.deliveries SET status = 'delivered' WHERE status = 'pending'")
+    sweeps = {
+        "events": lambda runtime: event_retention.remove_expired(runtime, Deadline(RETENTION_SECONDS)),
+        "merge_plans": plan_retention.sweep,
+    }
+    figures = {}
+    with quiet_runtime(server) as today:
+        runtime = replace(today, clock=lambda: today.clock() + timedelta(days=365))
+        for table, sweep in sweeps.items():
+            counting = f"SELECT count(*) FROM onefold.{table}"
+            (before,) = server.watcher.execute(counting).fetchone()
+            milliseconds, pages = timed_once(runtime, partial(sweep, runtime))
+            thousands = (before - server.watcher.execute(counting).fetchone()[0]) / 1000
+            figures[f"1,000 of {table}"] = milliseconds / thousands, round(pages / thousands)
+    return {"kinds of expired row": figures}
 
 
 def time_sweeps(server: Server, runtime: Runtime) -> Figures:
@@ -103,6 +119,14 @@ def time_sweeps(server: Server, runtime: Runtime) -> Figures:
         return partial(resolve_name(name), runtime)
 
     return {name: timed(runtime, partial(sweep, name)) for name in (*SWEEPS, ALARMS)}
+
+
+def time_metrics(api: Api) -> Figures:
+    def scrape() -> None:
+        if (reply := api.with_key(growth.METRICS_TOKEN).request("GET", "/metrics")).status != 200:
+            sys.exit(reply.text)
+
+    return {"GET /metrics": timed(api.runtime, lambda: scrape)}
 
 
 def time_backlog(api: Api) -> Figures:
@@ -131,26 +155,12 @@ def time_routes(api: Api, receiver: Receiver) -> Figures:
 
     figures = {f"GET /v1{path}": timed(api.runtime, lambda path=path: partial(api.get, path)) for path in FILTERS}
     # An import or a scan that has been started would hold up, or slow down, what comes after it.
-    for endpoint in sorted(all_endpoints(), key=lambda each: ("scan" in each.name, "import" in each.name)):
+    # Matching rules withdraw the groups, and a schedule starts a scan.
+    for endpoint in sorted(
+        all_endpoints(), key=lambda each: [word in each.name for word in ("scan", "rules", "import")]
+    ):
         figures[f"{endpoint.method} {endpoint.path}"] = timed(api.runtime, partial(sample_request, endpoint))
     return figures
-
-
-def quiet_runtime(server: Server) -> Runtime:
-    """It wakes none of the server's workers."""
-    folder, settings = DataFolder(server.data), Settings(egress_allow="127.0.0.0/8")
-    database = Database(server.database_url)
-    edges = RecordedNudges(), RecordedWorkflows(), DatabaseFiles(database), RecordedAnnouncer()
-    return Runtime(settings, database, Vault(folder.vault_key), *edges)
-
-
-def timed(runtime: Runtime, prepare: Callable[[], Callable[[], object]]) -> tuple[float, int]:
-    """The median milliseconds and pages of the action that `prepare` returns, each time on things of its own."""
-    times, pages = [], []
-    for _ in range(REPEATS):
-        action = prepare()
-        pages.append(pages_read(runtime, lambda action=action: times.append(1000 * seconds(action))))
-    return statistics.median(times), round(statistics.median(pages))
 
 
 if __name__ == "__main__":
