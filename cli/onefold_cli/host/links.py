@@ -35,17 +35,35 @@ class Unlinked:
 
 _GRANTS = """
     WITH granted (object, acl, owner, rank) AS (
-        SELECT 'SCHEMA onefold', nspacl, nspowner, 1 FROM pg_namespace WHERE nspname = 'onefold'
-        UNION ALL SELECT 'FUNCTION ' || oid::regprocedure, proacl, proowner, 2 FROM pg_proc
+        SELECT 'ON SCHEMA onefold', nspacl, nspowner, 1 FROM pg_namespace WHERE nspname = 'onefold'
+        UNION ALL SELECT 'ON FUNCTION ' || oid::regprocedure, proacl, proowner, 2 FROM pg_proc
         WHERE pronamespace = 'onefold'::regnamespace
-        UNION ALL SELECT CASE relkind WHEN 'S' THEN 'SEQUENCE ' ELSE 'TABLE ' END || oid::regclass, relacl, relowner, 3
+        UNION ALL SELECT format('ON %s %s', CASE relkind WHEN 'S' THEN 'SEQUENCE' ELSE 'TABLE' END, oid::regclass),
+                         relacl, relowner, 3
         FROM pg_class WHERE relnamespace = 'onefold'::regnamespace
+        UNION ALL SELECT format('(%I) ON TABLE %s', attname, c.oid::regclass), attacl, relowner, 4
+        FROM pg_attribute JOIN pg_class c ON c.oid = attrelid
+        WHERE relnamespace = 'onefold'::regnamespace AND NOT attisdropped
     )
     SELECT 'the grants to ' || role, string_agg(format(
-        'GRANT %s ON %s TO %s%s', privilege_type, object, role, CASE WHEN is_grantable THEN ' WITH GRANT OPTION' END
+        'GRANT %s %s TO %s%s', privilege_type, object, role, CASE WHEN is_grantable THEN ' WITH GRANT OPTION' END
     ), '; ' ORDER BY rank)
     FROM granted, aclexplode(acl), coalesce(nullif(grantee::regrole::text, '-'), 'PUBLIC') AS role
     WHERE grantee <> owner GROUP BY role ORDER BY role"""
+
+# They are for the tables that migrations will make, so they go to whichever role owns the schema after the restore.
+_DEFAULT_PRIVILEGES = """
+    SELECT 'the default privileges of ' || role, format('DO %L', format(
+        'BEGIN EXECUTE format(%L, (SELECT nspowner::regrole FROM pg_namespace WHERE nspname = ''onefold''), %L); END',
+        string_agg(format(
+            'ALTER DEFAULT PRIVILEGES FOR ROLE %%1$s IN SCHEMA onefold GRANT %s ON %s TO %%2$s%s', privilege_type,
+            CASE defaclobjtype WHEN 'r' THEN 'TABLES' WHEN 'S' THEN 'SEQUENCES' WHEN 'f' THEN 'FUNCTIONS'
+                               ELSE 'TYPES' END,
+            CASE WHEN is_grantable THEN ' WITH GRANT OPTION' END
+        ), '; ' ORDER BY defaclobjtype, privilege_type), role))
+    FROM pg_default_acl JOIN pg_namespace n ON (n.oid, nspowner) = (defaclnamespace, defaclrole),
+         aclexplode(defaclacl), coalesce(nullif(grantee::regrole::text, '-'), 'PUBLIC') AS role
+    WHERE nspname = 'onefold' GROUP BY role ORDER BY role"""
 
 _REVOKES = """
     SELECT format('REVOKE EXECUTE ON FUNCTION %s FROM PUBLIC', oid::regprocedure) FROM pg_proc
@@ -83,7 +101,7 @@ def read(connection: Connection) -> tuple[list[str], list[Link]]:
     """The statements that complete the dump, in the transaction that loads it, and then the links."""
     connection.execute("SET LOCAL search_path = pg_catalog")  # Every name then comes with its schema.
     completion = [statement for (statement,) in connection.execute(_REVOKES)]
-    links = [Link(*row) for row in connection.execute(_GRANTS)]
+    links = [Link(*row) for query in (_GRANTS, _DEFAULT_PRIVILEGES) for row in connection.execute(query)]
     adopted, *registrations = NAMING_TABLES
     if connection.execute("SELECT WHERE to_regclass(%s) IS NOT NULL", [adopted]).rowcount:
         without_table = _insert(adopted, """to_jsonb(t) || '{"table_id": null}'""")
@@ -109,7 +127,7 @@ def put_back(connection: Connection, links: list[Link]) -> Unlinked:
         except psycopg.Error as error:
             if connection.closed:
                 raise
-            is_unknown_role = isinstance(error, errors.UndefinedObject) and link.statement.startswith("GRANT")
+            is_unknown_role = isinstance(error, errors.UndefinedObject) and "GRANT " in link.statement
             if is_unknown_role or isinstance(error, errors.UndefinedTable | errors.InvalidSchemaName):
                 unlinked.absent.append(link.what)
             else:

@@ -81,7 +81,8 @@ def shop(new_shop):
         shop.sql(
             f"""SELECT onefold.register_column('"Vis''its %"', 'visitor', 'customer'),
                        onefold.register_policy('"Vis''its %"', 'survivor');
-                GRANT REFERENCES ON onefold.contacts TO {shop.owner}""",
+                GRANT REFERENCES, SELECT (first_name) ON onefold.contacts TO {shop.owner};
+                ALTER DEFAULT PRIVILEGES IN SCHEMA onefold GRANT SELECT ON TABLES TO {shop.owner}""",
             shop.guest,
         )
         shop.sql("ALTER TABLE orders ADD FOREIGN KEY (contact_id) REFERENCES onefold.contacts", shop.owner)
@@ -110,6 +111,10 @@ def test_a_guest_backs_up_its_part_and_it_works_again_beside_the_applications_ta
     assert "left out" not in run("restore --relink", restored.url_of(shop.owner))
     restored.sql(f"REVOKE {shop.guest} FROM {shop.owner}")
     assert links_of(restored) == links_of(shop)
+    restored.sql("CREATE TABLE onefold.of_a_later_release ()", shop.guest)
+    restored.sql("SELECT first_name FROM onefold.contacts, onefold.of_a_later_release", shop.owner)
+    with pytest.raises(psycopg.errors.InsufficientPrivilege):
+        restored.sql("SELECT last_name FROM onefold.contacts", shop.owner)
 
     restored.sql(
         f"""INSERT INTO customer (email) VALUES ('after@example.com'); INSERT INTO "Vis'its %" VALUES (2), (3);
@@ -164,3 +169,15 @@ def test_every_table_of_ours_that_names_a_table_is_known(sql):
                     WHERE relnamespace = 'onefold'::regnamespace AND relkind = 'r' AND attnum > 0
                       AND atttypid::regtype::text ~ '^(reg|oid)'""")
     assert {f"onefold.{row['name'].removeprefix('onefold.')}" for row in naming} == set(links.NAMING_TABLES)
+
+
+def test_the_grants_of_a_role_that_is_gone_are_listed_and_fail_nothing(shop, new_shop, run):
+    analyst = f'"100% {uuid4().hex}\'s"'
+    grants = f"GRANT SELECT (id) ON onefold.contacts TO {analyst}"
+    defaults = f"ALTER DEFAULT PRIVILEGES IN SCHEMA onefold GRANT SELECT ON TABLES TO {analyst}"
+    shop.sql(f"CREATE ROLE {analyst}; SET ROLE {shop.guest}; {grants}; {defaults}")
+    run("backup", shop.url_of(shop.guest), "old")
+    shop.sql(f"DROP OWNED BY {analyst}; DROP ROLE {analyst}")
+    said = run("restore", new_shop().url_of(shop.guest))
+    assert f"the grants to {analyst}" in said
+    assert f"the default privileges of {analyst}" in said
