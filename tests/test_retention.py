@@ -1,5 +1,6 @@
 """What expires of merges and imports, and that every guarantee holds without it."""
 
+import psycopg
 import pytest
 
 from onefold import checks, workers
@@ -10,6 +11,7 @@ from tests.console.support import Console
 from tests.imports.support import Importer, counts
 from tests.support.kinds import Adopted, Contacts
 from tests.support.merges import approve, execute, group, member, merge, path_of, plan, submit, tables_holding
+from tests.support.races import blocked_connections, in_background, wait_until, wait_until_blocked
 from tests.support.subscribers import Subscriber, deliver, run_routing
 
 
@@ -113,6 +115,51 @@ def test_erasure_still_finds_a_role_in_the_snapshot_of_merged_organizations(api,
     assert (tables_holding(sql, "Xylographer"), count(sql, "merge_mentions")) == ({"audit"}, 1)
     api.post(f"{path_of(contact)}/erase")
     assert tables_holding(sql, "Xylographer") == set()
+
+
+@pytest.mark.parametrize(
+    ("first", "statement"),
+    [
+        ("retention", "BEFORE DELETE ON onefold.merge_plans"),
+        ("retention", "AFTER DELETE ON onefold.merge_plans"),
+        ("retention", "AFTER DELETE ON onefold.deliveries"),
+        ("retention", "AFTER DELETE ON onefold.events"),
+        ("erasure", "AFTER UPDATE ON onefold.events"),
+        ("erasure", "AFTER DELETE ON onefold.merge_mentions"),
+        ("erasure", "AFTER UPDATE ON onefold.delivery_attempts"),
+    ],
+)
+def test_retention_and_an_erasure_that_meet_both_finish_and_leave_nothing(
+    api, runtime, receiver, sql, database_url, clock, wait, first, statement
+):
+    Subscriber(api, receiver.url)
+    firms = api.organization(name="Fjordlys"), api.organization(name="Fjordlys AS")
+    contact = member(api, (firms[0], "Advisor"), (firms[1], "Xylographer"))
+    api.post(f"/merge-plans/{plan(api, *firms[::-1])['id']}/discard")
+    merge(api, *firms)
+    merge(api, contact, api.contact(first_name="Augusta"))
+    deliver(runtime)
+    sql("UPDATE onefold.delivery_attempts SET response = body FROM onefold.events WHERE seq = event_seq")  # An echo.
+    assert tables_holding(sql, "Augusta") >= {"audit", "delivery_attempts", "events", "merge_plans"}
+    clock.advance(days=31)
+    sql(f"""CREATE FUNCTION pause() RETURNS trigger LANGUAGE plpgsql SET lock_timeout = 0
+            AS 'BEGIN PERFORM pg_advisory_xact_lock_shared(1); RETURN NULL; END';
+            CREATE TRIGGER pause {statement} EXECUTE FUNCTION pause()""")
+    work = {"retention": lambda: workers.reconcile(runtime), "erasure": lambda: api.post(f"{path_of(contact)}/erase")}
+    second = next(name for name in work if name != first)
+
+    with psycopg.connect(database_url) as holder:
+        holder.execute("SELECT pg_advisory_xact_lock(1)")
+        running = {first: in_background(work[first])}
+        wait_until_blocked(sql)
+        running[second] = in_background(work[second])
+        wait_until(lambda: running[second].done() or blocked_connections(sql) > 1)
+
+    assert running["retention"].result() == []
+    running["erasure"].result()
+    assert (tables_holding(sql, "Augusta"), tables_holding(sql, "Xylographer")) == (set(), set())
+    wait(days=1)
+    assert (plan_ids(api), count(sql, "merge_participants"), checks.run(runtime)) == (set(), 0, [])
 
 
 def test_erasure_still_keeps_out_an_email_that_only_a_snapshot_has(api, sql, wait):

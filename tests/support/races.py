@@ -38,7 +38,10 @@ def wait_until(condition, seconds=60, *, despite=(), pause=0.005):
         time.sleep(pause)
 
 
+def blocked_connections(sql):
+    """How many connections to the test's database are waiting for a lock."""
+    return len(sql("SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"))
+
+
 def wait_until_blocked(sql, connections=1):
-    """Waits until that many connections to the test's database are waiting for a lock."""
-    waiting = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
-    wait_until(lambda: len(sql(waiting)) >= connections)
+    wait_until(lambda: blocked_connections(sql) >= connections)
