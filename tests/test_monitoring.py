@@ -97,7 +97,7 @@ def test_the_faults_of_processes_that_have_ended_still_count(scraper):
 def test_without_the_database_nothing_claims_that_no_work_waits(api, scraper, database_url):
     scraper.runtime.database = Database(psycopg.conninfo.make_conninfo(database_url, dbname="missing"))
     scraper.with_key(api.key).get("/contacts", expect=503)
-    assert scrape(scraper) == {"onefold_database_up": 0, "onefold_faults_total": 1, "onefold_api_errors_total": 1}
+    assert scrape(scraper) == {"onefold_database_up": 0, "onefold_faults_total": 1, "onefold_api_errors_total": 0}
 
 
 def test_the_alert_rules_and_the_manual_name_real_metrics(scraper):

@@ -2,7 +2,6 @@
 
 from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEventV2
 
-from onefold import counters
 from onefold.api import app as api
 from onefold.ids import new_id
 from onefold.logs import log
@@ -34,7 +33,5 @@ def handle(runtime: Runtime, payload: Payload) -> Payload:
         reply = RequestHandler(runtime, event, request_id).answer()
     else:
         reply = api.answer(runtime, event, request_id)
-    if reply["statusCode"] >= 500:
-        counters.add_one(counters.Counter.API_ERRORS)
     reply["headers"]["X-Request-Id"] = request_id
     return reply

@@ -5,6 +5,7 @@ In each, an event loop holds the connections and runs the `gateway`, and the `di
 
 import asyncio
 import ctypes
+import logging
 import multiprocessing
 import os
 import re
@@ -23,6 +24,7 @@ from gunicorn.asgi.protocol import ASGIProtocol
 from gunicorn.workers.gasgi import ASGIWorker
 
 from onefold.app import handle
+from onefold.logs import log
 from onefold.runtime import Runtime
 from onefold_cli.host.calls import CallDatabase, CallRuntime
 from onefold_cli.host.dispatcher import TIMEOUT_SECONDS, Dispatcher
@@ -73,7 +75,17 @@ class Gunicorn(BaseApplication):  # type: ignore[misc]
 
     def run(self) -> None:
         os.setsid()  # Ctrl-C and a hang-up then reach only the server, which decides when its parts stop.
+        self.make_runtime(CallDatabase)  # From here on, this process's faults are counted too.
+        logging.getLogger("gunicorn.error").addFilter(_log_death_as_fault)
         super().run()
+
+
+def _log_death_as_fault(record: logging.LogRecord) -> bool:
+    """gunicorn's hook for a worker that has ended does not say how. Its log does, and is quiet about a clean end."""
+    if not record.getMessage().startswith("Worker (pid:"):
+        return True
+    log.error("An API process ended, and will be replaced", cause=record.getMessage())
+    return False
 
 
 def _accept_signals(_: object) -> None:

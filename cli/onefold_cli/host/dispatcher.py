@@ -15,7 +15,6 @@ from collections.abc import Callable
 from contextvars import Context
 from queue import SimpleQueue
 
-from onefold import counters
 from onefold.logs import log, log_fault
 from onefold.web.payloads import Payload
 from onefold_cli.host.calls import CURRENT_CALL, Call, NoRoom
@@ -152,8 +151,6 @@ class Dispatcher:
         request.abort()
         if request in self._waiting.get(request.workspace_id, ()):
             self._waiting[request.workspace_id].remove(request)
-        if request not in self._running:  # One that is running fails, and is counted then.
-            counters.add_one(counters.Counter.API_ERRORS)
         log.warning("A request ran out of time", workspace_id=request.workspace_id)
         if not request.reply.done():
             request.reply.set_result(problem(504, "timeout", f"The request took more than {self._timeout} seconds."))

@@ -12,6 +12,7 @@ from http import HTTPStatus
 from typing import Any
 from urllib.parse import parse_qs, quote, unquote_to_bytes
 
+from onefold import counters
 from onefold.web.payloads import BODY_TOO_LARGE, MAX_BODY_BYTES, MAX_PAYLOAD_BYTES, Payload, body_of, payload_fits
 
 BACKLOG = 4096  # Connections that no worker has taken yet.
@@ -84,6 +85,8 @@ class _PartialBodies:
 
 
 async def _respond(send: Send, reply: Payload, *, is_head: bool = False) -> None:
+    if reply["statusCode"] >= 500:
+        counters.add_one(counters.Counter.API_ERRORS)
     body = body_of(reply)
     headers = [(name.encode(), value.encode("latin-1")) for name, value in reply["headers"].items()]
     headers += [(b"Set-Cookie", cookie.encode()) for cookie in reply.get("cookies") or ()]

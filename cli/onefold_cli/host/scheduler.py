@@ -12,7 +12,7 @@ import psycopg
 from onefold.db import Database
 from onefold.edges import Topic
 from onefold.jobs import WORKERS_PER_TOPIC
-from onefold.logs import log
+from onefold.logs import log, log_fault
 from onefold.publishing.outbox_watch import POLL_SECONDS, OutboxWatch
 from onefold.runtime import Deadline, Runtime
 from onefold_cli.host import handlers
@@ -107,7 +107,12 @@ class Watcher:
     def run(self) -> None:
         while self._nudged.wait() and not self._stopping.is_set():
             self._nudged.clear()
-            self._watch.run(Deadline(math.inf))
+            try:
+                self._watch.run(Deadline(math.inf))
+            except Exception as error:
+                log_fault("A worker failed", error, topic=Topic.WATCH)
+                self._nudged.set()
+                self._stopping.wait(RETRY_SECONDS)
             self._stopping.wait(POLL_SECONDS)  # Where it is not needed, a stream of writes must not keep it asking.
 
     def stop(self) -> None:

@@ -1,6 +1,7 @@
 """gunicorn's workers, with their limits made small."""
 
 import os
+import signal
 import socket
 from functools import partial
 from http.client import HTTPConnection
@@ -29,7 +30,7 @@ def test_a_socket_that_never_sends_a_whole_request_is_closed(serving):
         assert silent.recv(1) == b""
 
 
-def test_workers_that_have_grown_large_are_replaced_and_no_new_connection_fails(serving):
+def test_workers_that_have_grown_large_are_replaced_and_no_new_connection_fails(serving, tmp_path):
     address, start = serving
     seen = set()
 
@@ -42,5 +43,20 @@ def test_workers_that_have_grown_large_are_replaced_and_no_new_connection_fails(
         return len(seen - living().keys()) > 1
 
     before = descendants(os.getpid())
-    with start(kept_bytes=0):
+    with start(kept_bytes=0, counters=tmp_path):
         eventually(some_have_ended)
+    assert not (tmp_path / "faults").exists()
+
+
+def test_a_worker_that_dies_is_counted_as_a_fault(serving, tmp_path):
+    _, start = serving
+    before = descendants(os.getpid())
+
+    def workers():
+        new = descendants(os.getpid()) - before
+        return [pid for pid, parent in living().items() if pid in new and parent in new and os.getsid(pid) == parent]
+
+    with start(counters=tmp_path):
+        os.kill(eventually(workers)[0], signal.SIGKILL)
+        eventually((tmp_path / "faults").exists)
+    assert (tmp_path / "faults").stat().st_size == 1

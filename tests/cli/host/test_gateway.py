@@ -3,6 +3,8 @@ import json
 
 import pytest
 
+from onefold import counters
+from onefold.web.payloads import body_of
 from onefold_cli.host import gateway as gateways
 from onefold_cli.host.gateway import Gateway, event_of, invoke_within_limits
 
@@ -86,3 +88,20 @@ def test_partial_bodies_share_a_limit_and_the_one_silent_for_longest_gives_way(m
     stalled, *others = asyncio.run(scenario())
     assert stalled[0] == 503
     assert others == [(200, b"aaaa."), (200, b"cccc."), (200, b"dddddddddd.")]
+
+
+def test_each_5xx_is_counted_once_whether_the_api_or_the_gateway_made_it(monkeypatch, tmp_path):
+    monkeypatch.setattr(counters, "_folder", tmp_path)
+    monkeypatch.setattr(gateways, "MAX_PARTIAL_BYTES", 3)
+
+    async def status_in_body(event):
+        return gateways.problem(int(body_of(event)), "", "")
+
+    async def status_of(body):
+        client = Client(Gateway(status_in_body))
+        await client.send(body)
+        await client.send(b"", more=False)
+        return (await client.answer())[0]
+
+    assert [asyncio.run(status_of(body)) for body in (b"422", b"500", b"504", b"too much")] == [422, 500, 504, 503]
+    assert counters.read(counters.Counter.API_ERRORS) == 3

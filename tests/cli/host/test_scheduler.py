@@ -112,6 +112,22 @@ def test_after_a_notification_the_watch_looks_again_and_again_for_those_who_sent
     running.result()
 
 
+def test_a_watch_that_crashes_is_a_fault_and_starts_again(api, customers, monkeypatch):
+    subscribe_to_a_table(api)
+    faults = Queue()
+    monkeypatch.setattr(scheduler, "RETRY_SECONDS", 0)
+    monkeypatch.setattr(scheduler, "log_fault", lambda _, error, topic: faults.put(type(error)))
+    monkeypatch.setattr(outbox_watch.OutboxWatch, "look", lambda _: 1 / 0)
+    watcher = scheduler.Watcher(api.runtime, lambda: None)
+    watcher.wake()
+    running = in_background(watcher.run)
+    try:
+        assert [faults.get(timeout=PATIENCE) for _ in range(2)] == [ZeroDivisionError] * 2
+    finally:
+        watcher.stop()
+        running.result()
+
+
 def lose_the_connection(tx, sql):
     tx.run("LOCK onefold.outbox")
     waiting = "FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
