@@ -1,5 +1,6 @@
 """The audit log as people use it: searched by names, and with a name for each subject, also once that is removed."""
 
+import re
 from typing import Annotated
 
 from pydantic import AwareDatetime, Field, StringConstraints
@@ -8,16 +9,20 @@ from onefold.audit import AuditEntry, actors, reading
 from onefold.audit.models import MAX_FIELD_LENGTH
 from onefold.db.conditions import in_workspace
 from onefold.errors import Invalid, NotFound
+from onefold.ids import ID_SUFFIX
 from onefold.integrations import connections
 from onefold.models import Id, RecordId
 from onefold.paging import Page, PageQuery
 from onefold.records import aliases, reads, searching
+from onefold.records.field_times import CUSTOM
 from onefold.records.kinds import KINDS
 from onefold.runtime import Tx
 from onefold.sources.built_in import BUILT_IN
 
 MAX_RECORDS_SEARCHED = reads.FEW_MATCHES
 MAX_ACTORS_SEARCHED = 50
+
+_RECORD_ID = re.compile(f"(?:contact|org)_{ID_SUFFIX}")
 
 Typed = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_FIELD_LENGTH)]
 
@@ -35,7 +40,7 @@ class AuditQuery(PageQuery):
 def list_entries(tx: Tx, query: AuditQuery) -> Page[AuditEntry]:
     filters = reading.Filters(
         subject_ids=_subjects(tx, query),
-        field=query.field,
+        fields=_spellings(query.field) if query.field else None,
         action=query.action,
         actors=_actors(tx, query.actor) if query.actor else None,
     )
@@ -47,10 +52,17 @@ def get_entry(tx: Tx, id: str) -> AuditEntry:
 
 
 def with_names(tx: Tx, entries: Page[AuditEntry]) -> Page[AuditEntry]:
-    names = names_of(tx, list({entry.subject_id for entry in entries.data}))
+    names = names_of(tx, list({id for entry in entries.data for id in named_by(entry)}))
     for entry in entries.data:
-        entry.subject_name = names.get(entry.subject_id)
+        found = [names[id] for id in named_by(entry) if id in names]
+        entry.subject_name = " and ".join(found) or None
     return entries
+
+
+def named_by(entry: AuditEntry) -> list[str]:
+    """The entry's subject or, for a pair of contacts or organizations that is kept apart, those two."""
+    pair: list[str] = entry.details["record_ids"] if entry.action.startswith("not_duplicate.") else []
+    return pair if pair and all(map(_RECORD_ID.fullmatch, pair)) else [entry.subject_id]
 
 
 def names_of(tx: Tx, ids: list[str]) -> dict[str, str]:
@@ -84,6 +96,12 @@ def _subjects(tx: Tx, query: AuditQuery) -> list[str] | None:
         raise Invalid("q", f"matches more than {MAX_RECORDS_SEARCHED:,} records. Type more of the name")
     ids.update(tx.value(f"SELECT {aliases.WITH_ALIASES}", stored_ids=list(ids)))
     return list(ids & {query.subject_id} if query.subject_id else ids)
+
+
+def _spellings(field: str) -> list[str]:
+    """So that a field is found by its label too: "Job title" is `job_title`, and "Parent" is `parent_id`."""
+    name = re.sub(r"[ -]+", "_", field.lower())
+    return list({field, name, f"{name}_id", (CUSTOM + field)[:MAX_FIELD_LENGTH]})
 
 
 def _actors(tx: Tx, text: str) -> list[str]:

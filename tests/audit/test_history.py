@@ -8,7 +8,7 @@ from onefold.audit import reading
 from tests.imports.support import Importer
 from tests.support.merges import merge, path_of, tables_holding
 from tests.support.subscribers import Subscriber
-from tests.support.tables import adopt, merge_rows
+from tests.support.tables import adopt, merge_rows, plan_rows
 
 
 def changes(api, **query):
@@ -82,6 +82,37 @@ def test_an_adopted_rows_values_go_when_a_column_is_hidden_or_the_row_is_erased(
     assert tables_holding(sql, "Quill") == set()
 
 
+def test_a_column_that_is_hidden_later_leaves_snapshots_and_plans(api, sql):
+    sql("""CREATE TABLE customer (id int PRIMARY KEY, last_name text, version text, pin text);
+           INSERT INTO customer SELECT n, 'Lee', 'v' || n, 'hunter' || n FROM generate_series(1, 4) n""")
+    adopt(api, "customer", show=["version", "pin"])
+    merge_rows(api, 1, 2)
+    plan = plan_rows(api, 3, 4)
+    paths = ["/audit", "/tables/customer/rows/1/history", "/merge-plans", f"/merge-plans/{plan['id']}"]
+    assert [path for path in paths if "hunter" in str(api.get(path))] == paths
+
+    with api.runtime.transaction() as tx:
+        adoption.unadopt(tx, "customer")
+    adopt(api, "customer", show=["version"])
+    assert [path for path in paths if "hunter" in str(api.get(path))] == []
+    assert api.get(paths[-1])["result"] == {"id": "3", "last_name": "Lee", "version_": "v3"}
+
+
+def test_what_a_removed_task_or_hold_was_called_stays_until_an_erasure(api, sql):
+    ann = api.contact(first_name="Ann")
+    added = {"notes": {"text": "Quiet"}, "tasks": {"title": "Quiz her"}, "holds": {"reason": "Quit claim"}}
+    for what, fields in added.items():
+        api.delete(f"{path_of(ann)}/{what}/{api.post(f'{path_of(ann)}/{what}', fields)['id']}")
+    assert changes(api) == [("title", "Quiz her", None), ("reason", "Quit claim", None)]
+    api.post(f"{path_of(ann)}/erase")
+    assert tables_holding(sql, "Quiz") == tables_holding(sql, "Quit") == set()
+
+
+def test_a_pair_that_is_kept_apart_is_named_by_its_records(api):
+    api.post("/not-duplicates", {"record_ids": [api.contact(first_name=name)["id"] for name in ("Ann", "Anna")]})
+    assert found(api)[0] == ("not_duplicate.created", "Ann and Anna")
+
+
 def test_a_reader_sees_who_acted_and_the_names_of_what_was_removed(api, receiver):
     key = api.post("/keys", {"role": "editor", "name": "Maren"})
     maren, reader = api.with_key(key["key"]), api.with_role("reader")
@@ -106,7 +137,7 @@ def test_a_reader_sees_who_acted_and_the_names_of_what_was_removed(api, receiver
 def test_the_log_is_searched_by_name_person_field_and_time(api, stranger):
     maren = api.with_key(api.post("/keys", {"role": "editor", "name": "Maren Ødegård"})["key"])
     ann, bob = api.contact(first_name="Ann", last_name="O'Dwyer"), api.contact(first_name="Bob")
-    maren.patch(path_of(ann), {"last_name": "Berg", "custom": {"tier": 1}})
+    maren.patch(path_of(ann), {"last_name": "Berg", "custom": {"tier": 1, "last_name": "Berg"}})
     sleep(0.002)  # An entry's time is in whole milliseconds, and is that of the real clock.
     between = datetime.now(UTC).isoformat()
     sleep(0.002)
@@ -120,9 +151,9 @@ def test_the_log_is_searched_by_name_person_field_and_time(api, stranger):
     )
     assert found(api, q="berg") == found(api, q="dwyer") == [edit, ("contact.created", "Ann Berg")]
     assert found(api, q="stone", limit=1) == [deletion, other, ("contact.created", "Bob Stone")]
-    assert found(api, actor="maren") == [deletion, edit]
-    assert found(api, field="last_name") == [other, edit]
-    assert found(api, field="custom") == found(api, field="custom.tier") == [edit]
+    assert found(api, actor="maren") == found(api, actor="odegard") == [deletion, edit]
+    assert found(api, field="last_name") == found(api, field="Last Name") == [other, edit]
+    assert found(api, field="custom") == found(api, field="custom.tier") == found(api, field="tier") == [edit]
     assert found(api, field="last_name", actor="MAREN") == found(api, q="ann", field="last_name") == [edit]
     assert (found(api, since=between), found(api, until=between)[0]) == ([deletion, other], edit)
     assert found(api, actor="nobody") == found(api, q="nobody") == found(api, until="0001-01-01T00:00:00Z") == []

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from onefold.console.routing import url
 from onefold.workspaces.sessions import sign_in_link
 from tests.browser.steps import go, press, see
-from tests.support.merges import path_of, read
+from tests.support.merges import merge, path_of, read
 from tests.support.subscribers import Subscriber
 
 
@@ -49,7 +49,7 @@ def test_a_deleted_contact_is_found_in_the_log_with_its_old_values_and_erased(pa
     see(page, "Deleted by")
 
     go(page, "Audit log")
-    for label, text in ("Record", "quill"), ("By", "maren"), ("Field", "Job title"), ("From", "2020-01-01"):
+    for label, text in ("Record", "quill"), ("By", "maren"), ("Field", "job title"), ("From", "2020-01-01"):
         page.get_by_label(label, exact=True).fill(text)
     press(page, "Search")
     expect(page.locator("tbody .lead")).to_have_text(["contact.updated"])
@@ -104,6 +104,39 @@ def test_an_ended_session_and_a_conflict_keep_what_was_typed(page, api, server):
     saved = read(api, ann)
     assert (saved["job_title"], saved["email_opt_out"]) == ("Chef", True)
     assert saved["organizations"] == [{"id": acme["id"], "role": "Owner"}]
+
+
+def test_an_old_tab_says_that_its_contact_was_merged_or_deleted(page, api):
+    twin, ann = api.contact(first_name="Annie"), api.contact(first_name="Ann")
+    page.goto(url("show_record_form", twin["id"]))
+    page.get_by_label("City").fill("Rome")
+    merge(api, ann, twin)
+    press(page, "Save")
+    see(page, "This form now edits its survivor, Ann.")
+    record_page = page.context.new_page()
+    record_page.goto(url("show_record", ann["id"]))
+    api.delete(path_of(ann))
+    press(record_page, "Delete")
+    press(record_page, "Delete")
+    expect(record_page.locator("#toast")).to_have_text("The contact had already been deleted.")
+    press(page, "Save")
+    see(page, "the contact has been deleted")
+    expect(page.get_by_label("City")).to_have_value("Rome")
+
+
+def test_a_21st_task_appears_and_its_removal_from_two_tabs_is_in_the_history(page, api):
+    ann = api.contact(first_name="Ann")
+    for number in range(20):
+        api.post(f"{path_of(ann)}/tasks", {"title": f"Task {number}"})
+    page.goto(url("show_record", ann["id"]))
+    press(page, "Add task")
+    page.get_by_label("Title").fill("Call back")
+    press(page, "Add task")
+    page.get_by_role("listitem").filter(has_text="Call back").get_by_role("button", name="Remove").click()
+    api.delete(f"{path_of(ann)}/tasks/{api.items(f'{path_of(ann)}/tasks')[-1]['id']}")
+    page.get_by_role("dialog").get_by_role("button", name="Remove").click()
+    expect(page.locator("#toast")).to_have_text("That task was already gone.")
+    expect(page.get_by_role("row", name="Title Call back")).to_be_visible()
 
 
 def test_a_conflict_keeps_a_form_that_the_server_has_drawn_again(page, api, receiver):

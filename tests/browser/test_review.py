@@ -77,11 +77,11 @@ def test_a_draft_saves_choices_survives_a_deletion_and_counts_what_goes(page, ap
 
 
 def test_a_company_merges_with_its_grandchild(page, api):
-    top = api.organization(name="Top")
-    bottom = api.organization(name="Bottom", parent_id=api.organization(name="Middle", parent_id=top["id"])["id"])
+    top = api.organization(name="Acme")
+    bottom = api.organization(name="Acme", parent_id=api.organization(name="Middle", parent_id=top["id"])["id"])
     page.set_viewport_size({"width": 360, "height": 740})
     page.goto(url("review_records", id=[top["id"], bottom["id"]]))
-    see(page, "Keep the parent that Top has")
+    see(page, "Keep the parent that Acme (record 1) has")
     choose(page, value(page, "No parent"))
     press(page, "Merge")
     see(page, "Merged exactly as approved")
@@ -111,7 +111,7 @@ def test_rules_are_chosen_from_lists_and_outlast_a_refusal_and_a_conflict(page, 
     api.put("/survivorship-rules", {"survivor": {"contact": ["oldest"]}})
     press(page, "Save the survivorship rules")
     expect(page.get_by_role("row", name="Survivor rules")).to_have_text(
-        "Survivor rules — The oldest record Not changed, so theirs is kept", use_inner_text=True
+        "Survivor rules — The oldest record No change", use_inner_text=True
     )
     press(page, "Save the survivorship rules")
     expect(page.locator("#toast")).to_contain_text("saved")

@@ -104,7 +104,9 @@ def test_consent_step_by_step(api, receiver, onefold):
     onefold(f"subscriptions remove {subscription} --yes")
     onefold(f"connections disconnect {connection} --yes")
     onefold(f"installations uninstall {installation} --yes")
-    assert "installation.uninstalled" in onefold(f"installations history {installation}").splitlines()[1]
+    latest = onefold(f"installations history {installation}").splitlines()[1]
+    assert "installation.uninstalled" in latest
+    assert "First key" in latest
 
 
 def test_a_refused_step_leaves_no_half_made_integration(api, onefold):

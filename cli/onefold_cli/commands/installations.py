@@ -112,7 +112,7 @@ def resume(id: Id, as_json: JsonOption = False) -> None:
 @commands.command("history")
 def history(id: Id, as_json: JsonOption = False) -> None:
     """Show what was granted and withdrawn, newest first."""
-    show_list(f"/v1/installations/{id}/history", ["created_at", "action", "subject_id", "actor"], as_json)
+    show_list(f"/v1/installations/{id}/history", ["created_at", "action", "subject_name", "actor_name"], as_json)
 
 
 @commands.command("uninstall")

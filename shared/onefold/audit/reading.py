@@ -4,7 +4,7 @@ Each filter has an index that gives its entries in order. A search follows one o
 at most `MAX_ENTRIES_TESTED` entries a page. So no page costs more as the log grows.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from onefold.audit import actors
@@ -21,7 +21,10 @@ MAX_ENTRIES_TESTED = 10_000
 _IS_HIDDEN = """EXISTS (SELECT FROM onefold.adopted_tables t
                         WHERE t.hidden_until >= a.id AND starts_with(a.subject_id, t.kind || ':'))"""
 
-_SELECT = f"""SELECT a.id, action, subject_id, actor, {actors.name_of("a.actor")} AS actor_name, details, created_at,
+_WITHOUT_SNAPSHOT = "(details::jsonb - 'participants' - 'dropped_rows' - 'source_dates')::json"
+
+_SELECT = f"""SELECT a.id, action, subject_id, actor, {actors.name_of("a.actor")} AS actor_name, created_at,
+                     CASE WHEN {_IS_HIDDEN} THEN {_WITHOUT_SNAPSHOT} ELSE details END AS details,
                      CASE WHEN NOT {_IS_HIDDEN} THEN changes END AS changes
               FROM onefold.audit a"""
 
@@ -34,28 +37,31 @@ class Filters:
     """An entry must meet all that are given. The first of them is the one whose index is followed."""
 
     subject_ids: list[str] | None = None
-    field: str | None = None
+    fields: list[str] | None = None
     action: str | None = None
     actors: list[str] | None = None
 
 
-def _for_each(parameter: str, condition: str) -> str:
+def _for_each(parameter: str, condition: str, table: str = "audit") -> str:
     """Postgres 15 cannot read `= ANY` in the index's order, so each value gets a scan of its own."""
-    return f"""SELECT id FROM unnest(%({parameter})s::text[]) AS wanted, LATERAL (
-                   SELECT id FROM onefold.audit WHERE {condition} AND {_IN_RANGE}
+    return f"""SELECT DISTINCT id FROM unnest(%({parameter})s::text[]) AS wanted, LATERAL (
+                   SELECT id FROM onefold.{table} WHERE {condition} AND {_IN_RANGE}
                ) entry ORDER BY id DESC LIMIT %(reach)s"""
 
 
+# For each filter, the ids of its newest entries. With no filter, those of the whole log.
 _IDS_BY = {
     "subject_ids": _for_each("subject_ids", f"subject_id = wanted AND {without_index(in_workspace())}"),
-    "field": f"SELECT id FROM onefold.audit_fields WHERE {in_workspace()} AND field = %(field)s AND {_IN_RANGE}",
+    "fields": _for_each("fields", f"{in_workspace()} AND field = wanted", "audit_fields"),
     "action": f"SELECT id FROM onefold.audit WHERE {in_workspace()} AND action = %(action)s AND {_IN_RANGE}",
     "actors": _for_each("actors", "workspace_id || actor = %(workspace)s || wanted"),
     "": f"SELECT id FROM onefold.audit WHERE {in_workspace()} AND {_IN_RANGE}",
 }
 
+# The same filters as conditions on one entry, for when another filter's index is followed.
 _TESTS = {
-    "field": f"(SELECT true FROM onefold.audit_fields f WHERE {in_workspace()} AND field = %(field)s AND f.id = a.id)",
+    "fields": f"""(SELECT true FROM onefold.audit_fields f
+                   WHERE {in_workspace()} AND field = ANY(%(fields)s) AND f.id = a.id LIMIT 1)""",
     "action": "action = %(action)s",
     "actors": "actor = ANY(%(actors)s)",
 }
@@ -89,7 +95,7 @@ def search(
     tx: Tx, filters: Filters, query: PageQuery, since: datetime | None = None, until: datetime | None = None
 ) -> Page[AuditEntry]:
     """The times are those in the entries' ids, so they need no index of their own. Both are included."""
-    leading, *others = [each.name for each in fields(filters) if getattr(filters, each.name) is not None] or [""]
+    leading, *others = [name for name, value in vars(filters).items() if value is not None] or [""]
     parameters = vars(filters) | query.newest_first
     parameters["first"] = first_id_at("audit", since) if since else ""
     if until:

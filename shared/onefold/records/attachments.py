@@ -67,6 +67,7 @@ class Attachment:
     input: type[Input]
     edit: type[Input] | None
     output: type[Attached]
+    named_by: str | None = None
 
     @property
     def plural(self) -> str:
@@ -90,8 +91,8 @@ class Owner(NamedTuple):
 
 
 NOTE = Attachment("note", NoteFields, NoteFields, Note)
-TASK = Attachment("task", TaskFields, TaskEdit, Task)
-HOLD = Attachment("hold", HoldFields, None, Hold)
+TASK = Attachment("task", TaskFields, TaskEdit, Task, named_by="title")
+HOLD = Attachment("hold", HoldFields, None, Hold, named_by="reason")
 ATTACHMENTS = (NOTE, TASK, HOLD)
 
 
@@ -122,9 +123,11 @@ def edit(tx: Tx, owner: Owner, attachment: Attachment, id: str, changes: dict[st
 
 
 def remove(tx: Tx, owner: Owner, attachment: Attachment, id: str) -> None:
-    get(tx, owner, attachment, id)
+    """The audit log keeps what a task or a hold was called. It does not keep a note's text."""
+    removed, field = get(tx, owner, attachment, id), attachment.named_by
     if tx.count(f"DELETE FROM onefold.{attachment.plural} WHERE id = %(id)s", id=id):
-        _audit(tx, attachment, "deleted", owner, id)
+        changes = changes_between(vars(removed), {field: None}, [field]) if field else None
+        _audit(tx, attachment, "deleted", owner, id, changes)
 
 
 def refuse_if_held(tx: Tx, owner: Owner) -> None:

@@ -11,7 +11,14 @@ from onefold.records.kinds import RecordKind
 from onefold.runtime import Tx
 from onefold.workspaces.service import get_workspace
 
-_PHONE_NUMBER = re.compile(r"(?:tel:)?(?P<number>[0-9+()\[\] ./-]+)(?:[,;]? ?(?:e[a-z]*|x|#)[.:= ]*[0-9]*)?", re.I)
+_PHONE_NUMBER = re.compile(
+    r"""(?:tel:)? (?P<number> [0-9+()\[\] ./-]+ )
+        (?: [,;]?[ ]? (?:e[a-z]*|x|\#) [.:= ]* [0-9]* \)?          # "ext. 12", also while it is half typed
+          | (?:(?<=[ (])|[,;]+[ ]?) [a-z]* [.:= ]* [0-9]+ \)?      # "Durchwahl 12", or ",,12"
+          | (?<=\() [a-z ]+ \)?                                    # "(work)"
+        )?""",
+    re.IGNORECASE | re.VERBOSE,
+)
 
 
 def words_query(text: str) -> str:

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from onefold import history, sources
-from onefold.audit import actors
+from onefold.audit import AuditEntry, actors
 from onefold.console.display import kinds
 from onefold.console.display.formats import short
 from onefold.console.routing import url
@@ -58,6 +58,9 @@ class Names:
             except NotFound:
                 self._known[id] = self._removed(id) or self._known[id]
         return self._known[id]
+
+    def of_entry(self, entry: AuditEntry) -> list[Name]:
+        return [self.of(id) for id in history.named_by(entry)]
 
     def subject(self, event_type: str | None, id: str) -> Name:
         """What an event is about. An own event's subject is any text, so it leads only to a record that exists."""

@@ -14,20 +14,18 @@ from onefold.workspaces.keys import READERS
 
 routes = CONSOLE.section("audit")
 
-FIELDS_BY_LABEL = {words(field): field for kind in KINDS.values() for field in kind.fields}
+FIELD_LABELS = {words(field) for kind in KINDS.values() for field in kind.fields}
 
 
 @routes.get("/audit", READERS)
 def list_entries(request: Request) -> View:
     """A search that is refused stays on the page, to be corrected."""
-    typed = request.query["field"].strip()
-    field = FIELDS_BY_LABEL.get(typed, typed) or None  # An adopted table's column keeps its own spelling.
     try:
         days = {"since": _moment(request, "since", time.min), "until": _moment(request, "until", time.max)}
-        page, errors = history.list_entries(request.tx, request.page(history.AuditQuery, field=field, **days)), []
+        page, errors = history.list_entries(request.tx, request.page(history.AuditQuery, **days)), []
     except Invalid as refusal:
         page, errors = Page(data=[]), refusal.errors
-    return View("audit/list.html", page=page, errors=errors, fields=FIELDS_BY_LABEL)
+    return View("audit/list.html", page=page, errors=errors, fields=FIELD_LABELS)
 
 
 @routes.get("/audit/<id>", READERS)

@@ -125,7 +125,8 @@ def show_matches(request: Request, id: str) -> View:
 def show_record_form(request: Request, id: str) -> View:
     kind = kind_of(id)
     record = reads.get(request.tx, kind, id)
-    return View("records/form.html", kind=kind, record=record, texts=record_form.texts_of(request.tx, kind, record))
+    texts = record_form.texts_of(request.tx, kind, record)
+    return View("records/form.html", kind=kind, record=record, texts=texts, was_absorbed=record["id"] != id)
 
 
 @routes.post("/records/<id>/edit", EDITORS)
@@ -142,6 +143,8 @@ def edit_record(request: Request, id: str) -> Redirect:
 @routes.post("/records/<id>/delete", EDITORS)
 def delete_record(request: Request, id: str) -> Redirect:
     kind = kind_of(id)
+    if _is_deleted(request.tx, kind, id):
+        return Redirect(url("show_record", id), f"The {kind.name} had already been deleted.")
     _unchanged_record(request, kind, id)
     deletion.delete(request.tx, kind, id)
     return Redirect(url("show_record", id), f"The {kind.name} was deleted.")
@@ -149,7 +152,7 @@ def delete_record(request: Request, id: str) -> Redirect:
 
 @routes.post("/records/<id>/erase", ADMINS)
 def erase_contact(request: Request, id: str) -> Redirect:
-    with suppress(NotFound):  # A deleted contact can be erased too.
+    if not _is_deleted(request.tx, CONTACT, id):
         _unchanged_record(request, CONTACT, id)
     erasure.erase_contact(request.tx, id)
     return Redirect(url("show_record", id), "The contact was erased.")
@@ -176,8 +179,11 @@ def attach(request: Request, id: str, what: str) -> Redirect:
 
 @routes.post("/records/<id>/attached/<what>/<attached_id>/remove", EDITORS)
 def detach(request: Request, id: str, what: str, attached_id: str) -> Redirect:
-    attachment = _attachment(what)
-    attachments.remove(request.tx, _owner(request, id, lock=True), attachment, attached_id)
+    attachment, owner = _attachment(what), _owner(request, id, lock=True)
+    try:
+        attachments.remove(request.tx, owner, attachment, attached_id)
+    except NotFound:
+        return Redirect(_page_of_list(request, id, what), f"That {attachment.name} was already gone.")
     return Redirect(_page_of_list(request, id, what), f"The {attachment.name} was removed.")
 
 
@@ -229,8 +235,15 @@ def _refuse_blank(kind: RecordKind, record: Record) -> None:
         raise Invalid(kind.name, "every field is blank. Fill in at least one, such as the name")
 
 
+def _is_deleted(tx: Tx, kind: RecordKind, id: str) -> bool:
+    """An absorbed record counts as deleted only once its survivor is."""
+    return deletion.entry_of(tx, kind, aliases.survivors(tx, [id]).get(id, id)) is not None
+
+
 def _unchanged_record(request: Request, kind: RecordKind, id: str) -> Record:
-    """The record, unless it has been changed or merged since the page that sent this form was drawn."""
+    """The record, unless it has been changed, merged or deleted since the page that sent this form was drawn."""
+    if _is_deleted(request.tx, kind, id):
+        raise Conflict(f"Nothing was saved, because the {kind.name} has been deleted since you opened this page.")
     record = reads.get(request.tx, kind, id)
     if (record["id"], record["version"]) != (id, request.form.whole_number("version")):
         raise Conflict(f"The {kind.name} has changed since you opened this page. Reload it to see how.")

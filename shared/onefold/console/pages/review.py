@@ -4,12 +4,14 @@ Looking and choosing store nothing: the choices are in the page's address. The e
 whose choices are saved in its plan, since that is what the batch's approval will run.
 """
 
+import re
 from datetime import datetime
 
 from pydantic import AwareDatetime
 
 from onefold import audit, sources
 from onefold.console.display import comparison, kinds, review_form
+from onefold.console.display.refusals import ID
 from onefold.console.pages.decisions import next_review_url
 from onefold.console.replies import Redirect, Reply, View
 from onefold.console.requests import Request
@@ -24,6 +26,7 @@ from onefold.models import Input
 from onefold.paging import PageQuery
 from onefold.records.values import unique
 from onefold.runtime import Tx
+from onefold.sources.base import Blocker
 from onefold.workspaces.keys import EDITORS, READERS
 
 CHANGES_SHOWN = 10
@@ -136,10 +139,19 @@ def _review(
         wanted=wanted,
         records=sorted(planned.preview.participants, key=lambda record: columns.index(record["id"])),
         preview=planned.preview,
+        blockers=[_with_numbers(blocker, columns) for blocker in planned.preview.blockers],
         fingerprint=planned.fingerprint,
         table=comparison.table(kind, planned.preview, columns),
         changes=_changes_since(request.tx, planned.group.stored_ids, seen_at) if seen_at else None,
     )
+
+
+def _with_numbers(blocker: Blocker, columns: list[str]) -> str:
+    """Duplicates often have the same name, so a message also says which column each of its records is in."""
+    numbers = {id: number for number, id in enumerate(columns, 1)}
+    if blocker.record_id in numbers:
+        return f"Record {numbers[blocker.record_id]}: {blocker.message}"
+    return re.sub(ID, lambda id: f"{id[0]} (record {numbers[id[0]]})" if id[0] in numbers else id[0], blocker.message)
 
 
 def _changes_since(tx: Tx, ids: list[str], time: datetime) -> list[audit.AuditEntry]:

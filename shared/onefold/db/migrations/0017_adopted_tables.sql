@@ -42,12 +42,14 @@ BEGIN
     RETURN coalesce(onefold.base_type((SELECT typbasetype FROM pg_type WHERE oid = type_id AND typtype = 'd')), type_id);
 END $$;
 
+-- A column's name in records and events, in which these names already have a meaning.
+CREATE FUNCTION onefold.field_of(name text) RETURNS text LANGUAGE sql IMMUTABLE
+RETURN name || CASE WHEN name ~ '^(id|version|changed_fields|merge_id|absorbed_ids|merged_into|erased)_*$' THEN '_' ELSE '' END;
+
 -- Each column of every table. `family` describes its values or, if it is an array, its elements.
 CREATE VIEW onefold.table_columns AS
 SELECT attrelid AS table_id, attname::text AS name, attnum AS position,
-       -- Its name in records and events, in which these names already have a meaning.
-       attname || CASE WHEN attname ~ '^(id|version|changed_fields|merge_id|absorbed_ids|merged_into|erased)_*$'
-                       THEN '_' ELSE '' END AS field,
+       onefold.field_of(attname::text) AS field,
        lower(regexp_replace(replace(normalize(attname::text, NFKD), 'ß', 'ss'), '[^A-Za-z0-9]', '', 'g')) AS plain_name,
        format_type(atttypid, atttypmod) AS type,
        format_type(element.oid, -1) AS element_type,

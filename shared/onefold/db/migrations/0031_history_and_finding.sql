@@ -29,10 +29,11 @@ INSERT INTO onefold.id_sources (workspace_id, source)
 SELECT workspace_id, id_of ->> 'source' FROM onefold.contacts, json_array_elements(external_ids) id_of
 UNION SELECT workspace_id, id_of ->> 'source' FROM onefold.organizations, json_array_elements(external_ids) id_of;
 
--- Lower case, and no accents.
+-- Lower case, and no accents. Unicode does not take apart the letters that are listed here.
 CREATE FUNCTION onefold.folded(name text) RETURNS text LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
     SELECT pg_catalog.lower(CASE WHEN pg_catalog.octet_length(name) = pg_catalog.length(name) THEN name
-        ELSE pg_catalog.regexp_replace(normalize(name, NFD), '[\u0300-\u036f]', '', 'g') END)
+        ELSE pg_catalog.translate(pg_catalog.regexp_replace(normalize(name, NFD), '[\u0300-\u036f]', '', 'g'),
+                                  'ØøŁłĐđÐðÆæŒœßı', 'oollddddaaoosi') END)
 $$;
 
 -- Release 0.1 indexed O'Dwyer only as "odwyer".

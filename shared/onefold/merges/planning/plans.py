@@ -13,7 +13,7 @@ from onefold.errors import Conflict, Invalid
 from onefold.ids import new_id
 from onefold.merges.group import Group
 from onefold.merges.models import Plan, PlanRequest, PlanStatus, PlanSummary, Preview
-from onefold.merges.planning import mentions, sizes
+from onefold.merges.planning import hidden_columns, mentions, sizes
 from onefold.merges.planning.planner import Planned, Planner
 from onefold.models import Id
 from onefold.paging import MAX_PAGE_BYTES, Page, PageQuery, page
@@ -101,7 +101,7 @@ def stop_planning(tx: Tx) -> None:
 
 
 def get_plan(tx: Tx, id: str) -> Plan:
-    return _plan(tx.find("merge_plans", _COLUMNS, "merge plan", id))
+    return _plan(tx.find("merge_plans p", f"{_COLUMNS}, {hidden_columns.VISIBLE_FIELDS}", "merge plan", id))
 
 
 def get_summaries(tx: Tx, ids: list[str]) -> dict[str, PlanSummary]:
@@ -123,7 +123,7 @@ def list_plans(tx: Tx, query: PlanQuery) -> Page[Plan]:
     if query.blocked is not None:
         conditions.append("blocker_count > 0" if query.blocked else "blocker_count = 0")
     rows = tx.rows(
-        f"""SELECT {_ALL_BUT_THE_PREVIEW},
+        f"""SELECT {_ALL_BUT_THE_PREVIEW}, {hidden_columns.VISIBLE_FIELDS},
                    CASE WHEN coalesce(sum(octet_length(preview::text)) OVER earlier, 0) < {MAX_PAGE_BYTES}
                         THEN preview END AS preview
             FROM onefold.merge_plans p WHERE {" AND ".join(conditions)} AND id < %(before)s
@@ -285,5 +285,7 @@ def _draft(planned: Planned, choices: dict[str, str], batch_id: str | None) -> R
 def _plan(row: Row) -> Plan:
     """Release 0.1 stored plans of any size, so one may have to be cut to fit a reply."""
     preview = sizes.cut_to_fit(row["kind"], Preview.model_validate(row["preview"]), row["choices"])
+    if visible := row.get("visible_fields"):
+        preview = hidden_columns.leave_out(preview, visible)
     blockers = [] if row["status"] == "executed" else preview.blockers
     return Plan.model_validate(row | dict(preview) | {"blockers": blockers})
