@@ -15,6 +15,7 @@ NAMES = (
     "tables",
     "imports",
     "duplicates",
+    "duplicates_large",
     "reviews",
     "neighbours",
     "serving",
@@ -32,7 +33,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         prog="./run bench",
         description=__doc__,
-        epilog="\n".join(f"  {name:12}{summary_of(name)}" for name in NAMES),
+        epilog="\n".join(f"  {name:18}{summary_of(name)}" for name in NAMES),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("name", nargs="?", choices=NAMES, metavar="NAME")

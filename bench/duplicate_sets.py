@@ -142,6 +142,9 @@ class Maker:
         by_email = {row["Email"]: row for row in (self.person(self.last_name(), shared, domain) for _ in range(staff))}
         return [row | {"Email": f"info@{domain}"} if self.sometimes(0.1) else row for row in by_email.values()]
 
+    def circle(self) -> list[Row]:
+        return self.office() if self.sometimes(0.1) else self.household()
+
     def person_again(self, row: Row, noise: float) -> Row:
         row = dict(row)
         if self.sometimes(noise):
@@ -204,11 +207,7 @@ class Maker:
 def people(size: int, *, repeated: float = 0.2, noise: float = 0.12, seed: int = 1) -> list[Row]:
     """Households and offices. `repeated` is the chance of one more copy of a person, and `noise` of each slip."""
     maker = Maker(seed)
-
-    def circle() -> list[Row]:
-        return maker.office() if maker.sometimes(0.1) else maker.household()
-
-    return maker.labelled(size, circle, maker.person_again, repeated, noise)
+    return maker.labelled(size, maker.circle, maker.person_again, repeated, noise)
 
 
 def families(

@@ -7,6 +7,7 @@ from onefold.records import writes
 from onefold.records.kinds import CONTACT
 from onefold.runtime import Deadline
 from tests.support.merges import merge
+from tests.support.pages import pages_read
 from tests.support.tables import adopt
 
 INGRID = {"first_name": "Ingrid", "last_name": "Halvorsen", "emails": ["ingrid.halvorsen@example.org"]}
@@ -108,6 +109,54 @@ def test_the_applications_writes_to_an_adopted_table_are_checked_within_their_te
            UPDATE customer SET name = 'Per Okafor', email = NULL WHERE id = 4""")
     assert members(scan("customer", changes_only=True)) == [["1", "5"], ["2", "6"]]
     assert last_scan(api) == (True, 4)
+
+
+def test_a_few_changes_to_an_adopted_table_read_it_once_and_otherwise_by_key(api, runtime, sql, scan):
+    def rows_read():
+        pages_read(runtime, lambda: None)  # Every connection reports what it has read.
+        tables = "pg_stat_user_tables WHERE relname IN ('customer', 'scanned_records')"
+        return sql(f"SELECT sum(seq_tup_read + idx_tup_fetch) AS rows FROM {tables}")[0]["rows"]
+
+    sql("""CREATE TABLE customer (id int PRIMARY KEY, name text, email text, city text);
+           INSERT INTO customer SELECT n, 'Ada ' || md5(n::text), n || '@example.com', 'Bath'
+           FROM generate_series(1, 4000) n;
+           ANALYZE customer""")
+    adopt(api, "customer")
+    assert scan("customer") == []
+    sql("INSERT INTO customer SELECT -id, name, email, city FROM customer WHERE id = 7")
+    sql("SELECT pg_stat_force_next_flush()")
+    before = rows_read()
+    scan("customer", changes_only=True)
+    assert 4000 < rows_read() - before < 4200
+    assert members(api.items("/duplicates", kind="customer")) == [["-7", "7"]]
+
+
+def test_a_change_in_any_table_of_a_view_is_found(api, sql, scan):
+    sql("""CREATE TABLE customer (id int PRIMARY KEY, name text); CREATE TABLE address (id int, email text);
+           CREATE VIEW reachable AS SELECT id, name, email FROM customer LEFT JOIN address USING (id);
+           INSERT INTO customer VALUES (1, 'Ada Lovelace'), (2, NULL), (3, 'Liv Ravn'), (4, 'Liv Ravn'), (5, NULL);
+           INSERT INTO address VALUES (1, 'ada@example.com'), (3, 'liv@example.com'), (4, 'liv@example.com')""")
+    adopt(api, "customer", match_view="reachable")
+    [untouched] = scan("customer")
+    sql("INSERT INTO address VALUES (2, 'ada@example.com')")
+    found = scan("customer", changes_only=True)
+    assert (members(found), untouched in found, last_scan(api)) == ([["1", "2"], ["3", "4"]], True, (True, 1))
+    assert (scan("customer", changes_only=True), last_scan(api)) == (found, (True, 0))
+
+
+def test_erasing_and_unadopting_remove_a_tables_keys(api, sql, scan):
+    def indexed():
+        return [row["record_id"] for row in sql("SELECT record_id FROM onefold.scanned_records ORDER BY 1")]
+
+    sql("""CREATE TABLE customer (id int PRIMARY KEY, name text);
+           INSERT INTO customer VALUES (1, 'Ada Lovelace'), (2, 'Bo Berg'), (3, 'Liv Ravn')""")
+    adopt(api, "customer")
+    scan("customer")
+    sql("DELETE FROM customer WHERE id = 2")
+    api.post("/tables/customer/rows/2/erase")
+    assert indexed() == ["1", "3"]
+    sql("SELECT onefold.unadopt('customer')")
+    assert indexed() == []
 
 
 def test_a_schedule_keeps_the_groups_current_until_it_is_switched_off(api, stranger, runtime, clock, copies):

@@ -101,7 +101,9 @@ def test_thousands_with_one_surname_and_phone_make_few_pairs_and_hide_no_duplica
     shared = {"last_name": "Smith", "phones": ("212 555 0100",), "city": "Leeds"}
     crowd = [Subject(str(n), maker.word(), birth_date=maker.birth_date(), **shared) for n in range(5000)]
     subjects = [*crowd, crowd[1234]._replace(id="again", first_name=crowd[1234].first_name + "e")]
-    assert len(candidate_pairs(Table(CONTACTS, subjects, lambda _: None), lambda _: None)) <= PAIRS_PER_RECORD * 5001
+    table = Table(CONTACTS, subjects)
+    table.count()
+    assert len(candidate_pairs(table, lambda _: None)) <= PAIRS_PER_RECORD * 5001
     assert [set(group.record_ids) for group in find_duplicates(CONTACTS, subjects).groups] == [{"1234", "again"}]
 
 

@@ -121,7 +121,7 @@ def test_erasure_removes_a_scanned_identifier(api, sql, scan):
     erased, kept = (api.contact(custom={"Tax ID": id})["id"] for id in ("471", "472"))
     scan()
     api.post(f"/contacts/{erased}/erase")
-    assert sql("SELECT record_id FROM onefold.scanned_identifiers") == [{"record_id": kept}]
+    assert sql("SELECT record_id FROM onefold.scanned_records") == [{"record_id": kept}]
 
 
 def test_an_adopted_tables_rules_name_its_columns_even_hidden_ones(api, sql, scan):

@@ -107,14 +107,6 @@ def test_a_scan_that_keeps_breaking_fails_and_holds_up_no_other(api, stranger, r
     assert "cut short 3 times" in state(api, broken)["failure"]
 
 
-def test_a_workspace_over_the_limit_is_refused_by_name(api, runtime, copies, monkeypatch):
-    monkeypatch.setattr(worker, "MAX_SCAN_RECORDS", 2)
-    copies(3)
-    scan = api.post("/duplicate-scans")
-    work(runtime)
-    assert "limit of 2" in state(api, scan)["failure"]
-
-
 def test_a_worker_short_of_time_leaves_the_next_scan_to_another(api, runtime):
     api.post("/duplicate-scans")
     later = api.post("/duplicate-scans", {"kind": "organization"})

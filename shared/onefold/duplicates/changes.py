@@ -1,13 +1,15 @@
 """A scan of the changes: it groups the records written since the last scan, and leaves the other groups as they are."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import combinations
+from itertools import combinations, islice
 from typing import NamedTuple
 
-from onefold.duplicates import exclusions, identifiers, neighbours, saved_groups, saved_model
+from onefold.duplicates import exclusions, indexing, key_index, neighbours, saved_groups, saved_model
 from onefold.duplicates.checkpoints import Progress
 from onefold.duplicates.engine.scan import regroup
+from onefold.duplicates.engine.table import Table
 from onefold.duplicates.matching.fields import Subject
 from onefold.duplicates.matching.model import CONTESTED, Proposal
 from onefold.duplicates.subjects import Reader
@@ -17,6 +19,8 @@ from onefold.runtime import Tx
 FEW = 200
 #: Past this share of the records a full scan is quicker.
 MOST_AT_ONCE = 1 / 50
+#: A scan of the changes is a single step, which has time for this many changes, and for a view of this many rows.
+MAX_CHANGES, MAX_VIEW_ROWS = 16_000, 5_000_000
 #: Past this share, over all the scans since the full one, what that one learned is out of date.
 MOST_IN_ALL = 1 / 4
 
@@ -30,12 +34,21 @@ class Regrouped(NamedTuple):
 def changed_ids(tx: Tx, reader: Reader, progress: Progress) -> list[str] | None:
     """The records written since the last scan, or None if it is time for a full one."""
     model, _ = saved_model.load(tx, reader.source, reader.profile, ())
-    most = int(min(max(FEW, model.records * MOST_AT_ONCE), max(FEW, model.records * MOST_IN_ALL) - progress.changes))
+    left = max(FEW, model.records * MOST_IN_ALL) - progress.changes
+    most = int(min(max(FEW, model.records * MOST_AT_ONCE), left, MAX_CHANGES))
     ids = reader.source.changed_since(tx, progress.checkpoint, most + 1)
+    if ids is not None and reader.source.is_read_through_view:
+        ids = list(islice(_changed_in_view(tx, reader), most + 1)) if model.records <= MAX_VIEW_ROWS else None
     return None if ids is None or len(ids) > most else ids
 
 
-def regroup_around(tx: Tx, reader: Reader, changed: list[str]) -> Regrouped:
+def _changed_in_view(tx: Tx, reader: Reader) -> Iterator[str]:
+    """A write to any table may change what a view gives, so all of it is read and held against the last scan's."""
+    for page in reader.pages(tx):
+        yield from key_index.with_other_fingerprints(tx, reader.source, indexing.fingerprints(page))
+
+
+def regroup_around(tx: Tx, reader: Reader, scan_id: str, changed: list[str]) -> Regrouped:
     """A record that joins a group, or leaves one, bears on all its members, so the whole group is formed again.
 
     A record that comes into a group may fit another as well, so its own neighbours are looked up in their turn.
@@ -44,10 +57,7 @@ def regroup_around(tx: Tx, reader: Reader, changed: list[str]) -> Regrouped:
     if changed:
         tx.clean_gin_indexes("duplicate_groups")
     area.load(affected)
-    if reader.profile.identifiers:  # First, so that the changed records find one another by them too.
-        identifiers.delete(tx, reader.source, changed)
-        live = [area.subjects[id] for id in changed if id in area.subjects]
-        identifiers.add(tx, reader.source, identifiers.hashes_of(tx, reader.profile, live))
+    area.index(scan_id, changed)  # First, so that the changed records find one another too.
     unseen = set(changed)
     while unseen:
         area.look_up(unseen)
@@ -82,6 +92,16 @@ class _Neighbourhood:
             self.settled.update(() if CONTESTED in group["reasons"] else members)
             ids.update(members)
         self.subjects |= {each.id: each for each in self.reader.load(self.tx, list(ids - self.subjects.keys()))}
+
+    def index(self, scan_id: str, ids: list[str]) -> None:
+        tx, source, profile = self.tx, self.reader.source, self.reader.profile
+        if ids and (fields := indexing.indexed_fields(source, profile)):
+            live = [self.subjects[id] for id in ids if id in self.subjects]
+            table = Table(profile, live, fields=fields)
+            table.count(saved_model.load(tx, source, profile, table.counted())[1])
+            fingerprints = indexing.fingerprints(live) if source.is_read_through_view else {}
+            key_index.delete(tx, tx.workspace_id, source.name, ids)
+            key_index.add(tx, source, scan_id, indexing.entries(tx.workspace_id, source, table, fingerprints))
 
     def look_up(self, ids: set[str]) -> None:
         reader = self.reader

@@ -1,12 +1,13 @@
 """The records worth comparing with a few, found without reading the workspace."""
 
-from onefold.duplicates import identifiers
+from onefold.duplicates import indexing, key_index
+from onefold.duplicates.engine.table import Table
 from onefold.duplicates.matching.channels import MAX_VALUES
 from onefold.duplicates.matching.fields import Profile, Subject
 from onefold.duplicates.matching.legal_forms import JOINED_FORMS, without_legal_form
 from onefold.duplicates.matching.names import clean_name, nicknames_of
 from onefold.duplicates.matching.vocabulary import NAME_FILLERS
-from onefold.records import indexing
+from onefold.records.indexing import words_in
 from onefold.runtime import Tx
 from onefold.sources.base import Probe, Source
 
@@ -17,9 +18,13 @@ STEM = 4
 
 def find(tx: Tx, source: Source, profile: Profile, subjects: list[Subject]) -> dict[str, set[str]]:
     """For each subject, the ids of other records that share a value with it."""
-    similar = source.similar(tx, list(map(_probe, subjects)))
-    holders = identifiers.holders(tx, source, profile, subjects)
-    return {each.id: (similar.get(each.id, set()) | holders[each.id]) - {each.id} for each in subjects}
+    similar = source.similar(tx, list(map(_probe, subjects))) if source.has_search_indexes else {}
+    indexed = {}
+    if fields := indexing.indexed_fields(source, profile):
+        table = Table(profile, subjects, fields=fields)
+        table.count()
+        indexed = key_index.sharing_most(tx, source, indexing.entries(tx.workspace_id, source, table, {}))
+    return {each.id: {*similar.get(each.id, ()), *indexed.get(each.id, ())} - {each.id} for each in subjects}
 
 
 def _probe(subject: Subject) -> Probe:
@@ -32,7 +37,7 @@ def _probe(subject: Subject) -> Probe:
 
 def _name_words(subject: Subject) -> list[str]:
     name = without_legal_form(subject.name) or f"{clean_name(subject.first_name)} {clean_name(subject.last_name)}"
-    words = [word for word in indexing.words_in(name) if len(word) > 1]
+    words = [word for word in words_in(name) if len(word) > 1]
     return ([word for word in words if word not in NAME_FILLERS] or words)[:MAX_NAME_WORDS]
 
 
@@ -47,9 +52,9 @@ def _name_searches(subject: Subject, words: list[str]) -> list[str]:
     if (
         subject.name and not subject.name.isascii()
     ):  # A form that stands before the name is indexed as one word with it.
-        searches.append(" | ".join(indexing.words_in(" ".join(form + first for form in JOINED_FORMS))))
+        searches.append(" | ".join(words_in(" ".join(form + first for form in JOINED_FORMS))))
     if not subject.name and rest:
         searches.append(f"{first} & {rest[-1][: STEM - 1]}:*")
-    if not subject.name and rest and (nicknames := indexing.words_in(" ".join(sorted(nicknames_of(first))))):
+    if not subject.name and rest and (nicknames := words_in(" ".join(sorted(nicknames_of(first))))):
         searches.append(f"({' | '.join(nicknames)}) & {rest[-1]}")
     return list(dict.fromkeys(searches))

@@ -6,7 +6,7 @@ from pydantic import ConfigDict, Field, StringConstraints
 
 from onefold import audit, sources
 from onefold.db.conditions import in_workspace
-from onefold.duplicates import checkpoints, identifiers, saved_groups, scans
+from onefold.duplicates import checkpoints, key_index, saved_groups, scans
 from onefold.errors import Invalid
 from onefold.models import Input
 from onefold.runtime import Tx
@@ -90,7 +90,7 @@ def _replace(tx: Tx, source: Source, rules: KindRules) -> None:
     )
     was_scanned = checkpoints.listing_id(tx, source)
     saved_groups.delete(tx, source)
-    identifiers.delete(tx, source)
+    key_index.delete_all(tx, source)
     checkpoints.forget(tx, source)
     if was_scanned:
         scans.request_scan(tx, source.name)

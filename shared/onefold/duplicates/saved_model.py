@@ -29,10 +29,11 @@ def replace(tx: Tx, source: Source, scan_id: str, model: Model, frequencies: Fre
     stored = asdict(model) | {"populations": frequencies.populations}
     row = {"workspace_id": tx.workspace_id, "kind": source.name, "scan_id": scan_id, "model": stored}
     tx.insert("duplicate_models", [row])
-    tx.insert(
-        "common_values",
-        [{"scan_id": scan_id, "hash": _hash(scan_id, *key), "holders": n} for key, n in frequencies.holders.items()],
-    )
+    add_common(tx, scan_id, ((hash_of(scan_id, *key), holders) for key, holders in frequencies.holders.items()))
+
+
+def add_common(tx: Tx, scan_id: str, holders_by_hash: Iterable[tuple[int, int]]) -> None:
+    tx.insert("common_values", ({"scan_id": scan_id, "hash": hash, "holders": n} for hash, n in holders_by_hash))
 
 
 def load(tx: Tx, source: Source, profile: Profile, keys: Iterable[tuple[str, str]]) -> tuple[Model, Frequencies]:
@@ -46,7 +47,7 @@ def load(tx: Tx, source: Source, profile: Profile, keys: Iterable[tuple[str, str
     populations = stored.pop("populations", {})
     if not row:
         return Model.prior(profile, source.count(tx, COUNTED_RECORDS)), Frequencies({}, {})
-    by_hash = {_hash(row["scan_id"], *key): key for key in keys}
+    by_hash = {hash_of(row["scan_id"], *key): key for key in keys}
     # Each is looked up by itself. The statistics know nothing of a new scan, so a list would be tried on all its rows.
     common = tx.rows(
         """SELECT hash, holders FROM json_array_elements_text(%(hashes)s) wanted, LATERAL (
@@ -60,5 +61,5 @@ def load(tx: Tx, source: Source, profile: Profile, keys: Iterable[tuple[str, str
     return Model(**stored).fitted_to(profile), Frequencies(populations, holders)
 
 
-def _hash(scan_id: str, field: str, key: str) -> int:
+def hash_of(scan_id: str, field: str, key: str) -> int:
     return int.from_bytes(hashlib.blake2b(f"{scan_id} {field} {key}".encode(), digest_size=8).digest(), signed=True)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from decimal import Decimal
+from operator import itemgetter
 from typing import Any
 
 from onefold.duplicates.matching.contacts import CONTACTS
@@ -23,27 +24,32 @@ _SUFFIX_KEY = re.compile(r"(?:name[ _-]?)?suffix", re.IGNORECASE)
 def subject_of(record: Record) -> Subject:
     """An email or date that an import found invalid and kept in `custom` counts too: it is often one slip away."""
     get = record.get
-    address, typed = get("address") or {}, get("custom") or {}
+    address, custom, ruled = get("address") or {}, get("custom"), get("ruled")
     first_name, last_name = get("first_name"), get("last_name")
     if first_name and not last_name and " " in first_name:
         first_name, last_name = first_name.rsplit(" ", 1)  # A whole name in one field.
+    birth_date, emails, suffix = get("birth_date"), tuple(get("emails", ())), None
+    if custom:
+        birth_date = birth_date or next(iter(_texts(custom.get("birth_date_as_typed"))), None)
+        emails += tuple(_texts(custom.get("emails_as_typed")))
+        suffix = next((text for key in filter(_SUFFIX_KEY.fullmatch, custom) for text in _texts(custom[key])), None)
     return Subject(
         get("id", ""),
         first_name,
         last_name,
         get("name"),
-        get("birth_date") or next(iter(_texts(typed.get("birth_date_as_typed"))), None),
+        birth_date,
         get("job_title"),
         address.get("street"),
         address.get("city"),
         address.get("postal_code"),
-        (*get("emails", ()), *_texts(typed.get("emails_as_typed"))),
+        emails,
         tuple(get("phones", ())),
         tuple(get("domains", ())),
-        tuple(organization["id"] for organization in get("organizations") or ()),
-        next((text for key in filter(_SUFFIX_KEY.fullmatch, typed) for text in _texts(typed[key])), None),
+        tuple(map(itemgetter("id"), organizations)) if (organizations := get("organizations")) else (),
+        suffix,
         get("tenant"),
-        tuple(map(_as_texts, get("ruled", ()))),
+        tuple(map(_as_texts, ruled)) if ruled else (),
     )
 
 
@@ -54,9 +60,10 @@ class Reader:
         self.source, self.rules = source, rules
         self.profile = with_rules(PROFILES[source.matched_as], rules.must_agree, rules.identifiers)
 
-    def pages(self, tx: Tx) -> Iterator[list[Subject]]:
+    def pages(self, tx: Tx, after: str | None = None) -> Iterator[list[Subject]]:
         """Every record, in the order of their ids."""
-        return (list(map(subject_of, page)) for page in self.source.pages_to_match(tx, PAGE_ROWS, self.rules.fields))
+        pages = self.source.pages_to_match(tx, PAGE_ROWS, self.rules.fields, after)
+        return (list(map(subject_of, page)) for page in pages)
 
     def load(self, tx: Tx, ids: list[str]) -> list[Subject]:
         return list(map(subject_of, self.source.load_to_match(tx, ids, self.rules.fields))) if ids else []

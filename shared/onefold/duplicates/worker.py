@@ -1,27 +1,42 @@
 """The scan worker.
 
 A scan stores its groups in the transaction that holds its claim. A worker that dies loses both at once, so the next one
-starts the scan over, and until then the earlier groups stay as they were.
+starts the scan over, and until then the earlier groups stay as they were. A `sharded` scan is claimed anew for each of
+its steps, and so loses only that step.
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import asdict
 from datetime import timedelta
 
 from onefold import sources
 from onefold.db import Row
-from onefold.duplicates import checkpoints, exclusions, identifiers, rules, saved_groups, saved_model, scans, schedules
+from onefold.duplicates import (
+    checkpoints,
+    erasure,
+    exclusions,
+    key_index,
+    long_scans,
+    rules,
+    saved_groups,
+    saved_model,
+    scans,
+    schedules,
+)
 from onefold.duplicates.checkpoints import Progress
 from onefold.duplicates.matching.fields import Subject
 from onefold.duplicates.subjects import Reader
 from onefold.edges import Topic
-from onefold.errors import Refusal, TooLarge
+from onefold.errors import Refusal
 from onefold.jobs import Job, Jobs
 from onefold.logs import log
 from onefold.runtime import Deadline, Runtime, Tx
 from onefold.sources.base import Checkpoint
 
-#: A scan needs about 3.4 KB of memory a record, and its Lambda has 3 GB.
-MAX_SCAN_RECORDS = 800_000
+#: A scan of more records is sharded. In one step it needs about 3.4 KB of memory a record, and its Lambda has 3 GB.
+ONE_STEP_RECORDS = 600_000
+#: Records are counted no further. Their numbers must fit 31 bits.
+MAX_RECORDS = 2**31 - 1
 MAX_ATTEMPTS = 3
 SCAN_RETENTION = timedelta(days=30)
 #: The shares of the progress bar for reading the records and for matching them.
@@ -30,25 +45,39 @@ READING, MATCHING = 0.2, 0.75
 
 class Scans(Jobs):
     topic = Topic.SCAN
-    seconds_needed = 600  # What the largest scan needs.
+    seconds_needed = 600  # What the longest step needs.
 
     def unfinished(self, tx: Tx) -> list[Job]:
+        """One scan of each workspace's kind, and of the long scans only those whose turn it is."""
         rows = tx.rows(
-            """SELECT id, 'scan/' || kind AS lock, workspace_id, correlation_id FROM onefold.duplicate_scans
-               WHERE finished_at IS NULL ORDER BY id LIMIT 100"""
+            f"""WITH next AS (
+                    SELECT DISTINCT ON (workspace_id, kind) id, kind, workspace_id, correlation_id, waits_since
+                    FROM onefold.duplicate_scans LEFT JOIN onefold.long_scans ON scan_id = id
+                    WHERE finished_at IS NULL ORDER BY workspace_id, kind, status = 'queued', id
+                )
+                SELECT id, 'scan/' || kind AS lock, workspace_id, correlation_id FROM next
+                WHERE waits_since IS NULL OR id IN (SELECT id FROM next ORDER BY waits_since LIMIT {long_scans.AT_ONCE})
+                ORDER BY waits_since NULLS FIRST, id LIMIT 100"""
         )
         return [Job(**row) for row in rows]
 
     def run(self, claim: Tx, job: Job, deadline: Deadline) -> None:
         # The attempt is committed first, so that a scan which kills its worker is still counted.
-        scan = _update(claim.runtime, job.id, "status = 'running', progress = 0, attempts = attempts + 1")
+        scan = _update(claim.runtime, job.id, "status = 'running', attempts = attempts + 1")
         if scan and scan["attempts"] > MAX_ATTEMPTS:
             raise Refusal(f"The scan was cut short {MAX_ATTEMPTS} times. The server's log may say why.")
         if scan:
             _scan(claim, scan)
 
     def fail(self, runtime: Runtime, job: Job, reason: str) -> None:
-        _update(runtime, job.id, "status = 'failed', failure = %(reason)s, finished_at = %(now)s", reason=reason)
+        with runtime.transaction() as tx:
+            long_scans.forget(tx, job.id)
+            tx.run(
+                """UPDATE onefold.duplicate_scans SET status = 'failed', failure = %(reason)s, finished_at = %(now)s
+                   WHERE id = %(id)s AND finished_at IS NULL""",
+                id=job.id,
+                reason=reason,
+            )
 
 
 work = Scans().work
@@ -59,19 +88,22 @@ def sweep(runtime: Runtime) -> None:
     with runtime.transaction() as tx:
         schedules.start_due(tx)
         Scans().nudge_if_due(tx)
+        erasure.erase_after_scans(tx)  # For scans that failed, and erasures that committed as a scan did.
         tx.delete_unlocked("duplicate_scans", "id", "finished_at < %(old)s LIMIT 1000", old=tx.now - SCAN_RETENTION)
 
 
 def _scan(tx: Tx, scan: Row) -> None:
     with tx.runtime.transaction(tx.workspace_id) as finding:
         source = sources.find(finding, scan["kind"])
-    counts = None
-    while not counts:  # It starts over if the matching rules change meanwhile.
-        reader, checkpoint = Reader(source, rules.of_kind(tx, source.name)), checkpoints.take(tx)
-        if scans.get_scan(tx, scan["id"]).changes_only:
-            counts = _scan_changes(tx, scan, reader, checkpoint)
-        else:
-            counts = _scan_all(tx, scan, reader, checkpoint)
+    reader = Reader(source, rules.of_kind(tx, source.name))
+    if scans.get_scan(tx, scan["id"]).changes_only:
+        counts = _scan_changes(tx, scan, reader, checkpoints.take(tx))
+    else:
+        counts = _scan_all(tx, scan, reader)
+    if not counts:  # It goes on, or starts over, when it is next claimed.
+        tx.run("UPDATE onefold.duplicate_scans SET attempts = 0 WHERE id = %(id)s", id=scan["id"])
+        return
+    long_scans.forget(tx, scan["id"])
     tx.run(
         """UPDATE onefold.duplicate_scans
            SET status = 'succeeded', progress = 1, records = %(records)s, groups = %(groups)s, finished_at = %(at)s
@@ -80,39 +112,81 @@ def _scan(tx: Tx, scan: Row) -> None:
         at=tx.runtime.clock(),
         **counts,
     )
+    erasure.erase_after_scans(tx, scan["id"])
     facts = counts | {"id": scan["id"], "correlation_id": tx.correlation_id}
     tx.after_commit(lambda: log.info("A scan succeeded", extra=facts))
 
 
-def _scan_all(tx: Tx, scan: Row, reader: Reader, checkpoint: Checkpoint) -> Row | None:
+def _scan_all(tx: Tx, scan: Row, reader: Reader) -> Row | None:
+    state = long_scans.state_of(tx, scan["id"])
+    if state and state["rules"] == reader.rules.model_dump():
+        return _take_step(tx, scan, reader, state)
+    total = reader.source.count(tx, long_scans.QUICK_RECORDS + 1 if state is None else MAX_RECORDS)
+    if state is None and total > long_scans.QUICK_RECORDS:
+        long_scans.wait_for_turn(tx, scan["id"], {})
+    elif total > ONE_STEP_RECORDS:
+        _begin_sharded(tx, scan, reader, total)
+    else:
+        if state:  # It was sharded until it started over.
+            long_scans.forget(tx, scan["id"])
+        return _scan_in_one_step(tx, scan, reader, total)
+    return None
+
+
+def _scan_in_one_step(tx: Tx, scan: Row, reader: Reader, total: int) -> Row | None:
+    from onefold.duplicates import indexing
     from onefold.duplicates.engine.scan import find_duplicates
 
-    source, report = reader.source, _reporter(tx, scan)
-    total = source.count(tx, MAX_SCAN_RECORDS + 1)
-    if total > MAX_SCAN_RECORDS:
-        raise TooLarge(f"The workspace has more {source.plural} than the limit of {MAX_SCAN_RECORDS:,} for a scan.")
-    hashes: list[tuple[str, int]] = []
+    source, report, checkpoint = reader.source, _reporter(tx, scan), checkpoints.take(tx)
+    fingerprints: dict[str, int] = {}
 
     def records() -> Iterator[Subject]:
         """They are not kept here, so that their memory is free once the engine has encoded them."""
         read = 0
         for page in reader.pages(tx):
             yield from page
-            hashes.extend(identifiers.hashes_of(tx, reader.profile, page))
+            fingerprints.update(indexing.fingerprints(page) if source.is_read_through_view else {})
             read += len(page)
             report(READING * min(read / max(total, 1), 1))
 
     excluded = exclusions.all_pairs(tx, source)
-    findings = find_duplicates(reader.profile, records(), excluded, lambda done: report(READING + MATCHING * done))
+    groups, model, table = find_duplicates(
+        reader.profile, records(), excluded, lambda done: report(READING + MATCHING * done)
+    )
 
     if not _lock_rules(tx, reader):
         return None
-    identifiers.delete(tx, source)
-    identifiers.add(tx, source, hashes)
-    saved_groups.replace(tx, source, scan["id"], findings.groups)
-    saved_model.replace(tx, source, scan["id"], findings.model, findings.frequencies)
+    key_index.delete_all(tx, source)
+    if indexing.indexed_fields(source, reader.profile):
+        key_index.add(tx, source, scan["id"], indexing.entries(tx.workspace_id, source, table, fingerprints))
+    saved_groups.replace(tx, source, scan["id"], groups)
+    saved_model.replace(tx, source, scan["id"], model, table.frequencies())
     checkpoints.save(tx, source, Progress(checkpoint, scan["id"], scan["id"]))
-    return {"records": findings.model.records, "groups": len(findings.groups)}
+    return {"records": model.records, "groups": len(groups)}
+
+
+def _begin_sharded(tx: Tx, scan: Row, reader: Reader, total: int) -> None:
+    """Its checkpoint counts only once its model is saved. If it fails, the next scan is therefore a full one."""
+    from onefold.duplicates.sharded import stages
+
+    source = reader.source
+    long_scans.forget(tx, scan["id"])
+    checkpoints.save(tx, source, Progress(checkpoints.take(tx), scan["id"], checkpoints.listing_id(tx, source)))
+    long_scans.wait_for_turn(tx, scan["id"], asdict(stages.first_state(reader, total)))
+
+
+def _take_step(tx: Tx, scan: Row, reader: Reader, stored: Row) -> Row | None:
+    from onefold.duplicates.sharded import stages
+    from onefold.duplicates.sharded.step import State, Step
+
+    state = State(**stored)
+    if stages.STAGES[state.stage].stores and not _lock_rules(tx, reader):
+        return None
+    if stages.take_step(Step(tx, scan["id"], reader, state)):
+        return {"records": state.records, "groups": state.groups}
+    long_scans.wait_for_turn(tx, scan["id"], asdict(state) if state.records else {})  # They may all be gone.
+    _reporter(tx, scan)(stages.progress(state))
+    return None
 
 
 def _scan_changes(tx: Tx, scan: Row, reader: Reader, checkpoint: Checkpoint) -> Row | None:
@@ -126,7 +200,7 @@ def _scan_changes(tx: Tx, scan: Row, reader: Reader, checkpoint: Checkpoint) -> 
         return None
     if not _lock_rules(tx, reader) or checkpoints.load(tx, source) != last:
         return None
-    old_ids, found = changes.regroup_around(tx, reader, changed)
+    old_ids, found = changes.regroup_around(tx, reader, scan["id"], changed)
     saved_groups.replace(tx, source, scan["id"], found, old_ids)
     listing_id = scan["id"] if old_ids or found else last.listing_id
     checkpoints.save(tx, source, Progress(checkpoint, last.full_scan_id, listing_id, last.changes + len(changed)))

@@ -23,7 +23,9 @@ NOT_MOVED = {
     "not_duplicates": "readers follow the aliases",
     "recreations": "history",
     "saved_responses": "history",
-    "scanned_identifiers": "the next scan rewrites it",
+    "scan_erasures": "its records are gone",
+    "scan_numbers": "a scan reads each record again before it groups it",
+    "scanned_records": "the next scan rewrites it",
 }
 """Our tables that hold record ids which no merge moves, each with the reason that this is right."""
 

@@ -116,6 +116,10 @@ class Source(ABC):
     """The fields whose values must reach no reply, page, event, log or error."""
     has_hierarchy = False
     """Whether its merges take the workspace's hierarchy lock, and so run one at a time."""
+    has_search_indexes = False
+    """Whether it can find the records that share a value. If not, scans keep an index of their own."""
+    is_read_through_view = False
+    """Whether other tables supply what is matched, so that `changed_since` cannot see every change."""
     has_triggers = False
     """Whether writing its records may run a function of the user's."""
     schema_digest: str | None = None
@@ -189,10 +193,13 @@ class Source(ABC):
     # Scans and events
 
     @abstractmethod
-    def pages_to_match(self, tx: Tx, rows: int, ruled: Sequence[str] = ()) -> Iterator[list[Record]]:
+    def pages_to_match(
+        self, tx: Tx, rows: int, ruled: Sequence[str] = (), after: str | None = None
+    ) -> Iterator[list[Record]]:
         """Every record, with the fields of the kind that it is `matched_as`. Those of two `tenant`s never match.
 
         Under `ruled`, each has the values of the fields that the matching rules name. They may be hidden ones.
+        Records come in the order of their ids, from the first `after` that one.
         """
 
     @abstractmethod
@@ -203,9 +210,9 @@ class Source(ABC):
     def cannot_match_on(self, name: str) -> str | None:
         """Why a matching rule cannot name this field, if it cannot."""
 
-    @abstractmethod
     def similar(self, tx: Tx, probes: list[Probe]) -> dict[str, set[str]]:
-        """For the id of each probe's record, a few records that share a value with it."""
+        """For the id of each probe's record, a few records that share a value with it, if it `has_search_indexes`."""
+        return {}
 
     @abstractmethod
     def changed_since(self, tx: Tx, checkpoint: Checkpoint, limit: int) -> list[str] | None:

@@ -40,6 +40,7 @@ class BuiltIn(Source):
     lists = values.WITHOUT_REPEATS | {"organizations": links.united}
     custom_field = "custom"
     name_columns: str
+    has_search_indexes = True
     match_columns: str
     custom_to_match = "NULL AS custom"
 
@@ -75,13 +76,15 @@ class BuiltIn(Source):
         return int(tx.value(f"SELECT count(*) FROM ({records}) some_records", limit=at_most))
 
     def load_to_match(self, tx: Tx, ids: list[str], ruled: Sequence[str] = ()) -> list[Record]:
-        return [self.with_ruled(each, ruled) for each in self._select(tx, self._columns_to_match(ruled), ids)]
+        records = self._select(tx, self._columns_to_match(ruled), ids)
+        return [self.with_ruled(each, ruled) for each in records] if ruled else records
 
-    def pages_to_match(self, tx: Tx, rows: int, ruled: Sequence[str] = ()) -> Iterator[list[Record]]:
+    def pages_to_match(
+        self, tx: Tx, rows: int, ruled: Sequence[str] = (), after: str | None = None
+    ) -> Iterator[list[Record]]:
         select = f"""SELECT id, {self._columns_to_match(ruled)} FROM onefold.{self.plural} r
                      WHERE {in_workspace()} AND id > %(after)s ORDER BY id LIMIT {rows}"""
-        after = ""
-        while page := tx.rows(select, after=after):
+        while page := tx.rows(select, after=after or ""):
             yield [self.with_ruled(each, ruled) for each in page] if ruled else page
             after = page[-1]["id"]
 

@@ -54,20 +54,23 @@ CREATE TABLE onefold.matching_rules (
     PRIMARY KEY (workspace_id, kind)
 );
 
--- Finds a record by the value of a field that the rules call an identifier, as the last scan read it.
-CREATE TABLE onefold.scanned_identifiers (
+-- Finds a record by its identifiers, and an adopted table's row by all its keys, as the last scan read them.
+CREATE TABLE onefold.scanned_records (
     workspace_id text COLLATE "C" NOT NULL,
     kind         text NOT NULL,
     record_id    text COLLATE "C" NOT NULL,
-    hash         integer NOT NULL,
-    PRIMARY KEY (workspace_id, kind, record_id, hash)
+    scan_id      text COLLATE "C" NOT NULL,
+    keys         integer[] NOT NULL,  -- digests
+    fingerprint  bigint,              -- of all that is compared, where a view supplies it
+    PRIMARY KEY (workspace_id, kind, record_id)
 );
-CREATE INDEX ON onefold.scanned_identifiers (hash);
+CREATE INDEX ON onefold.scanned_records USING gin (keys);
 
 CREATE FUNCTION onefold.stop_scanning() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
     DELETE FROM onefold.scan_schedules WHERE (workspace_id, kind) = (old.workspace_id, old.kind);
-    DELETE FROM onefold.scanned_identifiers WHERE (workspace_id, kind) = (old.workspace_id, old.kind);
+    DELETE FROM onefold.scanned_records WHERE (workspace_id, kind) = (old.workspace_id, old.kind);
+    DELETE FROM onefold.scan_checkpoints WHERE (workspace_id, kind) = (old.workspace_id, old.kind);
     RETURN NULL;
 END $$;
 

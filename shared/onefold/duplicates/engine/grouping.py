@@ -9,8 +9,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from onefold.duplicates.engine.arrays import Flags, Floats, Ints, pack, run_starts, unpack
-from onefold.duplicates.engine.pairs import Evidence, Pairs, are_forbidden
+from onefold.duplicates.engine.arrays import Flags, Floats, Ints, components, pack, run_starts, unpack
+from onefold.duplicates.engine.pairs import Evidence, Pairs, are_forbidden, ratio_of_marks
 from onefold.duplicates.engine.table import Table
 from onefold.duplicates.matching.model import MIN_SCORE, Model, probability
 
@@ -23,6 +23,8 @@ MIN_ODDS = MIN_SCORE / (1 - MIN_SCORE)
 RIVAL = 10
 #: Small batches keep the arrays small, but each batch costs a pass over the records, so they grow with those.
 MIN_BATCH_PAIRS, MAX_BATCH_PAIRS = 20_000, 200_000
+#: The mark of a link with a pair that no group may hold.
+EXCLUDED = 1 << 62
 NO_PAIRS: Ints = np.empty(0, np.int64)
 
 
@@ -41,10 +43,19 @@ class Grouping(NamedTuple):
 
 
 def find_clusters(size: int, ids: Ints, odds: Floats, min_odds: float) -> Ints:
-    """Gives one label to each cluster of records that likely pairs connect (union-find), up to MAX_GROUP records."""
+    """Gives one label to each cluster of records that likely pairs connect, up to MAX_GROUP records."""
+    ids, odds = ids[odds >= min_odds], odds[odds >= min_odds]
+    labels = components(size, ids)
+    is_oversized = np.bincount(labels)[labels] > MAX_GROUP
+    records, inside = np.flatnonzero(is_oversized), np.flatnonzero(is_oversized[unpack(ids)[0]])
+    left, right = np.searchsorted(records, unpack(ids[inside[np.argsort(-odds[inside], kind="stable")]]))
+    labels[records] = records[_join_while_there_is_room(len(records), left, right)]
+    return labels
+
+
+def _join_while_there_is_room(size: int, left: Ints, right: Ints) -> Ints:
+    """Union-find, taking the pairs in their order."""
     parent, members = list(range(size)), [1] * size
-    likely = np.flatnonzero(odds >= min_odds)
-    left, right = unpack(ids[likely[np.argsort(-odds[likely], kind="stable")]])
     for a, b in zip(left.tolist(), right.tolist(), strict=True):
         while a != parent[a]:
             a = parent[a]
@@ -55,7 +66,7 @@ def find_clusters(size: int, ids: Ints, odds: Floats, min_odds: float) -> Ints:
                 a, b = b, a
             parent[b] = a
             members[a] += members[b]
-    labels = np.array(parent)
+    labels = np.array(parent, np.int64)
     while (labels != labels[labels]).any():
         labels = labels[labels]
     return labels
@@ -66,27 +77,25 @@ class Links:
     """The evidence between pairs of groups. It is kept as sums over their records, so joining groups adds it up."""
 
     ids: Ints
-    #: One column for each link. The rows are each field's weighted ratio, then each field's weight, and last the sums
-    #: of 1 / crowd and 1 / doubt, the number of pairs, and the number of excluded pairs.
+    #: A column for each link. The rows are each field's weighted ratio, then each field's weight, and last the sums
+    #: of 1 / crowd and 1 / doubt, and the number of pairs.
     sums: np.ndarray
+    #: The marks of all its pairs.
+    marks: Ints
 
     @classmethod
     def of(cls, table: Table, pairs: Pairs, model: Model, excluded: Ints = NO_PAIRS) -> Self:
         evidence = Evidence(table, pairs)
-        weights = [
-            np.array([*(VAGUE if level.vague else 1 for level in column.field.levels), 0])[levels]
-            for column, levels in zip(table.columns, evidence.levels, strict=True)
-        ]
-        ratios = [ratio * weight for ratio, weight in zip(evidence.ratios(model).values(), weights, strict=True)]
-        rows = [
-            *ratios,
-            *weights,
-            1 / evidence.crowd,
-            1 / evidence.doubt(model),
-            np.ones(len(pairs)),
-            np.isin(pairs.ids, excluded) | are_forbidden(table, pairs),
-        ]
-        return cls(pairs.ids, np.array(rows))
+        ratios = evidence.field_ratios(model)
+        sums = np.empty((2 * len(ratios) + 3, len(pairs)))
+        weighed = (each for each in zip(table.columns, evidence.levels, strict=True) if each[0].field.name in ratios)
+        for row, (column, levels) in enumerate(weighed):
+            weights = np.array([0.0, *(VAGUE if level.vague else 1 for level in column.field.levels)]).take(levels)
+            sums[row], sums[len(ratios) + row] = ratios[column.field.name] * weights, weights
+        sums[-3], sums[-2], sums[-1] = 1 / evidence.crowd, 1 / evidence.doubt(model), 1
+        return cls(
+            pairs.ids, sums, evidence.marks | EXCLUDED * (np.isin(pairs.ids, excluded) | are_forbidden(table, pairs))
+        )
 
     def pooled(self, ids: Ints, keep: Flags) -> tuple[Self, Ints]:
         """The kept links under new ids, with those that now have the same id added together; and where each went."""
@@ -98,18 +107,25 @@ class Links:
         sums = np.empty((len(self.sums), len(starts)))
         for total, row in zip(sums, self.sums, strict=True):
             total[:] = np.bincount(pool, row, len(starts) + 1)[:-1]
-        return type(self)(ids[order[starts]], sums), pool
+        return type(self)(ids[order[starts]], sums, pooled_bits(self.marks, pool, len(starts))), pool
 
     def odds(self, table: Table, model: Model) -> Floats:
         """Each field's ratio is averaged over only the pairs that have it, so that blanks cannot hide a difference."""
-        fields = len(table.columns)
-        ratios = {
-            column.field.name: np.divide(total, weight, out=np.ones(len(total)), where=weight > 0)
-            for column, total, weight in zip(table.columns, self.sums[:fields], self.sums[fields:-4], strict=True)
-        }
-        inverse_crowd, inverse_doubt, pairs, excluded = self.sums[-4:]
+        names = [column.field.name for column in table.columns if not column.field.only_tells_apart]
+        totals, weights = self.sums[: len(names)], self.sums[len(names) : -3]
+        is_blank = weights == 0
+        ratios = dict(zip(names, (totals + is_blank) / (weights + is_blank), strict=True))
+        ratios |= ratio_of_marks(table, model, self.marks)
+        inverse_crowd, inverse_doubt, pairs = self.sums[-3:]
         odds = model.odds(table.profile, ratios, pairs / inverse_crowd, np.maximum(pairs / inverse_doubt, 1))
-        return np.where(excluded > 0, 0, odds)
+        return np.where(self.marks & EXCLUDED, 0, odds)
+
+
+def pooled_bits(bits: Ints, pool: Ints, size: int) -> Ints:
+    """For each pool but the extra one, the bits that any of its elements has."""
+    pooled, some = np.zeros(size + 1, np.int64), np.flatnonzero(bits != 0)
+    np.bitwise_or.at(pooled, pool[some], bits[some])
+    return pooled[:-1]
 
 
 def form_groups(table: Table, pairs: Pairs, odds: Floats, model: Model, cluster: Ints, excluded: Ints) -> Grouping:
@@ -117,11 +133,10 @@ def form_groups(table: Table, pairs: Pairs, odds: Floats, model: Model, cluster:
     a, b = unpack(pairs.ids)
     batch = batches(cluster)
     group, weakest_join = np.arange(table.size), np.full(table.size, np.inf)
+    own, rival = np.zeros((2, table.size))
     for number in range(batch.max() + 1):
         inside = pairs[(batch[a] == number) & (cluster[a] == cluster[b])]
         _grow(table, Links.of(table, inside, model, excluded), model, cluster, group, weakest_join)
-
-    own, rival = np.zeros((2, table.size))
     for number in range(batch.max() + 1):
         chosen = batch == number
         links = Links.of(table, pairs[chosen[a] | chosen[b]], model, excluded)
@@ -151,7 +166,7 @@ def _grow(table: Table, links: Links, model: Model, cluster: Ints, group: Ints, 
         a, b = unpack(links.ids)
         odds = links.odds(table, model)
         likely = np.flatnonzero(odds >= MIN_ODDS)
-        joins = likely[best_for_both(table.size, links.ids[likely], odds[likely])]
+        joins = likely[best_for_both(table, links.ids[likely], odds[likely])]
         stays, goes = a[joins], b[joins]
         weakest_join[stays] = np.min([odds[joins], weakest_join[stays], weakest_join[goes]], axis=0)
         into = np.arange(table.size)
@@ -162,16 +177,20 @@ def _grow(table: Table, links: Links, model: Model, cluster: Ints, group: Ints, 
         links, _ = links.pooled(pack(into[a], into[b]), (into[a] != into[b]) & growing[cluster[a]])
 
 
-def best_for_both(size: int, ids: Ints, merit: Floats) -> Ints:
+def best_for_both(table: Table, ids: Ints, merit: Floats) -> Ints:
     """The links that are the best of both their groups. No group is in two, so all can be joined at once."""
+    a, b = unpack(ids)
     # Ties are broken by a hash, so that identical records form many pairs in each round instead of one.
-    order = np.argsort(merit * (1 + ids * 2654435761 % 1000003 * 1e-14))
-    a, b = unpack(ids[order])
-    rank, best = np.arange(len(order)), np.full(size, -1)
-    np.maximum.at(best, a, rank)
-    np.maximum.at(best, b, rank)
-    mutual: Ints = order[(best[a] == rank) & (best[b] == rank)]
-    return mutual
+    mixed = (table.numbers[a] * 2654435761 ^ table.numbers[b] * 2246822519) * 3266489917 >> 30 & 0xFFFFF
+    merit = merit * (1 + mixed * 1e-14)
+    best, last = np.zeros(table.size), np.full(table.size, -1)
+    np.maximum.at(best, a, merit)
+    np.maximum.at(best, b, merit)
+    for side in a, b:  # If two still tie, the later one wins.
+        ties = np.flatnonzero(best[side] == merit)
+        np.maximum.at(last, side[ties], ties)
+    links = np.arange(len(ids))
+    return np.flatnonzero((last[a] == links) & (last[b] == links))
 
 
 def _own_and_rival_odds(table: Table, links: Links, model: Model, group: Ints) -> Floats:
@@ -183,7 +202,9 @@ def _own_and_rival_odds(table: Table, links: Links, model: Model, group: Ints) -
     sizes = np.bincount(group)
     # Copies that exceed MAX_GROUP are split into several groups, which must not lower each other's scores.
     counts = (group[a] == group[b]) | (sizes[group[a]] + sizes[group[b]] <= MAX_GROUP)
-    both_ways = Links(np.concatenate([a << 32 | group[b], b << 32 | group[a]]), np.tile(links.sums, 2))
+    both_ways = Links(
+        np.concatenate([a << 32 | group[b], b << 32 | group[a]]), np.tile(links.sums, 2), np.tile(links.marks, 2)
+    )
     to_groups, _ = both_ways.pooled(both_ways.ids, np.tile(counts, 2))
     record, target = unpack(to_groups.ids)
     odds, own = to_groups.odds(table, model), group[record] == target

@@ -3,7 +3,7 @@
 import numpy as np
 
 from onefold.duplicates.engine.arrays import Flags, Floats, Ints
-from onefold.duplicates.engine.pairs import NO_EVIDENCE, Evidence, Pairs, at_any
+from onefold.duplicates.engine.pairs import Evidence, Pairs, at_any
 from onefold.duplicates.engine.table import Table
 from onefold.duplicates.matching.fields import Field, Kin, Level
 from onefold.duplicates.matching.model import DUPLICATE_RATE, DUPLICATES, Model
@@ -30,10 +30,14 @@ IMPLAUSIBLE, BY_CHANCE = 2, 5
 UNPROVEN = 0.75
 
 
-def learn(table: Table, pairs: Pairs, model: Model) -> Model:
-    """Scores the pairs with the model, fits the model to those scores, and repeats until the rates stop changing."""
-    sample = pairs[np.linspace(0, len(pairs), min(len(pairs), SAMPLE), endpoint=False, dtype=np.int64)]
-    stands_for = len(pairs) / max(len(sample), 1)
+def sample_of(pairs: int) -> Ints:
+    """The positions of the pairs to learn from."""
+    return np.linspace(0, pairs, min(pairs, SAMPLE), endpoint=False, dtype=np.int64)
+
+
+def learn(table: Table, sample: Pairs, pairs: int, model: Model) -> Model:
+    """Scores a sample of so many `pairs`, fits the model to those scores, and repeats until the rates stop changing."""
+    stands_for = pairs / max(len(sample), 1)
     evidence = Evidence(table, sample)
     anchored = at_any(table, sample, table.profile.anchors)
     entry_error = at_any(table, sample, table.profile.entry_errors + table.profile.entry_errors_or_kin)
@@ -42,7 +46,7 @@ def learn(table: Table, pairs: Pairs, model: Model) -> Model:
         weights = model.explanations(table.profile, ratios, evidence.crowd, evidence.doubt(model))
         scale = np.full(len(sample), stands_for) / sum(weights.values())
         judged = {relation: weight * scale for relation, weight in weights.items()}
-        rates = _rates(table, judged, evidence.crowd)
+        rates = _rates(table, model.records, judged, evidence.crowd)
         duplicates = judged[DUPLICATES]
         if implausible := _implausible_kin(table, judged, evidence.crowd):
             duplicates = duplicates + entry_error * sum(judged[kin.name] for kin in implausible)
@@ -51,15 +55,15 @@ def learn(table: Table, pairs: Pairs, model: Model) -> Model:
         if not _is_mostly_copies(table, rates):
             _limit_by_entry_errors(table, levels, AMONG_COPIES if rates[DUPLICATES] >= MOSTLY_COPIES else 0)
         shares = {kin.name: _shares(kin, model, evidence, ratios, judged[kin.name]) for kin in table.profile.kin}
-        before, model = model, Model(table.size, rates, levels, shares)
+        before, model = model, Model(model.records, rates, levels, shares)
         if all(abs(rate / before.rates[relation] - 1) < CONVERGED for relation, rate in model.rates.items()):
             break
     return model
 
 
-def _rates(table: Table, judged: dict[str, Floats], crowd: Floats) -> dict[str, float]:
+def _rates(table: Table, records: int, judged: dict[str, Floats], crowd: Floats) -> dict[str, float]:
     def rate(pairs: Floats, prior: float) -> float:
-        return (float(pairs.sum()) + prior * PRIOR_RECORDS) / (table.size + PRIOR_RECORDS)
+        return (float(pairs.sum()) + prior * PRIOR_RECORDS) / (records + PRIOR_RECORDS)
 
     rates = {DUPLICATES: rate(judged[DUPLICATES], DUPLICATE_RATE)}
     copies = 1 + 2 * rates[DUPLICATES]
@@ -111,7 +115,7 @@ def _unproven(level: Level) -> float:
 
 
 def _level_shares(field: Field, seen: Ints, duplicates: Floats) -> list[float]:
-    counts = np.bincount(seen + 1, duplicates, len(field.levels) + 1)[1:]
+    counts = np.bincount(seen, duplicates, len(field.levels) + 1)[1:]
     priors = np.array([level.prior for level in field.levels])
     # One pair is subtracted, so that a single odd pair cannot raise its own score.
     shares = (np.maximum(counts - 1, 0) + PRIOR_PAIRS * priors) / (counts.sum() + PRIOR_PAIRS)
@@ -125,7 +129,7 @@ def _shares(kin: Kin, model: Model, evidence: Evidence, ratios: dict[str, Floats
     shares = dict(model.shares[kin.name])
     for column, seen in zip(evidence.table.columns, evidence.levels, strict=True):
         if (name := column.field.name) in kin.learned:
-            compared, as_duplicates = judged * (seen != NO_EVIDENCE), shares[name] * ratios[name]
+            compared, as_duplicates = judged * (seen > 0), shares[name] * ratios[name]
             sharing = (compared * as_duplicates / (as_duplicates + 1 - shares[name])).sum()
             shares[name] = float((sharing + PRIOR_PAIRS * kin.shares[name]) / (compared.sum() + PRIOR_PAIRS))
     return shares

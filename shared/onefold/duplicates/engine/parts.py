@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from onefold.duplicates.engine.arrays import Flags, Floats, Ints, distinct, pack, unpack
-from onefold.duplicates.engine.grouping import RIVAL, Grouping, Links, batches, best_for_both
+from onefold.duplicates.engine.grouping import RIVAL, Grouping, Links, batches, best_for_both, pooled_bits
 from onefold.duplicates.engine.pairs import NO_EVIDENCE, Pairs, at_any
 from onefold.duplicates.engine.table import BLANK, Table
 from onefold.duplicates.matching.fields import Level
@@ -61,11 +61,9 @@ class Doubts:
         return Doubts(self.signs[chosen], self.proofs[chosen], self.best[chosen])
 
     def pooled(self, pool: Ints, size: int) -> "Doubts":
-        signs, proofs, best = np.zeros((3, size + 1), np.int64)
-        np.bitwise_or.at(signs, pool, self.signs)
-        np.bitwise_or.at(proofs, pool, self.proofs)
+        best = np.zeros(size + 1, np.int64)
         np.maximum.at(best, pool, self.best)
-        return Doubts(signs[:-1], proofs[:-1], best[:-1])
+        return Doubts(pooled_bits(self.signs, pool, size), pooled_bits(self.proofs, pool, size), best[:-1])
 
     @property
     def warned(self) -> Ints:
@@ -73,7 +71,7 @@ class Doubts:
 
 
 def join_parts(table: Table, pairs: Pairs, odds: Floats, model: Model, grouping: Grouping) -> Joins:
-    """`pairs` holds every pair within each group, and no other."""
+    """`pairs` holds every pair within each group, in order, and no other."""
     ranked = np.argsort(odds, kind="stable")
     doubts = Doubts(*_signs_and_proofs(table, pairs, grouping.group), np.argsort(ranked))
     a, b = unpack(pairs.ids)
@@ -140,7 +138,11 @@ class _Parts:
         for number in distinct(batch[apart]).tolist():
             chosen = np.flatnonzero(apart & (batch == number))
             links = Links.of(self.table, pairs[chosen], self.model)
-            yield chosen, *links.pooled(pack(a[chosen], b[chosen]), np.ones(len(chosen), bool))
+            ids = pack(a[chosen], b[chosen])
+            if np.array_equal(ids, links.ids):  # Nothing is joined yet.
+                yield chosen, links, np.arange(len(ids))
+            else:
+                yield chosen, *links.pooled(ids, np.ones(len(ids), bool))
 
     def _grow(self, links: Links, doubts: Doubts, min_score: float) -> None:
         size, group = self.table.size, self.grouping.group
@@ -156,7 +158,7 @@ class _Parts:
             reached = np.minimum(score, np.minimum(self.score[a], self.score[b]))
             allowed = np.flatnonzero(reached >= min_score)
             merit = reached + probability(np.log1p(odds)) * 1e-5  # The odds decide between equal scores.
-            joins = allowed[best_for_both(size, links.ids[allowed], merit[allowed])]
+            joins = allowed[best_for_both(self.table, links.ids[allowed], merit[allowed])]
 
             stays, goes = a[joins], b[joins]
             self.rounds.append(Joins(stays, goes, score[joins], doubts.best[joins], doubts.warned[joins]))
@@ -177,6 +179,7 @@ def _signs_and_proofs(table: Table, pairs: Pairs, group: Ints) -> tuple[Ints, In
         applies = np.all([at_any(table, pairs, [level]) for level in caution.only_with], axis=0)
         signs |= (at_any(table, pairs, caution.signs) & applies).astype(np.int64) << bit
         shown = _without_shared_values(table, proving, caution.proofs, group) if caution.unshared else proving
+        shown = _without_rounded_values(table, shown) if caution.exact else shown
         proofs |= at_any(table, shown, caution.proofs).astype(np.int64) << bit
     for bit, level in enumerate(_reviewed(table), len(cautions)):
         signs |= at_any(table, pairs, [level]).astype(np.int64) << bit
@@ -200,7 +203,15 @@ def _without_shared_values(table: Table, pairs: Pairs, proofs: tuple[Level, ...]
     levels = pairs.levels.copy()
     for row, column in enumerate(table.columns):
         if not set(proofs).isdisjoint(column.field.levels):
-            levels[row, column.count_holders(group)[pairs.keys[row]] > 1] = NO_EVIDENCE
+            levels[row, ((column.count_holders(group) > 1) | column.held_elsewhere)[pairs.keys[row]]] = NO_EVIDENCE
+    return replace(pairs, levels=levels)
+
+
+def _without_rounded_values(table: Table, pairs: Pairs) -> Pairs:
+    levels = pairs.levels.copy()
+    for row, column in enumerate(table.columns):
+        if is_rounded := column.field.is_rounded:
+            levels[row, np.fromiter(map(is_rounded, column.key_ids), bool)[pairs.keys[row]]] = NO_EVIDENCE
     return replace(pairs, levels=levels)
 
 

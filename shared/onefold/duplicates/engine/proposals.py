@@ -1,14 +1,14 @@
 """Groups as a person sees them: a score, the reasons, the record to keep, and the surer parts."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from onefold.duplicates.engine.arrays import Floats, Ints, unpack
+from onefold.duplicates.engine.arrays import Floats, unpack
 from onefold.duplicates.engine.grouping import Grouping
-from onefold.duplicates.engine.pairs import NO_EVIDENCE, Pairs
+from onefold.duplicates.engine.pairs import Pairs
 from onefold.duplicates.engine.parts import Joins, join_parts, warnings_in
 from onefold.duplicates.engine.table import BLANK, Table
 from onefold.duplicates.matching.model import CONTESTED, OVERFLOWS, SWAPPED, Model, Part, Proposal, reason_for
@@ -34,23 +34,27 @@ def propose(table: Table, pairs: Pairs, odds: Floats, model: Model, grouping: Gr
     joins = join_parts(table, pairs, odds[inside], model, grouping)
     compared, warnings = reasons_of(table, pairs[joins.pair]), cache(partial(warnings_in, table))
     ranks = np.argsort(np.lexsort(-_survivor_ranking(table, pairs)[::-1])).tolist()
-    flags = {CONTESTED: grouping.contested, OVERFLOWS: grouping.overflows}
-    noted = [(note, set(np.flatnonzero(flag).tolist())) for note, flag in flags.items()]
+    contested, overflows = (set(np.flatnonzero(each).tolist()) for each in (grouping.contested, grouping.overflows))
 
     def reasons(node: _Node) -> list[str]:
-        notes = [note for note, records in noted if not records.isdisjoint(node.members)]
-        return list(dict.fromkeys([*compared[node.weakest], *warnings(node.warned), *notes]))
+        said = compared[node.weakest] + warnings(node.warned)
+        if not contested.isdisjoint(node.members):
+            said.append(CONTESTED)
+        if not overflows.isdisjoint(node.members):
+            said.append(OVERFLOWS)
+        return list(dict.fromkeys(said))
 
-    def parts(node: _Node, position: dict[int, int]) -> Iterator[Part]:
+    def add_parts(node: _Node, position_of: Callable[[int], int], parts: list[Part]) -> list[Part]:
         for part in node.surer:
-            yield Part(sorted(position[each] for each in part.members), part.score, reasons(part), node.score)
-            yield from parts(part, position)
+            parts.append(Part(sorted(map(position_of, part.members)), part.score, reasons(part), node.score))
+            add_parts(part, position_of, parts)
+        return parts
 
     proposals = []
     for root in _trees(joins):
         members = sorted(root.members, key=ranks.__getitem__)
-        within = list(parts(root, {member: index for index, member in enumerate(members)})) if root.surer else []
-        proposals.append(Proposal([table.ids[each] for each in members], root.score, reasons(root), within))
+        parts = add_parts(root, members.index, [])
+        proposals.append(Proposal([table.ids[each] for each in members], root.score, reasons(root), parts))
     return sorted(proposals, key=lambda proposal: -proposal.score)
 
 
@@ -60,16 +64,18 @@ def _trees(joins: Joins) -> list[_Node]:
     each_join = zip(*(each.tolist() for each in (joins.stays, joins.goes, joins.score, joins.warned)), strict=True)
     for index, (stays, goes, score, warned) in enumerate(each_join):
         members: list[int] = []
-        weakest, sides = index, []
+        weakest, sides, surer = index, [], []
         for record in stays, goes:
-            side = nodes.pop(record, None)
-            members += side.members if side else [record]
-            if side:
+            if side := nodes.pop(record, None):
                 sides.append(side)
+                members += side.members
                 warned |= side.warned
                 if side.score < score:
                     score, weakest = side.score, side.weakest
-        surer = [part for side in sides for part in ([side] if side.score > score else side.surer)]
+            else:
+                members.append(record)
+        for side in sides:
+            surer += [side] if side.score > score else side.surer
         nodes[stays] = _Node(members, score, weakest, warned, surer)
     return [nodes[record] for record in sorted(nodes)]
 
@@ -82,14 +88,17 @@ def _survivor_ranking(table: Table, pairs: Pairs) -> Floats:
     """
     a, b = unpack(pairs.ids)
     merits = in_group, in_workspace, other_fields = np.zeros((3, table.size))
-    for column in table.columns:
+    for column in (each for each in table.columns if not each.field.only_tells_apart):
         agree = column.codes[a] == column.codes[b]
         votes = (1 + np.bincount(a, agree, table.size) + np.bincount(b, agree, table.size)) * (column.codes != BLANK)
         if column.field is table.profile.name or column.field.swapped:
             texts = map(column.field.as_text, column.values[1:])
             spelled_out = np.array([False, *(len(text) > 1 for text in texts)])[column.codes]
             in_group += votes * spelled_out
-            in_workspace += np.log(np.bincount(column.codes)[column.codes]) * spelled_out
+            values, keys = column.held_keys(np.arange(len(column.values)))
+            holders = np.full(len(column.values), np.iinfo(np.int32).max)
+            np.minimum.at(holders, values, column.first_holders[keys])  # The rarest key is the whole name.
+            in_workspace += np.log(np.maximum(holders, 1))[column.codes] * spelled_out
         else:
             other_fields += votes
     return merits
@@ -97,11 +106,12 @@ def _survivor_ranking(table: Table, pairs: Pairs) -> Floats:
 
 def reasons_of(table: Table, pairs: Pairs) -> list[list[str]]:
     """How the records of each pair compare."""
-    reasons = [[SWAPPED] if swapped else [] for swapped in table.are_swapped(*unpack(pairs.ids)).tolist()]
+    said = [np.where(table.are_swapped(*unpack(pairs.ids)), SWAPPED, "").tolist()]
     for column, levels, keys in zip(table.columns, pairs.levels, pairs.keys, strict=True):
-        compared = np.flatnonzero(levels != NO_EVIDENCE)
-        cases: Ints = column.holders[keys[compared]] << 8 | levels[compared]
-        texts = {case: reason_for(column.field.levels[case & 255], case >> 8) for case in set(cases.tolist())}
-        for pair, case in zip(compared.tolist(), cases.tolist(), strict=True):
-            reasons[pair].append(texts[case])
-    return reasons
+        cases, back = np.unique(column.holders[keys] << 8 | levels + 1, return_inverse=True)
+        texts = [
+            reason_for(column.field.levels[(case & 255) - 1], case >> 8) if case & 255 else ""
+            for case in cases.tolist()
+        ]
+        said.append(np.array(texts, object)[back].tolist())
+    return [list(filter(None, each)) for each in zip(*said, strict=True)]

@@ -68,6 +68,11 @@ Holders = Callable[[str], int]
 Comparison = tuple[Level | None, str]
 
 
+def no_keys(_: Any) -> tuple[str, ...]:
+    """For a field in which to agree says nothing."""
+    return ()
+
+
 @dataclass(frozen=True, eq=False)
 class Field:
     """One kind of evidence."""
@@ -80,7 +85,8 @@ class Field:
     compare: Callable[[Any, Any, Holders], Comparison]
     levels: tuple[Level, ...]
     #: The parts of a value that are counted across the workspace, and by which candidates are found.
-    keys: Callable[[Any], Iterable[str]] = lambda value: (value,)
+    #: `compare` may ask about, and return, only the keys of its two values.
+    keys: Callable[[Any], Collection[str]] = lambda value: (value,)
     #: Turns a value into one string, by which candidates are sorted and roughly scored.
     as_text: Callable[[Any], str] = str
     #: Whether sharing a key is reason enough to look at a pair.
@@ -95,8 +101,14 @@ class Field:
     fragments: Callable[[str], Collection[str]] | None = None
     #: Levels (None for no evidence) that depend on the counts, and so are decided again once copies count as one.
     counted_levels: tuple[Level | None, ...] = ()
+    #: Whether a key may stand for many values, as the first of January does for a whole year.
+    is_rounded: Callable[[str], bool] | None = None
     #: The attributes to read in place of `reads` when first and last name were entered the wrong way round.
     swapped: tuple[str, ...] = ()
+
+    @property
+    def only_tells_apart(self) -> bool:
+        return self.keys is no_keys
 
     def value(self, subject: Subject, *, swap: bool = False) -> Any:
         reads = self.swapped if swap and self.swapped else self.reads
@@ -133,6 +145,8 @@ class Caution(NamedTuple):
     proofs: tuple[Level, ...]
     #: Whether a shared value is proof only if no one else has it. Twins may both use their mother's email.
     unshared: bool = False
+    #: Whether a shared value is no proof if it may be rounded.
+    exact: bool = False
     #: A sign counts only in a pair that also shows all of these.
     only_with: tuple[Level, ...] = ()
 

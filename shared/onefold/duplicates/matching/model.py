@@ -33,6 +33,8 @@ POSSIBLE = 0.1
 SURE_SCORE = 0.9
 #: The highest score of a group that a person must look at.
 REVIEW_SCORE = 0.89
+#: A value is common if it has more holders than this.
+PAIR = 2
 #: From this many other holders, a reason says that the value is common.
 CROWD = 3
 SWAPPED = "First and last name are the other way round in one"

@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 from nicknames import NickNamer
 from rapidfuzz.distance import OSA, JaroWinkler
 
-from onefold.duplicates.matching.fields import Comparison, Field, Holders, Level, commoner, difference, rarest
+from onefold.duplicates.matching.fields import Comparison, Field, Holders, Level, commoner, difference, no_keys, rarest
 from onefold.duplicates.matching.text import MAX_LETTERS, is_typo, words
 from onefold.duplicates.matching.vocabulary import COMMON_NAMES, GENERATIONS, NAME_PARTICLES, TITLES
 
@@ -240,7 +240,7 @@ FIRST_NAME = Field(
     reads=("first_name",),
     swapped=("last_name",),
     clean=clean_name,
-    keys=name_keys,
+    keys=lambda name: {name, *(part for part in name.split() if len(part) > 1)},  # Al and Ben are no particles here.
     compare=compare_first_names,
     levels=(
         SAME_FIRST,
@@ -276,7 +276,7 @@ GENERATION = Field(
     "generation",
     reads=("first_name", "last_name", "suffix"),
     clean=clean_generation,
-    keys=lambda _: (),
+    keys=no_keys,
     compare=compare_generations,
     levels=(ONE_GENERATION, OTHER_GENERATION),
     finds_candidates=False,
@@ -285,7 +285,7 @@ COUPLE = Field(
     "couple",
     reads=("first_name", "last_name"),
     clean=clean_couple,
-    keys=lambda _: (),
+    keys=no_keys,
     compare=lambda a, b, _: (None if a == b else ONE_COUPLE, ""),
     levels=(ONE_COUPLE,),
     finds_candidates=False,

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from onefold.duplicates.matching.channels import MAX_VALUES
-from onefold.duplicates.matching.fields import Comparison, Field, Holders, Level, Profile
+from onefold.duplicates.matching.fields import Comparison, Field, Holders, Level, Profile, no_keys
 from onefold.duplicates.matching.text import words
 from onefold.records.countries import country_identity, is_country_field
 
@@ -42,7 +42,7 @@ def _must_agree(name: str, index: int) -> Field:
         f"must_agree {name}",
         reads=("ruled",),
         clean=_cleaner(index, lambda text: identity(" ".join(text.split()))),
-        keys=lambda _: (),
+        keys=no_keys,
         compare=lambda a, b, _: (other if set(a).isdisjoint(b) else None, ""),
         levels=(other,),
         finds_candidates=False,

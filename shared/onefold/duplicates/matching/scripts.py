@@ -6,7 +6,7 @@ from collections.abc import Callable
 from itertools import product
 from typing import NamedTuple
 
-from onefold.duplicates.matching.fields import Comparison, Field, Holders, Level, difference
+from onefold.duplicates.matching.fields import Comparison, Field, Holders, Level, difference, no_keys
 from onefold.duplicates.matching.text import MAX_LETTERS, is_typo, words
 
 OTHER_WRITING = difference("The names sound alike, but are written differently", 0.01, ceiling=0.01, review=True)
@@ -72,7 +72,7 @@ def writing_field(reads: tuple[str, ...], prepare: Callable[[str | None], str | 
         "writing",
         reads=reads,
         clean=lambda *texts: clean_writing(*map(prepare, texts)),
-        keys=lambda _: (),
+        keys=no_keys,
         compare=compare_writing,
         levels=(OTHER_WRITING,),
         finds_candidates=False,
@@ -84,7 +84,7 @@ ACCENTS = Field(
     "accents",
     reads=("first_name",),
     clean=clean_accents,
-    keys=lambda _: (),
+    keys=no_keys,
     compare=lambda a, b, _: (None if a == b else ONE_ACCENTED, ""),
     levels=(ONE_ACCENTED,),
     finds_candidates=False,

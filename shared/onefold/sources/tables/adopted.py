@@ -16,7 +16,7 @@ from onefold.records.models import Record
 from onefold.records.references import ReferencingTable
 from onefold.records.store import Change
 from onefold.runtime import Tx
-from onefold.sources.base import Blocker, Checkpoint, Locked, Probe, Result, Source
+from onefold.sources.base import Blocker, Checkpoint, Locked, Result, Source
 from onefold.sources.tables import blockers, changes, locks, matching, schemas
 from onefold.sources.tables.definition import Definition
 from onefold.sources.tables.rows import NEW_VERSION, Rows, TableRow
@@ -29,7 +29,9 @@ MAX_PAUSES = 100
 
 _IS_REMEMBERED = """SELECT EXISTS (SELECT FROM onefold.audit WHERE subject_id = %(id)s)
                         OR EXISTS (SELECT FROM onefold.events WHERE record_id = %(id)s AND NOT own)
-                        OR EXISTS (SELECT FROM onefold.merge_participants WHERE record_id = %(id)s)"""
+                        OR EXISTS (SELECT FROM onefold.merge_participants WHERE record_id = %(id)s)
+                        OR EXISTS (SELECT FROM onefold.scanned_records
+                                   WHERE (workspace_id, kind, record_id) = (%(workspace)s, %(kind)s, %(key)s))"""
 
 _NO = (False, 0, "f", "false", "n", "no", "0")
 
@@ -63,6 +65,7 @@ class AdoptedTable(Source):
         self.schema_digest = hashlib.sha256(
             repr([columns, pointing, table.visible, table.marks_absorbed]).encode()
         ).hexdigest()
+        self.is_read_through_view = bool(table.match_view)
         self._secret = secret
         self._remembered: dict[str, Any] = {}
 
@@ -101,21 +104,22 @@ class AdoptedTable(Source):
     def holder(self, tx: Tx, id: str) -> attachments.Owner:
         """Like `owner`, but also for a row that the application has deleted, of which we still keep something."""
         id = self.survivors(tx, [id]).get(id, id)
-        if not (self.rows.live_ids(tx, [id]) or tx.value(_IS_REMEMBERED, id=self.stored_id(id))):
+        if not (
+            self.rows.live_ids(tx, [id]) or tx.value(_IS_REMEMBERED, id=self.stored_id(id), kind=self.name, key=id)
+        ):
             raise NotFound(self.name, id)
         return attachments.Owner(id, self.column, self.stored_id(id))
 
-    def pages_to_match(self, tx: Tx, rows: int, ruled: Sequence[str] = ()) -> Iterator[list[Record]]:
-        return matching.pages(tx, self.rows, rows, ruled)
+    def pages_to_match(
+        self, tx: Tx, rows: int, ruled: Sequence[str] = (), after: str | None = None
+    ) -> Iterator[list[Record]]:
+        return matching.pages(tx, self.rows, rows, ruled, after)
 
     def load_to_match(self, tx: Tx, ids: list[str], ruled: Sequence[str] = ()) -> list[Record]:
         return matching.load(tx, self.rows, ids, ruled)
 
     def cannot_match_on(self, name: str) -> str | None:
         return None if name in self.table.columns else f"is not a column of {self.table.name or self.name}"
-
-    def similar(self, tx: Tx, probes: list[Probe]) -> dict[str, set[str]]:
-        return changes.similar(tx, self.rows, [probe.record["id"] for probe in probes]) if probes else {}
 
     def changed_since(self, tx: Tx, checkpoint: Checkpoint, limit: int) -> list[str] | None:
         return changes.changed_since(tx, self.rows, checkpoint, limit)

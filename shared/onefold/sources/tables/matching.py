@@ -20,11 +20,10 @@ from onefold.sources.tables.rows import Rows
 _BETWEEN_ADDRESSES = re.compile(r"[\s,;]+")
 
 
-def pages(tx: Tx, rows: Rows, size: int, ruled: Sequence[str]) -> Iterator[list[Record]]:
+def pages(tx: Tx, rows: Rows, size: int, ruled: Sequence[str], after: str | None) -> Iterator[list[Record]]:
     """Each page is read in a transaction of its own, so that a long scan never holds up the user's migrations."""
     _require_columns(rows, ruled)
     _require_view_unlocked(tx, rows)
-    after = None
     while True:
         with tx.runtime.transaction(tx.workspace_id) as reading:
             page = _read(reading, rows, following(rows, after), ruled, after=after, limit=size)
