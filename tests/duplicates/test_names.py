@@ -148,6 +148,32 @@ def test_an_accent_may_make_a_twins_name_if_other_details_differ(names):
     assert is_sure(one | first | nurse, other | first | buyer)
     assert is_sure(one | first | nurse, one | second | buyer)
     assert 0.5 <= max(scores(one | first | nurse, other | second | buyer)) < 0.9
+    assert 0.5 <= max(scores(one | first, other | second | {"phones": ()})) < 0.9
+    assert 0.5 <= max(scores(one | first | nurse, other | first | buyer | {"phones": ("+861055559876",)})) < 0.9
+
+
+@pytest.mark.parametrize(
+    "other", [{"last_name": None, "city": None}, {"city": "Lambeth"}], ids=["no last name", "another place"]
+)
+def test_the_first_of_january_may_be_only_a_year_and_so_proves_less(other):
+    def is_sure_if_born(birth_date, **more):
+        one = {"first_name": "Philippa", "last_name": "Codner", "city": "Durham", "birth_date": birth_date}
+        copies = [
+            one | {"first_name": f"Ida{n}", "last_name": f"Berg{n}x", "birth_date": f"19{n}-03-04"}
+            for n in range(10, 99)
+        ]
+        return is_sure(one | more, one | other | more, others=copies * 3)
+
+    assert is_sure_if_born("1924-03-07")
+    assert not is_sure_if_born("1924-01-01")
+    assert is_sure_if_born("1924-01-01", **PHONE)
+
+
+def test_a_junior_and_a_senior_are_not_joined_through_a_record_with_no_mark():
+    subjects = [
+        Subject(str(n), "Emeka", suffix=mark, **TWINS, **PHONE) for n, mark in enumerate(["Jr", None, None, "Sr"])
+    ]
+    assert not any({"0", "3"} <= set(group.record_ids) for group in find_duplicates(CONTACTS, subjects).groups)
 
 
 @pytest.mark.parametrize("mark", ["Filho", "Neto", "(hijo)"])

@@ -193,5 +193,6 @@ SITE = _street_field(
     ),
     sorts=True,
 )
-HOME_PLACE = _place_field(difference("Different places", 0.1))
+MOVED_AWAY = difference("Different places", 0.1)
+HOME_PLACE = _place_field(MOVED_AWAY)
 SITE_PLACE = _place_field(difference("Different places", 0.015, ceiling=0.1, review=True))

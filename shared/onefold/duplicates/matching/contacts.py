@@ -5,7 +5,7 @@ import re
 from rapidfuzz.distance import OSA
 
 from onefold.duplicates.matching import channels, names
-from onefold.duplicates.matching.addresses import HOME, HOME_PLACE
+from onefold.duplicates.matching.addresses import HOME, HOME_PLACE, MOVED_AWAY
 from onefold.duplicates.matching.channels import EMAIL, MAX_VALUES, PHONE, clean_domains
 from onefold.duplicates.matching.fields import (
     Caution,
@@ -99,6 +99,7 @@ BIRTH_DATE = Field(
         OTHER_BIRTH_DATE,
         GENERATION_APART,
     ),
+    is_rounded=lambda date: date.endswith("0101"),
     sorts=True,
 )
 EMPLOYER = Field(
@@ -128,6 +129,9 @@ _OWN_EMAILS = (channels.OTHER_EMAIL, channels.MAILBOX_TYPO, channels.SAME_MAILBO
 _LIKE_LAST_NAMES = tuple(level for level in LAST_NAME.levels if not level.differs)
 _LIKE_STREETS = tuple(level for level in HOME.levels if not level.differs)
 _NEARBY = (*_LIKE_STREETS, *(level for level in HOME_PLACE.levels if not level.differs))
+#: What strangers of one name seldom have in common.
+_TELLING = (SAME_BIRTH_DATE, channels.SAME_EMAIL, channels.EMAIL_TYPO, channels.SAME_PHONE, *_NEARBY)
+_ACCENT = "Could be twins or other relatives: an accent may make another name, and other details differ"
 _CAUTIONS = (
     Caution(
         "Could be twins or other relatives: the first names are not the same, and no email is theirs alone",
@@ -136,11 +140,18 @@ _CAUTIONS = (
         unshared=True,
     ),
     Caution(
-        "Could be twins or other relatives: an accent may make another name, and other details differ",
+        _ACCENT,
         signs=(channels.OTHER_PHONE, OTHER_JOB),
         only_with=(ONE_ACCENTED, channels.OTHER_EMAIL),
         proofs=(channels.SAME_EMAIL,),
     ),
+    Caution(
+        _ACCENT,
+        signs=(channels.OTHER_EMAIL,),
+        only_with=(ONE_ACCENTED,),
+        proofs=(channels.SAME_EMAIL, channels.SAME_PHONE, SAME_JOB),
+    ),
+    Caution(_ACCENT, signs=(OTHER_JOB,), only_with=(ONE_ACCENTED, channels.OTHER_PHONE), proofs=(SAME_JOB,)),
     Caution(
         "Could be namesakes, such as a parent and child: details differ, and no email or birth date agrees",
         signs=(*_OWN_EMAILS, channels.OTHER_PHONE, OTHER_BIRTH_DATE, OTHER_EMPLOYER, OTHER_JOB),
@@ -169,9 +180,22 @@ _CAUTIONS = (
         ),
     ),
     Caution(
+        "Could be strangers: no last name or place agrees, and a birth date of 1 January may be only the year",
+        signs=(SAME_BIRTH_DATE,),
+        proofs=(*_TELLING, *_LIKE_LAST_NAMES),
+        exact=True,
+    ),
+    Caution(
+        "Could be namesakes: the places differ, and a birth date of 1 January may be only the year",
+        signs=(MOVED_AWAY,),
+        only_with=(SAME_BIRTH_DATE,),
+        proofs=(*_TELLING, SAME_JOB),
+        exact=True,
+    ),
+    Caution(
         "Could be namesakes: the birth dates are only close, and no email, phone or place agrees",
         signs=(BIRTH_DATE_TYPO,),
-        proofs=(SAME_BIRTH_DATE, channels.SAME_EMAIL, channels.EMAIL_TYPO, channels.SAME_PHONE, *_NEARBY),
+        proofs=_TELLING,
     ),
 )
 
