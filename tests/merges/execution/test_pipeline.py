@@ -26,6 +26,15 @@ def test_replies_can_be_read_late_and_in_any_order_and_nothing_shows_before_the_
     assert saved() == [60]
 
 
+def test_a_query_that_is_sent_again_leaves_the_earlier_replies_as_they_were(runtime):
+    echo = "SELECT %(n)s::int AS n"
+    with pipelined_transaction(runtime) as tx:
+        first = tx.rows_later(echo, n=1)
+        assert tx.value(echo, n=2) == 2
+        later = [tx.rows_later(echo, n=n) for n in (3, 4, 5)]
+        assert [reply()[0]["n"] for reply in (*later, first)] == [3, 4, 5, 1]
+
+
 def test_an_error_anywhere_undoes_everything_and_names_its_own_stage(runtime, saved):
     choose = random.Random(1)
 

@@ -4,9 +4,10 @@ All the statements that are sent in between share one round trip. The price is t
 later statement is waited for. So the pipeline notes the stage that sent each statement, and reports the failed one's.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
-from functools import cache
+from dataclasses import dataclass
 from typing import Any
 
 import psycopg
@@ -58,12 +59,13 @@ class PipelinedTx(Tx):
 
     def rows_later(self, statement: str, /, **parameters: Any) -> Callable[[], list[Row]]:
         """Sends a query now, and returns a function that waits for its rows."""
-        cursor = self._pipeline.send(statement, self._bound | parameters)
+        sent = self._pipeline.send(statement, self._bound | parameters, wants_rows=True)
 
-        @cache
         def rows() -> list[Row]:
             self._pipeline.wait()
-            return cursor.fetchall()
+            if sent.rows is None:
+                raise psycopg.ProgrammingError("The query has no rows, since it or an earlier statement failed.")
+            return sent.rows
 
         return rows
 
@@ -75,13 +77,22 @@ class PipelinedTx(Tx):
             yield undo
 
     def _execute(self, statement: str, parameters: Row) -> Cursor[Row]:
-        cursor = self._pipeline.send(statement, self._bound | parameters)
+        sent = self._pipeline.send(statement, self._bound | parameters)
         self._pipeline.wait()
-        return cursor
+        return sent.cursor
 
     def _copy(self, table: str, columns: list[str], rows: Iterable[Row]) -> None:
         self._pipeline.close()  # Postgres allows no COPY in pipeline mode.
         super()._copy(table, columns, rows)
+
+
+@dataclass(slots=True)
+class _Sent:
+    statement: str
+    cursor: Cursor[Row]
+    stage: tuple[str, Stage] | None
+    wants_rows: bool
+    rows: list[Row] | None = None
 
 
 class _Pipeline:
@@ -93,25 +104,39 @@ class _Pipeline:
         """The merge and the stage that are under way. After an error, those of the statement that caused it."""
         self._mode: psycopg.Pipeline | None = None
         self._exits = ExitStack()
-        self._unanswered: list[tuple[Cursor[Row], tuple[str, Stage] | None]] = []
+        self._unanswered: list[_Sent] = []
+        self._answered: dict[str, list[_Sent]] = defaultdict(list)
 
-    def send(self, statement: str, parameters: Row) -> Cursor[Row]:
+    def send(self, statement: str, parameters: Row, *, wants_rows: bool = False) -> _Sent:
+        """A cursor that runs the very same string again keeps its adapters, which saves an eighth of Python's time."""
         self._mode = self._mode or self._exits.enter_context(self.connection.pipeline())
-        cursor = self.connection.cursor()
-        self._unanswered.append((cursor, self.stage))
-        self._tracing_errors(lambda: cursor.execute(statement, parameters))
-        return cursor
+        if earlier := self._answered[statement]:
+            last = earlier.pop()
+            sent = _Sent(last.statement, last.cursor, self.stage, wants_rows)
+        else:
+            sent = _Sent(statement, self.connection.cursor(), self.stage, wants_rows)
+        self._unanswered.append(sent)
+        self._tracing_errors(lambda: sent.cursor.execute(sent.statement, parameters))
+        return sent
 
     def wait(self) -> None:
         if self._mode and self._unanswered:
             self._tracing_errors(self._mode.sync)
-            self._unanswered.clear()
+            self._take_answers()
 
     def close(self) -> None:
         """Waits too. If the caller has raised and a statement failed before that, the earlier error wins."""
         self._mode = None
         self._tracing_errors(self._exits.close)
-        self._unanswered.clear()
+        self._take_answers()
+
+    def _take_answers(self) -> None:
+        """Rows are fetched now, since the cursor may have run again by the time they are asked for."""
+        answered, self._unanswered = self._unanswered, []
+        for sent in answered:
+            if sent.wants_rows and sent.cursor.pgresult is not None:
+                sent.rows = sent.cursor.fetchall()
+            self._answered[sent.statement].append(sent)
 
     def _tracing_errors(self, action: Callable[[], object]) -> None:
         try:
@@ -121,6 +146,6 @@ class _Pipeline:
             with suppress(psycopg.Error):  # Postgres skipped the statements after the failed one, and each raises too.
                 self._exits.close()
             # Now that every reply is in, the first statement without a result is the one that failed.
-            self.stage = next((stage for cursor, stage in self._unanswered if cursor.pgresult is None), self.stage)
-            self._unanswered.clear()
+            self.stage = next((each.stage for each in self._unanswered if each.cursor.pgresult is None), self.stage)
+            self._take_answers()
             raise
