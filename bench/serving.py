@@ -19,6 +19,7 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from unittest.mock import patch
+from urllib.request import urlopen
 
 from harness import Server, python_peer, serving, spread
 from processes import cpu_seconds, family, total_megabytes, without_postgres
@@ -108,7 +109,10 @@ def main() -> None:
             with ExitStack() as sockets:
                 for _ in range(SILENT_SOCKETS):
                     sockets.enter_context(socket.create_connection(("127.0.0.1", ours.port))).sendall(sent)
-                figures = f"{load(ours, 16).rate:,.0f}/s, {holdings(server, ours)}"
+                started = time.monotonic()
+                urlopen(f"{server.url}/health").close()  # It comes after the sockets that are still to be taken in.
+                figures = f"first answer after {time.monotonic() - started:.2f} s, then "
+                figures += f"{load(ours, 16).rate:,.0f}/s, {holdings(server, ours)}"
             print(f"Beside {SILENT_SOCKETS:,} sockets that sent {what}, 16 clients: {figures}")
 
 
