@@ -169,6 +169,24 @@ def test_the_first_of_january_may_be_only_a_year_and_so_proves_less(other):
     assert is_sure_if_born("1924-01-01", **PHONE)
 
 
+def test_two_years_of_birth_are_not_taken_for_a_typo_on_an_address_alone():
+    def is_sure_if_born(*dates, **more):
+        return is_sure(*(TWINS | {"first_name": "Emeka", "birth_date": date} | more for date in dates))
+
+    assert is_sure_if_born("1950-03-07", "1951-03-07")
+    assert not is_sure_if_born("1950-01-01", "1951-01-01")
+    assert is_sure_if_born("1950-01-01", "1951-01-01", emails=("emeka@example.org",))
+
+
+def test_one_email_does_not_make_close_names_one_person_with_two_phones_and_two_jobs():
+    shared = TWINS | {"emails": ("home@example.org",)}
+    nurse = shared | PHONE | {"first_name": "Christopher", "job_title": "Nurse"}
+    other = shared | {"first_name": "Kristopher", "job_title": "Buyer", "phones": ("+861055559876",)}
+    assert is_sure(nurse, other | PHONE)
+    assert is_sure(nurse, other | {"job_title": "Nurse"})
+    assert 0.5 <= max(scores(nurse, other)) < 0.9
+
+
 def test_a_junior_and_a_senior_are_not_joined_through_a_record_with_no_mark():
     subjects = [
         Subject(str(n), "Emeka", suffix=mark, **TWINS, **PHONE) for n, mark in enumerate(["Jr", None, None, "Sr"])

@@ -26,6 +26,7 @@ from onefold.duplicates.matching.text import MAX_LETTERS, is_typo, phrase
 SAME_BIRTH_DATE = Level("Same birth date", 0.92, typical=1 / 20_000)
 SAME_BIRTHDAY = Level("Same birthday, with no year to compare", 0.9, floor=1 / 365, least=0.9, vague=True)
 BIRTH_DATE_TYPO = Level("Birth dates a typo apart", 0.05, typical=1 / 20_000, spread=30)
+YEAR_TYPO = Level("Born on 1 January, in years a typo apart", 0.01, typical=1 / 20_000, spread=30)
 DECADE_TYPO = Level("Same birthday, a generation apart", 0.002, typical=1 / 20_000, spread=30, review=True)
 BIRTH_DATE_IN_PART = Level("Birth dates that differ in the day, month or year alone", 0.005, floor=0.004)
 BIRTH_DATE_ALIKE = Level("Somewhat similar birth dates", 0.004, floor=0.03)
@@ -58,9 +59,11 @@ def compare_birth_dates(a: str, b: str, holders: Holders) -> Comparison:
     slips = OSA.distance(a, b, score_cutoff=2)
     if abs(int(a[:4]) - int(b[:4])) in GENERATION_YEARS:
         return (DECADE_TYPO, commoner(a, b, holders)) if slips == 1 else (GENERATION_APART, "")
+    # The first of January often stands for a year alone, and most years of a decade are a typo apart.
+    if slips == 1 and a[4:] == b[4:] == "0101":
+        return YEAR_TYPO, commoner(a, b, holders)
     if slips == 1 or a == b[:4] + b[6:] + b[4:6]:
         return BIRTH_DATE_TYPO, commoner(a, b, holders)
-    # The first of January often stands for a year alone.
     if a[4:] == b[4:] != "0101" or a[:6] == b[:6] or (a[:4], a[6:]) == (b[:4], b[6:]):
         return BIRTH_DATE_IN_PART, ""
     return (BIRTH_DATE_ALIKE if slips == 2 or a[:4] == b[:4] else OTHER_BIRTH_DATE), ""
@@ -93,6 +96,7 @@ BIRTH_DATE = Field(
         SAME_BIRTH_DATE,
         SAME_BIRTHDAY,
         BIRTH_DATE_TYPO,
+        YEAR_TYPO,
         DECADE_TYPO,
         BIRTH_DATE_IN_PART,
         BIRTH_DATE_ALIKE,
@@ -140,6 +144,12 @@ _CAUTIONS = (
         unshared=True,
     ),
     Caution(
+        "Could be twins who use one email: the first names are not the same, and the phones and job titles differ",
+        signs=(names.FIRST_TYPO, names.FIRST_VARIANT),
+        only_with=(channels.OTHER_PHONE, OTHER_JOB),
+        proofs=(SAME_JOB,),
+    ),
+    Caution(
         _ACCENT,
         signs=(channels.OTHER_PHONE, OTHER_JOB),
         only_with=(ONE_ACCENTED, channels.OTHER_EMAIL),
@@ -164,7 +174,7 @@ _CAUTIONS = (
     ),
     Caution(
         "Could be twins or housemates: no first name or email agrees",
-        signs=(SAME_BIRTH_DATE, SAME_BIRTHDAY, BIRTH_DATE_TYPO, OTHER_LAST),
+        signs=(SAME_BIRTH_DATE, SAME_BIRTHDAY, BIRTH_DATE_TYPO, YEAR_TYPO, OTHER_LAST),
         proofs=(*FIRST_NAME.levels, channels.SAME_EMAIL, channels.EMAIL_TYPO),
     ),
     Caution(
@@ -196,6 +206,11 @@ _CAUTIONS = (
         "Could be namesakes: the birth dates are only close, and no email, phone or place agrees",
         signs=(BIRTH_DATE_TYPO,),
         proofs=_TELLING,
+    ),
+    Caution(
+        "Could be namesakes, such as cousins: the years of birth differ, and no email or phone agrees",
+        signs=(YEAR_TYPO,),
+        proofs=(SAME_BIRTH_DATE, channels.SAME_EMAIL, channels.EMAIL_TYPO, channels.SAME_PHONE),
     ),
 )
 
