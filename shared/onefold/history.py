@@ -16,6 +16,7 @@ from onefold.paging import Page, PageQuery
 from onefold.records import aliases, reads, searching
 from onefold.records.field_times import CUSTOM
 from onefold.records.kinds import KINDS
+from onefold.records.models import Address
 from onefold.runtime import Tx
 from onefold.sources.built_in import BUILT_IN
 
@@ -99,9 +100,10 @@ def _subjects(tx: Tx, query: AuditQuery) -> list[str] | None:
 
 
 def _spellings(field: str) -> list[str]:
-    """So that a field is found by its label too: "Job title" is `job_title`, and "Parent" is `parent_id`."""
+    """So that a field is found by its label too: "Job title", "Parent" or "Email". "City" is part of `address`."""
     name = re.sub(r"[ -]+", "_", field.lower())
-    return list({field, name, f"{name}_id", (CUSTOM + field)[:MAX_FIELD_LENGTH]})
+    spellings = {field, name, f"{name}_id", f"{name}s", (CUSTOM + field)[:MAX_FIELD_LENGTH]}
+    return [*spellings, "address"] if name in Address.model_fields else list(spellings)
 
 
 def _actors(tx: Tx, text: str) -> list[str]:

@@ -5,8 +5,9 @@ from time import sleep
 
 from onefold import adoption, history
 from onefold.audit import reading
+from tests.console.sample_workspace import wait_for
 from tests.imports.support import Importer
-from tests.support.merges import merge, path_of, tables_holding
+from tests.support.merges import group, merge, path_of, tables_holding
 from tests.support.subscribers import Subscriber
 from tests.support.tables import adopt, merge_rows, plan_rows
 
@@ -132,6 +133,26 @@ def test_a_reader_sees_who_acted_and_the_names_of_what_was_removed(api, receiver
     assert reader.items(f"{path_of(ann)}/history")[0]["actor_name"] == "Maren"
     assert reader.items(f"{path_of(ann)}/notes")[0]["created_by_name"] == "Maren"
     assert reader.items(f"/installations/{hook.installation['id']}/history")[0]["actor_name"] == "First key"
+
+
+def test_a_reader_sees_who_approved_merged_and_kept_apart(api):
+    maren, reader = api.with_key(api.post("/keys", {"role": "editor", "name": "Maren"})["key"]), api.with_role("reader")
+    ids = [api.contact(first_name="Ann")["id"] for _ in range(3)]
+    maren.post("/not-duplicates", {"record_ids": [ids[0], ids[2]]})
+    batch = api.post("/merge-batches", {"groups": [group(*ids[:2])]})
+    maren.post(f"/merge-batches/{batch['id']}/execute", {"fingerprint": batch["fingerprint"]})
+    wait_for(api, "/merges?status=succeeded", lambda merges: merges["data"])
+    fields = {"merges": "executed", "merge-plans": "approved", "merge-batches": "approved", "not-duplicates": "created"}
+    for path, verb in fields.items():
+        assert [each[f"{verb}_by_name"] for each in reader.items(f"/{path}")] == ["Maren"], path
+
+
+def test_a_field_is_found_by_the_words_of_the_form(api):
+    ann = api.contact(first_name="Ann")
+    api.patch(path_of(ann), {"address": {"city": "Cork"}})
+    api.patch(path_of(ann), {"emails": ["ann@example.org"]})
+    for label, field in ("City", "address"), ("Postal code", "address"), ("Email", "emails"):
+        assert [change[0] for change in changes(api, field=label)] == [field]
 
 
 def test_the_log_is_searched_by_name_person_field_and_time(api, stranger):

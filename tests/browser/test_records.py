@@ -124,6 +124,20 @@ def test_an_old_tab_says_that_its_contact_was_merged_or_deleted(page, api):
     expect(page.get_by_label("City")).to_have_value("Rome")
 
 
+def test_leaving_a_record_s_form_asks_first_and_staying_keeps_it_usable(page, api):
+    ann, asked = api.contact(first_name="Ann"), []
+    tab = page.context.new_page()  # The fixture's own page takes any question for a fault.
+    tab.on("dialog", lambda dialog: asked.append(dialog.type) or dialog.dismiss())
+    tab.goto(url("show_record_form", ann["id"]))
+    tab.get_by_label("City").click()
+    tab.keyboard.type("Rome")
+    with tab.expect_event("dialog"):
+        tab.get_by_role("link", name="Audit log").click(no_wait_after=True)
+    press(tab, "Save")
+    expect(tab.locator("#toast")).to_have_text("Saved.")
+    assert (asked, read(api, ann)["address"]["city"]) == (["beforeunload"], "Rome")
+
+
 def test_a_21st_task_appears_and_its_removal_from_two_tabs_is_in_the_history(page, api):
     ann = api.contact(first_name="Ann")
     for number in range(20):

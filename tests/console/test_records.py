@@ -203,3 +203,19 @@ def test_no_button_is_offered_that_a_hold_or_an_earlier_recreation_would_refuse(
     console.submit(console.get(url("show_recreation", bob["id"])), url("recreate_record", bob["id"]))
     page = console.post(url("attach", ann["id"], "holds"), reason="Dispute")
     assert [each for each in refused if each in page.html] == []
+
+
+def test_an_old_page_says_that_its_task_or_its_contact_is_gone(api, console):
+    ann = api.contact(first_name="Ann")
+    task = api.post(f"{merges.path_of(ann)}/tasks", {"title": "Call"})
+    api.delete(f"{merges.path_of(ann)}/tasks/{task['id']}")
+    assert "That task has been removed." in console.post(url("tick_task", ann["id"], task["id"]), done="on").text
+    api.delete(merges.path_of(ann))
+    assert "has been deleted since" in console.post(url("attach", ann["id"], "notes"), 409, text="Called").text
+    assert "Contact created" in console.get(url("list_history", ann["id"])).text
+
+
+def test_a_very_long_name_is_cut_in_the_log(api, console):
+    api.contact(first_name="x" * 5000)
+    assert "x" * 150 in (text := console.get(url("list_entries")).text)
+    assert "x" * 201 not in text

@@ -136,6 +136,7 @@ def test_a_rows_page_has_holds_history_and_absorbed_keys(api, console, shop):
     assert url("erase_row") not in page.html
     (hold,) = api.items("/tables/customer/rows/1/holds")
     assert "No holds" in console.submit(page, url("remove_row_hold", hold["id"])).text
+    assert "already gone" in console.submit(page, url("remove_row_hold", hold["id"])).text
     for unknown in "one", "99":
         assert "No row has this key Give the whole id" in row(console, unknown).text
 

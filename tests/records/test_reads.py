@@ -84,6 +84,7 @@ PHONES = {
     "Berlin": "030 1234567 Durchwahl 5",
     "Moscow": "+7 495 123-45-67 доб. 12",
     "Labelled": "+1 415 555 0100 (work)",
+    "Lettered": "1-800-FLOWERS",
 }
 TYPED = {
     "London": ["+44 (0)20 7946 0958", "020 7946 0958", "0044 20 7946 0958", "011 44 20 7946 0958", "+44 (0)20 7946 09"],
@@ -97,7 +98,7 @@ TYPED = {
     ],
     "AsTyped": ["+441614960000", "0161 496 0000"],
     "Long": ["212 555 0199", "212 555 0199,,12"],
-    **{name: [PHONES[name]] for name in ("Berlin", "Moscow", "Labelled")},
+    **{name: [PHONES[name]] for name in ("Berlin", "Moscow", "Labelled", "Lettered")},
 }
 
 
@@ -107,6 +108,14 @@ def test_a_phone_number_is_found_however_it_was_stored_and_is_typed(api):
     for name, spellings in TYPED.items():
         for q in spellings:
             assert names(api.items("/contacts", q=q)) == [name], q
+
+
+def test_a_name_without_spaces_and_a_copied_link_find_their_contact(api):
+    api.contact(first_name="太郎", last_name="山田", emails=["taro@example.org"])
+    api.contact(first_name="민준", last_name="김")
+    api.contact(first_name="花子", last_name="山田")
+    for q, name in ("山田太郎", "太郎"), ("김민준", "민준"), ("mailto:taro@example.org", "太郎"):
+        assert names(api.items("/contacts", q=q)) == [name], q
 
 
 def test_a_record_is_found_by_the_ids_that_it_shows(api, stranger):

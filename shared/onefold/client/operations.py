@@ -254,7 +254,7 @@ class Operations(Transport):
 
     def list_not_duplicates(
         self, *, cursor: str | None = None, kind: str | None = None, record_id: str | None = None, page_size: int = 1000
-    ) -> Iterator[types.NotDuplicate]:
+    ) -> Iterator[types.ListedPair]:
         """Newest first.
 
         Roles: admin, editor, operator, reader.

@@ -159,6 +159,8 @@ class Batch(TypedDict):
     kind: str
     status: Literal["draft", "running", "finished", "cancelled"]
     approved_by: str | None
+    approved_by_name: str | None
+    """The name of that key"""
     created_at: str
     fingerprint: str
     """Covers the fingerprint of every plan, and the dismissals"""
@@ -186,6 +188,8 @@ class BatchSummary(TypedDict):
     kind: str
     status: Literal["draft", "running", "finished", "cancelled"]
     approved_by: str | None
+    approved_by_name: str | None
+    """The name of that key"""
     created_at: str
 
 
@@ -1185,6 +1189,24 @@ class ListedGroupPage(TypedDict):
 
 
 @final
+class ListedPair(TypedDict):
+    id: str
+    kind: str
+    record_ids: list[str]
+    """The two records, or the survivors that they have been merged into"""
+    created_by: str
+    created_at: str
+    created_by_name: str | None
+    """The name of that key"""
+
+
+@final
+class ListedPairPage(TypedDict):
+    data: list[ListedPair]
+    next_cursor: str | None
+
+
+@final
 class Lookalike(TypedDict):
     line: int
     record_id: str
@@ -1255,6 +1277,8 @@ class Merge(TypedDict):
     outcome: Outcome | None
     job: Job
     executed_by: str
+    executed_by_name: str | None
+    """The name of that key"""
     created_at: str
     finished_at: str | None
 
@@ -1717,6 +1741,8 @@ class Plan(TypedDict):
     absorbed_ids: list[str]
     choices: dict[str, str]
     approved_by: str | None
+    approved_by_name: str | None
+    """The name of that key"""
     merge_id: str | None
     """The latest attempt since the plan was made or refreshed"""
     batch_id: str | None

@@ -7,6 +7,7 @@ from psycopg.types.json import Json
 from pydantic import Field
 
 from onefold import audit, sources
+from onefold.audit import actors
 from onefold.db import Row
 from onefold.db.conditions import in_workspace, without_index
 from onefold.db.queries import rows_of
@@ -44,6 +45,10 @@ class DistinctRecords(Input):
 class NotDuplicateQuery(PageQuery):
     kind: AnyKindName | None = Field(None, description="With `record_id`, for an adopted table")
     record_id: RecordId | None = None
+
+
+class ListedPair(NotDuplicate):
+    created_by_name: str | None = Field(None, description="The name of that key")
 
 
 def mark_distinct(tx: Tx, ids: list[str], kind: str | None = None) -> list[NotDuplicate]:
@@ -111,7 +116,7 @@ def forget(tx: Tx, id: str) -> None:
     _audit_deletions(tx, found(rows or None, "such pair", id))
 
 
-def list_pairs(tx: Tx, query: NotDuplicateQuery) -> Page[NotDuplicate]:
+def list_pairs(tx: Tx, query: NotDuplicateQuery) -> Page[ListedPair]:
     """Newest first, and each two records once. A pair that has since been merged into one record is left out."""
     scope, ids = in_workspace(), []
     if query.record_id:
@@ -119,10 +124,10 @@ def list_pairs(tx: Tx, query: NotDuplicateQuery) -> Page[NotDuplicate]:
         id = source.survivors(tx, [query.record_id]).get(query.record_id, query.record_id)
         ids = source.stored_ids([id, *source.aliases_of(tx, id)])
         scope = f"(record_id = ANY(%(ids)s) OR other_record_id = ANY(%(ids)s)) AND {without_index(in_workspace())}"
-    select = f"""SELECT {COLUMNS} FROM onefold.not_duplicates n
+    select = f"""SELECT {COLUMNS}, {actors.name_of("created_by")} AS created_by_name FROM onefold.not_duplicates n
                  WHERE {scope} AND onefold.resolve(record_id) <> onefold.resolve(other_record_id)
                    AND n.id <= ALL({_ALIKE})"""
-    return newest_first(tx, select, query, from_row, ids=ids)
+    return newest_first(tx, select, query, lambda row: ListedPair.model_validate(row | vars(from_row(row))), ids=ids)
 
 
 def all_pairs(tx: Tx, source: Source) -> set[Pair]:

@@ -123,6 +123,7 @@ class Plan(Preview):
     absorbed_ids: list[str]
     choices: dict[str, str]
     approved_by: str | None = None
+    approved_by_name: str | None = Field(None, description="The name of that key")
     merge_id: str | None = Field(None, description="The latest attempt since the plan was made or refreshed")
     batch_id: str | None = None
     created_at: datetime
@@ -177,5 +178,6 @@ class Merge(Model):
     outcome: Outcome | None
     job: Job
     executed_by: str
+    executed_by_name: str | None = Field(None, description="The name of that key")
     created_at: datetime
     finished_at: datetime | None

@@ -16,14 +16,22 @@ _PHONE_NUMBER = re.compile(
         (?: [,;]?[ ]? (?:e[a-z]*|x|\#) [.:= ]* [0-9]* \)?          # "ext. 12", also while it is half typed
           | (?:(?<=[ (])|[,;]+[ ]?) [a-z]* [.:= ]* [0-9]+ \)?      # "Durchwahl 12", or ",,12"
           | (?<=\() [a-z ]+ \)?                                    # "(work)"
+          | (?<=[0-9]{3}-) [a-z][a-z-]*                            # 1-800-FLOWERS
         )?""",
     re.IGNORECASE | re.VERBOSE,
 )
+# Chinese, Japanese and Korean put no space between a family name and a given name.
+_UNSPACED_NAME = re.compile("[\u3005\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7a3]{2,8}")
 
 
 def words_query(text: str) -> str:
     """A tsquery for a word that starts with each word of the text. It is blank if the text has none."""
-    return " & ".join(f"{word}:*" for word in indexing.words_in(text))
+    text = text.strip().removeprefix("mailto:")
+    readings = [text]
+    if _UNSPACED_NAME.fullmatch(text):
+        readings += (f"{text[:cut]} {text[cut:]}" for cut in range(1, len(text)))
+    queries = (" & ".join(f"{word}:*" for word in indexing.words_in(each)) for each in readings)
+    return " | ".join(filter(None, queries))
 
 
 def search_query(tx: Tx, text: str) -> str:

@@ -87,7 +87,8 @@ def test_approving_is_audited_once(api, pair):
     made = plan(api, *pair)
     assert approve(api, made) == approve(api, made)
     (entry,) = api.items("/audit", action="merge_plan.approved")
-    assert api.get(f"/merge-plans/{made['id']}") == made | {"status": "approved", "approved_by": entry["actor"]}
+    approval = {"status": "approved", "approved_by": entry["actor"], "approved_by_name": entry["actor_name"]}
+    assert api.get(f"/merge-plans/{made['id']}") == made | approval
 
 
 def test_refreshing_replans_keeps_the_choices_and_voids_the_approval(api, pair):

@@ -87,7 +87,7 @@ def mark_not_duplicates(tx: Tx, body: exclusions.DistinctRecords) -> Page[NotDup
 
 
 @routes.get("/not-duplicates", READERS)
-def list_not_duplicates(tx: Tx, query: exclusions.NotDuplicateQuery) -> Page[NotDuplicate]:
+def list_not_duplicates(tx: Tx, query: exclusions.NotDuplicateQuery) -> Page[exclusions.ListedPair]:
     """Newest first."""
     return exclusions.list_pairs(tx, query)
 

@@ -159,7 +159,9 @@ def erase_contact(request: Request, id: str) -> Redirect:
 
 
 @routes.get("/records/<id>/history", READERS)
-def list_history(request: Request, id: str) -> View:
+def list_history(request: Request, id: str) -> Reply:
+    if _is_deleted(request.tx, kind_of(id), id):
+        return Redirect(url("show_record", id))
     page = sources.of_record(request.tx, id).history(request.tx, id, request.page_query)
     return View("records/more.html", record=reads.get(request.tx, kind_of(id), id), what="history", page=page)
 
@@ -173,6 +175,7 @@ def list_attached(request: Request, id: str, what: str) -> View:
 @routes.post("/records/<id>/attached/<what>", EDITORS)
 def attach(request: Request, id: str, what: str) -> Redirect:
     attachment = _attachment(what)
+    _refuse_deleted(request.tx, kind_of(id), id)
     attachments.add(request.tx, _owner(request, id, lock=True), attachment, request.form.parse(attachment.input))
     return Redirect(url("show_record", id), f"The {attachment.name} was added.")
 
@@ -189,7 +192,11 @@ def detach(request: Request, id: str, what: str, attached_id: str) -> Redirect:
 
 @routes.post("/records/<id>/tasks/<task_id>", EDITORS)
 def tick_task(request: Request, id: str, task_id: str) -> Redirect:
-    attachments.edit(request.tx, _owner(request, id, lock=True), TASK, task_id, {"done": bool(request.form["done"])})
+    owner = _owner(request, id, lock=True)
+    try:
+        attachments.edit(request.tx, owner, TASK, task_id, {"done": bool(request.form["done"])})
+    except NotFound:
+        return Redirect(_page_of_list(request, id, TASK.plural), "That task has been removed.")
     return Redirect(_page_of_list(request, id, TASK.plural))
 
 
@@ -240,10 +247,14 @@ def _is_deleted(tx: Tx, kind: RecordKind, id: str) -> bool:
     return deletion.entry_of(tx, kind, aliases.survivors(tx, [id]).get(id, id)) is not None
 
 
+def _refuse_deleted(tx: Tx, kind: RecordKind, id: str) -> None:
+    if _is_deleted(tx, kind, id):
+        raise Conflict(f"Nothing was saved, because the {kind.name} has been deleted since you opened this page.")
+
+
 def _unchanged_record(request: Request, kind: RecordKind, id: str) -> Record:
     """The record, unless it has been changed, merged or deleted since the page that sent this form was drawn."""
-    if _is_deleted(request.tx, kind, id):
-        raise Conflict(f"Nothing was saved, because the {kind.name} has been deleted since you opened this page.")
+    _refuse_deleted(request.tx, kind, id)
     record = reads.get(request.tx, kind, id)
     if (record["id"], record["version"]) != (id, request.form.whole_number("version")):
         raise Conflict(f"The {kind.name} has changed since you opened this page. Reload it to see how.")

@@ -64,7 +64,11 @@ def add_row_hold(request: Request) -> Redirect:
 @routes.post("/row/holds/<hold_id>/remove", EDITORS)
 def remove_row_hold(request: Request, hold_id: str) -> Redirect:
     tx, form = request.tx, request.form
-    attachments.remove(tx, sources.find_table(tx, form["kind"]).holder(tx, form["key"]), HOLD, hold_id)
+    holder = sources.find_table(tx, form["kind"]).holder(tx, form["key"])
+    try:
+        attachments.remove(tx, holder, HOLD, hold_id)
+    except NotFound:
+        return _back_to_row(form, "That hold was already gone.")
     return _back_to_row(form, "The hold was removed.")
 
 

@@ -5,6 +5,7 @@ import "./forms.js";
 import "./files.js";
 import "./keys.js";
 import "./sheets.js";
+import "./unsaved.js";
 import { holdButtons } from "./press-guard.js";
 import { on, settle, toast } from "./page.js";
 

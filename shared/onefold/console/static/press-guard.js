@@ -56,7 +56,7 @@ function setLeaving(leaving) {
   markButtons();
 }
 
-addEventListener("beforeunload", () => setLeaving(true));
+addEventListener("beforeunload", (event) => setLeaving(!event.defaultPrevented)); // If asked, the person may stay.
 window.navigation?.addEventListener("navigateerror", () => setLeaving(false)); // The person stopped the load.
 document.addEventListener("visibilitychange", holdButtons);
 // Whoever is filling in a form has seen it.

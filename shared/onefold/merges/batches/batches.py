@@ -6,9 +6,9 @@ from typing import Literal
 from pydantic import Field
 
 from onefold import audit, sources
+from onefold.audit import actors
 from onefold.db import Row
 from onefold.db.conditions import in_workspace
-from onefold.db.queries import columns_of
 from onefold.errors import Conflict, Invalid, found
 from onefold.ids import new_id
 from onefold.merges import retention
@@ -62,7 +62,11 @@ class BatchSummary(Model):
     kind: str
     status: Literal["draft", "running", "finished", "cancelled"]
     approved_by: str | None
+    approved_by_name: str | None = Field(None, description="The name of that key")
     created_at: datetime
+
+
+_SUMMARY = f"id, kind, status, approved_by, {actors.name_of('approved_by')} AS approved_by_name, created_at"
 
 
 class Batch(BatchSummary):
@@ -152,7 +156,8 @@ def execute_batch(tx: Tx, id: str, fingerprint: str) -> Batch:
     )
     batch_runs.start_next_run(tx, id)
     audit.record(tx, "merge_batch.approved", id, fingerprint=fingerprint, plans=batch.totals.waiting)
-    return batch.model_copy(update={"status": "running", "approved_by": tx.actor})
+    name = actors.names(tx, [tx.actor]).get(tx.actor)
+    return batch.model_copy(update={"status": "running", "approved_by": tx.actor, "approved_by_name": name})
 
 
 def cancel_batch(tx: Tx, id: str) -> Batch:
@@ -195,7 +200,7 @@ def get_batch(tx: Tx, id: str) -> Batch:
     """One statement, so that the status and the totals agree."""
     totals = ", ".join(f'"{name}"' for name in Totals.model_fields)
     row = tx.row(
-        f"""SELECT {columns_of(BatchSummary)}, {totals}, {retention.BATCH_TOTALS} AS expired,
+        f"""SELECT {_SUMMARY}, {totals}, {retention.BATCH_TOTALS} AS expired,
                    CASE dismissals WHEN 0 THEN fingerprint ELSE md5(fingerprint || dismissals) END AS fingerprint
             FROM onefold.merge_batches b, LATERAL ({dismissals.TOTALS}) apart, LATERAL (
                 SELECT count(*) AS plans,
@@ -226,7 +231,7 @@ def status_of(tx: Tx, id: str) -> str:
 
 
 def list_batches(tx: Tx, query: PageQuery) -> Page[BatchSummary]:
-    select = f"SELECT {columns_of(BatchSummary)} FROM onefold.merge_batches WHERE {in_workspace()}"
+    select = f"SELECT {_SUMMARY} FROM onefold.merge_batches WHERE {in_workspace()}"
     return newest_first(tx, select, query, BatchSummary.model_validate)
 
 

@@ -9,6 +9,7 @@ from typing import get_args
 from psycopg.types.json import Json
 
 from onefold import audit
+from onefold.audit import actors
 from onefold.db import Row
 from onefold.db.conditions import in_workspace, without_index
 from onefold.errors import found
@@ -32,9 +33,9 @@ The LATERAL with its LIMIT makes Postgres look up each attempt. A plain join rea
 statistics were taken while most jobs were open.
 """
 
-_SELECT = """SELECT m.id, m.plan_id, m.status, m.failure, m.outcome, m.executed_by, m.created_at, m.finished_at,
-                    j.started_at, j.reported_at
-             FROM onefold.merges m JOIN onefold.merge_jobs j ON j.merge_id = m.id"""
+_SELECT = f"""SELECT m.id, m.plan_id, m.status, m.failure, m.outcome, m.executed_by, m.created_at, m.finished_at,
+                     {actors.name_of("m.executed_by")} AS executed_by_name, j.started_at, j.reported_at
+              FROM onefold.merges m JOIN onefold.merge_jobs j ON j.merge_id = m.id"""
 _THIS_PLAN = """SELECT id, workspace_id, status, %(actor)s AS executed_by, %(correlation_id)s AS correlation_id
                 FROM onefold.merge_plans WHERE id = %(plan_id)s"""
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from psycopg.types.json import Json
 
 from onefold import audit, sources
+from onefold.audit import actors
 from onefold.db import Row
 from onefold.db.conditions import in_workspace, without_index
 from onefold.db.queries import assignments
@@ -34,6 +35,7 @@ _NO_LONGER_OPEN = {
 _ALL_BUT_THE_PREVIEW = """id, kind, status, fingerprint, survivor_id, absorbed_ids, choices, approved_by, merge_id,
                           batch_id, created_at"""
 _COLUMNS = f"{_ALL_BUT_THE_PREVIEW}, preview"
+_FOR_READERS = f"{actors.name_of('approved_by')} AS approved_by_name, {hidden_columns.VISIBLE_FIELDS}"
 
 
 class PlanQuery(PageQuery):
@@ -101,7 +103,7 @@ def stop_planning(tx: Tx) -> None:
 
 
 def get_plan(tx: Tx, id: str) -> Plan:
-    return _plan(tx.find("merge_plans p", f"{_COLUMNS}, {hidden_columns.VISIBLE_FIELDS}", "merge plan", id))
+    return _plan(tx.find("merge_plans p", f"{_COLUMNS}, {_FOR_READERS}", "merge plan", id))
 
 
 def get_summaries(tx: Tx, ids: list[str]) -> dict[str, PlanSummary]:
@@ -123,7 +125,7 @@ def list_plans(tx: Tx, query: PlanQuery) -> Page[Plan]:
     if query.blocked is not None:
         conditions.append("blocker_count > 0" if query.blocked else "blocker_count = 0")
     rows = tx.rows(
-        f"""SELECT {_ALL_BUT_THE_PREVIEW}, {hidden_columns.VISIBLE_FIELDS},
+        f"""SELECT {_ALL_BUT_THE_PREVIEW}, {_FOR_READERS},
                    CASE WHEN coalesce(sum(octet_length(preview::text)) OVER earlier, 0) < {MAX_PAGE_BYTES}
                         THEN preview END AS preview
             FROM onefold.merge_plans p WHERE {" AND ".join(conditions)} AND id < %(before)s
