@@ -105,3 +105,12 @@ def test_a_sync_outlasts_a_lost_reply_and_says_what_the_file_lacks(page, api):
     press(page, "Sync 1 row")
     see(page, "Tagged gone-from-crm")
     assert len(api.get("/imports")["data"]) == 1
+
+
+def test_removing_what_another_tab_has_removed_says_what_to_do(page, api):
+    subscriber = Subscriber(api)
+    page.goto(url("show_subscription", subscriber.id))
+    api.delete(subscriber.path)
+    press(page, "Remove")
+    press(page, "Remove")
+    see(page, "There is no such subscription. It may have gone since you opened this page.")

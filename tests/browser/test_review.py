@@ -118,3 +118,16 @@ def test_rules_are_chosen_from_lists_and_outlast_a_refusal_and_a_conflict(page, 
     saved = api.get("/survivorship-rules")
     assert saved["contact"] == {"custom.Stage": {"rank": ["Customer", "Lead"]}}
     assert saved["survivor"] == {"contact": ["oldest"]}
+
+
+def test_saving_one_form_of_rules_keeps_what_is_typed_in_the_others(page, api):
+    page.goto(url("show_scan_settings"))
+    page.get_by_label("Matching rule 1").select_option(label="Last name")
+    page.get_by_label("Value rule 1").select_option(label="Job title")
+    page.get_by_label("Minutes between checks").fill("30")
+    for what in "matching rules", "survivorship rules", "schedule":
+        press(page, f"Save the {what}")
+        expect(page.locator("#toast")).to_contain_text(f"The {what} w")
+    assert api.get("/matching-rules")["contact"]["must_agree"] == ["last_name"]
+    assert api.get("/survivorship-rules")["contact"] == {"job_title": "newest"}
+    see(page, "every 30 minutes")

@@ -44,8 +44,8 @@ def test_an_event_is_published_by_hand_with_its_numbers_exact_and_erased(api, co
     page = console.get(TYPE_PAGE)
     assert "Data (total): " in console.submit(page, url("publish_event"), 422, subject="a", data='{"total": "x"}').text
     console.submit(page, url("publish_event"), subject="example")
-    for _ in range(2):
-        console.submit(page, url("publish_event"), subject="inv 1", key="k", data='{"total": 0.10000000000000000001}')
+    console.submit(page, url("publish_event"), subject="inv 1", key="k", data='{"total": 0.10000000000000000001}')
+    assert "nothing was published" in console.submit(page, url("publish_event"), 422, subject="inv 2", key="k").text
     run_routing(api.runtime)
     _, delivery = subscriber.deliveries()
     assert "0.10000000000000000001" in console.get(url("show_delivery", delivery["id"])).text

@@ -111,3 +111,7 @@ def test_nothing_widens_by_accident(console, consent):
     assert consent.stored == {"contact": ["custom"]}
     consent.save({"fields.contact": []})
     assert consent.stored == {"contact": []}
+
+
+def test_saving_with_no_field_ticked_says_so(consent):
+    assert "No field of contact is ticked, so it gets only ids." in consent.save({"grant.contact": "some"}).text

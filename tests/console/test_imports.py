@@ -127,3 +127,10 @@ def test_an_upload_that_was_cut_short_offers_no_preview(api, console):
 def test_cancel_pressed_just_as_a_preview_ends_shows_the_preview(console, upload):
     page = upload(b"Name\nAnn Lee\n")
     assert "This is a preview" in console.post(f"{page.address}/cancel").text
+
+
+def test_a_finished_import_names_its_columns_as_the_form_did(api, console, upload):
+    page = upload(b"Name,Shoe size\nAnn Lee,38\n")
+    console.submit(page, f"{page.address}/run")
+    work(api.runtime)
+    assert "Shoe size A custom field" in console.get(page.address).text

@@ -164,3 +164,8 @@ def test_the_last_admin_key_is_not_offered_for_revoking(api, console):
     assert "Revoke" not in console.get(url("list_keys")).text
     api.post("/keys", {"role": "admin"})
     assert sum(action.endswith("/revoke") for _, action, _ in console.get(url("list_keys")).forms) == 2
+
+
+def test_a_start_in_the_future_is_not_blamed_on_the_blank_end(api, console):
+    page = console.get(url("count_backfill", Subscriber(api).id, since="2999-01-01T00:00"), 422)
+    assert "Changes since: the window ends before it starts" in page.text

@@ -57,6 +57,12 @@ def publish_all(tx: Tx, events: NewEvents) -> PublishedEvents:
     return PublishedEvents(data=_publish(tx, events.data, field_prefix="data.{}."))
 
 
+def is_repeat(tx: Tx, event: NewEvent) -> bool:
+    """Whether its key was used before. The hash is that of `onefold.save_own_event`."""
+    hash = "sha256(convert_to(%(workspace)s || ' ' || %(type)s || ' ' || %(key)s, 'UTF8'))"
+    return bool(tx.value(f"SELECT true FROM onefold.event_keys WHERE hash = {hash}", type=event.type, key=event.key))
+
+
 def _publish(tx: Tx, events: Sequence[NewEvent], field_prefix: str) -> list[PublishedEvent]:
     """`field_prefix` may have `{}` for an event's position."""
     given = Json([vars(event) for event in events])

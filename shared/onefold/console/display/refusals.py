@@ -60,6 +60,7 @@ _NOUNS = {"org": "organization", "dlv": "delivery", "evt": "event", "ws": "works
 _PHRASES = {
     r"\bpaused_by_failures\b": "paused by failures",
     r"\bskipped_filter\b": "filtered out",
+    r"\btable gap\b": "notice",
     r"`ordered`": "“In order for each subject”",
     r"\bthe manifest of ": "",
     r"\bdoes not declare\b": "does not ask for",

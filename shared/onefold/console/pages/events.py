@@ -70,6 +70,8 @@ def remove_event_type(request: Request) -> Redirect:
 @routes.post("/events", EDITORS)
 def publish_event(request: Request) -> Redirect:
     new = request.form.parse(own_events.NewEvent, data=_json_object(request.form, "data"))
+    if own_events.is_repeat(request.tx, new):
+        raise Invalid("key", "was used before for this type, so nothing was published")
     own_events.publish_one(request.tx, new)
     return Redirect(url("show_event_type", type=new.type), "Published.")
 

@@ -137,6 +137,8 @@ def accept_fields(request: Request, id: str) -> Redirect:
     installation = installations.get_installation(request.tx, id)
     fields = consent_form.read(request.form, _grants(request, installation))
     message = "Nothing was changed." if fields == installation.accepted_fields else "The accepted fields were saved."
+    if only_ids := [name for name, paths in fields.items() if not paths]:
+        message += f" No field of {', '.join(only_ids)} is ticked, so it gets only ids."
     with _refusals_without_positions():
         return _edit(request, id, message, accepted_fields=fields)
 

@@ -22,38 +22,28 @@ routes = CONSOLE.section("duplicates")
 
 @routes.get("/duplicate-settings", READERS)
 def show_scan_settings(request: Request) -> Reply:
-    tx, (every, kind) = request.tx, kinds_of_page(request)
-    if not kind.source:
-        return Redirect(url("list_groups", kind=kind.name))
-    matching, saved = rules.of_kind(tx, kind.name), _survivorship(tx, kind.name)
-    return View(
-        "duplicates/settings.html",
-        kinds=every,
-        kind=kind,
-        rules=rule_forms.fill(tx, kind, kind.source, matching, *saved),
-        versions={"matching": digest(matching.model_dump()), "survivorship": digest(saved)},
-        minutes=schedules.minutes_of(tx, kind.name),
-    )
+    every, kind = kinds_of_page(request)
+    return _page(request.tx, every, kind) if kind.source else Redirect(url("list_groups", kind=kind.name))
 
 
 @routes.post("/matching-rules", ADMINS)
-def set_matching_rules(request: Request) -> Redirect:
+def set_matching_rules(request: Request) -> View:
     tx, form = request.tx, request.form
     kind = kinds.named(tx, sources.find(tx, form["kind"] or CONTACT.name).name)
     wanted = rule_forms.read_matching(kind, form)
     rules.lock(tx, kind.name)
     if (stored := rules.of_kind(tx, kind.name).model_dump()) == wanted:
-        return Redirect(url("show_scan_settings", kind=kind.name), "The matching rules were already so.")
+        return _saved(tx, kind.name, "The matching rules were already so.")
     _require_as_seen(form["version"], stored)
     try:
         rules.set_rules(tx, parse(rules.MatchingRules, {kind.name: wanted}))
     except Invalid as error:  # The API names the rule by its place in the JSON.
         raise Invalid("rules", error.errors[0]["message"]) from error
-    return Redirect(url("list_groups", kind=kind.name), "The matching rules were saved.")
+    return _saved(tx, kind.name, "The matching rules were saved.")
 
 
 @routes.post("/survivorship-rules", ADMINS)
-def set_survivorship_rules(request: Request) -> Redirect:
+def set_survivorship_rules(request: Request) -> View:
     tx, form = request.tx, request.form
     source = sources.find(tx, form["kind"] or CONTACT.name)
     kind = kinds.named(tx, source.name)
@@ -61,17 +51,35 @@ def set_survivorship_rules(request: Request) -> Redirect:
     if (stored := _survivorship(tx, kind.name)) != (values, survivor):
         _require_as_seen(form["version"], stored)
         survivorship.set_rules(tx, parse(survivorship.Rules, {kind.name: values, "survivor": {kind.name: survivor}}))
-    return Redirect(url("show_scan_settings", kind=kind.name), "The survivorship rules were saved.")
+    return _saved(tx, kind.name, "The survivorship rules were saved.")
 
 
 @routes.post("/duplicate-schedule", EDITORS)
-def set_scan_schedule(request: Request) -> Redirect:
+def set_scan_schedule(request: Request) -> View:
     form, kind = request.form, request.form["kind"] or CONTACT.name
     minutes = form.whole_number("minutes") if form["minutes"].strip() else None
     if minutes is not None and not 1 <= minutes <= schedules.MAX_MINUTES:
         raise Invalid("minutes", f"must be from 1 to {schedules.MAX_MINUTES:,}, which is a week")
     schedules.set_schedule(request.tx, parse(schedules.Schedule, {kind: minutes}))
-    return Redirect(url("show_scan_settings", kind=kind), "The schedule was saved.")
+    return _saved(request.tx, kind, "The schedule was saved.")
+
+
+def _page(tx: Tx, every: list[kinds.Kind], kind: kinds.Kind, **more: str) -> View:
+    matching, saved = rules.of_kind(tx, kind.name), _survivorship(tx, kind.name)
+    return View(
+        "duplicates/settings.html",
+        kinds=every,
+        kind=kind,
+        rules=rule_forms.fill(tx, kind, sources.find(tx, kind.name), matching, *saved),
+        versions={"matching": digest(matching.model_dump()), "survivorship": digest(saved)},
+        minutes=schedules.minutes_of(tx, kind.name),
+        **more,
+    )
+
+
+def _saved(tx: Tx, kind: str, message: str) -> View:
+    """Only the saved form is drawn again. A redirect would lose what has been typed in the other two."""
+    return _page(tx, kinds.every(tx), kinds.named(tx, kind), message=message)
 
 
 def _survivorship(tx: Tx, kind: str) -> tuple[dict[str, Any], list[str]]:

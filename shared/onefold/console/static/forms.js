@@ -5,6 +5,7 @@ import { reasonToIgnorePress } from "./press-guard.js";
 import { ask, on, pageOf, Refusal, settle, swap, toast } from "./page.js";
 
 const TYPING_PAUSE_MS = 150;
+const MAY_BE_GONE = "It may have gone since you opened this page. Reload to see.";
 
 on("submit", "form[method=post]", (form, event) => {
   event.preventDefault();
@@ -13,7 +14,9 @@ on("submit", "form[method=post]", (form, event) => {
   send(form, async () => {
     const page = await pageOf(await postOnce(form, addressOf(form), () => fieldsOf(form, event.submitter)));
     const part = swap(page, form.dataset.into ?? "main");
-    for (const each of part.querySelectorAll("form")) each.dataset.redrawn = "";
+    const saved = page.querySelector("#toast p"); // A form that comes back with no message has saved nothing.
+    if (saved) toast(saved.textContent);
+    else for (const each of part.querySelectorAll("form")) each.dataset.redrawn = "";
     return part;
   });
 });
@@ -81,6 +84,10 @@ function takeNewToken(form, page) {
 
 function explain(form, error) {
   const place = form.querySelector("[data-problems]");
+  if (error.status === 404 && form.matches("[method=post]")) {
+    error.message += ` ${MAY_BE_GONE}`;
+    error.paragraphs?.at(-1).append(` ${MAY_BE_GONE}`);
+  }
   if (!place && error.code === "session_ended") return location.reload(); // A lone button has nothing typed to lose.
   if (!place) return toast(error.message, "bad");
   const paragraphs = error instanceof Refusal ? error.paragraphs : [];

@@ -111,7 +111,7 @@ def bounds(window: Window, now: datetime) -> dict[str, datetime]:
         raise Invalid("since", "is needed")
     until = window.until or now
     if until < window.since:
-        raise Invalid("until" if window.until else "since", "the window ends before it starts")
+        raise Invalid("until" if window.since <= now else "since", "the window ends before it starts")
     if until - window.since > MAX_WINDOW + (timedelta() if window.until else CLOCK_ALLOWANCE):
         raise Invalid("since", f"the window is longer than the limit of {MAX_WINDOW.days} days", code="window_too_long")
     return {"since": window.since, "until": until}

@@ -1,11 +1,12 @@
 """Business hours: a weekly window of wall-clock time in a named zone."""
 
+from collections.abc import Callable
 from datetime import datetime
 from functools import cache
 from typing import Annotated, Literal, Self, get_args
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 Day = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 DAYS: tuple[Day, ...] = get_args(Day)
@@ -23,6 +24,14 @@ class Hours(BaseModel):
     end: Annotated[str, Field(alias="to", pattern=r"^(([01][0-9]|2[0-3]):[0-5][0-9]|24:00)$")] = "24:00"
     zone: str
     field: str | None = None
+
+    @field_validator("start", "end", mode="wrap")
+    @classmethod
+    def _time_of_day(cls, time: object, check: Callable[[object], str]) -> str:
+        try:
+            return check(time)
+        except ValidationError:  # Its own message would quote the pattern.
+            raise ValueError("must be a time of day, such as 09:00 or 17:30") from None
 
     @field_validator("zone")
     @classmethod
