@@ -44,7 +44,6 @@ def main() -> None:
     allow_many_sockets()
     for name in options.names or list(scenarios)[:3]:
         with AUTHORITY.cert_pem.tempfile() as certificate, serving(ONEFOLD_RECEIVER_CA=certificate) as server:
-            os.environ["NODE_EXTRA_CA_CERTS"] = certificate
             print(f"{scenarios[name].__doc__} (load {os.getloadavg()[0]:.1f})")
             scenarios[name](server, options)
 
@@ -98,7 +97,8 @@ def https(server: Server, options: argparse.Namespace) -> None:
     """300 changes to 100 hosts over HTTPS, and the same over HTTP"""
     changes = CHANGES * SUBSCRIPTIONS // HOSTS
     with receivers.nginx(HOSTS, AUTHORITY) as secure, receivers.nginx(HOSTS) as plain:
-        peer = partial(graphile, server, secure.urls, changes, PEER_CONCURRENCY, recording=True)
+        authority = AUTHORITY.cert_pem.bytes().decode()
+        peer = partial(graphile, server, secure.urls, changes, PEER_CONCURRENCY, recording=True, ca=authority)
         rate = side_by_side(subscribed(server, secure), {"Graphile Worker, recording": peer}, secure, changes, options)
         print("  Over HTTP:")
         show("HTTPS keeps", f"{rate / side_by_side(subscribed(server, plain), {}, plain, changes, options):.0%}")

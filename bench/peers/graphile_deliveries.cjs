@@ -12,12 +12,12 @@ const { Logger, makeWorkerUtils, run } = require("graphile-worker");
 const { Pool } = require("pg");
 const { Agent, request } = require("undici");
 
-const { urls, changes, bodyBytes, concurrency, recording, perSecond } = JSON.parse(process.argv[2]);
+const { urls, changes, bodyBytes, concurrency, recording, perSecond, ca } = JSON.parse(process.argv[2]);
 const ENQUEUED_AT_ONCE = 1000;
 const WARM_UP_JOBS = 3000;
 
 const pool = new Pool({ max: 24 }).on("error", fail).on("connect", (client) => client.on("error", fail));
-const dispatcher = new Agent({ headersTimeout: 15_000, bodyTimeout: 15_000 });
+const dispatcher = new Agent({ headersTimeout: 15_000, bodyTimeout: 15_000, connect: { ca } });
 const secret = randomBytes(32);
 const now = () => (performance.timeOrigin + performance.now()) / 1000;
 const bodyOf = (scheduled) => JSON.stringify({ data: `scheduled=${scheduled} `.padEnd(bodyBytes - 11, "x") });

@@ -169,6 +169,14 @@ def test_a_host_is_tried_at_its_next_address_when_one_is_down(monkeypatch):
     assert (outcome.error, len(receiver.requests)) == (None, 1)
 
 
+def test_a_request_that_arrived_is_not_sent_to_the_next_address_in_the_same_attempt(monkeypatch):
+    addresses = [ip_address("127.0.0.1"), ip_address("::ffff:127.0.0.1")]
+    monkeypatch.setattr(pinned_clients, "look_up", lambda host: addresses)
+    with Receiver(raw(b"")) as receiver:
+        outcome = send(f"http://hooks.test:{receiver.port}/")
+    assert (outcome.error, len(receiver.requests)) == ("connection", 1)
+
+
 def test_a_client_is_built_only_for_an_address_that_is_dialled(monkeypatch):
     pinned_clients.client_for.cache_clear()
     monkeypatch.setattr(pinned_clients, "look_up", lambda host: [ip_address(f"127.0.0.{n}") for n in range(1, 9)])

@@ -20,6 +20,7 @@ from onefold.integrations import address_guard, signing
 
 BODY_SECONDS = 1.0  # The status alone decides the attempt, so a slow body is not worth keeping a request open for.
 
+_CONNECTING = "client error (Connect)"  # The library has the same exceptions for a socket that fails later on.
 _TLS_WORDS = ("certificate", "tls", "handshake", "corrupt message", "fatal alert")
 
 
@@ -65,7 +66,9 @@ class Webhook:
             deadline += await confirm()
             try:
                 return await self._post(client, messages, deadline)
-            except (exceptions.ConnectError, exceptions.ConnectTimeoutError) as error:  # Nothing was sent.
+            except (exceptions.ConnectError, exceptions.ConnectTimeoutError) as error:
+                if _CONNECTING not in _causes(error):
+                    raise  # The receiver may have the request, so sending it again is another attempt.
                 failures.append(_failure(error))
                 self._pins.sort(key=lambda each: each == pin)  # The address that failed goes last.
             if time.monotonic() >= deadline:
@@ -129,8 +132,13 @@ def _failure(error: Exception) -> Outcome:
     adapter.raise_if_shortage(error)
     if isinstance(error, TimeoutError):
         return Outcome("timeout", response="The receiver did not answer in time")
-    if not isinstance(error, exceptions.DetailedPyreqwestError):
+    if not isinstance(error, exceptions.RequestError):
         return Outcome("dns", response=str(error))
-    cause = (error.details["causes"] or [{"message": error.message}])[-1]["message"]
+    cause = _causes(error)[-1]
     is_tls = any(word in cause.lower() for word in _TLS_WORDS)
     return Outcome("tls" if is_tls else "connection", response=excerpt(cause.encode()))
+
+
+def _causes(error: exceptions.RequestError) -> list[str]:
+    """From the outermost to the innermost."""
+    return [error.message, *(cause["message"] for cause in error.details["causes"] or ())]
