@@ -6,17 +6,15 @@ open while it works. If the worker dies, Postgres releases the lock, and the nex
 Several workers of a topic run side by side. Workspaces take turns, and none may have all the workers at once.
 """
 
-import gc
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
 
 from onefold.edges import Topic
 from onefold.errors import Refusal
+from onefold.garbage_collection import rare_garbage_collection
 from onefold.logs import log_fault
 from onefold.runtime import Deadline, Runtime, Tx
 
@@ -24,7 +22,6 @@ WORKERS_PER_TOPIC = 4
 WORKERS_PER_WORKSPACE = 2  # So a workspace's small job passes its large one, and the other workers are left to others.
 RETRY_AFTER = timedelta(seconds=10)
 LIST_AGAIN_SECONDS = 0.1  # Listing the jobs before each of many quick ones would take longer than doing them.
-OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 Outcome = Literal["worked", "failed", "taken", "workspace at its limit"]
 
@@ -100,7 +97,7 @@ class Jobs(ABC):
                 claim.stay_open_while_idle()
                 if call_another:
                     runtime.nudge(self.topic)
-                with _rare_garbage_collection():
+                with rare_garbage_collection():
                     self.run(claim, job, deadline)
             return "worked"
         except Refusal as refusal:
@@ -122,14 +119,3 @@ def _in_fair_order(jobs: list[Job], turns: dict[str, int]) -> list[Job]:
 
 def _is_due(job: Job, now: datetime) -> bool:
     return job.due_at is None or job.due_at <= now
-
-
-@contextmanager
-def _rare_garbage_collection() -> Iterator[None]:
-    """A job makes millions of objects and hardly any cycles. The usual search for those would slow it by a tenth."""
-    usual = gc.get_threshold()
-    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*usual)

@@ -1,19 +1,20 @@
 """One workspace's backlog, locks and slow receivers hold up no other workspace's deliveries."""
 
 import random
+import threading
 from decimal import Decimal
 from types import SimpleNamespace
 
 import pytest
 
 from onefold.deliveries import pull
-from onefold.deliveries.push import shares, worker
+from onefold.deliveries.push import handover, shares, worker
 from onefold.deliveries.routing import router
 from onefold.integrations import flow
 from onefold.integrations.filters.parser import read_filter
 from onefold.jsontext import from_json
 from tests.support.races import in_background, wait_until
-from tests.support.receivers import Receiver
+from tests.support.receivers import Receiver, reply
 from tests.support.subscribers import Subscriber, add_contacts, run_delivery_worker, run_routing
 
 
@@ -117,6 +118,48 @@ def test_a_rate_limited_backlog_gives_its_lease_to_one_that_waits(api, runtime, 
         assert len(limited.requests) < 100
         slow.set_status("paused")
         sending.result()
+
+
+@pytest.fixture
+def backlogs(api, runtime, receiver, monkeypatch):
+    """Two connections whose backlogs outlast their first claims, and workers that always find themselves overloaded."""
+    monkeypatch.setattr(handover, "FULL_LOAD", 0)
+    monkeypatch.setattr(handover, "MEASURING_SECONDS", 0)
+    hooks = [Subscriber(api, receiver.url, max_in_flight=1) for _ in range(2)]
+    add_contacts(api, 100)
+    run_routing(runtime)
+    yield
+    assert [hook.statuses() for hook in hooks] == [["delivered"] * 100] * 2
+    assert len({request.id for request in receiver.requests}) == len(receiver.requests) == 200
+
+
+def test_an_overloaded_worker_hands_half_of_its_backlogs_to_another(runtime, receiver, sql, monkeypatch, backlogs):
+    def holders():
+        return {row["token"] for row in sql("SELECT token FROM onefold.leases WHERE token IS NOT NULL")}
+
+    def answer_one_at_a_time(handler):
+        permits.acquire(timeout=30)
+        reply()(handler)
+
+    def count_leases_after_an_answer():
+        permits.release()
+        return len(sql("SELECT token FROM onefold.leases WHERE token IS NOT NULL"))
+
+    monkeypatch.setattr(handover, "OFFER_SECONDS", 60)
+    permits, receiver.answer = threading.Semaphore(0), answer_one_at_a_time
+    first = in_background(run_delivery_worker, runtime)
+    receiver.wait_for(2)
+    wait_until(lambda: count_leases_after_an_answer() == 1)
+    second = in_background(run_delivery_worker, runtime)
+    wait_until(lambda: len(holders()) == 2)
+    permits.release(200)
+    first.result(), second.result()
+
+
+def test_an_overloaded_worker_takes_back_what_no_other_comes_for(runtime, monkeypatch, backlogs):
+    monkeypatch.setattr(handover, "OFFER_SECONDS", 0.02)
+    monkeypatch.setattr(handover, "SECONDS_BETWEEN_OFFERS", 0.05)
+    assert run_delivery_worker(runtime) is None
 
 
 def test_a_share_is_even_among_workspaces_and_then_among_their_connections():

@@ -4,6 +4,7 @@ A sender never touches the database. It reports its progress to each heartbeat, 
 """
 
 import asyncio
+import math
 import time
 from collections import deque
 from collections.abc import Callable
@@ -34,7 +35,7 @@ class ConnectionSender:
         self._destination = Destination.of(runtime, assignment.connection, runtime.clock())
         self.workspace_id: str = assignment.connection["workspace_id"]
         self.leased_at = time.monotonic()
-        self.is_leaving = False  # Its turn is over, so it starts no more requests.
+        self._leaving_until = 0.0
 
         # A claim waits in one of the first two, is in flight during its request, and ends as a result.
         self._first_attempts: deque[Claim] = deque()
@@ -61,6 +62,14 @@ class ConnectionSender:
         return bool(self._results)
 
     @property
+    def has_backlog(self) -> bool:
+        return self._assignment.more_waiting and not self.is_leaving
+
+    @property
+    def is_leaving(self) -> bool:
+        return time.monotonic() < self._leaving_until
+
+    @property
     def has_spare_capacity(self) -> bool:
         """Whether a delivery that joined the connection's queue now could be sent at once."""
         return not self.is_leaving and not self._first_attempts and len(self._tasks) < self._max_open
@@ -68,6 +77,10 @@ class ConnectionSender:
     @property
     def last_position(self) -> int:
         return int(self._assignment.connection["last_position"])
+
+    def leave(self, until: float = math.inf) -> None:
+        """Starts no more requests, so that the lease is released when the open ones have ended."""
+        self._leaving_until = until
 
     def assign(self, assignment: Assignment, max_open: int) -> None:
         """Takes the new claims and the connection's current settings, and starts as many requests as it may."""
@@ -133,7 +146,7 @@ class ConnectionSender:
         connection = self._assignment.connection
         lease = Lease(connection["id"], dict(self._claimed_through), rate_limit_wait)
         held = [*self._in_flight.values(), *self._first_attempts, *self._retries]
-        return Progress(lease, finished, held, max_held, connection["rereads"])
+        return Progress(lease, finished, held, max_held, connection["rereads"], is_leaving=self.is_leaving)
 
     def cancel(self) -> None:
         """Drops the open requests. The lease is gone, so their results could not be recorded."""
@@ -162,12 +175,12 @@ class ConnectionSender:
             if wait > MAX_RATE_LIMIT_WAIT or not (self._first_attempts or self._retries):
                 return []
             await asyncio.sleep(wait)
-            rate = self._assignment.connection["rate_limit"] or float("inf")  # It may have been removed meanwhile.
+            rate = self._assignment.connection["rate_limit"] or math.inf  # It may have been removed meanwhile.
             batch = self._next_batch(at_most=max(1, rate / 10))
             self._next_send = max(self._next_send, time.monotonic() - TIMER_SLACK_SECONDS) + len(batch) / rate
             return batch
 
-    def _next_batch(self, at_most: float = float("inf")) -> list[Claim]:
+    def _next_batch(self, at_most: float = math.inf) -> list[Claim]:
         if self._is_assignment_stale() or self._must_record_first or len(self._tasks) > self._max_open:
             return []
         waiting = self._whose_turn()

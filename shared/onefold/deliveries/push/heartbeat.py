@@ -11,6 +11,7 @@ from onefold.deliveries.push.results import Result
 from onefold.deliveries.queue import claims, leases, positions, requeue
 from onefold.deliveries.queue.claims import Claim
 from onefold.deliveries.queue.leases import Lease
+from onefold.edges import Topic
 from onefold.runtime import Runtime, Tx
 
 INITIAL_CLAIMS = 32  # Read with a new lease, before it is known how fast the destination takes them.
@@ -27,6 +28,7 @@ class Progress:
     max_held: int = 0
     reread_count: int | None = None  # The workspace's, when the bodies of the held claims were last read.
     is_new_lease: bool = False
+    is_leaving: bool = False  # The lease is given up although deliveries are waiting.
 
 
 @dataclass
@@ -58,7 +60,10 @@ def run_heartbeat(runtime: Runtime, token: str, progress: Sequence[Progress], ro
         assignments = _assign_work(tx, {each.lease.connection_id: each for each in progress})
 
         _continue_queue_changes(tx, assignments)
-        leases.release(tx, [each.progress.lease for each in assignments if not each.has_work])
+        finished = [each.progress for each in assignments if not each.has_work]
+        leases.release(tx, [each.lease for each in finished])
+        if any(each.is_leaving for each in finished):
+            tx.nudge(Topic.DELIVER)
         return [each for each in assignments if each.has_work]
 
 

@@ -22,4 +22,4 @@ def end_turns(senders: Collection[ConnectionSender], waiting: int) -> None:
     long_held = [sender for sender in staying if time.monotonic() - sender.leased_at >= TURN_SECONDS]
     long_held.sort(key=lambda sender: (-counts[sender.workspace_id], sender.leased_at))
     for sender in long_held[: max(0, waiting - (len(senders) - len(staying)))]:
-        sender.is_leaving = True
+        sender.leave()

@@ -18,9 +18,11 @@ import uvloop
 from onefold.deliveries.destinations.adapter import ATTEMPT_SECONDS
 from onefold.deliveries.push import shares
 from onefold.deliveries.push.connection_sender import ConnectionSender
+from onefold.deliveries.push.handover import Handover
 from onefold.deliveries.push.heartbeat import Assignment, run_heartbeat
 from onefold.deliveries.queue import leases
 from onefold.edges import Topic
+from onefold.garbage_collection import rare_garbage_collection
 from onefold.runtime import Deadline, Runtime
 
 MAX_LEASES = 320
@@ -45,7 +47,8 @@ def work(runtime: Runtime, deadline: Deadline) -> datetime | None:
     due = _next_due(runtime)
     if due is None or due > runtime.clock():
         return due  # Most nudges are for work that a running worker has already seen.
-    return uvloop.run(_Worker(runtime, deadline).run())  # A request costs a third less than on asyncio's own loop.
+    with rare_garbage_collection():
+        return uvloop.run(_Worker(runtime, deadline).run())  # A request costs a third less than on asyncio's own loop.
 
 
 def _next_due(runtime: Runtime) -> datetime | None:
@@ -60,6 +63,7 @@ class _Worker:
         self._token = secrets.token_hex(16)  # Marks this worker's leases.
         self._senders: dict[str, ConnectionSender] = {}
         self._heartbeat_requested = asyncio.Event()
+        self._handover = Handover()
         self._is_crowded = False  # At the last look, a connection was due that this worker had no room for.
         self._next_turn_check = time.monotonic() + OVERDUE.total_seconds()
         # Each open request is a socket, and a Lambda may have only 1,024 files open in all.
@@ -68,6 +72,7 @@ class _Worker:
     async def run(self) -> datetime | None:
         while True:
             await self._make_room_for_overdue()
+            self._handover.offer_if_overloaded(self._senders.values())
             assignments = await self._heartbeat()
             self._assign(assignments)
             if not self._senders:
@@ -142,7 +147,8 @@ class _Worker:
 
     def _room(self) -> leases.Room:
         free = 0 if self._is_winding_down() else MAX_LEASES - len(self._senders)
-        return leases.Room(free, dict(Counter(sender.workspace_id for sender in self._senders.values())))
+        held = Counter(sender.workspace_id for sender in self._senders.values())
+        return leases.Room(free, dict(held) | dict.fromkeys(self._handover.offered_workspaces, leases.FULL))
 
     def _is_winding_down(self) -> bool:
         return self._deadline.remaining() < WIND_DOWN_SECONDS

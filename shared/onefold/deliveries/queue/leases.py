@@ -18,6 +18,7 @@ from onefold.runtime import Tx
 CONSENT_SECONDS = 1.0  # No request starts later than this after the heartbeat that confirmed its consent and its body.
 LEASE = timedelta(seconds=20)  # Long enough for such a request to time out before another worker may send it again.
 SHARE = 4
+FULL = 1_000_000  # As a workspace's count in `Room.held`, this leaves it no room.
 
 _IS_UNLEASED = """(SELECT token IS NULL OR expires_at <= %(now)s FROM onefold.leases
                    WHERE connection_id = queue.connection_id)"""
