@@ -2,14 +2,15 @@
 
 from typing import Annotated, Any
 
+import msgspec
 from pydantic import BeforeValidator, Field
 
 from onefold.deliveries import metrics
+from onefold.deliveries.destinations.batch_bodies import with_id
 from onefold.deliveries.models import delivery_id
 from onefold.deliveries.queue import narrowing
 from onefold.errors import Conflict, Forbidden, Invalid
 from onefold.integrations import connections, store
-from onefold.jsontext import from_json
 from onefold.models import Input, Model
 from onefold.paging import MAX_PAGE_BYTES, MAX_PAGE_ROWS
 from onefold.runtime import Tx
@@ -58,8 +59,8 @@ _READABLE = f"""FROM onefold.deliveries WHERE subscription_key = s.key AND statu
                 ))"""
 
 
-def read(tx: Tx, caller: Caller, id: str, query: PullQuery) -> PulledPage:
-    """Acknowledges nothing, so the same page comes again until the cursor is moved."""
+def read(tx: Tx, caller: Caller, id: str, query: PullQuery) -> dict[str, Any]:
+    """A `PulledPage`, whose events are passed on without being parsed. It comes again until the cursor is moved."""
     _check_pullable(tx, caller, id)
     after = tx.value("SELECT cursor FROM onefold.lines WHERE connection_id = %(id)s", id=id)
     rows = tx.rows(
@@ -79,8 +80,8 @@ def read(tx: Tx, caller: Caller, id: str, query: PullQuery) -> PulledPage:
     )
     deliveries = [(row["subscription_key"], row["event_seq"], row["grant_seq"]) for row in rows]
     bodies = zip(deliveries, narrowing.read_bodies(tx, deliveries), strict=True)
-    data = [Pulled(id=delivery_id(key, seq), **from_json(body)) for (key, seq, _), body in bodies]
-    return PulledPage(data=data, cursor=rows[-1]["place"] if rows else after)
+    data = [msgspec.Raw(with_id(delivery_id(key, seq), body)) for (key, seq, _), body in bodies]
+    return {"data": data, "cursor": rows[-1]["place"] if rows else after}
 
 
 def acknowledge(tx: Tx, caller: Caller, id: str, cursor: int) -> Acknowledgement:

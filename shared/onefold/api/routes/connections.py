@@ -1,5 +1,7 @@
 """Connections: where an installation's deliveries go, or are pulled from."""
 
+from typing import Any
+
 from onefold.api.routing import API
 from onefold.deliveries import pull
 from onefold.deliveries.push import test_event
@@ -58,8 +60,8 @@ def send_test_event(tx: Tx, id: str) -> test_event.TestEventResult:
     return test_event.send_test_event(tx, id)
 
 
-@routes.get("/connections/<id>/pull", PULLERS)
-def pull_deliveries(tx: Tx, caller: Caller, id: str, query: pull.PullQuery) -> pull.PulledPage:
+@routes.get("/connections/<id>/pull", PULLERS, returns=pull.PulledPage)
+def pull_deliveries(tx: Tx, caller: Caller, id: str, query: pull.PullQuery) -> dict[str, Any]:
     """The deliveries after the cursor, in order. Reading acknowledges nothing."""
     return pull.read(tx, caller, id, query)
 

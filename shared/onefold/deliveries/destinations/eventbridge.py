@@ -52,7 +52,7 @@ class EventBridge(AwsAdapter):
             "Source": "onefold",
             "DetailType": json.loads(message.body)["type"],
             # The text is edited, because parsing the JSON and writing it again would round its decimals.
-            "Detail": _STRING_OR_NUMBER.sub(_quote_if_too_long, with_id(message).decode()),
+            "Detail": _STRING_OR_NUMBER.sub(_quote_if_too_long, with_id(message.id, message.body).decode()),
         }
 
 

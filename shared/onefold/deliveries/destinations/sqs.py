@@ -32,7 +32,10 @@ class Sqs(AwsAdapter):
         entry = {
             "Id": id,
             # SQS refuses these two characters, which JSON can also write as escapes.
-            "MessageBody": with_id(message).decode().replace("\ufffe", r"\ufffe").replace("\uffff", r"\uffff"),
+            "MessageBody": with_id(message.id, message.body)
+            .decode()
+            .replace("\ufffe", r"\ufffe")
+            .replace("\uffff", r"\uffff"),
             "MessageAttributes": {"type": {"DataType": "String", "StringValue": event["type"]}},
         }
         if self._url.endswith(".fifo"):
