@@ -25,7 +25,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import duplicate_sets
-from processes import family, peak_megabytes, without_postgres
+from processes import cpu_seconds, family, peak_megabytes, without_postgres
 
 from onefold.client import Onefold
 from onefold_cli.commands.duplicates import SURE
@@ -120,11 +120,11 @@ def measure_onefold(api: Onefold, file: Path, kind: str, entity_of: dict[str, st
     server = {"ONEFOLD_URL": api.url, "ONEFOLD_KEY": api.key}
     onefold(server, "import", str(file), "--kind", kind, "--source", "bench")
 
-    began, memory = time.perf_counter(), 0
+    began, cpu, memory = time.perf_counter(), cpu_seconds(server_processes()), 0
     started = api.post("/v1/duplicate-scans", {"kind": kind})
     for _ in api.watch(f"/v1/duplicate-scans/{started['id']}", until=lambda scan: scan["finished_at"]):
-        memory = max(memory, peak_memory())
-    scanned = time.perf_counter()
+        memory = max(memory, peak_megabytes(without_postgres(server_processes())))
+    scanned, cpu = time.perf_counter(), cpu_seconds(server_processes()) - cpu
     groups = onefold(server, "duplicates", "--kind", kind)
     commanded = time.perf_counter()
 
@@ -134,7 +134,7 @@ def measure_onefold(api: Onefold, file: Path, kind: str, entity_of: dict[str, st
         if random.random() < CHECKS / len(entity_of):
             samples.append({key: record[key] for key in record.keys() - {"id", "version", "created_at", "updated_at"}})
     found = [[entity_by_record[id] for id in group["record_ids"]] for group in groups]
-    print(f"  Onefold     {accuracy(found, entity_of)}  {scanned - began:.2f} s")
+    print(f"  Onefold     {accuracy(found, entity_of)}  {scanned - began:.2f} s, CPU {cpu:.2f} s")
     sure = api.items("/v1/duplicates", kind=kind, min_score=SURE)
     print_merges([[entity_by_record[id] for id in group["record_ids"]] for group in sure], entity_of)
     print_bands([(group["score"], len(set(entities)) == 1) for entities, group in zip(found, groups, strict=True)])
@@ -178,10 +178,10 @@ def check_times(api: Onefold, kind: str, records: list[dict]) -> tuple[float, fl
     return cuts[49], cuts[94], cuts[98]
 
 
-def peak_memory() -> int:
-    """In megabytes, of the largest of the server's processes. They are below this one, which holds the labels."""
+def server_processes() -> list[int]:
+    """With Postgres. They are below this one, which holds the labels."""
     _, *below = family(os.getpid())
-    return peak_megabytes(without_postgres(below))
+    return below
 
 
 def measure_splink(python: str, file: Path, entity_of: dict[str, str]) -> None:
@@ -189,7 +189,8 @@ def measure_splink(python: str, file: Path, entity_of: dict[str, str]) -> None:
     result = json.loads(subprocess.run([python, script, file], stdout=subprocess.PIPE, check=True).stdout)
     for threshold, groups in result["groups"].items():
         found = [[entity_of[id] for id in group] for group in groups]
-        print(f"  Splink {threshold}  {accuracy(found, entity_of)}  {result['seconds']:.2f} s", flush=True)
+        times = f"{result['seconds']:.2f} s, CPU {result['cpu']:.2f} s"
+        print(f"  Splink {threshold}  {accuracy(found, entity_of)}  {times}", flush=True)
 
 
 def accuracy(groups: list[list[str]], entity_of: dict[str, str]) -> str:

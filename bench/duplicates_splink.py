@@ -122,17 +122,17 @@ def trained_linker(records: pandas.DataFrame) -> Linker:
 
 
 def main(file: str) -> None:
-    began = time.perf_counter()
+    began, used = time.perf_counter(), time.process_time()
     linker = trained_linker(read(file))
     predictions = linker.inference.predict(threshold_match_probability=min(THRESHOLDS))
 
-    groups, seconds = {}, None
+    groups, times = {}, {}
     for threshold in THRESHOLDS:
         clustered = linker.clustering.cluster_pairwise_predictions_at_threshold(predictions, threshold)
         members = clustered.as_pandas_dataframe()
-        seconds = seconds or time.perf_counter() - began
+        times = times or {"seconds": time.perf_counter() - began, "cpu": time.process_time() - used}
         groups[threshold] = [ids for ids in members.groupby("cluster_id")["id"].agg(list) if len(ids) > 1]
-    json.dump({"seconds": seconds, "groups": groups}, sys.stdout)
+    json.dump(times | {"groups": groups}, sys.stdout)
 
 
 if __name__ == "__main__":
