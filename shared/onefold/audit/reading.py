@@ -72,6 +72,13 @@ def _at(id: str) -> str:
     return f"{in_workspace()} AND a.id <= {id} ORDER BY a.id DESC LIMIT 1"
 
 
+def _in_order(columns: str, select: str, condition: str = "true") -> str:
+    """SQL for a page of the entries in the parameter `ids`, in their order there."""
+    return f"""SELECT {columns} FROM unnest(%(ids)s::text[]) WITH ORDINALITY AS wanted (id, position),
+                   LATERAL ({select} WHERE {_at("wanted.id")}) a
+               WHERE {condition} ORDER BY position LIMIT %(limit)s"""
+
+
 def get_entry(tx: Tx, id: str) -> AuditEntry:
     row = tx.row(f"SELECT {_COLUMNS} FROM ({_SELECT} WHERE {_at('%(id)s')}) a WHERE id = %(id)s", id=id)
     return AuditEntry.model_validate(found(row, "audit entry", id))
@@ -102,14 +109,11 @@ def search(
         parameters["before"] = min(parameters["before"], first_id_at("audit", until, timedelta(milliseconds=1)))
     reach = MAX_ENTRIES_TESTED if others else parameters["limit"]
     ids = tx.column(_IDS_BY[leading], reach=reach, **parameters)
-    tests = " AND ".join(_TESTS[name] for name in others) or "true"
-    rows = tx.rows(
-        f"""SELECT {_COLUMNS} FROM unnest(%(ids)s::text[]) WITH ORDINALITY AS wanted (id, position),
-                LATERAL ({_SELECT} WHERE {_at("wanted.id")}) a
-            WHERE {tests} ORDER BY position LIMIT %(limit)s""",
-        ids=ids,
-        **parameters,
-    )
+    tests = " AND ".join(_TESTS[name] for name in others)
+    # The tests read only what they need, since most entries may fail them.
+    passing = _in_order("a.id", "SELECT id, action, actor FROM onefold.audit a", tests)
+    shown = tx.column(passing, ids=ids, **parameters) if others else ids
+    rows = tx.rows(_in_order(_COLUMNS, _SELECT), ids=shown, **parameters)
     entries = page(rows, query, AuditEntry.model_validate)
     if others and len(ids) == reach and not entries.next_cursor:
         entries.next_cursor = ids[-1]
