@@ -69,6 +69,8 @@ def test_each_threshold_says_how_many_records_it_would_remove_today(api, doubtfu
     assert removed().items() >= {0.9: 2, 0.5: 3}.items()
     merge(api, *doubtful[0])
     assert removed().items() >= {0.9: 0, 0.5: 1}.items()
+    api.post("/not-duplicates", {"record_ids": api.items("/duplicates")[0]["record_ids"]})
+    assert removed()[0.5] == 0
 
 
 def test_a_record_that_fits_both_a_father_and_his_son_merges_with_neither():

@@ -12,12 +12,13 @@ from collections.abc import Collection, Iterator
 from itertools import combinations
 from operator import itemgetter
 
+from psycopg.types.json import Json
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
 from onefold import sources
 from onefold.db import Row
-from onefold.db.conditions import in_workspace, without_index
+from onefold.db.conditions import any_of, in_workspace, without_index
 from onefold.duplicates import checkpoints, exclusions, saved_groups, survivors
 from onefold.duplicates.matching.model import MIN_SCORE, OVERFLOWS
 from onefold.errors import Conflict, Invalid, found
@@ -125,12 +126,17 @@ def follow(tx: Tx, id: str) -> Group | None:
 
 def sizes(tx: Tx, source: Source) -> Iterator[tuple[int, float, float]]:
     """For each group and each part: how many members it has today, its score, and the score of the next larger."""
+    excluded = exclusions.all_pairs(tx, source)
+    excluded |= {(other, one) for one, other in excluded}
+    in_a_pair = {one for one, _ in excluded}
     score, id = 2.0, ""
     while rows := tx.rows(_CUT, kind=source.name, min_score=0, score=score, id=id, limit=BATCH_GROUPS):
         score, id = rows[-1]["listed_at"], rows[-1]["id"]
         rows += _parts_of(tx, rows)
-        _, members = _members_today(tx, source, rows)
-        yield from ((len(ids), row["score"], row["joins_at"]) for row, ids in zip(rows, members, strict=True) if ids)
+        live = source.live_among(tx, _all_members(rows))
+        for row in rows:
+            if ids := _members_of(row, live, set() if in_a_pair.isdisjoint(row["record_ids"]) else excluded):
+                yield len(ids), row["score"], row["joins_at"]
 
 
 def dismiss(tx: Tx, id: str, dismissal: Dismissal) -> list[NotDuplicate]:
@@ -174,7 +180,7 @@ def _stored(tx: Tx, id: str) -> Row | None:
 
 def _parts_of(tx: Tx, rows: list[Row]) -> list[Row]:
     ids = [row["group_id"] for row in rows]
-    return tx.rows(f"{_PARTS} AND p.group_id = ANY(%(ids)s)", ids=ids) if ids else []
+    return tx.rows(f"{_PARTS} AND p.group_id = {any_of('ids')}", ids=Json(ids)) if ids else []
 
 
 def _current_groups(tx: Tx, source: Source, rows: list[Row], listing_id: str = "") -> list[Row]:
@@ -200,14 +206,20 @@ def _current_groups(tx: Tx, source: Source, rows: list[Row], listing_id: str = "
 
 
 def _members_today(tx: Tx, source: Source, rows: list[Row]) -> tuple[dict[str, str], list[list[str]]]:
-    """The names of the live records, and each group's members. A group that is down to one has none."""
-    names = source.names(tx, list({id for row in rows for id in row["record_ids"]}))
+    """The names of the live records, and each group's members."""
+    names = source.names(tx, _all_members(rows))
     excluded = exclusions.pairs_among(tx, source, list(names))
-    members = (
-        _without_outsiders([id for id in row["record_ids"] if id in names], excluded, row["taken_out"] or ())
-        for row in rows
-    )
-    return names, [ids if len(ids) > 1 else [] for ids in members]
+    return names, [_members_of(row, names, excluded) for row in rows]
+
+
+def _all_members(rows: list[Row]) -> list[str]:
+    return list({id for row in rows for id in row["record_ids"]})
+
+
+def _members_of(row: Row, live: Collection[str], excluded: set[exclusions.Pair]) -> list[str]:
+    """A group that is down to one has none."""
+    ids = _without_outsiders([id for id in row["record_ids"] if id in live], excluded, row["taken_out"] or ())
+    return ids if len(ids) > 1 else []
 
 
 def _without_outsiders(ids: list[str], excluded: set[exclusions.Pair], taken_out: Collection[str]) -> list[str]:

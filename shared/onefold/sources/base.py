@@ -162,6 +162,10 @@ class Source(ABC):
     def names(self, tx: Tx, ids: list[str]) -> dict[str, str]:
         """A name to show for each of these records that is live."""
 
+    def live_among(self, tx: Tx, ids: list[str]) -> set[str]:
+        """The ids that `names` would give a name."""
+        return set(self.names(tx, ids))
+
     def name_of(self, tx: Tx, record: Record) -> str:
         """A name to show for a record, or for a plan's copy of one. With nothing better, it is the id."""
         return display_name(record)

@@ -5,7 +5,9 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
-from onefold.db.conditions import in_workspace, without_index
+from psycopg.types.json import Json
+
+from onefold.db.conditions import any_of, in_workspace, without_index
 from onefold.records import (
     erasure,
     event_catalog,
@@ -64,6 +66,11 @@ class BuiltIn(Source):
 
     def names(self, tx: Tx, ids: list[str]) -> dict[str, str]:
         return {record["id"]: display_name(record) for record in self._select(tx, self.name_columns, ids)}
+
+    def live_among(self, tx: Tx, ids: list[str]) -> set[str]:
+        select = f"""SELECT json_agg(id) FROM onefold.{self.plural}
+                     WHERE id = {any_of("ids")} AND {without_index(in_workspace())}"""
+        return set(tx.value(select, ids=Json(ids)) or ())
 
     def flat_names(self, tx: Tx, ids: Iterable[str]) -> list[str]:
         return flat.names(tx, self.kind, ids)
