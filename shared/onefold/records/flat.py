@@ -36,12 +36,18 @@ def rows(tx: Tx, records: dict[str, Record]) -> dict[str, Record]:
 
 
 def sources(tx: Tx, kind: RecordKind, ids: list[str] | None = None, limit: int | None = None) -> dict[str, bool]:
-    """Each source of these records, or of all, and whether some record has several of its ids."""
+    """Each source of these records, or of all, and whether some record has several of its ids.
+
+    Most records have the same list of sources, so each list is taken apart only once.
+    """
     found = tx.rows(
-        f"""SELECT source, bool_or(has_several) AS has_several FROM onefold.{kind.plural}, LATERAL (
-                SELECT min(id_of ->> 'source') AS source, count(*) > 1 AS has_several
-                FROM json_array_elements(external_ids) id_of GROUP BY lower(id_of ->> 'source')
-            ) ids WHERE {_among(ids)} GROUP BY source ORDER BY min(id), source LIMIT %(limit)s""",
+        f"""SELECT source, bool_or(has_several) AS has_several FROM (
+                SELECT jsonb_path_query_array(external_ids::jsonb, '$[*].source') AS list, min(id) AS id
+                FROM onefold.{kind.plural} WHERE {_among(ids)} GROUP BY list
+            ) lists, LATERAL (
+                SELECT min(name) AS source, count(*) > 1 AS has_several
+                FROM jsonb_array_elements_text(list) name GROUP BY lower(name)
+            ) ids GROUP BY source ORDER BY min(id), source LIMIT %(limit)s""",
         ids=Json(ids),
         limit=limit,
     )
