@@ -11,7 +11,7 @@ from onefold.duplicates.check import check
 from onefold.duplicates.matching import contacts
 from onefold.duplicates.matching.model import Frequencies, Model
 from onefold.paging import PageQuery
-from onefold.records import indexing
+from onefold.records import indexing, reads
 from onefold.records.kinds import CONTACT
 from onefold.runtime import Runtime
 from onefold.settings import Settings
@@ -114,3 +114,14 @@ def test_a_lookup_does_not_read_the_whole_workspace(large, name):
             act()
 
     assert pages_read(large, act_until_prepared) / 12 < MAX_PAGES
+
+
+def test_a_common_word_is_listed_by_name_without_sorting_all_its_matches(large, monkeypatch):
+    monkeypatch.setattr(reads, "_matches", lambda *_: [""] * (reads.FEW_MATCHES + 1))  # Its pages are not in question.
+
+    def search():
+        with large.transaction("ws_new") as tx:
+            page = reads.list_records(tx, CONTACT, reads.RecordQuery(q="name", sort="name", limit=2))
+        assert [each["last_name"] for each in page.data] == ["name10000", "name10001"]
+
+    assert pages_read(large, search) < MAX_PAGES

@@ -17,6 +17,7 @@ from onefold.records.models import Record
 from onefold.runtime import Tx
 
 FEW_MATCHES = 5000
+RECORDS_TRIED_IN_ORDER = 10_000
 
 T = TypeVar("T")
 
@@ -173,12 +174,31 @@ def _where(tx: Tx, kind: RecordKind, query: RecordQuery, *, in_order: bool = Tru
             is_match = "(r.search @@ %(q)s::tsquery OR r.id = ANY(%(matches)s))"
             # The planner cannot make this choice, because it does not know how common a prefix is. In the order of
             # names the matches lie together, so reading in that order might not reach them for long.
-            if in_order and not conditions and not query.sort.endswith("name"):
+            ordered = in_order and not conditions
+            if ordered and (not query.sort.endswith("name") or _fills_a_page_soon(tx, kind, query, is_match, given)):
                 return _Where(f"{sorting.in_workspace_by(query.sort)} AND {without_index(is_match)}", given, True)
             conditions.append(without_index(is_match) if conditions else is_match)
     if conditions:  # Each has an index that finds far fewer rows than the workspace's does.
         return _Where(" AND ".join([without_index(in_workspace("r")), *conditions]), given)
     return _Where(sorting.in_workspace_by(query.sort if in_order else "created"), given, query.sort != "created")
+
+
+def _fills_a_page_soon(tx: Tx, kind: RecordKind, query: RecordQuery, is_match: str, given: dict[str, Any]) -> bool:
+    """Whether the next records in the list's order hold a page of matches, which saves sorting all the others."""
+    order = sorting.order(kind, query.sort, query)
+    with _without_sorting(tx):
+        return bool(
+            tx.value(
+                f"""SELECT true FROM (
+                        SELECT id, search FROM onefold.{kind.plural} r
+                        WHERE {sorting.in_workspace_by(query.sort)} AND {order.after_cursor}
+                        ORDER BY {order.order_by} LIMIT {RECORDS_TRIED_IN_ORDER}
+                    ) r WHERE {is_match} OFFSET %(limit)s LIMIT 1""",
+                limit=query.limit,
+                **given,
+                **order.parameters,
+            )
+        )
 
 
 def _terms(given: dict[str, str]) -> dict[str, str]:
