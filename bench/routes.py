@@ -42,8 +42,8 @@ FILTERS = [
     "/contacts?total=true&q=m",
     "/audit?action=nothing",
     "/audit?q=zzyzx",
-    "/audit?q=m",
-    "/audit?q=gmail&action=merge.succeeded",
+    "/audit?q=ingrid",
+    "/audit?q=ingrid&action=merge.succeeded",
     "/audit?field=emails&actor=key",
     "/audit?field=nothing",
     "/audit?until=2020-01-01T00:00:00Z",
@@ -97,6 +97,7 @@ def retention(server: Server, _: Onefold) -> dict[str, Figures]:
     """One minute's sweeps a year later, when everything has expired. The figures are for each 1,000 rows removed."""
     # An event stays while its delivery waits to be pulled.
     server.watcher.execute("UPDATE onefold.deliveries SET status = 'delivered' WHERE status = 'pending'")
+    server.settle()
     sweeps = {
         "events": lambda runtime: event_retention.remove_expired(runtime, Deadline(RETENTION_SECONDS)),
         "merge_plans": plan_retention.sweep,
