@@ -23,6 +23,7 @@ from onefold.workspaces.service import create_workspace
 from onefold_cli.host.files import DatabaseFiles
 from onefold_cli.host.postgres import embedded_postgres
 from onefold_cli.main import build_app
+from tests.faults.proxy import Proxy
 from tests.support.api import Api
 from tests.support.databases import Databases
 from tests.support.edges import Clock, RecordedAnnouncer, RecordedNudges, RecordedWorkflows
@@ -91,6 +92,13 @@ def sql(database_url):
             return cursor.fetchall() if cursor.description else None
 
         yield run
+
+
+@pytest.fixture
+def database_proxy(database_url):
+    """Another way to the database, at its `url`, which can cut a connection at a commit."""
+    with tempfile.TemporaryDirectory() as folder, Proxy(Path(folder), database_url) as running:
+        yield running
 
 
 @pytest.fixture

@@ -1,34 +1,27 @@
 """The proxy must really lose what it says, or the harness would test less than it reports."""
 
-import tempfile
 import time
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 
 import psycopg
 import pytest
 
 from onefold.db import Database
 from onefold.merges.workflow.tasks import TransientError
-from tests.faults.proxy import Proxy
 from tests.support.merges import group, pipelined_transaction, run_task
 
 TIMES_TO_PREPARE = 7
 
 
-@pytest.fixture
-def proxy(database_url):
-    with tempfile.TemporaryDirectory() as folder, Proxy(Path(folder), database_url) as running:
-        yield running
-
-
 @pytest.mark.parametrize("pipelined", [False, True])
 @pytest.mark.parametrize("earlier", [0, TIMES_TO_PREPARE])
 @pytest.mark.parametrize(("cut", "saved"), [("before", 0), ("after", 1)])
-def test_a_cut_loses_the_commit_or_only_its_reply(runtime, sql, proxy, monkeypatch, pipelined, earlier, cut, saved):
+def test_a_cut_loses_the_commit_or_only_its_reply(
+    runtime, sql, database_proxy, monkeypatch, pipelined, earlier, cut, saved
+):
     sql("CREATE TABLE onefold.numbers (n int)")
-    proxied, sync = replace(runtime, database=Database(proxy.url)), psycopg.Pipeline._exit_gen
+    proxied, sync = replace(runtime, database=Database(database_proxy.url)), psycopg.Pipeline._exit_gen
     # The message that ends a pipeline may reach the proxy well after the COMMIT.
     monkeypatch.setattr(psycopg.Pipeline, "_exit_gen", lambda self: time.sleep(0.01) or sync(self))
 
@@ -38,7 +31,7 @@ def test_a_cut_loses_the_commit_or_only_its_reply(runtime, sql, proxy, monkeypat
 
     for _ in range(1 + earlier):
         save()
-    proxy.at_commit = lambda: cut
+    database_proxy.at_commit = lambda: cut
     with pytest.raises(psycopg.OperationalError):
         save()
     assert len(sql("SELECT n FROM onefold.numbers")) == 1 + earlier + saved
@@ -46,14 +39,14 @@ def test_a_cut_loses_the_commit_or_only_its_reply(runtime, sql, proxy, monkeypat
 
 @pytest.mark.parametrize("cut", ["before", "after"])
 @pytest.mark.parametrize("commit", range(5))
-def test_a_batch_that_is_cut_at_any_commit_ends_with_no_attempt_open(api, sql, runtime, proxy, cut, commit):
+def test_a_batch_that_is_cut_at_any_commit_ends_with_no_attempt_open(api, sql, runtime, database_proxy, cut, commit):
     batch = api.post("/merge-batches", {"groups": [group(api.contact(), api.contact()) for _ in range(3)]})
     api.post(f"/merge-batches/{batch['id']}/execute", {"fingerprint": batch["fingerprint"]})
     (run,) = runtime.workflows.statuses
-    proxied = replace(runtime, database=Database(proxy.url))
+    proxied = replace(runtime, database=Database(database_proxy.url))
     with proxied.transaction():
         cuts = iter([None] * commit + [cut])  # One queues the first attempt, and one ends each merge.
-    proxy.at_commit = lambda: next(cuts, None)
+    database_proxy.at_commit = lambda: next(cuts, None)
 
     with suppress(TransientError):
         run_task(proxied, run)

@@ -1,11 +1,13 @@
 """The attempt's state machine: each transition with its guard met and denied, and each way to fail."""
 
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 
 import psycopg
 import pytest
 
+from onefold.db import Database
 from onefold.edges import Topic
 from onefold.merges.execution import attempts, success
 from onefold.merges.execution.success import record_success
@@ -16,6 +18,8 @@ from tests.support.merges import approve, execute, merge, path_of, plan, run_tas
 from tests.support.races import wait_until
 
 STATUSES = "queued", "running", "succeeded", "failed"
+HAS_LOCKED_RECORDS = """SELECT 1 FROM pg_locks JOIN pg_database d ON d.oid = database
+                        WHERE locktype = 'advisory' AND datname = current_database()"""
 
 
 def plan_status(api, made):
@@ -258,20 +262,18 @@ def test_a_late_failure_does_not_reopen_a_plan_that_a_newer_attempt_has(api, run
 
 
 @for_either_kind
-def test_a_merge_whose_commit_went_through_but_whose_reply_was_lost_stays_succeeded(api, runtime, pair, monkeypatch):
-    id = submit(api, plan(api, *pair))["id"]
-    commit, lost = psycopg.Connection.commit, []
+def test_a_merge_whose_commit_went_through_but_whose_reply_was_lost_stays_succeeded(
+    api, sql, runtime, database_proxy, pair, monkeypatch
+):
+    made = plan(api, *pair)
+    id = submit(api, made)["id"]
+    fail, tried_to_fail = attempts.fail_if_unfinished, []
+    monkeypatch.setattr(attempts, "fail_if_unfinished", lambda *given: tried_to_fail.append(fail(*given)))
+    database_proxy.at_commit = lambda: "after" if not tried_to_fail and sql(HAS_LOCKED_RECORDS) else None
 
-    def commit_and_lose_the_reply(connection):
-        is_the_merge = connection.execute("SELECT FROM onefold.aliases").rowcount and not lost
-        commit(connection)
-        if is_the_merge:
-            lost.append(connection.close())
-            raise psycopg.OperationalError
-
-    monkeypatch.setattr(psycopg.Connection, "commit", commit_and_lose_the_reply)
-    assert (run_task(runtime, id), len(lost)) == ("succeeded", 1)
-    assert steps(api.get(f"/merges/{id}")) == ["succeeded"] * 4
+    assert run_task(replace(runtime, database=Database(database_proxy.url)), id) == "succeeded"
+    assert tried_to_fail == [False]  # The executor saw an error, and found the attempt ended.
+    assert (steps(api.get(f"/merges/{id}")), plan_status(api, made)) == (["succeeded"] * 4, "executed")
 
 
 @for_either_kind
