@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+from onefold.duplicates.matching.vocabulary import SALUTATIONS
 from tests.imports.support import Importer
 
 HOME = {"street": "14 Alder Lane", "city": "Bristol", "postal_code": "BS1 4DJ"}
@@ -68,6 +69,15 @@ def test_a_generation_that_an_import_kept_in_custom_tells_father_from_son(api, c
     saved = api.contact(**father)
     assert matches(api, **father) == [saved["id"]]
     assert matches(api, **father | {"custom": {column: "Jr."}}) == []
+
+
+@pytest.mark.parametrize("column", ["Salutation", "Name Prefix", "Name"])
+def test_a_salutation_that_an_import_kept_in_custom_tells_husband_from_wife(api, column):
+    titled = {api.contact(**ROBERT, custom={column: f"{title.title()}."})["id"]: title for title in SALUTATIONS}
+    for title in "mr", "mrs":
+        check = api.post("/contacts/check", ROBERT | {"custom": {column: title}})["data"]
+        sure = {titled[match["record_id"]] for match in check if match["score"] >= 0.9}
+        assert sure == {each for each, meaning in SALUTATIONS.items() if meaning == title}
 
 
 def test_an_empty_record_matches_nothing(api):

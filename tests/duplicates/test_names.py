@@ -1,11 +1,14 @@
 """Names that look alike and are not, and names that look different and are not. No database is involved."""
 
+from collections import Counter
+
 import pytest
 
 from bench.duplicate_sets import Maker
 from onefold.duplicates.engine.scan import find_duplicates
 from onefold.duplicates.matching.contacts import CONTACTS
 from onefold.duplicates.matching.fields import Subject
+from onefold.duplicates.matching.names import FIRST_SLIP, compare_first_names, letter_runs
 from onefold.duplicates.matching.organizations import ORGANIZATIONS
 
 TWINS = {"last_name": "Okafor", "birth_date": "1971-04-09", "street": "14 Alder Lane", "city": "Bristol"}
@@ -42,6 +45,20 @@ def test_the_workspaces_own_names_tell_a_slip_from_a_name():
     assert not is_sure(*pair, others=people("Oluwaseun", "Oluwsaeun"))
 
 
+def test_a_slip_that_several_make_is_still_one_where_very_many_bear_the_name():
+    def level(daniels):
+        holders = Counter({"daniel": daniels} | dict.fromkeys(["dnaiel", *letter_runs("dnaiel")], 5))
+        return compare_first_names("daniel", "dnaiel", holders.__getitem__)[0]
+
+    assert level(1000) is FIRST_SLIP
+    assert level(100) is not FIRST_SLIP
+
+
+@pytest.mark.parametrize("names", ["Joseph J0seph", "William 2illiam"])
+def test_a_digit_in_place_of_a_letter_is_a_slip(names):
+    assert is_sure(*(TWINS | {"first_name": name} for name in names.split()))
+
+
 @pytest.mark.parametrize(
     "names", ["伟 张/薇 章", "丽 王/力 王", "晓明 李/小明 李", "Thùy Trần/Thúy Trần", "민준 김/민주 김"]
 )
@@ -65,7 +82,10 @@ def test_firms_whose_names_only_transliterate_alike_are_not_merged_unseen():
 
 @pytest.mark.parametrize(
     "card",
-    ["Ida and Per|Ravn", "Ida & Per|Ravn", "Ida/Per|Ravn", "Ida og Per|Ravn", "Ida y Per|Ravn", "Ida|and Per Ravn"],
+    [
+        *("Ida and Per|Ravn", "Ida & Per|Ravn", "Ida/Per|Ravn", "Ida og Per|Ravn", "Ida y Per|Ravn"),
+        *("Ida|and Per Ravn", "|Ravn Family", "Ida|Ravn Household", "|Familie Ravn", "|Fam. Ravn"),
+    ],
 )
 def test_a_record_for_a_couple_is_neither_of_them(card):
     ida, per = (
@@ -77,7 +97,28 @@ def test_a_record_for_a_couple_is_neither_of_them(card):
     assert scores(both, ida, per) == scores(ida, per, both) == []
 
 
-@pytest.mark.parametrize("name", ["Ida E Marie|Ravn", "Ida|Ravn y Gasset", "Ida Andrea|Ravn"])
+@pytest.mark.parametrize("first_name", ["Ida, Per", "Per; Ida"])
+def test_a_list_of_first_names_is_for_review(first_name):
+    shared = {"last_name": "Ravn", "emails": ("ravn@example.org",)} | PHONE
+    assert 0.5 < max(scores(*({"first_name": name} | shared for name in (first_name, "Ida")))) < 0.9
+
+
+@pytest.mark.parametrize("names", ["Mr J|Mrs J", "Mr. John|Mrs. John", "Mr|Ms", "Herr|Frau"])
+def test_mr_and_mrs_of_one_name_are_not_merged_unseen(names):
+    shared = {"last_name": "Carter", "emails": ("carter@example.org",)} | PHONE
+    husband, wife = ({"first_name": name} | shared for name in names.split("|"))
+    assert is_sure(husband, husband)
+    assert not is_sure(husband, wife)
+
+
+def test_a_title_may_change_or_be_left_out():
+    shared = {"last_name": "Carter", "emails": ("carter@example.org",)}
+    assert min(scores(*({"first_name": f"{title}Ida"} | shared for title in ("Miss ", "Mrs ", "Dr ", "")))) > 0.9
+
+
+@pytest.mark.parametrize(
+    "name", ["Ida E Marie|Ravn", "Ida|Ravn y Gasset", "Ida Andrea|Ravn", "Ida, PhD|Ravn", "Ida|Ravn Familia"]
+)
 def test_a_long_name_is_no_couple(name):
     first_name, last_name = name.split("|")
     mailed = {"emails": ("ida@example.org",)}
@@ -100,6 +141,7 @@ def test_a_long_name_is_no_couple(name):
         "Aguila, S.A. de C.V.|Aguila",
         "Yıldız San. ve Tic. Ltd. Şti.|Yıldız A.Ş.",
         "Công ty TNHH Hoa Sen|Hoa Sen",
+        "บริษัท สยามพัฒนา จำกัด|สยามพัฒนา",
         "Falkenrot GmbH & Co. KG|Falkenrot",
     ],
 )

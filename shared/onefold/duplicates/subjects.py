@@ -8,6 +8,7 @@ from typing import Any
 
 from onefold.duplicates.matching.contacts import CONTACTS
 from onefold.duplicates.matching.fields import Subject
+from onefold.duplicates.matching.names import clean_salutation
 from onefold.duplicates.matching.organizations import ORGANIZATIONS
 from onefold.duplicates.matching.ruled import with_rules
 from onefold.duplicates.rules import KindRules
@@ -19,6 +20,10 @@ PROFILES = {"contact": CONTACTS, "organization": ORGANIZATIONS}
 PAGE_ROWS = 20_000
 #: The custom fields in which an import leaves "Jr.", from a file that has a column for it.
 _SUFFIX_KEY = re.compile(r"(?:name[ _-]?)?suffix", re.IGNORECASE)
+#: Those in which it leaves "Mrs": from a column for it, or with the full name as it was typed.
+_SALUTATION_KEY = re.compile(
+    r"(?:name[ _-]?)?prefix|salutation|title|anrede|civilit[eé]|(?:(?:full|contact|display)[ _-]?)?name", re.IGNORECASE
+)
 
 
 def subject_of(record: Record) -> Subject:
@@ -28,11 +33,12 @@ def subject_of(record: Record) -> Subject:
     first_name, last_name = get("first_name"), get("last_name")
     if first_name and not last_name and " " in first_name:
         first_name, last_name = first_name.rsplit(" ", 1)  # A whole name in one field.
-    birth_date, emails, suffix = get("birth_date"), tuple(get("emails", ())), None
+    birth_date, emails, suffix, salutation = get("birth_date"), tuple(get("emails", ())), None, None
     if custom:
         birth_date = birth_date or next(iter(_texts(custom.get("birth_date_as_typed"))), None)
         emails += tuple(_texts(custom.get("emails_as_typed")))
-        suffix = next((text for key in filter(_SUFFIX_KEY.fullmatch, custom) for text in _texts(custom[key])), None)
+        suffix = next(_texts_under(_SUFFIX_KEY, custom), None)
+        salutation = clean_salutation(*_texts_under(_SALUTATION_KEY, custom)) or None
     return Subject(
         get("id", ""),
         first_name,
@@ -50,6 +56,7 @@ def subject_of(record: Record) -> Subject:
         suffix,
         get("tenant"),
         tuple(map(_as_texts, ruled)) if ruled else (),
+        salutation,
     )
 
 
@@ -78,6 +85,10 @@ def _as_texts(value: Any) -> tuple[str, ...]:
     if isinstance(value, dict):
         return (str(sorted((key, _as_texts(each)) for key, each in value.items())),) if value else ()
     return () if value is None else (str(value),)
+
+
+def _texts_under(keys: re.Pattern[str], custom: dict[str, Any]) -> Iterator[str]:
+    return (text for key in filter(keys.fullmatch, custom) for text in _texts(custom[key]))
 
 
 def _texts(value: Any) -> list[str]:

@@ -244,7 +244,9 @@ class Contacts(BuiltIn):
     match_columns = """first_name, last_name, emails, phones, birth_date, job_title, address,
         (SELECT json_agg(json_build_object('id', organization_id)) FROM onefold.memberships WHERE contact_id = r.id)
             AS organizations"""
-    custom_to_match = "CASE WHEN custom::text ~* 'as_typed|suffix' THEN custom END AS custom"
+    custom_to_match = r"""CASE
+        WHEN custom::text ~* 'as_typed|suffix|"(mrs?|ms|miss|herr|frau|monsieur|madame|mme|mlle)\M' THEN custom
+        END AS custom"""
 
     def lost_in_lists(self, result: Result) -> Iterator[tuple[str, str, Any]]:
         """Two links to one organization become one, which has room for one role."""

@@ -19,7 +19,15 @@ from onefold.duplicates.matching.fields import (
     difference,
     rarest,
 )
-from onefold.duplicates.matching.names import COUPLE, FIRST_NAME, GENERATION, LAST_NAME, OTHER_FIRST, OTHER_LAST
+from onefold.duplicates.matching.names import (
+    COUPLE,
+    FIRST_NAME,
+    GENERATION,
+    LAST_NAME,
+    OTHER_FIRST,
+    OTHER_LAST,
+    SALUTATION,
+)
 from onefold.duplicates.matching.scripts import ACCENTS, ONE_ACCENTED, WRITING
 from onefold.duplicates.matching.text import MAX_LETTERS, is_typo, phrase
 
@@ -220,6 +228,7 @@ CONTACTS = Profile(
         LAST_NAME,
         GENERATION,
         COUPLE,
+        SALUTATION,
         WRITING,
         ACCENTS,
         EMAIL,

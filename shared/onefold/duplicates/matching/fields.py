@@ -26,6 +26,8 @@ class Subject(NamedTuple):
     tenant: str | None = None
     #: For each field that the workspace's matching rules name, its values.
     ruled: tuple[tuple[str, ...], ...] = ()
+    #: Mr, Mrs or the like, where it is kept apart from the name.
+    salutation: str | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ from onefold.duplicates.matching.vocabulary import LEGAL_FORMS, NAME_FILLERS
 
 def _forms(text: str) -> frozenset[str]:
     """In ASCII and without dots or spaces, so that "Sp. z o.o." and "sp zoo" are one."""
-    return frozenset("".join(words(form)) for form in text.split())
+    return frozenset("".join(words(form)) for form in unicodedata.normalize("NFKC", text).split())
 
 
 #: These stand on either side.

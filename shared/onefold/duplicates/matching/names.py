@@ -3,12 +3,13 @@
 import re
 from functools import cache, lru_cache
 
+from anyascii import anyascii
 from nicknames import NickNamer
 from rapidfuzz.distance import OSA, JaroWinkler
 
 from onefold.duplicates.matching.fields import Comparison, Field, Holders, Level, commoner, difference, no_keys, rarest
 from onefold.duplicates.matching.text import MAX_LETTERS, is_typo, words
-from onefold.duplicates.matching.vocabulary import COMMON_NAMES, GENERATIONS, NAME_PARTICLES, TITLES
+from onefold.duplicates.matching.vocabulary import COMMON_NAMES, GENERATIONS, NAME_PARTICLES, SALUTATIONS, TITLES
 
 SAME_FIRST = Level("Same first name", 0.80, typical=1 / 300)
 NICKNAME = Level("One first name is short for the other", 0.06, typical=1 / 300, vague=True)
@@ -34,13 +35,19 @@ OTHER_LAST = difference("Different last names", 0.02)
 ONE_GENERATION = difference("Only one is marked Jr., Sr. or the like", 0.05, ceiling=0.05, review=True)
 OTHER_GENERATION = difference("Different generations, such as Jr. and Sr.", 1e-6, ceiling=1e-6, review=True)
 
-ONE_COUPLE = difference("Only one is a record for two people", 1e-6, ceiling=1e-6, review=True)
+OTHER_SALUTATION = difference("One is Mr and the other Mrs or Ms", 0.01, ceiling=0.01, review=True)
+
+ONE_COUPLE = difference("Only one is a record for a couple or a family", 1e-6, ceiling=1e-6, review=True)
+#: Papers also list one person's given names so.
+ONE_LIST = difference("Only one lists first names, which may be two people's", 0.05, ceiling=0.05, review=True)
 
 ALIKE = 0.84
 #: A spelling is no typo if this many records have it, and the other spelling is at most this many times as common.
 IN_USE = 5
 #: A name, or a run of letters, that no more people than this have may be a typo.
 UNUSED = 2
+#: Where many bear a name, more make the same slip: up to this share of them.
+SAME_SLIP = 0.01
 #: Where this many have a name, the names like it would have been seen too.
 WELL_ATTESTED = 10
 #: Names of up to this many letters lie so close together that a slip often gives another.
@@ -50,6 +57,9 @@ _AND = r"(?:[&+/]|\b(?:and|und|og|och|et|en|и)\s)"
 #: A capital E, I or Y is an initial. In a last name, as in Ortega y Gasset, no such word makes a couple.
 _TWO_NAMES = re.compile(rf"\w\w\.?\s*(?:(?i:{_AND})|\b[eiy]\s)\s*\w\w")
 _SECOND_NAME = re.compile(r"(?:[&+]|(?:and|und|og|och|et)\s)\s*\w+\.?\s+\w", re.IGNORECASE)
+#: Familia is a last name too, so such words count only before the name.
+_FAMILY = re.compile(r"^(?:famil(?:y|ie|ia|le|jen|ien)|famiglia|fam\.|rodzina|semya) | (?:family|household)$")
+_SALUTATION = re.compile(rf"({'|'.join(SALUTATIONS)})(?:[. ]|$)", re.IGNORECASE | re.ASCII)
 _VOWELS = re.compile("[aeiouy]")
 _SOUND_ALIKES = {"ph": "f", "v": "f", "ck": "k", "c": "k", "z": "s", "y": "i", "h": "", "ie": "i", "ey": "i"}
 _SPELLED_SOUND = re.compile("|".join(sorted(_SOUND_ALIKES, key=len, reverse=True)))
@@ -139,13 +149,31 @@ def compare_generations(a: str, b: str, _: Holders) -> Comparison:
 
 
 def clean_couple(first_name: str | None, last_name: str | None) -> str:
-    """Finds "Ida and Per", also where a full name was split after its first word."""
-    if not first_name:
-        return ""
-    if (first_name + (last_name or "")).isalpha():
-        return "one"
-    two = _TWO_NAMES.search(first_name[:MAX_LETTERS]) or _SECOND_NAME.match((last_name or "")[:MAX_LETTERS])
-    return "two" if two else "one"
+    """Finds "Ida and Per" and "The Ravn family", also where a full name was split after its first word."""
+    first_name, last_name = (first_name or "")[:MAX_LETTERS], (last_name or "")[:MAX_LETTERS]
+    if _FAMILY.search(anyascii(f"{first_name} {last_name}").strip().lower()):
+        return "several"
+    if not first_name or (first_name + last_name).isalpha():
+        return first_name and "one"
+    if _TWO_NAMES.search(first_name) or _SECOND_NAME.match(last_name):
+        return "several"
+    return "list" if sum(len(name) > 1 and name not in GENERATIONS for name in _listed(first_name)) > 1 else "one"
+
+
+def compare_couples(a: str, b: str, _: Holders) -> Comparison:
+    return (None if a == b else ONE_LIST if "list" in (a, b) else ONE_COUPLE), ""
+
+
+def _listed(first_name: str) -> list[str]:
+    return list(map(clean_name, re.split("[,;]", first_name)))
+
+
+def clean_salutation(*texts: str | None) -> str:
+    """Of the first text that begins with one."""
+    for text in texts:
+        if text and (found := _SALUTATION.match(text)):
+            return SALUTATIONS[found[1].lower()]
+    return ""
 
 
 def letter_runs(name: str) -> set[str]:
@@ -160,11 +188,16 @@ def _is_slip_for(typed: str, name: str, holders: Holders) -> bool:
     It is none if it has runs of letters that neither a known name nor the workspace's names have. The more people in
     the workspace bear the other name, the better it knows their language, and the fewer such runs it takes.
     """
+    if min(len(typed), len(name)) < 4 or OSA.distance(typed, name) > 1:
+        return False
+    if len(typed) == len(name) and name.isalpha() and not typed.isalpha():
+        return True  # A digit in place of a letter.
+    unused = max(UNUSED, SAME_SLIP * holders(name))
 
     def in_use(key: str) -> bool:
-        return key in _known_names_and_runs() or holders(key) > UNUSED
+        return key in _known_names_and_runs() or holders(key) > unused
 
-    if min(len(typed), len(name)) < 4 or in_use(typed) or OSA.distance(typed, name) > 1:
+    if in_use(typed):
         return False
     if not all(map(in_use, letter_runs(name))):
         return False  # The workspace knows too little of this language to say what is no name in it.
@@ -286,7 +319,16 @@ COUPLE = Field(
     reads=("first_name", "last_name"),
     clean=clean_couple,
     keys=no_keys,
-    compare=lambda a, b, _: (None if a == b else ONE_COUPLE, ""),
-    levels=(ONE_COUPLE,),
+    compare=compare_couples,
+    levels=(ONE_COUPLE, ONE_LIST),
+    finds_candidates=False,
+)
+SALUTATION = Field(
+    "salutation",
+    reads=("salutation", "first_name", "last_name"),
+    clean=clean_salutation,
+    keys=no_keys,
+    compare=lambda a, b, _: (None if a == b else OTHER_SALUTATION, ""),
+    levels=(OTHER_SALUTATION,),
     finds_candidates=False,
 )

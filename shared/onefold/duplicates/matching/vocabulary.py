@@ -11,6 +11,8 @@ def _spellings(table: str) -> dict[str, str]:
 
 
 TITLES = word_set("mr mrs ms miss mx dr prof sir rev mme mlle phd md esq mba cpa dds")
+#: The titles that tell a husband from a wife.
+SALUTATIONS = _spellings("mr=herr=monsieur mrs=ms=miss=frau=madame=mme=mlle")
 GENERATIONS = _spellings("jr=jnr=junior=ii=2nd=filho=hijo sr=snr=senior iii=3rd=neto iv=4th")
 NAME_PARTICLES = word_set("van von der den de del della di da dos du la le el al bin ibn ben mac mc st of the y")
 
