@@ -104,3 +104,13 @@ def test_a_restore_that_fails_midway_leaves_nothing(machine, backup, databases):
         owner.execute("CREATE TABLE orders ()")
         assert '"orders" already exists' in machine.refusal("restore", backup, ONEFOLD_DATABASE_URL=url)
         assert owner.execute("SELECT to_regnamespace('onefold')").fetchone() == (None,)
+
+
+def test_a_forgotten_database_url_starts_no_empty_database_for_a_backup_to_take(machine, databases, tmp_path):
+    machine.settings["ONEFOLD_DATA"] = str(tmp_path / "data")
+    with machine.serve(tmp_path / "data", ONEFOLD_DATABASE_URL=databases.create("template0")):
+        machine.run("workspace", "list")
+    for command in ("keys", "list"), ("workspace", "create", "Acme"), ("backup", "backup.zip"):
+        process = machine.start(*command)
+        assert "Name that in ONEFOLD_DATABASE_URL" in process.communicate()[1]
+    assert not (tmp_path / "data" / "postgres").exists()

@@ -8,6 +8,7 @@ import ssl
 import subprocess
 from contextlib import contextmanager
 from http.cookiejar import CookieJar
+from urllib.error import HTTPError
 from urllib.parse import quote
 from urllib.request import HTTPCookieProcessor, HTTPSHandler, ProxyHandler, build_opener
 
@@ -44,7 +45,8 @@ def nginx(folder, port, upstream):
         site = site.replace(documented, str(ours))
     temporary = "".join(f"{kind}_temp_path {folder}/{kind};" for kind in TEMPORARY)
     (folder / "nginx.conf").write_text(
-        f"daemon off; master_process off; pid {folder}/pid; events {{}} http {{ access_log off; {temporary}\n{site}}}"
+        f"daemon off; master_process off; pid {folder}/pid; error_log {folder}/onefold.log; events {{}}"
+        f"http {{ access_log off; {temporary}\n{site}}}"
     )
     with subprocess.Popen([NGINX, "-p", folder, "-c", folder / "nginx.conf", "-e", "stderr"]) as process:
         try:
@@ -85,4 +87,10 @@ def test_a_large_import_the_api_and_the_console_work_through_the_documented_prox
         browser.addheaders = [("Authorization", f"Bearer {server.address.key}")]
         with browser.open(f"{public}/v1/contacts/{quote('crm:crm/7', safe='')}") as contact:
             assert b"p7@example.com" in contact.read()
+
+        server.process.terminate()
+        server.process.wait()
+        with pytest.raises(HTTPError, match="502") as refused:
+            browser.open(link)
+        refused.value.close()
     assert link.partition("token=")[2] not in (tmp_path / "onefold.log").read_text()

@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from onefold_cli.errors import CommandError
 from onefold_cli.host.locks import is_locked, locked
 from onefold_cli.host.private_files import write_private
 
@@ -42,6 +43,14 @@ class DataFolder:
 
     def has_database(self) -> bool:
         return (self.path / "postgres").is_dir()
+
+    def refuse_if_database_is_elsewhere(self) -> None:
+        """An empty embedded database would take the command's writes, and later backups, in place of the real one."""
+        if self.admin_key.exists() and not (self.has_database() or self.address()):
+            raise CommandError(
+                f"{self.path} was used with a database that is not in it. Name that in ONEFOLD_DATABASE_URL, "
+                "or use a new folder for an empty one."
+            )
 
     def vault_key(self) -> str:
         """The key that encrypts the database's secrets, made on first use."""

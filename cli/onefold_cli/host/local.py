@@ -104,6 +104,7 @@ def open_database(folder: DataFolder, *, create: bool = False) -> Iterator[str]:
     if url := os.environ.get("ONEFOLD_DATABASE_URL"):
         yield url
         return
+    folder.refuse_if_database_is_elsewhere()
     if not (create or folder.has_database() or folder.address()):
         raise CommandError(f"There is no database in {folder.path}. Name the data folder with --data.")
     with join_or_claim(folder) as address, ExitStack() as stack:

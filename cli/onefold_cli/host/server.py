@@ -21,6 +21,8 @@ from onefold_cli.host.scheduler import background_work
 @contextmanager
 def running_server(folder: DataFolder, settings: Settings, host: str, port: int) -> Iterator[Address]:
     """The caller has claimed the folder. The parts stop in reverse: the API, then the workers, then the database."""
+    if not settings.database_url:
+        folder.refuse_if_database_is_elsewhere()
     with ExitStack() as stack:
         listener = stack.enter_context(http_server.bind(host, port))
         url = settings.database_url or stack.enter_context(embedded_postgres(folder.path))
