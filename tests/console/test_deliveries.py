@@ -154,6 +154,23 @@ def test_the_overview_shows_a_pauses_changes_until_they_are_sent_or_waived(
     assert "Nothing needs you" in console.get(url("show_overview")).text
 
 
+def test_an_old_tab_waives_nothing_unseen_unless_it_says_so(api, console, hook):
+    def miss(count):
+        hook.set_status("paused")
+        add_contacts(api, count)
+        deliver(api.runtime)
+        stopped = console.get(url("show_subscription", hook.id))
+        hook.set_status("active")
+        return stopped, console.get(url("show_subscription", hook.id))
+
+    stopped, sending = miss(1)
+    miss(2)
+    assert "nothing was waived" in console.submit(sending, url("waive", hook.id)).text
+    assert hook.subscription["missed"] == 3
+    assert "any that it has missed since you opened the page" in stopped.text
+    assert "3 changes waived" in console.submit(stopped, url("waive", hook.id)).text
+
+
 def test_a_backfill_counts_and_sends_skipped_changes_if_asked(api, console, hook):
     hook.set_filter({"field": "last_name", "op": "exists"})
     add_contacts(api, 2)

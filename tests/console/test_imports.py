@@ -82,6 +82,29 @@ def test_a_sync_is_previewed_with_its_counts_and_its_source_gets_an_id_map(api, 
     assert "Merged contact ids of crm" in console.get(url("list_imports")).text
 
 
+@pytest.mark.parametrize("newer", ["file", "write"])
+def test_an_old_preview_of_a_sync_is_made_again_before_newer_records_are_tagged(api, console, upload, clock, newer):
+    def preview(content):
+        page = upload(content)
+        return after_work(console, console.submit(page, f"{page.address}/preview", source="crm", sync="on"))
+
+    def sync(page):
+        return after_work(console, console.submit(page, f"{page.address}/run"))
+
+    old = preview(b"ID,Name\n1,Ann Lee\n")
+    assert "To tag gone-from-crm 0" in old.text
+    if newer == "file":
+        clock.advance(minutes=1)
+        sync(preview(b"ID,Name\n2,Bo Ek\n"))
+    else:
+        clock.advance(minutes=16)
+        api.post("/contacts/upsert", {"source": "crm", "id": "2", "first_name": "Bo"})
+    renewed = sync(old)
+    assert "To tag gone-from-crm 1" in renewed.text
+    assert [each["tags"] for each in api.items("/contacts")] == [[]]
+    assert "Tagged gone-from-crm 1" in sync(renewed).text
+
+
 def test_a_file_of_tasks_is_previewed_and_imported(api, console, upload):
     ann = api.contact(emails=["a@example.org"])
     page = upload(b"Email,Subject,Due Date\na@example.org,Call,2031-03-09\n")

@@ -207,6 +207,7 @@ def test_rules_and_a_schedule_are_set_and_a_threshold_leads_to_its_batch(api, co
 
     page = console.get(url("show_scan_settings"))
     assert "every 15 minutes" in console.submit(page, url("set_scan_schedule"), minutes="15").text
+    assert "Someone has changed the schedule" in console.submit(page, url("set_scan_schedule"), 409).text
     save = url("set_matching_rules")
     rules = rule("matching.0", ":address.country", "must_agree")
     rules |= rule("matching.1", "typed", "identifiers", typed="VAT")
@@ -266,7 +267,7 @@ def test_a_review_goes_on_without_a_record_that_was_deleted(api, console, twins)
     page = review(console, *twins, third, survivor=twins[1]["id"])
     api.delete(merges.path_of(third))
     again = console.submit(page, url("merge_records"))
-    assert "Which records are among them" in again.text
+    assert "A record has joined the group, or has been taken out" in again.text
     console.submit(again, url("merge_records"))
     work(api.runtime)
     assert [each["id"] for each in api.items("/contacts")] == [twins[1]["id"]]

@@ -52,7 +52,7 @@ _LABELS = {
     "q": "Search",
 }
 # Nobody types these. If one is wrong, the page is old or its address was edited.
-_HIDDEN_FIELDS = ("cursor", "version", "fingerprint", "limit", "sent")
+_HIDDEN_FIELDS = ("cursor", "version", "fingerprint", "limit", "sent", "seen")
 _OUT_OF_DATE = "This page is out of date, or its address is incomplete. Open it again from the menu."
 
 # What an id's prefix stands for, where that is not a word.

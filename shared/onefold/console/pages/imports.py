@@ -77,6 +77,10 @@ def preview_import(request: Request, id: str) -> Redirect:
 
 @routes.post("/imports/<id>/run", EDITORS)
 def run_import(request: Request, id: str) -> Redirect:
+    upload = service.get(request.tx, id)
+    if upload.options.sync and service.is_preview_old(request.tx, upload):  # It would tag each newer record as gone.
+        service.preview(request.tx, id)
+        return Redirect(url("show_import", id), "The preview was old, so nothing was synced. Check the new counts.")
     started = service.run(request.tx, id)
     # This is checked after starting, because `run` locks the import. A refusal rolls the start back.
     _require_unchanged_options(started, request.form)

@@ -60,19 +60,27 @@ def set_scan_schedule(request: Request) -> View:
     minutes = form.whole_number("minutes") if form["minutes"].strip() else None
     if minutes is not None and not 1 <= minutes <= schedules.MAX_MINUTES:
         raise Invalid("minutes", f"must be from 1 to {schedules.MAX_MINUTES:,}, which is a week")
-    schedules.set_schedule(request.tx, parse(schedules.Schedule, {kind: minutes}))
+    wanted = parse(schedules.Schedule, {kind: minutes})
+    if (stored := schedules.minutes_of(request.tx, kind)) != minutes:
+        _require_as_seen(form["version"], stored, "the schedule")
+    schedules.set_schedule(request.tx, wanted)
     return _saved(request.tx, kind, "The schedule was saved.")
 
 
 def _page(tx: Tx, every: list[kinds.Kind], kind: kinds.Kind, **more: str) -> View:
     matching, saved = rules.of_kind(tx, kind.name), _survivorship(tx, kind.name)
+    minutes = schedules.minutes_of(tx, kind.name)
     return View(
         "duplicates/settings.html",
         kinds=every,
         kind=kind,
         rules=rule_forms.fill(tx, kind, sources.find(tx, kind.name), matching, *saved),
-        versions={"matching": digest(matching.model_dump()), "survivorship": digest(saved)},
-        minutes=schedules.minutes_of(tx, kind.name),
+        versions={
+            "matching": digest(matching.model_dump()),
+            "survivorship": digest(saved),
+            "schedule": digest(minutes),
+        },
+        minutes=minutes,
         **more,
     )
 
@@ -88,7 +96,7 @@ def _survivorship(tx: Tx, kind: str) -> tuple[dict[str, Any], list[str]]:
     return saved.get(kind, {}), saved.get("survivor", {}).get(kind, [])
 
 
-def _require_as_seen(version: str, stored: Any) -> None:
+def _require_as_seen(version: str, stored: Any, what: str = "these rules") -> None:
     """Rules have no number, so their version is a digest of them."""
     if version != digest(stored):
-        raise Conflict("Someone has changed these rules since you opened the page. Reload it to see theirs.")
+        raise Conflict(f"Someone has changed {what} since you opened the page. Reload it to see theirs.")

@@ -96,6 +96,9 @@ def catch_up(request: Request, id: str) -> Reply:
 
 @routes.post("/subscriptions/<id>/waive", ADMINS)
 def waive(request: Request, id: str) -> Reply:
+    now_missed = subscriptions.get_subscription(request.tx, id).missed
+    if request.form["seen"] and now_missed not in (0, request.form.whole_number("seen")):
+        return Redirect(url("show_subscription", id), "What it missed has changed, so nothing was waived. Look again.")
     waiver = catch_ups.waive(request.tx, id, request.form.parse(catch_ups.Missed))
     return _continue_or_finish(request, id, "waive", None, waiver)
 

@@ -16,6 +16,7 @@ from onefold.paging import Page, PageQuery, newest_first
 from onefold.runtime import Tx
 
 KEPT_FOR = timedelta(days=7)
+PREVIEW_HOLDS_FOR = timedelta(minutes=15)
 CREATION_LOCK = "new imports"  # An erasure holds it, so that no import begins unseen while that runs.
 
 # A file counts as deleted once its time has come, as it does in an erasure. The sweep may be a minute behind.
@@ -82,6 +83,15 @@ def set_options(tx: Tx, id: str, options: Options) -> Import:
 def preview(tx: Tx, id: str) -> Import:
     """Starts a pass that works out everything that a run would do, and changes no record."""
     return _start(tx, id, Status.PREVIEWING)
+
+
+def is_preview_old(tx: Tx, upload: Import) -> bool:
+    """Whether it has lain a while, or another file has been imported since. Its counts may then be far out."""
+    if upload.status is not Status.PREVIEWED or not upload.finished_at:
+        return False
+    later = f"""SELECT true FROM onefold.imports WHERE {in_workspace()} AND NOT dry_run AND finished_at > %(since)s
+                LIMIT 1"""
+    return tx.now - upload.finished_at > PREVIEW_HOLDS_FOR or bool(tx.value(later, since=upload.finished_at))
 
 
 def run(tx: Tx, id: str) -> Import:
