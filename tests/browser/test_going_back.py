@@ -1,4 +1,4 @@
-"""After Back or a reload, a form shows what is stored now, never what was typed into it earlier."""
+"""The browser asks before what was typed is lost. After Back or a reload, a form shows what is stored now."""
 
 from playwright.sync_api import expect
 
@@ -6,6 +6,7 @@ from onefold.console.routing import CONSOLE, url
 from tests.browser.steps import NOT_PAGES, go, press, see
 from tests.console.sample_workspace import SampleWorkspace, wait_for
 from tests.imports.support import Importer
+from tests.support.subscribers import Subscriber
 
 CONTROLS = "main form"
 CHANGE_EVERY_CONTROL = """(forms) => forms.flatMap((form) => [...form.elements]).map((each) => {
@@ -53,13 +54,63 @@ def test_going_back_to_a_contacts_form_does_not_undo_what_another_tab_saved(page
     assert (saved["job_title"], saved["email_opt_out"], saved["tags"]) == ("Buyer", True, ["former customer"])
 
 
+def tab_that_agrees_to_leave(page):
+    """A tab, and the questions that it was asked. The fixture's own page takes any question for a fault."""
+    tab, asked = page.context.new_page(), []
+    tab.on("dialog", lambda dialog: asked.append(dialog.type) or dialog.accept())
+    return tab, asked
+
+
+def test_any_form_asks_before_it_is_left_but_only_while_it_has_something_to_lose(page, api):
+    (tab, asked), subscriber = tab_that_agrees_to_leave(page), Subscriber(api)
+
+    def asks():
+        asked.clear()
+        tab.reload()
+        return bool(asked)
+
+    tab.goto(url("show_fields", subscriber.installation["id"]))
+    tab.get_by_label("Only the fields that I choose").first.check()
+    assert asks()
+    tab.get_by_label("Only the fields that I choose").first.check()
+    tab.get_by_label("Every field").first.check()
+    assert not asks()
+
+    tab.goto(url("list_event_types"))
+    for is_cancelled in False, True:
+        press(tab, "New event type")
+        tab.get_by_placeholder("invoice.paid").fill("invoice.sent")
+        if is_cancelled:
+            press(tab, "Cancel")
+        assert asks() != is_cancelled
+
+    tab.goto(url("show_scan_settings"))
+    tab.get_by_label("Minutes between checks").fill("30")
+    press(tab, "Save the schedule")
+    see(tab, "every 30 minutes")
+    assert not asks()
+
+    tab.goto(url("show_filter", subscriber.id))
+    tab.get_by_label("Field").fill("job_title")
+    press(tab, "Add a condition")
+    expect(tab.get_by_role("group", name="Condition 2")).to_be_visible()
+    assert asks()
+    asked.clear()
+    tab.get_by_label("Field").fill("job_title")
+    go(tab, "Cancel")
+    see(tab, "Dead in a row")
+    assert not asked
+
+
 def test_going_back_to_an_import_shows_the_mapping_that_it_would_run_with(page, api):
+    page, asked = tab_that_agrees_to_leave(page)
     path = Importer(api).upload("Name,Job Title\nAnn Lee,Buyer\n")
     api.post(f"{path}/preview")
     page.goto(url("show_import", wait_for(api, path, lambda upload: upload["finished_at"])["id"]))
     page.get_by_role("combobox", name="Job Title").select_option("ignore")
     go(page, "Records")
     see(page, "No contacts yet")
+    assert asked == ["beforeunload"]
     come_back(page)
     assert page.get_by_role("combobox", name="Job Title").input_value() == "job_title"
     expect(page.get_by_role("button", name="Import 1 row")).to_be_enabled()
