@@ -25,6 +25,7 @@ CREATE TABLE onefold.id_sources (
     source       text COLLATE "C" NOT NULL
 );
 CREATE INDEX ON onefold.id_sources (workspace_id, source);
+ALTER TABLE onefold.id_sources REPLICA IDENTITY FULL;  -- It has no key, and the database may publish all its tables.
 INSERT INTO onefold.id_sources (workspace_id, source)
 SELECT workspace_id, id_of ->> 'source' FROM onefold.contacts, json_array_elements(external_ids) id_of
 UNION SELECT workspace_id, id_of ->> 'source' FROM onefold.organizations, json_array_elements(external_ids) id_of;
