@@ -4,7 +4,7 @@ from contextlib import contextmanager
 from itertools import count
 
 import psycopg
-from psycopg.conninfo import make_conninfo
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from onefold.adoption import upgrade
 from onefold.db import Database
@@ -51,3 +51,10 @@ class Databases:
                 deletes = (f"DELETE FROM onefold.{table}" for (table,) in connection.execute(TABLES))
                 connection.execute(f"SET session_replication_role = replica; {'; '.join(deletes)}")
                 self._clean.append(url)
+        if url not in self._clean:
+            self._drop(url)
+
+    def _drop(self, url):
+        """Files are quick to remove until the system has written them to the disk."""
+        with psycopg.connect(self.server_url, autocommit=True) as connection:
+            connection.execute(f"DROP DATABASE {conninfo_to_dict(url)['dbname']} WITH (FORCE)")
