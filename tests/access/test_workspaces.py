@@ -13,6 +13,8 @@ ID = re.compile(r"\b[a-z]+_[0-9a-z]{26,28}\b")
 NOT_OURS = {("external_ids", "id"), ("external_id",)}  # Other systems' ids, which are only text here.
 SEARCHES = {"q": "Halvorsen", "email": PERSON["emails"][0], "domain": FIRM["domains"][0]}
 
+EMPTY_PAGES = ('{"data":[],"next_cursor":null}', '{"data":[],"next_cursor":null,"total":null}')
+
 
 def id_fields(model):
     """The names that lead to each field that holds an id, such as ("groups", "survivor_id")."""
@@ -87,7 +89,7 @@ def test_a_foreign_id_in_a_query_finds_nothing(new_workspace):
             request, foreign_id = stranger.request(endpoint), owner.id_for(name)
             real, unknown = answers(stranger.api, partial(request.with_value, ("query", name)), foreign_id)
             assert real == unknown, (endpoint.name, name)
-            assert real[0] == 404 or real[1] == '{"data":[],"next_cursor":null}', (endpoint.name, name)
+            assert real[0] == 404 or real[1] in EMPTY_PAGES, (endpoint.name, name)
 
 
 def test_no_answer_holds_anything_of_a_workspace_with_the_same_contents(new_workspace):

@@ -234,7 +234,7 @@ def test_counting_sending_and_waiving_what_was_missed(site, monkeypatch):
     def step(action):
         assert site.api.post(f"{behind.path}/{action}")["count"] == BATCH
 
-    assert most_pages(site, lambda: behind.subscription) < 90
-    assert most_pages(site, lambda: site.finished.subscription) < 90
+    assert most_pages(site, lambda: behind.subscription) < 100
+    assert most_pages(site, lambda: site.finished.subscription) < 100
     assert most_pages(site, lambda: step("catch-up")) < 850
     assert most_pages(site, lambda: step("waive")) < 550

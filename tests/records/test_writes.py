@@ -100,7 +100,7 @@ def test_a_batch_is_all_or_nothing(api):
         {"field": "data.1.emails.0", "message": "is not a valid email address"}
     ]
     api.post("/contacts/batch", {"data": [good, {"organizations": [{"id": "org_none"}]}]}, expect=422)
-    assert "1000" in api.post("/contacts/batch", {"data": [good] * 1001}, expect=422)["detail"]
+    assert "1,000" in api.post("/contacts/batch", {"data": [good] * 1001}, expect=422)["detail"]
     too_large = {"custom": {"text": "x" * 140_000}}
     assert api.post("/contacts/batch", {"data": [good, too_large]}, expect=422)["errors"][0]["field"] == "data.1"
     assert api.items("/contacts") == []
@@ -138,8 +138,8 @@ def nested(depth):
         ({"custom": {"a": "x" * 131_072}}, "contact", "128 KB"),
         ({"birth_date": "2023-02-29"}, "birth_date", "date"),
         ({"emails": ["ada@localhost"]}, "emails.0", "email"),
-        ({"email_opt_out": "no"}, "email_opt_out", "boolean"),
-        ({"frist_name": "Ada"}, "frist_name", "not permitted"),
+        ({"email_opt_out": "no"}, "email_opt_out", "true or false"),
+        ({"frist_name": "Ada"}, "frist_name", "not a known field"),
     ],
 )
 def test_bad_input_is_refused_naming_its_field(api, fields, field, words):

@@ -266,7 +266,8 @@ def _record_bodies(kind, fields):
 
 
 def _new_choice(s):
-    return {"choices": {"job_title": s.api.get(f"/merge-plans/{s.plan}")["survivor_id"]}}
+    survivor_id = s.api.get(f"/merge-plans/{s.plan}")["survivor_id"]
+    return {"survivor_id": survivor_id, "choices": {"job_title": survivor_id}}
 
 
 def _decisions(s):

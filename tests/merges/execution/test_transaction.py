@@ -10,7 +10,8 @@ from tests.support.merges import approve, execute, member, merge, path_of, plan,
 
 @pytest.mark.parametrize("kind", ["contacts", "organizations"])
 def test_notes_tasks_and_history_move(api, kind):
-    survivor, other = (api.post(f"/{kind}", {}) for _ in range(2))
+    name = {"last_name" if kind == "contacts" else "name": "Berg"}
+    survivor, other = (api.post(f"/{kind}", name) for _ in range(2))
     note = api.post(f"{path_of(other)}/notes", {"text": "Met at the fair"})
     task = api.post(f"{path_of(other)}/tasks", {"title": "Call"})
     history = api.items(f"{path_of(other)}/history")
