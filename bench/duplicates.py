@@ -6,6 +6,7 @@
 
 Precision, recall and F1 are over all pairs inside the proposed groups. "Removed" is the share of the true
 duplicates that merging at a score would remove. The labels are never shown to Onefold.
+As for Splink, the time of a scan leaves out the imports of Python modules.
 """
 
 import argparse
@@ -25,12 +26,11 @@ from itertools import pairwise
 from pathlib import Path
 
 import duplicate_sets
-from processes import cpu_seconds, family, peak_megabytes, without_postgres
+from harness import Server, scratch_folder, serving
+from processes import cpu_seconds, peak_megabytes
 
 from onefold.client import Onefold
 from onefold_cli.commands.duplicates import SURE
-from onefold_cli.host.folder import DataFolder
-from onefold_cli.host.local import hosted, join_or_claim
 
 CHECKS, CHANGES = 300, 100
 BANDS = ("0.5", "0.6", "0.7", "0.8", "0.9", "0.99", "2")
@@ -54,19 +54,16 @@ def main() -> None:
     if not (options.files or options.people or options.families or options.organizations):
         parser.error("name a labelled file, or --people N")
 
-    with tempfile.TemporaryDirectory(prefix="onefold-bench-") as scratch:
-        folder = DataFolder(Path(scratch, "data"))
-        with join_or_claim(folder), hosted(folder) as address:
-            for name, rows in labelled_sets(options):
-                file = Path(scratch, "records.csv")
-                entity_of = write_unlabelled(rows, file)
-                kind = options.kind or guess_kind(rows[0])
-                print(f"{name}: {len(rows):,} {kind}s, {pairs(entity_of.values()):,} true pairs", flush=True)
-                del rows
-                key = onefold({}, "workspace", "create", name, "--data", str(folder.path))["key"]
-                measure_onefold(Onefold(address.url, key, retries=0), file, kind, entity_of)
-                if options.splink:
-                    measure_splink(options.splink, file, entity_of)
+    with scratch_folder() as scratch, serving() as server:
+        for name, rows in labelled_sets(options):
+            file = scratch / "records.csv"
+            entity_of = write_unlabelled(rows, file)
+            kind = options.kind or guess_kind(rows[0])
+            print(f"{name}: {len(rows):,} {kind}s, {pairs(entity_of.values()):,} true pairs", flush=True)
+            del rows
+            measure_onefold(server, file, kind, entity_of)
+            if options.splink:
+                measure_splink(options.splink, file, entity_of)
 
 
 def labelled_sets(options: argparse.Namespace) -> Iterator[tuple[str, Rows]]:
@@ -116,16 +113,19 @@ def onefold(environment: dict[str, str], *arguments: str):
     return json.loads(done.stdout) if done.stdout else sys.exit(done.stderr)
 
 
-def measure_onefold(api: Onefold, file: Path, kind: str, entity_of: dict[str, str]) -> None:
-    server = {"ONEFOLD_URL": api.url, "ONEFOLD_KEY": api.key}
-    onefold(server, "import", str(file), "--kind", kind, "--source", "bench")
+def measure_onefold(server: Server, file: Path, kind: str, entity_of: dict[str, str]) -> None:
+    api = server.workspace()
+    settings = {"ONEFOLD_URL": api.url, "ONEFOLD_KEY": api.key}
+    onefold(settings, "import", str(file), "--kind", kind, "--source", "bench")
+    server.settle()
+    server.command(server.workspace(), "duplicates")  # A worker imports NumPy for its first scan, even of nothing.
 
-    began, cpu, memory = time.perf_counter(), cpu_seconds(server_processes()), 0
+    began, cpu, memory = time.perf_counter(), cpu_seconds(server.processes()), 0
     started = api.post("/v1/duplicate-scans", {"kind": kind})
     for _ in api.watch(f"/v1/duplicate-scans/{started['id']}", until=lambda scan: scan["finished_at"]):
-        memory = max(memory, peak_megabytes(without_postgres(server_processes())))
-    scanned, cpu = time.perf_counter(), cpu_seconds(server_processes()) - cpu
-    groups = onefold(server, "duplicates", "--kind", kind)
+        memory = max(memory, peak_megabytes(server.python_processes()))
+    scanned, cpu = time.perf_counter(), cpu_seconds(server.processes()) - cpu
+    groups = onefold(settings, "duplicates", "--kind", kind)
     commanded = time.perf_counter()
 
     entity_by_record, samples = {}, []
@@ -176,12 +176,6 @@ def check_times(api: Onefold, kind: str, records: list[dict]) -> tuple[float, fl
         times.append((time.perf_counter() - began) * 1000)
     cuts = statistics.quantiles(times[1:], n=100, method="inclusive")  # The first call loads the matcher.
     return cuts[49], cuts[94], cuts[98]
-
-
-def server_processes() -> list[int]:
-    """With Postgres. They are below this one, which holds the labels."""
-    _, *below = family(os.getpid())
-    return below
 
 
 def measure_splink(python: str, file: Path, entity_of: dict[str, str]) -> None:

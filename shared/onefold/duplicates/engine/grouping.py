@@ -134,19 +134,20 @@ def form_groups(table: Table, pairs: Pairs, odds: Floats, model: Model, cluster:
     batch = batches(cluster)
     group, weakest_join = np.arange(table.size), np.full(table.size, np.inf)
     own, rival = np.zeros((2, table.size))
+    batch_a, batch_b, is_inside = batch[a], batch[b], cluster[a] == cluster[b]
     for number in range(batch.max() + 1):
-        inside = pairs[(batch[a] == number) & (cluster[a] == cluster[b])]
+        inside = pairs[(batch_a == number) & is_inside]
         _grow(table, Links.of(table, inside, model, excluded), model, cluster, group, weakest_join)
     for number in range(batch.max() + 1):
         chosen = batch == number
-        links = Links.of(table, pairs[chosen[a] | chosen[b]], model, excluded)
+        links = Links.of(table, pairs[(batch_a == number) | (batch_b == number)], model, excluded)
         own[chosen], rival[chosen] = _own_and_rival_odds(table, links, model, group)[:, chosen]
     likelihood = probability(np.minimum(own / (1 + rival), weakest_join[group]))
     group = np.where(likelihood >= MIN_SCORE, group, table.size + np.arange(table.size))
     weakest = np.ones(2 * table.size)
     np.minimum.at(weakest, group, likelihood)
     sizes, full = np.bincount(cluster), np.zeros(2 * table.size, bool)
-    no_room = (cluster[a] != cluster[b]) & (odds >= MIN_ODDS) & (sizes[cluster[a]] + sizes[cluster[b]] > MAX_GROUP)
+    no_room = ~is_inside & (odds >= MIN_ODDS) & (sizes[cluster[a]] + sizes[cluster[b]] > MAX_GROUP)
     full[group[a[no_room]]] = full[group[b[no_room]]] = True
     return Grouping(group, weakest[group], probability(own / np.maximum(rival, 1e-9)), rival > own / RIVAL, full[group])
 
@@ -174,7 +175,8 @@ def _grow(table: Table, links: Links, model: Model, cluster: Ints, group: Ints, 
         group[:] = into[group]
         growing = np.zeros(table.size, bool)
         growing[cluster[stays]] = True
-        links, _ = links.pooled(pack(into[a], into[b]), (into[a] != into[b]) & growing[cluster[a]])
+        a, b = into[a], into[b]
+        links, _ = links.pooled(pack(a, b), (a != b) & growing[cluster[a]])
 
 
 def best_for_both(table: Table, ids: Ints, merit: Floats) -> Ints:

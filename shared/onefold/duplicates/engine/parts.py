@@ -73,7 +73,9 @@ class Doubts:
 def join_parts(table: Table, pairs: Pairs, odds: Floats, model: Model, grouping: Grouping) -> Joins:
     """`pairs` holds every pair within each group, in order, and no other."""
     ranked = np.argsort(odds, kind="stable")
-    doubts = Doubts(*_signs_and_proofs(table, pairs, grouping.group), np.argsort(ranked))
+    rank = np.empty_like(ranked)
+    rank[ranked] = np.arange(len(ranked))
+    doubts = Doubts(*_signs_and_proofs(table, pairs, grouping.group), rank)
     a, b = unpack(pairs.ids)
     parts = _Parts(table, model, grouping)
     parts.join(pairs, doubts, SURE_SCORE)
@@ -148,12 +150,12 @@ class _Parts:
         size, group = self.table.size, self.grouping.group
         while len(links.ids):
             a, b = unpack(links.ids)
-            odds = links.odds(self.table, self.model)
+            odds, of_link = links.odds(self.table, self.model), group[a]
             unrivalled = np.minimum(self.unrivalled[a], self.unrivalled[b])
             # Joining in another order than the group did may give a weaker join, but makes the group no less likely.
             likelihood = np.maximum(np.minimum(probability(odds), unrivalled), self.grouping.likelihood[a])
             # That holds only for the whole group. Two of its parts may owe it to the records that link them.
-            leans_on_others = (probability(odds) < SURE_SCORE) & (np.bincount(group[a])[group[a]] > 1)
+            leans_on_others = (probability(odds) < SURE_SCORE) & (np.bincount(of_link)[of_link] > 1)
             score = score_of(likelihood, (doubts.warned > 0) | (leans_on_others & (likelihood >= SURE_SCORE)))
             reached = np.minimum(score, np.minimum(self.score[a], self.score[b]))
             allowed = np.flatnonzero(reached >= min_score)
@@ -168,7 +170,8 @@ class _Parts:
             self.part_of = into[self.part_of]
             growing = np.zeros(2 * size, bool)
             growing[group[stays]] = True
-            links, pool = links.pooled(pack(into[a], into[b]), (into[a] != into[b]) & growing[group[a]])
+            a, b = into[a], into[b]
+            links, pool = links.pooled(pack(a, b), (a != b) & growing[of_link])
             doubts = doubts.pooled(pool, len(links.ids))
 
 
@@ -177,7 +180,9 @@ def _signs_and_proofs(table: Table, pairs: Pairs, group: Ints) -> tuple[Ints, In
     cautions, proving = table.profile.cautions, _without_half_swapped_names(table, pairs)
     for bit, caution in enumerate(cautions):
         applies = np.all([at_any(table, pairs, [level]) for level in caution.only_with], axis=0)
-        signs |= (at_any(table, pairs, caution.signs) & applies).astype(np.int64) << bit
+        if not (shows_sign := at_any(table, pairs, caution.signs) & applies).any():
+            continue
+        signs |= shows_sign.astype(np.int64) << bit
         shown = _without_shared_values(table, proving, caution.proofs, group) if caution.unshared else proving
         shown = _without_rounded_values(table, shown) if caution.exact else shown
         proofs |= at_any(table, shown, caution.proofs).astype(np.int64) << bit

@@ -32,7 +32,9 @@ def propose(table: Table, pairs: Pairs, odds: Floats, model: Model, grouping: Gr
         return []
     pairs = pairs[inside]
     joins = join_parts(table, pairs, odds[inside], model, grouping)
-    compared, warnings = reasons_of(table, pairs[joins.pair]), cache(partial(warnings_in, table))
+    roots, warnings = _trees(joins), cache(partial(warnings_in, table))
+    weakest = [node.weakest for node in _with_all_parts(roots)]
+    compared = dict(zip(weakest, reasons_of(table, pairs[joins.pair[weakest]]), strict=True))
     ranks = np.argsort(np.lexsort(-_survivor_ranking(table, pairs)[::-1])).tolist()
     contested, overflows = (set(np.flatnonzero(each).tolist()) for each in (grouping.contested, grouping.overflows))
 
@@ -51,7 +53,7 @@ def propose(table: Table, pairs: Pairs, odds: Floats, model: Model, grouping: Gr
         return parts
 
     proposals = []
-    for root in _trees(joins):
+    for root in roots:
         members = sorted(root.members, key=ranks.__getitem__)
         parts = add_parts(root, members.index, [])
         proposals.append(Proposal([table.ids[each] for each in members], root.score, reasons(root), parts))
@@ -78,6 +80,13 @@ def _trees(joins: Joins) -> list[_Node]:
             surer += [side] if side.score > score else side.surer
         nodes[stays] = _Node(members, score, weakest, warned, surer)
     return [nodes[record] for record in sorted(nodes)]
+
+
+def _with_all_parts(roots: list[_Node]) -> list[_Node]:
+    nodes = list(roots)
+    for node in nodes:
+        nodes += node.surer
+    return nodes
 
 
 def _survivor_ranking(table: Table, pairs: Pairs) -> Floats:

@@ -27,7 +27,9 @@ HOPS = 2
 def learn_from_candidates(step: Step) -> None:
     state = step.state
     pairs = distinct(*step.scratch.take("best pairs"))
-    step.scratch.put("candidates", 0, [pairs])
+    state.pair_shards = max(-(-len(pairs) // state.shard_records), 1)
+    for piece, some in enumerate(np.array_split(pairs, state.pair_shards)):  # A value in Postgres holds only 1 GB.
+        step.scratch.put("candidates", 0, [some], piece)
     _learn(step, pairs, Model.prior(step.profile, state.records))
 
     (a, b), lowest = unpack(pairs), np.arange(state.records)
@@ -35,7 +37,6 @@ def learn_from_candidates(step: Step) -> None:
         np.minimum.at(lowest, b, lowest[a])
         np.minimum.at(lowest, a, lowest[b])
     pairs = pairs[np.argsort(np.maximum(lowest[a], lowest[b]) << 32 | a)]
-    state.pair_shards = max(-(-len(pairs) // state.shard_records), 1)
     for shard, some in enumerate(np.array_split(pairs, state.pair_shards)):
         step.scratch.put("unscored", shard, [some])
 
