@@ -10,7 +10,7 @@ from onefold.db.queries import columns_of
 from onefold.deliveries import visibility
 from onefold.deliveries.models import Attempt, Delivery, DeliveryWithEvent, Status, delivery_id, read_delivery_id
 from onefold.deliveries.queue import grants, narrowing
-from onefold.deliveries.queue.missed import CONNECTED, IS_MISSED
+from onefold.deliveries.queue.missed import CONNECTED, NOT_WAIVED
 from onefold.errors import found
 from onefold.integrations import store
 from onefold.jsontext import from_json
@@ -66,7 +66,8 @@ def list_deliveries(tx: Tx, query: DeliveryQuery, *, missed_only: bool = False) 
     order = "place" if query.status == "pending" and not query.record_id else "event_seq"
     before, before_key = _read_cursor(query)
     shown = visibility.of_delivery(tx)
-    shown += f" AND {IS_MISSED}" if missed_only else ""
+    # A second condition on the status would keep Postgres from reading the index in order.
+    shown += f" AND {NOT_WAIVED}" if missed_only else ""
     shown += f" AND d.status = '{query.status}'" if query.status else ""
     rows = tx.rows(
         f"""SELECT {_COLUMNS}, {_JOINED_COLUMNS}

@@ -16,8 +16,9 @@ WAIVED = -1  # The position of a dead or failed delivery that someone has waived
 
 # Nothing can be sent to any other subscription, so only these can miss something.
 CONNECTED = "removed_at IS NULL AND (SELECT status FROM onefold.connections WHERE id = s.connection_id) = 'connected'"
+NOT_WAIVED = "place >= 0"
 # The condition of the index `deliveries_missed`.
-IS_MISSED = "status IN ('dead', 'failed') AND place >= 0"
+IS_MISSED = f"status IN ('dead', 'failed') AND {NOT_WAIVED}"
 
 
 def events_of(key: str, limit: str, after: str = "0") -> str:
