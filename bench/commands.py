@@ -8,7 +8,8 @@ from collections import defaultdict
 from functools import cache
 from pathlib import Path
 
-from harness import Server, seconds
+from harness import Server
+from stopwatch import seconds
 from typer.main import get_command
 
 from onefold.client import Onefold

@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 
 import large_workspace
-from harness import Server, seconds
+import stopwatch
+from harness import Server
 
 from onefold.client import Onefold
 from onefold.db import Database
@@ -34,6 +35,7 @@ Measure = Callable[[Server, Onefold], dict[str, Figures]]
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     large_workspace.add_options(parser)
+    stopwatch.add_option(parser)
     parser.add_argument("--show", type=int, default=10, help="how many of the slowest of each group to print")
 
 
@@ -76,7 +78,7 @@ def timed(runtime: Runtime, prepare: Callable[[], Callable[[], object]]) -> tupl
 
 def timed_once(runtime: Runtime, action: Callable[[], object]) -> tuple[float, int]:
     times = []
-    pages = pages_read(runtime, lambda: times.append(1000 * seconds(action)))
+    pages = pages_read(runtime, lambda: times.append(1000 * stopwatch.exact_seconds(action)))
     return times[0], pages
 
 

@@ -43,9 +43,10 @@ def measure_layer():
     print(f"Layer: {size_of(layer) / 2**20:.0f} MB, {zipped / 2**20:.0f} MB zipped")
 
     path = [str(ROOT / "functions"), str(build_layer(HOST_ARCHITECTURE) / "python")]
-    print(f"Cold import in ms, the median of {COLD_STARTS}:")
+    print(f"Cold import in ms of processor time, the median of {COLD_STARTS}:")
     for handler in sorted(each.stem for each in (ROOT / "functions").glob("[a-z]*.py")):
-        code = f"import sys, time; sys.path[:0] = {path}; t = time.time(); import {handler}; print(time.time() - t)"
+        code = f"import sys; from time import process_time as now; sys.path[:0] = {path}; began = now()"
+        code += f"; import {handler}; print(now() - began)"
         command = [lambda_python(), "-I", "-S", "-B", "-c", code]
         seconds = statistics.median(float(subprocess.check_output(command)) for _ in range(COLD_STARTS))
         print(f"  {handler:16}{seconds * 1000:5.0f}")

@@ -9,10 +9,12 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
+import stopwatch
 import tables
-from harness import Server, python_peer, seconds, serving, spread
+from harness import Server, python_peer, serving, spread
 from latency import serving_at_a_distance
 from processes import peak_megabytes
+from stopwatch import seconds
 
 from onefold.client import Onefold
 from onefold.ids import new_id
@@ -28,7 +30,10 @@ def main() -> None:
     parser.add_argument("--pairs", type=int, default=1000)
     parser.add_argument("--scale", action="store_true", help="large merges and a large batch, with no peer")
     parser.add_argument("--latency", type=float, metavar="MS", help="batches with this round trip to Postgres, no peer")
+    stopwatch.add_option(parser)
     options = parser.parse_args()
+    if options.cpu and not options.scale:
+        parser.error("--cpu needs --scale, since the peers are timed by the clock")
     if options.latency is None:
         with serving() as running:
             at_scale(running) if options.scale else beside_peers(running, options.pairs, options.runs)
@@ -67,11 +72,16 @@ def at_a_distance(milliseconds: float, pairs: int, runs: int) -> None:
 
 def execute_pairs(server: Server, pairs: int) -> float:
     api = server.workspace()
+    time_batch(server, api, pairs)
+    return server.seconds_of_merging(api)
+
+
+def time_batch(server: Server, api: Onefold, pairs: int) -> float:
     batch = plan_batch(api, [{"record_ids": pair} for pair in make_pairs(server, api, pairs)])
     server.settle()
-    require(run_batch(api, batch)["totals"]["succeeded"] == pairs)
+    elapsed = seconds(lambda: require(run_batch(api, batch)["totals"]["succeeded"] == pairs))
     require_merged(server, api, pairs)
-    return server.seconds_of_merging(api)
+    return elapsed
 
 
 def merge_duplicates(server: Server, pairs: int) -> float:
@@ -106,7 +116,7 @@ def at_scale(server: Server) -> None:
 
     for pairs in 1000, 10_000:
         with serving() as fresh:
-            elapsed = execute_pairs(fresh, pairs)
+            elapsed = time_batch(fresh, fresh.workspace(), pairs)
             largest = peak_megabytes(fresh.python_processes())
             print(f"A batch of {pairs:,} pairs: {elapsed:.1f} s; largest process {largest} MB")
 

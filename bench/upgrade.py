@@ -4,10 +4,11 @@ The workspace is today's, copied into the columns that release 0.1 had.
 """
 
 import argparse
-import time
+from functools import partial
 
 import large_workspace
 import psycopg
+import stopwatch
 
 from onefold.db.migrate import MIGRATIONS
 from onefold_cli.host.postgres import embedded_postgres
@@ -30,6 +31,7 @@ LOCKED = """
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     large_workspace.add_options(parser)
+    stopwatch.add_option(parser)
     options = parser.parse_args()
     scripts = [(path.name, path.read_text()) for path in sorted(MIGRATIONS.glob("*.sql"))]
     with (
@@ -58,17 +60,16 @@ def go_back(connection: psycopg.Connection, scripts: list[tuple[str, str]]) -> N
 
 
 def upgrade(connection: psycopg.Connection, scripts: list[tuple[str, str]]) -> None:
-    start, locked = time.perf_counter(), set()
+    total, locked = 0.0, set()
     with connection.transaction():
         for name, script in scripts:
-            began = time.perf_counter()
-            connection.execute(script)
-            elapsed = time.perf_counter() - began
+            elapsed = stopwatch.seconds(partial(connection.execute, script))
+            total += elapsed
             newly_locked = {table for (table,) in connection.execute(LOCKED)} - locked
             locked |= newly_locked
             if newly_locked or elapsed >= SHOWN_FROM_SECONDS:
                 print(f"  {name:32} {elapsed:6.1f} s  {', '.join(sorted(newly_locked))}")
-    print(f"  {'All':32} {time.perf_counter() - start:6.1f} s")
+    print(f"  {'All':32} {total:6.1f} s")
 
 
 if __name__ == "__main__":
