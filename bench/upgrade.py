@@ -16,8 +16,11 @@ from onefold_cli.host.postgres import embedded_postgres
 MIGRATIONS_OF_FIRST_RELEASE = 11
 SHOWN_FROM_SECONDS = 0.1
 
+# Each schema has enum types of its own, so such a value is copied as text.
 SHARED_COLUMNS = """
-    SELECT table_name, string_agg(quote_ident(column_name), ', ')
+    SELECT table_name, string_agg(quote_ident(column_name), ', '), string_agg(
+        quote_ident(column_name)
+        || CASE old.udt_schema WHEN 'onefold' THEN '::text::onefold.' || old.udt_name ELSE '' END, ', ')
     FROM information_schema.columns old JOIN information_schema.columns new USING (table_name, column_name)
     JOIN pg_tables ON (schemaname, tablename) = (old.table_schema, table_name)
     WHERE old.table_schema = 'onefold' AND new.table_schema = 'today' AND old.is_generated = 'NEVER' GROUP BY 1"""
@@ -49,10 +52,10 @@ def go_back(connection: psycopg.Connection, scripts: list[tuple[str, str]]) -> N
     for _, script in scripts:
         connection.execute(script)
     connection.execute("SET session_replication_role = replica")  # The copies need no check of their keys.
-    for table, columns in connection.execute(SHARED_COLUMNS).fetchall():
+    for table, columns, values in connection.execute(SHARED_COLUMNS).fetchall():
         with large_workspace.indexed_afterwards(connection, table):
             connection.execute(
-                f"INSERT INTO onefold.{table} ({columns}) OVERRIDING SYSTEM VALUE SELECT {columns} FROM today.{table}"
+                f"INSERT INTO onefold.{table} ({columns}) OVERRIDING SYSTEM VALUE SELECT {values} FROM today.{table}"
             )
     connection.execute("RESET session_replication_role; DROP SCHEMA today CASCADE")
     connection.execute("VACUUM ANALYZE")
