@@ -11,9 +11,11 @@ from dataclasses import dataclass, field
 from itertools import count
 
 from onefold.client import ApiError
+from onefold.merges.batches.parallelism import PLANS_WORTH_A_THREAD
 
 RECENT = 60  # Writers keep to the newest records, so that they often collide.
 BATCH_GROUPS = 8
+GROUPS_FOR_THREADS = 3 * PLANS_WORTH_A_THREAD  # A batch of this size merges side by side.
 
 
 @dataclass
@@ -119,7 +121,8 @@ class Workload:
 
     def merge_batch(self, random, kind):
         """Of new records, since one absorbed record would have the whole request refused."""
-        marks = [self._mark() for _ in range(2 * BATCH_GROUPS)]
+        size = random.choice((BATCH_GROUPS, BATCH_GROUPS, GROUPS_FOR_THREADS))
+        marks = [self._mark() for _ in range(2 * size)]
         records = self._call("POST", f"/{kind}/batch", {"data": [{"tags": [mark]} for mark in marks]})["data"]
         ids = [record["id"] for record in records]
         self.ledger.tags.update(zip(marks, ids, strict=True))
