@@ -81,7 +81,7 @@ QUICK = """
     recreate {twin} --yes
     erase {ada} --yes
     import {scratch}/one.csv
-    upsert shop:1 '{{"last_name":"Vik"}}'
+    upsert shop:1 {{"last_name":"Vik"}}
     adopt shoppers --events --yes --data {data}
     unadopt shoppers --yes --data {data}
     workspace create Bench --data {data}
