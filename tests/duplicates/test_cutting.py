@@ -80,6 +80,17 @@ def test_a_record_that_fits_both_a_father_and_his_son_merges_with_neither():
     assert sorted(map(sorted, cut(groups, 0.9))) == [["hank 1", "hank 2"], ["ho 1", "ho 2"]]
 
 
+@pytest.mark.parametrize("emails", [(), ("okafors@aol.com",)])
+@pytest.mark.parametrize("names", [("Alex", "Alexandra", "Alexander"), ("Chris", "Christine", "Christopher")])
+def test_a_nickname_that_fits_both_twins_merges_with_neither(names, emails):
+    shared = {"birth_date": "1990-04-12", "street": "14 Alder Lane", "phones": ("0117 496 0123",), "emails": emails}
+    short, twin, other_twin = (Subject(name, name, "Okafor", **shared) for name in names)
+    assert len(list(cut(find_duplicates(CONTACTS, [short, twin]).groups, 0.9))) == 1
+    groups = find_duplicates(CONTACTS, [short, twin, other_twin]).groups
+    assert groups
+    assert list(cut(groups, 0.9)) == []
+
+
 def test_among_twins_and_namesakes_most_copies_are_merged_unseen_and_no_relative():
     subjects = list(map(subject, duplicate_sets.families(2000, repeated=0.8)))
     groups = find_duplicates(CONTACTS, subjects).groups

@@ -12,7 +12,7 @@ import numpy as np
 from onefold.duplicates.engine.arrays import Flags, Floats, Ints, components, pack, run_starts, unpack
 from onefold.duplicates.engine.pairs import Evidence, Pairs, are_forbidden, ratio_of_marks
 from onefold.duplicates.engine.table import Table
-from onefold.duplicates.matching.model import MIN_SCORE, Model, probability
+from onefold.duplicates.matching.model import MIN_SCORE, REVIEW_SCORE, SURE_SCORE, Model, probability
 
 #: A group has at most as many records as one merge can take.
 MAX_GROUP = 50
@@ -21,6 +21,8 @@ VAGUE = 1e-6
 MIN_ODDS = MIN_SCORE / (1 - MIN_SCORE)
 #: A record fits another group "almost as well" if its own is at most this many times as likely.
 RIVAL = 10
+#: The same for a record whose name fits only vaguely. That Alexandra is rarer than Alexander does not say who Alex is.
+VAGUE_RIVAL = 200
 #: Small batches keep the arrays small, but each batch costs a pass over the records, so they grow with those.
 MIN_BATCH_PAIRS, MAX_BATCH_PAIRS = 20_000, 200_000
 #: The mark of a link with a pair that no group may hold.
@@ -108,6 +110,12 @@ class Links:
         for total, row in zip(sums, self.sums, strict=True):
             total[:] = np.bincount(pool, row, len(starts) + 1)[:-1]
         return type(self)(ids[order[starts]], sums, pooled_bits(self.marks, pool, len(starts))), pool
+
+    @property
+    def is_vague(self) -> Flags:
+        """Whether some field has only vague comparisons."""
+        weights = self.sums[(len(self.sums) - 3) // 2 : -3]
+        return np.asarray(((weights > 0) & (weights < 1)).any(axis=0))
 
     def odds(self, table: Table, model: Model) -> Floats:
         """Each field's ratio is averaged over only the pairs that have it, so that blanks cannot hide a difference."""
@@ -210,4 +218,8 @@ def _own_and_rival_odds(table: Table, links: Links, model: Model, group: Ints) -
     to_groups, _ = both_ways.pooled(both_ways.ids, np.tile(counts, 2))
     record, target = unpack(to_groups.ids)
     odds, own = to_groups.odds(table, model), group[record] == target
-    return np.array([np.bincount(record[side], odds[side], table.size) for side in (own, ~own)])
+    own_odds, rival = (np.bincount(record[side], odds[side], table.size) for side in (own, ~own))
+    is_vague = np.bincount(record[own & to_groups.is_vague], minlength=table.size) > 0
+    torn = is_vague & (probability(rival) >= SURE_SCORE) & (rival > own_odds / VAGUE_RIVAL)
+    enough_for_review = own_odds * (1 - REVIEW_SCORE) / REVIEW_SCORE
+    return np.array([own_odds, np.maximum(rival, enough_for_review * torn)])

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from onefold.duplicates.engine.arrays import Flags, Floats, Ints, distinct, pack, unpack
-from onefold.duplicates.engine.grouping import RIVAL, Grouping, Links, batches, best_for_both, pooled_bits
+from onefold.duplicates.engine.grouping import RIVAL, VAGUE_RIVAL, Grouping, Links, batches, best_for_both, pooled_bits
 from onefold.duplicates.engine.pairs import NO_EVIDENCE, Pairs, at_any
 from onefold.duplicates.engine.table import BLANK, Table
 from onefold.duplicates.matching.fields import Level
@@ -82,7 +82,7 @@ def join_parts(table: Table, pairs: Pairs, odds: Floats, model: Model, grouping:
 
     # The groups in which a record could as well have gone to another part start again, with that record in doubt.
     counts = (doubts.warned == 0) & (parts.odds_between(pairs) < CERTAIN)
-    torn = _fit_another_part(parts.part_of, pairs, odds * counts)
+    torn = _fit_another_part(table, parts.part_of, pairs, odds * counts)
     doubts.signs[torn[a] | torn[b]] |= 1 << _warnings(table).index(CONTESTED)
     again = np.isin(grouping.group, grouping.group[torn])
     parts.undo(again)
@@ -93,14 +93,18 @@ def join_parts(table: Table, pairs: Pairs, odds: Floats, model: Model, grouping:
     return joins._replace(pair=ranked[joins.pair])
 
 
-def _fit_another_part(part_of: Ints, pairs: Pairs, odds: Floats) -> Flags:
+def _fit_another_part(table: Table, part_of: Ints, pairs: Pairs, odds: Floats) -> Flags:
     """The records that fit another part almost as well as their own, as a bare one fits both a father and his son."""
     a, b = unpack(pairs.ids)
     own, other = best = np.zeros((2, len(part_of)))
     elsewhere = (part_of[a] != part_of[b]).astype(np.intp)
     for records in a, b:
         np.maximum.at(best, (elsewhere, records), odds)
-    torn: Flags = (np.bincount(part_of)[part_of] > 1) & (probability(other) >= SURE_SCORE) & (other > own / RIVAL)
+    vague = at_any(table, pairs, [level for column in table.columns for level in column.field.levels if level.vague])
+    fully_compared = (elsewhere == 0) & ~vague
+    rival = np.full(len(part_of), VAGUE_RIVAL)
+    rival[a[fully_compared]] = rival[b[fully_compared]] = RIVAL
+    torn: Flags = (np.bincount(part_of)[part_of] > 1) & (probability(other) >= SURE_SCORE) & (other > own / rival)
     return torn
 
 
