@@ -35,7 +35,7 @@ OTHER_LAST = difference("Different last names", 0.02)
 ONE_GENERATION = difference("Only one is marked Jr., Sr. or the like", 0.05, ceiling=0.05, review=True)
 OTHER_GENERATION = difference("Different generations, such as Jr. and Sr.", 1e-6, ceiling=1e-6, review=True)
 
-OTHER_SALUTATION = difference("One is Mr and the other Mrs or Ms", 0.01, ceiling=0.01, review=True)
+OTHER_SALUTATION = difference("Different salutations: Mr, and Mrs or Ms", 0.01, ceiling=0.01, review=True)
 
 ONE_COUPLE = difference("Only one is a record for a couple or a family", 1e-6, ceiling=1e-6, review=True)
 #: Papers also list one person's given names so.
