@@ -155,7 +155,8 @@ def wrk(server: Server, contender: Contender, path: str, key: str, clients: int,
     if "Non-2xx" in report or "Socket errors" in report:
         sys.exit(f"The run is void: {contender.name} did not answer every request.\n{report}")
     reads, rate = re.search(r"(\d+) requests in", report)[1], re.search(r"Requests/sec:\s+([\d.]+)", report)[1]
-    return Run(float(rate), own / int(reads) * 1e6, postgres / int(reads) * 1e6, re.search(r"99%\s+(\S+)", report)[1])
+    slowest_percent = re.search(r"(?m)^\s+99%\s+(\S+)", report)[1]
+    return Run(float(rate), own / int(reads) * 1e6, postgres / int(reads) * 1e6, slowest_percent)
 
 
 def holdings(server: Server, contender: Contender) -> str:
