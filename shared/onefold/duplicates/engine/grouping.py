@@ -112,15 +112,20 @@ class Links:
         return type(self)(ids[order[starts]], sums, pooled_bits(self.marks, pool, len(starts))), pool
 
     @property
+    def totals_and_weights(self) -> list[np.ndarray]:
+        """The rows of `sums` with each field's weighted ratio, and those with its weight."""
+        return np.split(self.sums[:-3], 2)
+
+    @property
     def is_vague(self) -> Flags:
         """Whether some field has only vague comparisons."""
-        weights = self.sums[(len(self.sums) - 3) // 2 : -3]
+        _, weights = self.totals_and_weights
         return np.asarray(((weights > 0) & (weights < 1)).any(axis=0))
 
     def odds(self, table: Table, model: Model) -> Floats:
         """Each field's ratio is averaged over only the pairs that have it, so that blanks cannot hide a difference."""
         names = [column.field.name for column in table.columns if not column.field.only_tells_apart]
-        totals, weights = self.sums[: len(names)], self.sums[len(names) : -3]
+        totals, weights = self.totals_and_weights
         is_blank = weights == 0
         ratios = dict(zip(names, (totals + is_blank) / (weights + is_blank), strict=True))
         ratios |= ratio_of_marks(table, model, self.marks)

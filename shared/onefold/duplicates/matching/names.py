@@ -161,7 +161,9 @@ def clean_couple(first_name: str | None, last_name: str | None) -> str:
 
 
 def compare_couples(a: str, b: str, _: Holders) -> Comparison:
-    return (None if a == b else ONE_LIST if "list" in (a, b) else ONE_COUPLE), ""
+    if a == b:
+        return None, ""
+    return (ONE_LIST if "list" in (a, b) else ONE_COUPLE), ""
 
 
 def _listed(first_name: str) -> list[str]:
